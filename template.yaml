@@ -1,0 +1,320 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: gatepost - gated releases and host daemons for Amazon ECS
+
+Parameters:
+  ClusterArns:
+    Type: CommaDelimitedList
+    Description: The ECS clusters that gatepost may act on, as exact ARNs in this account and Region.
+    AllowedPattern: ^arn:aws[a-z-]*:ecs:[a-z0-9-]+:\d{12}:cluster/[\w-]+$
+    ConstraintDescription: must be cluster ARNs without wildcards, separated by commas
+  TaskRoleArns:
+    Type: CommaDelimitedList
+    Description: The task, execution and volume roles that gatepost may pass to ECS. An ARN may end in *.
+    AllowedPattern: ^arn:aws[a-z-]*:iam::\d{12}:role/[^*?\s]+\*?$
+    ConstraintDescription: must be role ARNs, or prefixes of role names followed by *, separated by commas
+  Architecture:
+    Type: String
+    Description: The functions' processor. Give the same value to sam build and sam deploy.
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+
+Globals:
+  Function:
+    CodeUri: .
+    Runtime: provided.al2023
+    Architectures: [!Ref Architecture]
+    MemorySize: 256
+    Environment:
+      Variables:
+        GATEPOST_TABLE: !Ref Table
+        GATEPOST_QUEUE_URL: !Ref Queue
+        GATEPOST_CLUSTERS: !Join [",", !Ref ClusterArns]
+        GATEPOST_LOG: info
+
+Resources:
+  # Functions. One binary serves them all, and `Handler` picks which it is. SAM builds it once as
+  # long as every function has the same `Metadata`.
+
+  Controller:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bootstrap}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-controller
+      Description: Runs releases and keeps daemons on their hosts
+      Handler: controller
+      Role: !GetAtt ControllerRole.Arn
+      LoggingConfig: {LogGroup: !Ref ControllerLogs}
+      Timeout: 60
+      # The controller wakes itself through its own queue, a chain that Lambda would otherwise cut
+      # after about 16 links.
+      RecursiveLoop: Allow
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            # A larger batch needs a batching window, which can hold a lone message for 20 seconds.
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            # The least that Lambda allows: ECS's rate limits are shared with the rest of the account.
+            ScalingConfig: {MaximumConcurrency: 2}
+
+  Api:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bootstrap}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-api
+      Description: Accepts releases and daemons, and reports on them
+      Handler: api
+      Role: !GetAtt ApiRole.Arn
+      LoggingConfig: {LogGroup: !Ref ApiLogs}
+      # Long enough for a caller to wait for a release.
+      Timeout: 900
+
+  ControllerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-controller
+      RetentionInDays: 90
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-api
+      RetentionInDays: 90
+
+  # State and wake-ups.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    # The table is the only record of which migrations have run.
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      # Six controller timeouts, as Lambda advises. The sweep retries sooner than this.
+      VisibilityTimeout: 360
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 5
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600 # 14 days, the most that SQS allows
+
+  QueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref Queue, !Ref DeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: AcceptOurRules
+            Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: "*" # in a queue's policy, that queue
+            Condition:
+              ArnEquals:
+                aws:SourceArn:
+                  - !GetAtt TaskRule.Arn
+                  - !GetAtt HostRule.Arn
+                  - !GetAtt DeploymentRule.Arn
+                  - !GetAtt SweepRule.Arn
+
+  # Rules. Each puts the whole event on the queue.
+
+  TaskRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A task that gatepost started has changed
+      EventPattern:
+        source: [aws.ecs]
+        detail-type: [ECS Task State Change]
+        detail:
+          clusterArn: !Ref ClusterArns
+          # Task events carry environment values, so other tasks' events must stay off the queue.
+          startedBy: [{prefix: gatepost/}]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  HostRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A host in one of gatepost's clusters has changed
+      EventPattern:
+        source: [aws.ecs]
+        detail-type: [ECS Container Instance State Change]
+        detail:
+          clusterArn: !Ref ClusterArns
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  DeploymentRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A service's deployment has changed
+      # These events name a service but no cluster, so the controller does the filtering.
+      EventPattern:
+        source: [aws.ecs]
+        detail-type: [ECS Deployment State Change]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  SweepRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Makes up for lost events and wake-ups
+      ScheduleExpression: rate(1 minute)
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  # Permissions. ECS calls are confined by the `ecs:cluster` condition, because a template cannot
+  # turn a list of cluster ARNs into the ARNs of their tasks, hosts and services.
+
+  SharedPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What every gatepost function may do
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: KeepState
+            Effect: Allow
+            Action:
+              - dynamodb:BatchGetItem
+              - dynamodb:GetItem
+              - dynamodb:Query
+              # IAM authorises TransactWriteItems as the operations inside it.
+              - dynamodb:ConditionCheckItem
+              - dynamodb:DeleteItem
+              - dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+          - Sid: WakeTheController
+            Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt Queue.Arn
+          - Sid: ReadServices
+            Effect: Allow
+            Action: ecs:DescribeServices
+            Resource: "*"
+            Condition:
+              ArnEquals: {ecs:cluster: !Ref ClusterArns}
+          # Cannot be scoped: this action has no resource type and no condition key.
+          - Sid: ReadTaskDefinitions
+            Effect: Allow
+            Action: ecs:DescribeTaskDefinition
+            Resource: "*"
+
+  ControllerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: controller
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLogs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ControllerLogs.Arn
+              - Sid: ConsumeTheQueue
+                Effect: Allow
+                Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
+                Resource: !GetAtt Queue.Arn
+              - Sid: ManageClusters
+                Effect: Allow
+                Action:
+                  - ecs:DeleteAttributes
+                  - ecs:DescribeContainerInstances
+                  - ecs:DescribeTasks
+                  - ecs:ListTasks
+                  - ecs:PutAttributes
+                  - ecs:RunTask
+                  - ecs:StartTask
+                  - ecs:StopTask
+                  - ecs:UpdateService
+                Resource: "*"
+                Condition:
+                  ArnEquals: {ecs:cluster: !Ref ClusterArns}
+              # This action has no `ecs:cluster` key; the cluster is its resource.
+              - Sid: ListHosts
+                Effect: Allow
+                Action: ecs:ListContainerInstances
+                Resource: !Ref ClusterArns
+              - Sid: PassRolesToEcs
+                Effect: Allow
+                Action: iam:PassRole
+                Resource: !Ref TaskRoleArns
+                Condition:
+                  StringEquals:
+                    iam:PassedToService:
+                      - ecs-tasks.amazonaws.com # task and execution roles
+                      - ecs.amazonaws.com # volume roles
+              # Cannot be scoped further: each task definition names its own log group.
+              - Sid: ReadTaskLogs
+                Effect: Allow
+                Action: logs:GetLogEvents
+                Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLogs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ApiLogs.Arn
+
+Outputs:
+  ApiArn:
+    Description: The function to invoke. Whoever may invoke it can run any command in the clusters.
+    Value: !GetAtt Api.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-ApiArn
