@@ -1,0 +1,42 @@
+//! The stack that tests of the template deploy, and the events that they send it.
+
+use serde_json::{Value, json};
+
+use crate::harness::{ACCOUNT, Ministack, REGION, Stack};
+
+pub const BOOTSTRAP: &str = env!("CARGO_BIN_EXE_bootstrap");
+
+// Two of each, so that the parameters are tested as lists.
+pub const CLUSTERS: [&str; 2] = [
+    "arn:aws:ecs:eu-west-1:111122223333:cluster/prod",
+    "arn:aws:ecs:eu-west-1:111122223333:cluster/staging",
+];
+pub const TASK_ROLES: [&str; 2] =
+    ["arn:aws:iam::111122223333:role/execution", "arn:aws:iam::111122223333:role/app-*"];
+
+/// A stack for tests that run no task, and so need no simulator.
+pub async fn idle_stack() -> Stack {
+    let ministack = Ministack::start();
+    let (clusters, roles) = (CLUSTERS.join(","), TASK_ROLES.join(","));
+    let parameters = [("ClusterArns", clusters.as_str()), ("TaskRoleArns", roles.as_str())];
+    Stack::deploy(&ministack, BOOTSTRAP, ministack.endpoint(), &parameters).await
+}
+
+/// An event in the envelope that the event bus gives it.
+pub fn event(source: &str, detail_type: &str, detail: &Value) -> Value {
+    json!({
+        "version": "0",
+        "id": "6a7e8feb-b491-4cf7-a9f1-bf3703467718",
+        "source": source,
+        "detail-type": detail_type,
+        "account": ACCOUNT,
+        "region": REGION,
+        "time": "2026-01-01T12:00:00Z",
+        "resources": [],
+        "detail": detail,
+    })
+}
+
+pub fn scheduled_event() -> Value {
+    event("aws.events", "Scheduled Event", &json!({}))
+}

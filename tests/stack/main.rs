@@ -1,0 +1,11 @@
+//! Tests of the deployed stack: the real `template.yaml` and the real `bootstrap`, on ministack.
+//!
+//! The first run installs ministack and cfn-lint under `target/`, and needs Python 3.11 or later.
+
+#![allow(clippy::unwrap_used)]
+
+mod fixture;
+mod harness;
+mod permissions;
+mod rules;
+mod template;

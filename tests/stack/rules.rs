@@ -1,0 +1,107 @@
+//! The deployed rules take the events that gatepost needs, and no others.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{CLUSTERS, event, idle_stack};
+use crate::harness::{Stack, items};
+
+const RULES: [&str; 4] = ["TaskRule", "HostRule", "DeploymentRule", "SweepRule"];
+
+const TASK_CHANGE: &str = "ECS Task State Change";
+const HOST_CHANGE: &str = "ECS Container Instance State Change";
+const DEPLOYMENT_CHANGE: &str = "ECS Deployment State Change";
+
+const OURS: &str = "gatepost/r/0a1b2c3d";
+/// Begins with the ARN of one of ours, so that matching by prefix would be caught.
+const OTHER_CLUSTER: &str = "arn:aws:ecs:eu-west-1:111122223333:cluster/prod-2";
+
+fn task(cluster: &str, started_by: &str) -> Value {
+    event("aws.ecs", TASK_CHANGE, &json!({"clusterArn": cluster, "startedBy": started_by}))
+}
+
+fn in_cluster(detail_type: &str, cluster: &str) -> Value {
+    event("aws.ecs", detail_type, &json!({"clusterArn": cluster}))
+}
+
+fn deployment(event_name: &str) -> Value {
+    event("aws.ecs", DEPLOYMENT_CHANGE, &json!({"eventName": event_name}))
+}
+
+fn with(mut event: Value, key: &str, value: &str) -> Value {
+    event[key] = value.into();
+    event
+}
+
+#[tokio::test]
+async fn each_event_that_gatepost_needs_is_taken_by_one_rule() {
+    let [prod, staging] = CLUSTERS;
+    let cases = [
+        ("our task", task(prod, OURS), "TaskRule"),
+        ("our task in the second cluster", task(staging, OURS), "TaskRule"),
+        ("our host", in_cluster(HOST_CHANGE, prod), "HostRule"),
+        ("our host in the second cluster", in_cluster(HOST_CHANGE, staging), "HostRule"),
+        ("a finished deployment", deployment("SERVICE_DEPLOYMENT_COMPLETED"), "DeploymentRule"),
+        ("a failed deployment", deployment("SERVICE_DEPLOYMENT_FAILED"), "DeploymentRule"),
+    ];
+
+    let stack = idle_stack().await;
+    for (name, event, rule) in cases {
+        assert_eq!(stack.rules_taking(&event).await, [rule], "{name}");
+    }
+}
+
+#[tokio::test]
+async fn no_other_event_reaches_the_queue() {
+    let [prod, _] = CLUSTERS;
+    let forged = |event| with(event, "source", "com.example.app");
+    let cases = [
+        ("a task in another cluster", task(OTHER_CLUSTER, OURS)),
+        ("a service's task", task(prod, "ecs-svc/1234567890")),
+        ("a task whose starter only resembles ours", task(prod, "gatepost-admin")),
+        ("a task whose starter only contains ours", task(prod, "not/gatepost/r/0a1b")),
+        ("a task with no starter", in_cluster(TASK_CHANGE, prod)),
+        ("a host in another cluster", in_cluster(HOST_CHANGE, OTHER_CLUSTER)),
+        ("another type of event", with(task(prod, OURS), "detail-type", "ECS Service Action")),
+        ("a task event from another source", forged(task(prod, OURS))),
+        ("a host event from another source", forged(in_cluster(HOST_CHANGE, prod))),
+        ("a deployment event from another source", forged(deployment("SERVICE_DEPLOYMENT_FAILED"))),
+    ];
+
+    let stack = idle_stack().await;
+    for (name, event) in cases {
+        assert_eq!(stack.publish(&event).await, 0, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn every_rule_and_nothing_else_may_put_whole_events_on_the_queue() {
+    let stack = idle_stack().await;
+    let queue = queue_attributes(&stack, "Queue").await;
+    let dead_letter_queue = queue_attributes(&stack, "DeadLetterQueue").await;
+
+    let mut rule_arns = Vec::new();
+    for rule in RULES {
+        let name = stack.resource(rule);
+        let listed = stack.call("events", "ListTargetsByRule", json!({"Rule": name})).await;
+        let target = json!({
+            "Id": "queue",
+            "Arn": queue["QueueArn"],
+            "DeadLetterConfig": {"Arn": dead_letter_queue["QueueArn"]},
+        });
+        assert_eq!(listed["Targets"], json!([target]), "{rule}");
+        let mut described = stack.call("events", "DescribeRule", json!({"Name": name})).await;
+        rule_arns.push(described["Arn"].take());
+    }
+
+    for attributes in [queue, dead_letter_queue] {
+        let policy: Value = serde_json::from_str(attributes["Policy"].as_str().unwrap()).unwrap();
+        let conditions: Vec<_> =
+            items(&policy["Statement"]).iter().map(|statement| &statement["Condition"]).collect();
+        assert_eq!(conditions, [&json!({"ArnEquals": {"aws:SourceArn": rule_arns}})]);
+    }
+}
+
+async fn queue_attributes(stack: &Stack, queue: &str) -> Value {
+    let input = json!({"QueueUrl": stack.resource(queue), "AttributeNames": ["All"]});
+    stack.call("sqs", "GetQueueAttributes", input).await["Attributes"].take()
+}
