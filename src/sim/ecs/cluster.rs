@@ -1,0 +1,84 @@
+//! Clusters, and the indexes of what is in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::sim::ecs::capacity::StrategyItem;
+use crate::sim::ecs::task::{ClientToken, TaskIndex};
+use crate::sim::error::{ApiError, Reply, require_batch};
+use crate::sim::ids::{Id, arn, local_name};
+use crate::sim::json::found_or_missing;
+use crate::sim::world::World;
+
+const DEFAULT_CLUSTER: &str = "default";
+
+#[derive(Default)]
+pub struct Cluster {
+    pub name: String,
+    pub capacity_providers: Vec<String>,
+    pub default_strategy: Vec<StrategyItem>,
+    pub hosts: BTreeSet<Id>,
+    /// Placement goes round the hosts from here, which spreads tasks without ranking every host.
+    pub last_placed_on: Option<Id>,
+    pub tasks: TaskIndex,
+    pub tokens: BTreeMap<String, ClientToken>,
+    pub services: BTreeMap<String, Id>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CreateCluster {
+    cluster_name: Option<String>,
+    #[serde(default)]
+    capacity_providers: Vec<String>,
+    #[serde(default)]
+    default_capacity_provider_strategy: Vec<StrategyItem>,
+}
+
+#[derive(Deserialize)]
+pub struct DescribeClusters {
+    clusters: Option<Vec<String>>,
+}
+
+impl World {
+    pub fn cluster(&self, name_or_arn: Option<&str>) -> Result<&Cluster, ApiError> {
+        let name = local_name("cluster", name_or_arn.unwrap_or(DEFAULT_CLUSTER));
+        self.clusters
+            .get(name)
+            .ok_or_else(|| ApiError::new("ClusterNotFoundException", "Cluster not found."))
+    }
+
+    pub(super) fn create_cluster(&mut self, request: CreateCluster) -> Value {
+        let name = request.cluster_name.unwrap_or_else(|| DEFAULT_CLUSTER.to_owned());
+        self.clusters.entry(name.clone()).or_insert_with(|| Cluster {
+            name: name.clone(),
+            capacity_providers: request.capacity_providers,
+            default_strategy: request.default_capacity_provider_strategy,
+            ..Cluster::default()
+        });
+        json!({"cluster": self.cluster_view(&self.clusters[&name])})
+    }
+
+    pub(super) fn describe_clusters(&self, request: DescribeClusters) -> Reply {
+        let names = request.clusters.unwrap_or_else(|| vec![DEFAULT_CLUSTER.to_owned()]);
+        require_batch("clusters", &names, 100)?;
+        Ok(found_or_missing("clusters", &names, |name| {
+            Some(self.cluster_view(self.cluster(Some(name)).ok()?))
+        }))
+    }
+
+    fn cluster_view(&self, cluster: &Cluster) -> Value {
+        let hosts = cluster.hosts.iter().filter(|id| self.hosts[id].is_registered());
+        json!({
+            "clusterArn": arn("cluster", &cluster.name),
+            "clusterName": cluster.name,
+            "status": "ACTIVE",
+            "registeredContainerInstancesCount": hosts.count(),
+            "activeServicesCount": cluster.services.len(),
+            "capacityProviders": cluster.capacity_providers,
+            "defaultCapacityProviderStrategy": cluster.default_strategy,
+        })
+    }
+}

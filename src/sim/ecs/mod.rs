@@ -1,0 +1,53 @@
+//! Amazon ECS.
+
+mod capacity;
+mod cluster;
+mod definition;
+mod host;
+mod service;
+mod tags;
+mod task;
+
+use serde_json::Value;
+
+pub use self::cluster::Cluster;
+pub use self::definition::Definitions;
+pub use self::host::{Host, Instance};
+pub use self::service::Service;
+pub use self::task::{Step, Task};
+use crate::sim::error::{ApiError, Reply};
+use crate::sim::json::parse;
+use crate::sim::world::{Caller, World};
+
+impl World {
+    pub fn call_ecs(&mut self, operation: &str, input: &Value, caller: Caller) -> Reply {
+        match operation {
+            "CreateCluster" => Ok(self.create_cluster(parse(input)?)),
+            "DescribeClusters" => self.describe_clusters(parse(input)?),
+
+            "RegisterTaskDefinition" => self.definitions.register(input, self.clock.now),
+            "DescribeTaskDefinition" => self.definitions.describe(&parse(input)?),
+            "DeregisterTaskDefinition" => {
+                self.definitions.deregister(&parse(input)?, self.clock.now)
+            }
+
+            "ListContainerInstances" => self.list_hosts(&parse(input)?, caller),
+            "DescribeContainerInstances" => self.describe_hosts(&parse(input)?, caller),
+            "UpdateContainerInstancesState" => self.update_hosts_state(&parse(input)?),
+            "PutAttributes" => self.put_attributes(&parse(input)?),
+            "DeleteAttributes" => self.delete_attributes(&parse(input)?),
+
+            "RunTask" => self.run_task(input, caller),
+            "StartTask" => self.start_task(&parse(input)?, caller),
+            "StopTask" => self.stop_task(parse(input)?),
+            "DescribeTasks" => self.describe_tasks(&parse(input)?, caller),
+            "ListTasks" => self.list_tasks(&parse(input)?, caller),
+
+            "CreateService" => self.create_service(parse(input)?, caller),
+            "UpdateService" => self.update_service(parse(input)?),
+            "DescribeServices" => self.describe_services(&parse(input)?, caller),
+
+            _ => Err(ApiError::not_simulated(operation)),
+        }
+    }
+}

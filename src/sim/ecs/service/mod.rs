@@ -1,0 +1,177 @@
+//! Services, their revisions and their deployments.
+
+mod calls;
+mod rollout;
+mod scheduler;
+mod view;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::sim::ecs::capacity::{Capacity, LaunchSettings};
+use crate::sim::ecs::definition::Definition;
+use crate::sim::ecs::task::{Filter, Overrides, Plan, Status, Task};
+use crate::sim::ids::{Id, arn};
+use crate::sim::world::World;
+
+#[derive(Clone)]
+pub struct Service {
+    name: ServiceName,
+    strategy: Strategy,
+    controller: Controller,
+    desired_count: usize,
+    configuration: Configuration,
+    pub primary: Deployment,
+    /// The `ACTIVE` deployments, newest first. They go when the primary one completes.
+    outgoing: Vec<Deployment>,
+    /// A run of its scheduler is on the way.
+    awake: bool,
+    created_at: Timestamp,
+}
+
+#[derive(Clone)]
+struct ServiceName {
+    id: Id,
+    cluster: String,
+    service: String,
+}
+
+impl ServiceName {
+    fn arn(&self) -> String {
+        arn("service", format_args!("{}/{}", self.cluster, self.service))
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Strategy {
+    #[default]
+    Replica,
+    Daemon,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE")]
+enum Controller {
+    #[default]
+    Ecs,
+    CodeDeploy,
+    External,
+}
+
+/// `deploymentConfiguration`. An update changes only the members that it names.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Configuration {
+    maximum_percent: Option<usize>,
+    minimum_healthy_percent: Option<usize>,
+    deployment_circuit_breaker: Option<CircuitBreaker>,
+}
+
+impl Configuration {
+    fn default_for(strategy: Strategy) -> Self {
+        let (most, least) = match strategy {
+            Strategy::Replica => (200, 100),
+            Strategy::Daemon => (100, 0),
+        };
+        Self {
+            maximum_percent: Some(most),
+            minimum_healthy_percent: Some(least),
+            deployment_circuit_breaker: Some(CircuitBreaker::default()),
+        }
+    }
+
+    fn or(self, old: &Self) -> Self {
+        Self {
+            maximum_percent: self.maximum_percent.or(old.maximum_percent),
+            minimum_healthy_percent: self.minimum_healthy_percent.or(old.minimum_healthy_percent),
+            deployment_circuit_breaker: self
+                .deployment_circuit_breaker
+                .or(old.deployment_circuit_breaker),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct CircuitBreaker {
+    enable: bool,
+    rollback: bool,
+}
+
+/// Everything about a service that takes a deployment to change.
+pub struct Revision {
+    pub definition: Arc<Definition>,
+    settings: LaunchSettings,
+    capacity: Capacity,
+    load_balancers: Vec<Value>,
+}
+
+#[derive(Clone)]
+pub struct Deployment {
+    /// Such as `ecs-svc/123`; also the `startedBy` of its tasks.
+    id: String,
+    pub revision: Arc<Revision>,
+    plan: Arc<Plan>,
+    state: RolloutState,
+    reason: String,
+    failed_tasks: usize,
+    /// It has been `COMPLETED` at some time, so a rollback may return to it.
+    proven: bool,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum RolloutState {
+    InProgress,
+    Completed,
+    Failed,
+}
+
+impl Deployment {
+    fn owns(&self, task: &Task) -> bool {
+        Arc::ptr_eq(&self.plan, &task.plan)
+    }
+}
+
+impl World {
+    fn new_deployment(&mut self, name: &ServiceName, revision: Arc<Revision>) -> Deployment {
+        let id = format!("ecs-svc/{}", self.ids.issue().digits());
+        let plan = Plan {
+            cluster: name.cluster.clone(),
+            definition: Arc::clone(&revision.definition),
+            capacity: revision.capacity.clone(),
+            overrides: Overrides::default(),
+            needs: Overrides::default().needs(&revision.definition.spec),
+            group: format!("service:{}", name.service),
+            started_by: Some(id.clone()),
+            service: Some(name.id),
+            tags: Vec::new(),
+        };
+        Deployment {
+            reason: format!("ECS deployment {id} in progress."),
+            id,
+            revision,
+            plan: Arc::new(plan),
+            state: RolloutState::InProgress,
+            failed_tasks: 0,
+            proven: false,
+            created_at: self.clock.now,
+            updated_at: self.clock.now,
+        }
+    }
+
+    /// The service's tasks that had not stopped at `moment`.
+    fn tasks_of(&self, service: &Service, moment: Timestamp) -> Vec<&Task> {
+        let ids = self.clusters[&service.name.cluster].tasks.get(&Filter::Service(service.name.id));
+        ids.iter()
+            .filter_map(|id| self.tasks[id].at(moment))
+            .filter(|task| task.status != Status::Stopped)
+            .collect()
+    }
+}

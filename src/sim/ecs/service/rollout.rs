@@ -1,0 +1,133 @@
+//! How deployments begin, complete, fail and roll back.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Deployment, Revision, RolloutState};
+use crate::sim::events::Change;
+use crate::sim::ids::Id;
+use crate::sim::json::Style;
+use crate::sim::world::World;
+
+impl World {
+    pub(super) fn deploy(&mut self, id: Id, revision: Arc<Revision>) {
+        let name = self.services[&id].name.clone();
+        let deployment = self.new_deployment(&name, revision);
+        self.promote(id, deployment);
+        self.begin_deployment(id);
+    }
+
+    pub(super) fn begin_deployment(&mut self, id: Id) {
+        self.announce_deployment(id);
+        self.wake_service(id);
+    }
+
+    /// Brings a new service to where it would be had it been created long ago.
+    pub(super) fn deploy_at_once(&mut self, id: Id) {
+        self.run_scheduler(id);
+        for task in self.wanted_tasks(id, |_| true) {
+            self.hurry(task);
+            self.presume_healthy(task);
+        }
+        self.complete_deployment(id);
+    }
+
+    pub(super) fn complete_deployment(&mut self, id: Id) {
+        if self.services[&id].primary.state != RolloutState::InProgress {
+            return;
+        }
+        let service = self.service_mut(id);
+        service.outgoing.clear();
+        service.primary.proven = true;
+        service.primary.failed_tasks = 0;
+        let reason = format!("ECS deployment {} completed.", service.primary.id);
+        self.set_rollout_state(id, RolloutState::Completed, reason);
+    }
+
+    /// Counts a task's failure against its deployment, if that is still rolling out.
+    pub fn count_failure(&mut self, task: Id) {
+        let task = &self.tasks[&task];
+        let Some(id) = task.plan.service else { return };
+        let primary = &self.services[&id].primary;
+        if primary.owns(task) && primary.state == RolloutState::InProgress {
+            self.service_mut(id).primary.failed_tasks += 1;
+        }
+    }
+
+    /// Fails the deployment if too many of its tasks have failed, and says whether it did.
+    pub(super) fn trip_circuit_breaker(&mut self, id: Id) -> bool {
+        let service = &self.services[&id];
+        let breaker = service.configuration.deployment_circuit_breaker.unwrap_or_default();
+        let threshold = service.desired_count.div_ceil(2).clamp(3, 200);
+        let armed = breaker.enable
+            && service.reports_rollout_state()
+            && service.primary.state == RolloutState::InProgress;
+        let trips = armed && service.primary.failed_tasks >= threshold;
+        if trips {
+            self.fail_deployment(
+                id,
+                "ECS deployment circuit breaker",
+                "tasks failed to start",
+                breaker.rollback,
+            );
+        }
+        trips
+    }
+
+    /// Without a rollback, or anything to go back to, the failed deployment stays `PRIMARY`.
+    pub(super) fn fail_deployment(&mut self, id: Id, judge: &str, cause: &str, roll_back: bool) {
+        self.set_rollout_state(id, RolloutState::Failed, format!("{judge}: {cause}."));
+        let good = self.services[&id].outgoing.iter().position(|deployment| deployment.proven);
+        if let Some(good) = good.filter(|_| roll_back) {
+            self.roll_back(id, good, judge);
+        }
+    }
+
+    fn roll_back(&mut self, id: Id, good: usize, judge: &str) {
+        let deployment = if self.options.rollback_reuses_deployment {
+            self.service_mut(id).outgoing.remove(good)
+        } else {
+            let service = &self.services[&id];
+            let (name, revision) =
+                (service.name.clone(), Arc::clone(&service.outgoing[good].revision));
+            self.new_deployment(&name, revision)
+        };
+        let reason = format!("{judge}: rolling back to deploymentId {}.", deployment.id);
+        self.promote(id, deployment);
+        self.set_rollout_state(id, RolloutState::InProgress, reason);
+        self.wake_service(id);
+    }
+
+    fn promote(&mut self, id: Id, deployment: Deployment) {
+        let service = self.service_mut(id);
+        let former = std::mem::replace(&mut service.primary, deployment);
+        service.outgoing.insert(0, former);
+    }
+
+    fn set_rollout_state(&mut self, id: Id, state: RolloutState, reason: String) {
+        let now = self.clock.now;
+        let primary = &mut self.service_mut(id).primary;
+        (primary.state, primary.reason, primary.updated_at) = (state, reason, now);
+        self.announce_deployment(id);
+    }
+
+    fn announce_deployment(&mut self, id: Id) {
+        let service = &self.services[&id];
+        let (kind, name) = match service.primary.state {
+            RolloutState::InProgress => ("INFO", "SERVICE_DEPLOYMENT_IN_PROGRESS"),
+            RolloutState::Completed => ("INFO", "SERVICE_DEPLOYMENT_COMPLETED"),
+            RolloutState::Failed => ("ERROR", "SERVICE_DEPLOYMENT_FAILED"),
+        };
+        let detail = json!({
+            "eventType": kind,
+            "eventName": name,
+            "deploymentId": service.primary.id,
+            "reason": service.primary.reason,
+            "updatedAt": Style::Event.time(service.primary.updated_at),
+        });
+        if service.reports_rollout_state() {
+            self.emit(Change::Deployment { service_arn: service.name.arn(), detail });
+        }
+    }
+}

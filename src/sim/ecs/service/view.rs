@@ -1,0 +1,93 @@
+//! How a service looks in replies.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Controller, Deployment, Revision, Service};
+use crate::sim::ecs::task::{Status, Task};
+use crate::sim::ids::arn;
+use crate::sim::json::{Style, merged, object};
+use crate::sim::world::World;
+
+impl World {
+    pub(super) fn service_view(&self, service: &Service, moment: Timestamp) -> Value {
+        let tasks = self.tasks_of(service, moment);
+        let (running, pending) = running_and_pending(tasks.iter().copied());
+        let outgoing = service.outgoing.iter().map(|deployment| (deployment, "ACTIVE"));
+        let deployments: Value = (std::iter::once((&service.primary, "PRIMARY")).chain(outgoing))
+            .map(|(deployment, status)| deployment.view(service, status, &tasks))
+            .collect();
+        let mut view = json!({
+            "serviceArn": service.name.arn(),
+            "serviceName": service.name.service,
+            "clusterArn": arn("cluster", &service.name.cluster),
+            "status": "ACTIVE",
+            "schedulingStrategy": service.strategy,
+            "deploymentController": service.controller,
+            "deploymentConfiguration": object(json!(service.configuration)),
+            "desiredCount": service.desired_count,
+            "runningCount": running,
+            "pendingCount": pending,
+            "loadBalancers": service.primary.revision.load_balancers,
+            "placementConstraints": service.primary.revision.settings.placement_constraints.as_deref().unwrap_or_default(),
+            "events": [],
+            "createdAt": Style::Reply.time(service.created_at),
+            // Only its deployments say which volumes a service has.
+            "volumeConfigurations": null,
+        });
+        view[if service.controller == Controller::Ecs { "deployments" } else { "taskSets" }] =
+            deployments;
+        object(merged(service.primary.revision.launch_view(), view))
+    }
+}
+
+impl Revision {
+    /// The members that a service, its deployments and its revisions all have.
+    pub(super) fn launch_view(&self) -> Value {
+        merged(
+            json!(self.settings),
+            json!({"taskDefinition": self.definition.arn(), "placementConstraints": null}),
+        )
+    }
+
+    fn has_classic_load_balancer(&self) -> bool {
+        self.load_balancers.iter().any(|balancer| balancer["targetGroupArn"].is_null())
+    }
+}
+
+impl Service {
+    pub(super) fn reports_rollout_state(&self) -> bool {
+        self.controller == Controller::Ecs && !self.primary.revision.has_classic_load_balancer()
+    }
+}
+
+impl Deployment {
+    fn view(&self, service: &Service, status: &str, tasks: &[&Task]) -> Value {
+        let (running, pending) =
+            running_and_pending(tasks.iter().copied().filter(|task| self.owns(task)));
+        let reports = service.reports_rollout_state();
+        let view = json!({
+            "id": self.id,
+            "status": status,
+            "desiredCount": if self.id == service.primary.id { service.desired_count } else { running },
+            "runningCount": running,
+            "pendingCount": pending,
+            "failedTasks": self.failed_tasks,
+            "rolloutState": reports.then_some(self.state),
+            "rolloutStateReason": reports.then_some(&self.reason),
+            "createdAt": Style::Reply.time(self.created_at),
+            "updatedAt": Style::Reply.time(self.updated_at),
+        });
+        object(merged(self.revision.launch_view(), view))
+    }
+}
+
+/// A task that is past `RUNNING` is in neither count, although its containers may still run.
+pub(super) fn running_and_pending<'a>(tasks: impl Iterator<Item = &'a Task>) -> (usize, usize) {
+    tasks.fold((0, 0), |(running, pending), task| {
+        (
+            running + usize::from(task.status == Status::Running),
+            pending + usize::from(task.status < Status::Running),
+        )
+    })
+}

@@ -1,0 +1,64 @@
+//! The events that ECS sends to EventBridge.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::sim::ecs::{Instance, Task};
+use crate::sim::ids::Id;
+use crate::sim::json::Style;
+use crate::sim::world::World;
+use crate::sim::{ACCOUNT, REGION, Sim};
+
+/// Kept as a snapshot and rendered only if taken: a large cluster emits very many.
+pub struct Event {
+    id: Id,
+    at: Timestamp,
+    change: Change,
+}
+
+pub enum Change {
+    Task(Box<Task>),
+    Host(Box<Instance>),
+    Deployment { service_arn: String, detail: Value },
+}
+
+impl Event {
+    fn envelope(self) -> Value {
+        let (kind, resource, detail) = match self.change {
+            Change::Task(task) => ("ECS Task State Change", task.arn(), task.view(Style::Event)),
+            Change::Host(host) => {
+                ("ECS Container Instance State Change", host.arn(), host.view(Style::Event))
+            }
+            Change::Deployment { service_arn, detail } => {
+                ("ECS Deployment State Change", service_arn, detail)
+            }
+        };
+        let mut envelope = json!({
+            "version": "0",
+            "id": self.id.uuid(),
+            "detail-type": kind,
+            "source": "aws.ecs",
+            "account": ACCOUNT,
+            "time": format!("{:.0}", self.at),
+            "region": REGION,
+            "resources": [resource],
+        });
+        envelope["detail"] = detail;
+        envelope
+    }
+}
+
+impl World {
+    pub fn emit(&mut self, change: Change) {
+        self.events.push(Event { id: self.ids.issue(), at: self.clock.now, change });
+    }
+}
+
+impl Sim {
+    /// The events emitted since the last take, in order and each once. Losing, repeating and
+    /// shuffling them is left to the caller.
+    pub fn take_events(&self) -> Vec<Value> {
+        let events = std::mem::take(&mut self.world().events);
+        events.into_iter().map(Event::envelope).collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! The ways in which one simulated account may differ from another.
+
+use std::time::Duration;
+
+/// How AWS behaves. The default is an ordinary day, with reads that do not lag.
+///
+/// Most switches stand for something that AWS does not document. Their defaults are guesses, and a
+/// client should be right either way.
+#[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "the switches are independent")]
+pub struct Options {
+    /// How long a call takes. Its effect comes halfway through.
+    pub latency: Duration,
+    /// Reads of tasks, hosts and services show the state of this long ago, so new ones are
+    /// `MISSING`. What is staged at the very start counts as having always been there.
+    pub read_lag: Duration,
+    /// No page is longer than this, whatever the caller asks for.
+    pub page_size: usize,
+    /// Calls draw on the account's token buckets, and are throttled when one is empty.
+    pub rate_limits: bool,
+    /// `GetLogEvents` serves an empty page before each page of events.
+    pub empty_log_pages: bool,
+    /// How long a capacity provider's task waits for room before it fails to start.
+    pub capacity_wait: Duration,
+    /// `DescribeTasks` shows a task as `DELETED` once it has been stopped for this long.
+    pub deleted_after: Option<Duration>,
+    /// `StartTask` succeeds on a `DRAINING` host.
+    pub start_task_on_draining_host: bool,
+    /// `StartTask` enforces the task definition's `memberOf` constraints.
+    pub start_task_checks_member_of: bool,
+    /// `ListTasks` accepts `desiredStatus` together with `startedBy`.
+    pub started_by_with_desired_status: bool,
+    /// A `RunTask` token that placed nothing tries again when replayed, instead of repeating its
+    /// failure.
+    pub replay_retries_placement: bool,
+    /// Moving a host to or from `DRAINING` emits an event.
+    pub draining_emits_event: bool,
+    /// `ListTasks` shows tasks that have reached `STOPPED`, until they are forgotten.
+    pub lists_stopped_tasks: bool,
+    /// A rollback makes the old deployment `PRIMARY` again, instead of creating another.
+    pub rollback_reuses_deployment: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            latency: Duration::from_millis(10),
+            read_lag: Duration::ZERO,
+            page_size: usize::MAX,
+            rate_limits: true,
+            empty_log_pages: true,
+            capacity_wait: Duration::from_mins(15),
+            deleted_after: None,
+            start_task_on_draining_host: false,
+            start_task_checks_member_of: true,
+            started_by_with_desired_status: false,
+            replay_retries_placement: false,
+            draining_emits_event: true,
+            lists_stopped_tasks: true,
+            rollback_reuses_deployment: true,
+        }
+    }
+}

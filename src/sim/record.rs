@@ -1,0 +1,143 @@
+//! What really happened, for tests to judge by. None of it lags or is forgotten.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::sim::Sim;
+use crate::sim::ecs::Task;
+
+/// One call on the wire. Each of an SDK's retries is a call of its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// When it arrived.
+    pub at: Timestamp,
+    /// Such as `RunTask`.
+    pub operation: String,
+    /// Its input.
+    pub request: Value,
+    /// Its output or error code, even if a fault then lost it. A call that hung before it had any
+    /// effect has the code `NoAnswer`.
+    pub reply: Result<Value, String>,
+}
+
+/// A [`Call`] kept as text, which takes a fraction of the memory.
+pub struct LoggedCall {
+    pub at: Timestamp,
+    pub operation: String,
+    pub request: Vec<u8>,
+    pub reply: Result<String, String>,
+}
+
+impl From<&LoggedCall> for Call {
+    fn from(call: &LoggedCall) -> Self {
+        let read = |json: &[u8]| serde_json::from_slice(json).unwrap_or_default();
+        Self {
+            at: call.at,
+            operation: call.operation.clone(),
+            request: read(&call.request),
+            reply: call.reply.as_ref().map(|json| read(json.as_bytes())).map_err(String::clone),
+        }
+    }
+}
+
+/// One task, as it is now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskRecord {
+    /// The task's ARN.
+    pub arn: String,
+    /// `family:revision`.
+    pub definition: String,
+    /// Such as `family:web` or `service:web`.
+    pub group: String,
+    /// Its `startedBy`.
+    pub started_by: Option<String>,
+    /// Its container instance's ARN; none on Fargate.
+    pub host: Option<String>,
+    /// The command of its main container, after overrides.
+    pub command: Vec<String>,
+    /// When it was launched.
+    pub created_at: Timestamp,
+    /// When its containers started, if they did.
+    pub started_at: Option<Timestamp>,
+    /// When its desired status became `STOPPED`.
+    pub stopping_at: Option<Timestamp>,
+    /// When it reached `STOPPED`.
+    pub stopped_at: Option<Timestamp>,
+    /// Such as `RUNNING`.
+    pub last_status: &'static str,
+    /// `HEALTHY`, `UNHEALTHY` or `UNKNOWN`.
+    pub health: &'static str,
+    /// Such as `EssentialContainerExited`.
+    pub stop_code: Option<&'static str>,
+    /// By container name, for those that have one.
+    pub exit_codes: BTreeMap<String, i32>,
+}
+
+impl From<&Task> for TaskRecord {
+    fn from(task: &Task) -> Self {
+        let exit_codes = task
+            .containers()
+            .filter_map(|(spec, state)| Some((spec.name.clone(), state.exit_code?)));
+        Self {
+            arn: task.arn(),
+            definition: task.plan.definition.name(),
+            group: task.plan.group.clone(),
+            started_by: task.plan.started_by.clone(),
+            host: task.host_arn(),
+            command: task.launch_of(task.plan.main_container()).command,
+            created_at: task.created_at,
+            started_at: task.started_at,
+            stopping_at: task.stop.as_ref().map(|stop| stop.at),
+            stopped_at: task.stopped_at,
+            last_status: task.status.name(),
+            health: task.health().name(),
+            stop_code: task.stop_code(),
+            exit_codes: exit_codes.collect(),
+        }
+    }
+}
+
+impl Sim {
+    /// Every call on the wire so far, in order.
+    pub fn calls(&self) -> Vec<Call> {
+        self.world().calls.iter().map(Call::from).collect()
+    }
+
+    /// The calls to one operation, in order.
+    pub fn calls_to(&self, operation: &str) -> Vec<Call> {
+        self.world()
+            .calls
+            .iter()
+            .filter(|call| call.operation == operation)
+            .map(Call::from)
+            .collect()
+    }
+
+    /// Empties the log of calls, which otherwise only grows.
+    pub fn clear_calls(&self) {
+        self.world().calls.clear();
+    }
+
+    /// Every task there has ever been, oldest first.
+    pub fn tasks(&self) -> Vec<TaskRecord> {
+        let world = self.world();
+        world.launched.iter().map(|id| TaskRecord::from(&*world.tasks[id])).collect()
+    }
+
+    /// The value of a host's attribute; empty if it has the attribute without a value.
+    pub fn host_attribute(&self, host_arn: &str, name: &str) -> Option<String> {
+        let world = self.world();
+        world.hosts[&world.staged_host(host_arn)].attributes.get(name).cloned()
+    }
+
+    /// The `family:revision` of a service's primary deployment.
+    pub fn service_definition(&self, cluster: &str, service: &str) -> String {
+        let world = self.world();
+        let id = world
+            .service_id(Some(cluster), service)
+            .unwrap_or_else(|error| panic!("{service}: {error}"));
+        world.services[&id].primary.revision.definition.name()
+    }
+}
