@@ -6,8 +6,8 @@ use crate::sim::error::ApiError;
 
 /// Something that goes wrong with calls to one operation, such as `"RunTask"`, or to any (`"*"`).
 ///
-/// It strikes until it is cleared, unless [`times`](Self::times) limits it. Each of an SDK's retries
-/// counts as a call. Where several faults match a call, the first injected wins.
+/// It strikes until it is cleared, unless [`times`](Self::times) limits it. Each of an SDK's
+/// retries counts as a call. Where several faults match a call, the first injected wins.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Fault {

@@ -115,7 +115,8 @@ impl Logs {
             past_gap: gap && forward == token.forward,
         };
         let events = lines[span.clone()].iter().map(|line| {
-            json!({"timestamp": line.millisecond, "message": line.message, "ingestionTime": line.millisecond})
+            let at = line.millisecond;
+            json!({"timestamp": at, "message": line.message, "ingestionTime": at})
         });
         Ok(json!({
             "events": events.collect::<Value>(),

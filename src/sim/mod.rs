@@ -37,7 +37,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-pub use self::ecs::Host;
+pub use self::ecs::{HookCall, Host};
 pub use self::error::ApiError;
 pub use self::fault::Fault;
 pub use self::options::Options;

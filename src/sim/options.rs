@@ -11,8 +11,8 @@ use std::time::Duration;
 pub struct Options {
     /// How long a call takes. Its effect comes halfway through.
     pub latency: Duration,
-    /// Reads of tasks, hosts and services show the state of this long ago, so new ones are
-    /// `MISSING`. What is staged at the very start counts as having always been there.
+    /// Reads of tasks, hosts, services and their deployments and revisions show the state of this
+    /// long ago, so new ones are `MISSING`. What is staged at the very start has always been there.
     pub read_lag: Duration,
     /// No page is longer than this, whatever the caller asks for.
     pub page_size: usize,
@@ -39,6 +39,12 @@ pub struct Options {
     pub lists_stopped_tasks: bool,
     /// A rollback makes the old deployment `PRIMARY` again, instead of creating another.
     pub rollback_reuses_deployment: bool,
+    /// A hook's `executionId` stays the same from one poll to the next.
+    pub stable_hook_execution_id: bool,
+    /// A rollback runs the `PRE_SCALE_UP` hooks again, with both ARNs in their payload unchanged.
+    pub hooks_fire_on_rollback: bool,
+    /// `hookDetails` given as a string of JSON reach the function parsed, instead of as a string.
+    pub parses_string_hook_details: bool,
 }
 
 impl Default for Options {
@@ -58,6 +64,9 @@ impl Default for Options {
             draining_emits_event: true,
             lists_stopped_tasks: true,
             rollback_reuses_deployment: true,
+            stable_hook_execution_id: false,
+            hooks_fire_on_rollback: false,
+            parses_string_hook_details: false,
         }
     }
 }

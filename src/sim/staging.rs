@@ -1,7 +1,7 @@
 //! Setting the scene, and playing everyone but the client under test.
 //!
-//! Nothing here takes time, lags, is throttled, meets a fault or shows in the log of calls. Naming a
-//! host or task that never existed is a mistake in the test, and panics.
+//! Nothing here takes time, lags, is throttled, meets a fault or shows in the log of calls. Naming
+//! a host or task that never existed is a mistake in the test, and panics.
 
 use serde_json::Value;
 
@@ -69,8 +69,8 @@ impl Sim {
 
     /// Adds a rule that picks the program of each container launched from now on.
     ///
-    /// Later rules are asked first, and [`Program::forever`] runs if none answers. A rule runs while
-    /// the simulator is locked, so it must not call it.
+    /// Later rules are asked first, and [`Program::forever`] runs if none answers. A rule runs
+    /// while the simulator is locked, so it must not call it.
     pub fn on_launch(&self, rule: impl Fn(&Launch) -> Option<Program> + Send + 'static) {
         self.world().rules.push(Box::new(rule));
     }

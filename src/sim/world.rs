@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::sim::clock::{Clock, History, Timers};
-use crate::sim::ecs::{Cluster, Definitions, Instance, Service, Step, Task};
+use crate::sim::ecs::{Cluster, Definitions, HookCalls, HookKey, Instance, Service, Step, Task};
 use crate::sim::error::ApiError;
 use crate::sim::events::Event;
 use crate::sim::ids::{Id, Ids};
@@ -35,6 +35,7 @@ pub struct World {
     pub rules: Vec<Rule>,
     pub faults: Vec<Fault>,
     pub events: Vec<Event>,
+    pub hook_calls: HookCalls,
     pub calls: Vec<LoggedCall>,
     /// Every task, in order of launch.
     pub launched: Vec<Id>,
@@ -45,6 +46,8 @@ pub struct World {
 pub enum Timer {
     Task(Id, Step),
     Scheduler(Id),
+    HookCall(HookKey),
+    HookTimeout(HookKey),
 }
 
 /// What sets one call apart from another with the same input.
@@ -75,6 +78,7 @@ impl World {
             rules: Vec::new(),
             faults: Vec::new(),
             events: Vec::new(),
+            hook_calls: HookCalls::default(),
             calls: Vec::new(),
             launched: Vec::new(),
         }
@@ -86,6 +90,8 @@ impl World {
             match timer {
                 Timer::Task(id, step) => self.step_task(id, step),
                 Timer::Scheduler(id) => self.run_scheduler(id),
+                Timer::HookCall(key) => self.hook_calls.due.push(key),
+                Timer::HookTimeout(key) => self.time_out_hook(key),
             }
         }
         self.clock.now = self.clock.now.max(now);

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use self::cluster::Cluster;
 pub use self::definition::Definitions;
 pub use self::host::{Host, Instance};
-pub use self::service::Service;
+pub use self::service::{HookCall, HookCalls, HookKey, Service};
 pub use self::task::{Step, Task};
 use crate::sim::error::{ApiError, Reply};
 use crate::sim::json::parse;
@@ -46,6 +46,11 @@ impl World {
             "CreateService" => self.create_service(parse(input)?, caller),
             "UpdateService" => self.update_service(parse(input)?),
             "DescribeServices" => self.describe_services(&parse(input)?, caller),
+
+            "ListServiceDeployments" => self.list_deployments(&parse(input)?, caller),
+            "DescribeServiceDeployments" => self.describe_deployments(&parse(input)?, caller),
+            "DescribeServiceRevisions" => self.describe_revisions(&parse(input)?, caller),
+            "StopServiceDeployment" => self.stop_deployment(&parse(input)?),
 
             _ => Err(ApiError::not_simulated(operation)),
         }

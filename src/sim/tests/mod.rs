@@ -1,6 +1,7 @@
 //! The simulator's awkward behaviours, as the real SDK clients see them.
 
 mod definitions;
+mod hooks;
 mod hosts;
 mod launches;
 mod logs;

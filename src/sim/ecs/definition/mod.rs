@@ -105,9 +105,8 @@ impl Definitions {
         let definition = self.find(&request.task_definition);
         let definition =
             definition.ok_or_else(|| ApiError::client("Unable to describe task definition."))?;
-        Ok(
-            json!({"taskDefinition": self.view(definition), "tags": request.include.tags(&definition.tags)}),
-        )
+        let tags = request.include.tags(&definition.tags);
+        Ok(json!({"taskDefinition": self.view(definition), "tags": tags}))
     }
 
     pub(super) fn deregister(&mut self, request: &DefinitionRequest, now: Timestamp) -> Reply {

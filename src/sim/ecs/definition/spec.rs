@@ -191,7 +191,8 @@ impl Spec {
             };
             let other = self.container(container_name).ok_or_else(unknown)?;
             let must_end = matches!(condition.as_str(), "SUCCESS" | "COMPLETE");
-            let message = "A dependency container with SUCCESS or COMPLETE condition cannot be an essential container.";
+            let message = "A dependency container with SUCCESS or COMPLETE condition \
+                           cannot be an essential container.";
             refuse_unless(!(must_end && other.is_essential()), message)?;
         }
         Ok(())

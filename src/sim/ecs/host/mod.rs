@@ -122,6 +122,7 @@ impl Instance {
         let attributes = self.attributes.iter().map(|(name, value)| {
             object(json!({"name": name, "value": Some(value).filter(|value| !value.is_empty())}))
         });
+        let remaining = resources(self.free_cpu(), self.free_memory(), self.taken_ports());
         let shared = json!({
             "containerInstanceArn": self.arn(),
             "ec2InstanceId": self.ec2_id,
@@ -130,7 +131,7 @@ impl Instance {
             "agentConnected": self.agent_connected,
             "attributes": attributes.collect::<Value>(),
             "registeredResources": resources(self.cpu, self.memory, RESERVED_PORTS.into_iter()),
-            "remainingResources": resources(self.free_cpu(), self.free_memory(), self.taken_ports()),
+            "remainingResources": remaining,
             "version": self.version,
             "versionInfo": {"agentVersion": AGENT_VERSION},
             "registeredAt": style.time(self.registered_at),
@@ -141,7 +142,8 @@ impl Instance {
                 "pendingTasksCount": self.tenants.len() - self.running_tasks(),
             }),
             Style::Event => {
-                json!({"clusterArn": arn("cluster", &self.cluster), "updatedAt": style.time(self.updated_at)})
+                let cluster = arn("cluster", &self.cluster);
+                json!({"clusterArn": cluster, "updatedAt": style.time(self.updated_at)})
             }
         };
         object(merged(shared, own))
@@ -150,10 +152,11 @@ impl Instance {
 
 /// Even among the remaining resources, `PORTS` lists those that are taken.
 fn resources(cpu: u32, memory: u32, ports: impl Iterator<Item = u16>) -> Value {
+    let ports: Value = ports.map(|port| port.to_string()).collect();
     json!([
         {"name": "CPU", "type": "INTEGER", "integerValue": cpu},
         {"name": "MEMORY", "type": "INTEGER", "integerValue": memory},
-        {"name": "PORTS", "type": "STRINGSET", "stringSetValue": ports.map(|port| port.to_string()).collect::<Value>()},
+        {"name": "PORTS", "type": "STRINGSET", "stringSetValue": ports},
     ])
 }
 

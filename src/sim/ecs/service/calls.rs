@@ -127,6 +127,7 @@ impl World {
                 .deployment_configuration
                 .or(&Configuration::default_for(strategy)),
             outgoing: Vec::new(),
+            records: Vec::new(),
             awake: false,
             created_at: now,
         };

@@ -1,6 +1,9 @@
 //! Services, their revisions and their deployments.
 
 mod calls;
+mod hook;
+mod ledger;
+mod ledger_calls;
 mod rollout;
 mod scheduler;
 mod view;
@@ -11,6 +14,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::hook::HookSpec;
+pub use self::hook::{HookCall, HookCalls, HookKey};
+use self::ledger::Record;
 use crate::sim::ecs::capacity::{Capacity, LaunchSettings};
 use crate::sim::ecs::definition::Definition;
 use crate::sim::ecs::task::{Filter, Overrides, Plan, Status, Task};
@@ -27,9 +33,18 @@ pub struct Service {
     pub primary: Deployment,
     /// The `ACTIVE` deployments, newest first. They go when the primary one completes.
     outgoing: Vec<Deployment>,
+    /// Oldest first.
+    records: Vec<Record>,
     /// A run of its scheduler is on the way.
     awake: bool,
     created_at: Timestamp,
+}
+
+impl Service {
+    /// The primary deployment first.
+    fn deployments(&self) -> impl Iterator<Item = &Deployment> {
+        std::iter::once(&self.primary).chain(&self.outgoing)
+    }
 }
 
 #[derive(Clone)]
@@ -40,8 +55,12 @@ struct ServiceName {
 }
 
 impl ServiceName {
+    fn path(&self) -> String {
+        format!("{}/{}", self.cluster, self.service)
+    }
+
     fn arn(&self) -> String {
-        arn("service", format_args!("{}/{}", self.cluster, self.service))
+        arn("service", self.path())
     }
 }
 
@@ -69,9 +88,14 @@ struct Configuration {
     maximum_percent: Option<usize>,
     minimum_healthy_percent: Option<usize>,
     deployment_circuit_breaker: Option<CircuitBreaker>,
+    lifecycle_hooks: Option<Vec<HookSpec>>,
 }
 
 impl Configuration {
+    fn circuit_breaker(&self) -> CircuitBreaker {
+        self.deployment_circuit_breaker.unwrap_or_default()
+    }
+
     fn default_for(strategy: Strategy) -> Self {
         let (most, least) = match strategy {
             Strategy::Replica => (200, 100),
@@ -81,6 +105,7 @@ impl Configuration {
             maximum_percent: Some(most),
             minimum_healthy_percent: Some(least),
             deployment_circuit_breaker: Some(CircuitBreaker::default()),
+            lifecycle_hooks: None,
         }
     }
 
@@ -91,6 +116,7 @@ impl Configuration {
             deployment_circuit_breaker: self
                 .deployment_circuit_breaker
                 .or(old.deployment_circuit_breaker),
+            lifecycle_hooks: self.lifecycle_hooks.or_else(|| old.lifecycle_hooks.clone()),
         }
     }
 }

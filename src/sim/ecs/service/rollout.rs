@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::ledger::RecordStatus;
 use super::{Deployment, Revision, RolloutState};
 use crate::sim::events::Change;
 use crate::sim::ids::Id;
@@ -19,12 +20,15 @@ impl World {
     }
 
     pub(super) fn begin_deployment(&mut self, id: Id) {
+        self.add_record(id);
+        self.start_hooks(id);
         self.announce_deployment(id);
         self.wake_service(id);
     }
 
     /// Brings a new service to where it would be had it been created long ago.
     pub(super) fn deploy_at_once(&mut self, id: Id) {
+        self.add_record(id);
         self.run_scheduler(id);
         for task in self.wanted_tasks(id, |_| true) {
             self.hurry(task);
@@ -42,6 +46,12 @@ impl World {
         service.primary.proven = true;
         service.primary.failed_tasks = 0;
         let reason = format!("ECS deployment {} completed.", service.primary.id);
+        let status = if service.is_rolling_back() {
+            RecordStatus::RollbackSuccessful
+        } else {
+            RecordStatus::Successful
+        };
+        self.update_record(id, status, None);
         self.set_rollout_state(id, RolloutState::Completed, reason);
     }
 
@@ -58,7 +68,7 @@ impl World {
     /// Fails the deployment if too many of its tasks have failed, and says whether it did.
     pub(super) fn trip_circuit_breaker(&mut self, id: Id) -> bool {
         let service = &self.services[&id];
-        let breaker = service.configuration.deployment_circuit_breaker.unwrap_or_default();
+        let breaker = service.configuration.circuit_breaker();
         let threshold = service.desired_count.div_ceil(2).clamp(3, 200);
         let armed = breaker.enable
             && service.reports_rollout_state()
@@ -77,10 +87,20 @@ impl World {
 
     /// Without a rollback, or anything to go back to, the failed deployment stays `PRIMARY`.
     pub(super) fn fail_deployment(&mut self, id: Id, judge: &str, cause: &str, roll_back: bool) {
-        self.set_rollout_state(id, RolloutState::Failed, format!("{judge}: {cause}."));
-        let good = self.services[&id].outgoing.iter().position(|deployment| deployment.proven);
-        if let Some(good) = good.filter(|_| roll_back) {
-            self.roll_back(id, good, judge);
+        let reason = format!("{judge}: {cause}.");
+        self.set_rollout_state(id, RolloutState::Failed, reason.clone());
+        let service = &self.services[&id];
+        let good = service.outgoing.iter().position(|deployment| deployment.proven);
+        match good.filter(|_| !service.is_rolling_back()) {
+            _ if !roll_back => self.update_record(id, RecordStatus::Stopped, Some(&reason)),
+            None => self.update_record(id, RecordStatus::RollbackFailed, Some(&reason)),
+            Some(good) => {
+                self.roll_back(id, good, judge);
+                self.update_record(id, RecordStatus::RollbackInProgress, Some(&reason));
+                if self.options.hooks_fire_on_rollback {
+                    self.start_hooks(id);
+                }
+            }
         }
     }
 
@@ -126,7 +146,10 @@ impl World {
             "reason": service.primary.reason,
             "updatedAt": Style::Event.time(service.primary.updated_at),
         });
-        if service.reports_rollout_state() {
+        // AWS documents the failure event only for services with a circuit breaker.
+        let silent = service.primary.state == RolloutState::Failed
+            && !service.configuration.circuit_breaker().enable;
+        if service.reports_rollout_state() && !silent {
             self.emit(Change::Deployment { service_arn: service.name.arn(), detail });
         }
     }

@@ -40,8 +40,9 @@ impl World {
                 "Task failed container health checks",
             );
         }
-        if self.services[&id].primary.state == RolloutState::Failed || self.trip_circuit_breaker(id)
-        {
+        let service = &self.services[&id];
+        let halted = service.primary.state == RolloutState::Failed || service.is_held_by_hook();
+        if halted || self.trip_circuit_breaker(id) {
             return;
         }
         match self.services[&id].strategy {

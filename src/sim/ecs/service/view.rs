@@ -11,12 +11,12 @@ use crate::sim::world::World;
 
 impl World {
     pub(super) fn service_view(&self, service: &Service, moment: Timestamp) -> Value {
+        let revision = &service.primary.revision;
         let tasks = self.tasks_of(service, moment);
         let (running, pending) = running_and_pending(tasks.iter().copied());
-        let outgoing = service.outgoing.iter().map(|deployment| (deployment, "ACTIVE"));
-        let deployments: Value = (std::iter::once((&service.primary, "PRIMARY")).chain(outgoing))
-            .map(|(deployment, status)| deployment.view(service, status, &tasks))
-            .collect();
+        let deployments: Value =
+            service.deployments().map(|deployment| deployment.view(service, &tasks)).collect();
+        let constraints = revision.settings.placement_constraints.as_deref().unwrap_or_default();
         let mut view = json!({
             "serviceArn": service.name.arn(),
             "serviceName": service.name.service,
@@ -28,8 +28,9 @@ impl World {
             "desiredCount": service.desired_count,
             "runningCount": running,
             "pendingCount": pending,
-            "loadBalancers": service.primary.revision.load_balancers,
-            "placementConstraints": service.primary.revision.settings.placement_constraints.as_deref().unwrap_or_default(),
+            "loadBalancers": revision.load_balancers,
+            "placementConstraints": constraints,
+            "currentServiceDeployment": service.open_record().map(|record| &record.arn),
             "events": [],
             "createdAt": Style::Reply.time(service.created_at),
             // Only its deployments say which volumes a service has.
@@ -37,7 +38,7 @@ impl World {
         });
         view[if service.controller == Controller::Ecs { "deployments" } else { "taskSets" }] =
             deployments;
-        object(merged(service.primary.revision.launch_view(), view))
+        object(merged(revision.launch_view(), view))
     }
 }
 
@@ -62,14 +63,15 @@ impl Service {
 }
 
 impl Deployment {
-    fn view(&self, service: &Service, status: &str, tasks: &[&Task]) -> Value {
+    fn view(&self, service: &Service, tasks: &[&Task]) -> Value {
         let (running, pending) =
             running_and_pending(tasks.iter().copied().filter(|task| self.owns(task)));
+        let is_primary = self.id == service.primary.id;
         let reports = service.reports_rollout_state();
         let view = json!({
             "id": self.id,
-            "status": status,
-            "desiredCount": if self.id == service.primary.id { service.desired_count } else { running },
+            "status": if is_primary { "PRIMARY" } else { "ACTIVE" },
+            "desiredCount": if is_primary { service.desired_count } else { running },
             "runningCount": running,
             "pendingCount": pending,
             "failedTasks": self.failed_tasks,

@@ -49,7 +49,7 @@ impl Task {
     /// What a replayed `RunTask` says of it, which is very little once it has stopped.
     pub(super) fn replayed_view(&self) -> Value {
         if self.status == Status::Stopped {
-            json!({"taskArn": self.arn(), "lastStatus": self.status.name(), "desiredStatus": self.desired_status()})
+            json!({"taskArn": self.arn(), "lastStatus": "STOPPED", "desiredStatus": "STOPPED"})
         } else {
             self.view(Style::Reply)
         }
@@ -61,15 +61,17 @@ impl Task {
             State::Running { .. } => Status::Running,
             State::Ended => Status::Stopped,
         };
+        let path = format!("{}/{}/{}", self.plan.cluster, self.id, spec.name);
+        let failure = container.program.start_failure.as_ref();
         object(json!({
-            "containerArn": arn("container", format_args!("{}/{}/{}", self.plan.cluster, self.id, spec.name)),
+            "containerArn": arn("container", path),
             "taskArn": self.arn(),
             "name": spec.name,
             "image": spec.image,
             "runtimeId": (container.runs > 0).then(|| spec.runtime_id(self.id)),
             "lastStatus": status.name(),
             "exitCode": container.exit_code,
-            "reason": container.program.start_failure.as_ref().filter(|_| container.state == State::Ended),
+            "reason": failure.filter(|_| container.state == State::Ended),
             "healthStatus": (style == Style::Reply).then(|| container.health().name()),
         }))
     }
