@@ -1,0 +1,73 @@
+//! Amazon ECS, in the terms of `model`. There is no trait: tests swap the wire, not this code.
+
+mod clusters;
+mod copies;
+mod definitions;
+mod hosts;
+mod pace;
+mod placement;
+mod services;
+mod tasks;
+
+use std::sync::Arc;
+
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_sdk_ecs::Client;
+use aws_sdk_ecs::types::Failure;
+use aws_smithy_types::DateTime;
+use jiff::Timestamp;
+
+pub use tasks::{Launched, TaskFilter};
+
+use crate::model::{Fault, FaultKind};
+use pace::Pace;
+
+#[derive(Clone)]
+pub struct Ecs {
+    client: Client,
+    /// For calls that launch or deploy. After an SDK retry, a refusal would not prove that the
+    /// first try did nothing.
+    once: Client,
+    pace: Arc<Pace>,
+}
+
+/// Part of a listing.
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+impl Ecs {
+    pub fn new(sdk: &SdkConfig) -> Self {
+        let sdk = super::bounded(sdk);
+        let once = sdk.to_builder().retry_config(RetryConfig::disabled()).build();
+        Self { client: Client::new(&sdk), once: Client::new(&once), pace: Arc::default() }
+    }
+}
+
+/// A describe call reports on each item inside a successful answer. Only `MISSING` means absent.
+fn only_missing(operation: &str, failures: &[Failure]) -> Result<(), Fault> {
+    match failures.iter().find(|failure| failure.reason() != Some("MISSING")) {
+        Some(failure) => Err(Fault::new(FaultKind::Unanswered, operation, reason(failure))),
+        None => Ok(()),
+    }
+}
+
+fn reason(failure: &Failure) -> String {
+    let reason = failure.reason().unwrap_or("no reason given");
+    failure.detail().map_or_else(|| reason.to_owned(), |detail| format!("{reason} ({detail})"))
+}
+
+fn timestamp(time: Option<&DateTime>) -> Option<Timestamp> {
+    Timestamp::from_millisecond(time?.to_millis().ok()?).ok()
+}
+
+fn strings(ids: &[impl ToString]) -> Vec<String> {
+    ids.iter().map(ToString::to_string).collect()
+}
+
+/// ECS tells an empty list from an absent one, and refuses some empty ones.
+fn non_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
+    Some(items.into_iter().collect::<Vec<_>>()).filter(|items| !items.is_empty())
+}

@@ -1,0 +1,117 @@
+//! Reading and updating services.
+
+use aws_sdk_ecs::types as sdk;
+
+use super::{Ecs, only_missing, placement, strings, timestamp};
+use crate::aws::fault::{OrFault, malformed};
+use crate::model::{
+    ClusterArn, DefinitionArn, Deployment, DeploymentArn, Fault, Gate, Observed, Rollout, Service,
+    ServiceArn, ServiceRevision,
+};
+
+impl Ecs {
+    /// Those of the named services that are ACTIVE.
+    pub async fn services(
+        &self,
+        cluster: &ClusterArn,
+        names: &[&str],
+    ) -> Result<Vec<Service>, Fault> {
+        let mut services = Vec::new();
+        for names in names.chunks(10) {
+            let request = self.client.describe_services().cluster(cluster.as_str());
+            let answer = request.set_services(Some(strings(names))).send().await;
+            let answer = answer.or_fault("DescribeServices")?;
+            only_missing("DescribeServices", answer.failures())?;
+            for found in answer.services().iter().filter(|found| found.status() == Some("ACTIVE")) {
+                services.push(service(found).ok_or_else(|| malformed("DescribeServices"))?);
+            }
+        }
+        Ok(services)
+    }
+
+    /// The service as the update left it. Unlike a read, this is never stale.
+    pub async fn update_service(
+        &self,
+        cluster: &ClusterArn,
+        arn: &ServiceArn,
+        definition: &DefinitionArn,
+        force: bool,
+    ) -> Result<Service, Fault> {
+        let request = self.once.update_service().cluster(cluster.as_str()).service(arn.as_str());
+        let request = request.task_definition(definition.as_str());
+        let answer = request.set_force_new_deployment(force.then_some(true)).send().await;
+        let answer = answer.or_fault("UpdateService")?;
+        answer.service().and_then(service).ok_or_else(|| malformed("UpdateService"))
+    }
+
+    pub async fn service_revision(&self, arn: &str) -> Observed<ServiceRevision> {
+        let request = self.client.describe_service_revisions().service_revision_arns(arn);
+        let answer = request.send().await.or_fault("DescribeServiceRevisions")?;
+        only_missing("DescribeServiceRevisions", answer.failures())?;
+        Ok(answer.service_revisions().first().and_then(|revision| {
+            Some(ServiceRevision {
+                cluster: revision.cluster_arn()?.into(),
+                definition: revision.task_definition()?.into(),
+                placement: placement::borrowed(
+                    revision.network_configuration(),
+                    revision.launch_type(),
+                    revision.capacity_provider_strategy(),
+                    revision.platform_version(),
+                ),
+            })
+        }))
+    }
+
+    pub async fn gate(&self, arn: &DeploymentArn) -> Observed<Gate> {
+        use sdk::ServiceDeploymentStatus as Status;
+        let request =
+            self.client.describe_service_deployments().service_deployment_arns(arn.as_str());
+        let answer = request.send().await.or_fault("DescribeServiceDeployments")?;
+        only_missing("DescribeServiceDeployments", answer.failures())?;
+        let status = answer.service_deployments().first().and_then(sdk::ServiceDeployment::status);
+        Ok(status.map(|status| match status {
+            Status::Pending | Status::InProgress => Gate::Waiting,
+            Status::RollbackRequested | Status::RollbackInProgress => Gate::RollingBack,
+            _ => Gate::Over,
+        }))
+    }
+}
+
+fn service(service: &sdk::Service) -> Option<Service> {
+    let alone = service.deployments().len() == 1;
+    let deployments = service.deployments().iter().map(|found| deployment(found, alone));
+    Some(Service {
+        arn: service.service_arn()?.into(),
+        definition: service.task_definition().map(DefinitionArn::from),
+        controller: service.deployment_controller().map_or("ECS", |c| c.r#type.as_str()).to_owned(),
+        is_daemon: service.scheduling_strategy() == Some(&sdk::SchedulingStrategy::Daemon),
+        placement: placement::borrowed(
+            service.network_configuration(),
+            service.launch_type(),
+            service.capacity_provider_strategy(),
+            service.platform_version(),
+        ),
+        deployments: deployments.collect::<Option<_>>()?,
+    })
+}
+
+fn deployment(deployment: &sdk::Deployment, alone: bool) -> Option<Deployment> {
+    let rollout = match deployment.rollout_state() {
+        Some(sdk::DeploymentRolloutState::Completed) => Rollout::Completed,
+        Some(sdk::DeploymentRolloutState::Failed) => {
+            Rollout::Failed(deployment.rollout_state_reason().unwrap_or("no reason given").into())
+        }
+        // Behind a Classic Load Balancer ECS gives no state, so the counts must tell.
+        None if alone && deployment.running_count >= deployment.desired_count => Rollout::Completed,
+        _ => Rollout::InProgress,
+    };
+    let created_at = timestamp(deployment.created_at()).unwrap_or_default();
+    Some(Deployment {
+        id: deployment.id()?.to_owned(),
+        primary: deployment.status() == Some("PRIMARY"),
+        definition: deployment.task_definition()?.into(),
+        rollout,
+        created_at,
+        updated_at: timestamp(deployment.updated_at()).unwrap_or(created_at),
+    })
+}

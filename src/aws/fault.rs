@@ -1,0 +1,59 @@
+//! What AWS's errors mean, in one place.
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+
+use crate::model::{Fault, FaultKind, clip, printable};
+
+pub trait OrFault<T> {
+    fn or_fault(self, operation: &str) -> Result<T, Fault>;
+}
+
+impl<T, E: ProvideErrorMetadata> OrFault<T> for Result<T, SdkError<E, HttpResponse>> {
+    fn or_fault(self, operation: &str) -> Result<T, Fault> {
+        tracing::debug!(operation, ok = self.is_ok(), "called AWS");
+        self.map_err(|error| {
+            let (kind, detail) = classify(&error);
+            Fault::new(kind, operation, detail)
+        })
+    }
+}
+
+fn classify<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> (FaultKind, String) {
+    let SdkError::ServiceError(answer) = error else {
+        // Only the outermost message is used: the sources can hold the request.
+        return match error {
+            SdkError::ConstructionFailure(_) => (FaultKind::Rejected, error.to_string()),
+            _ => (FaultKind::Unanswered, error.to_string()),
+        };
+    };
+    let status = answer.raw().status().as_u16();
+    let (code, message) = (error.code().unwrap_or_default(), error.message().unwrap_or_default());
+    let kind = match code {
+        _ if status >= 500 => FaultKind::Unanswered,
+        "ServerException" | "TransactionInProgressException" | "" => FaultKind::Unanswered,
+        _ if status == 429 || code.contains("Throttl") => FaultKind::Throttled,
+        "ProvisionedThroughputExceededException" | "RequestLimitExceeded" => FaultKind::Throttled,
+        _ if status == 403 || code.contains("AccessDenied") => FaultKind::Denied,
+        _ if code.contains("NotFound") => FaultKind::NotFound,
+        // Step Functions' three ways to say that nobody waits on a token.
+        "TaskTimedOut" | "TaskDoesNotExist" | "InvalidToken" => FaultKind::NotFound,
+        _ => FaultKind::Rejected,
+    };
+    let code = if code.is_empty() { format!("HTTP {status}") } else { code.to_owned() };
+    (kind, format!("{code}: {message}"))
+}
+
+impl Fault {
+    /// For the fault of a call that carried secrets, which AWS's message may repeat.
+    pub(super) fn redacted(mut self, redact: impl FnOnce(&str) -> String) -> Self {
+        self.detail = clip(&printable(&redact(&self.detail)), 1000);
+        self
+    }
+}
+
+/// A successful answer that lacks what it must hold.
+pub fn malformed(operation: &str) -> Fault {
+    Fault::new(FaultKind::Unanswered, operation, "the answer was incomplete")
+}

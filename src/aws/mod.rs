@@ -1,0 +1,41 @@
+//! AWS, one file for each service. SDK types stay in here.
+
+mod dynamodb;
+pub(crate) mod ecs;
+mod fault;
+pub(crate) mod logs;
+mod replies;
+mod sqs;
+
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_smithy_http_client::tls;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+
+pub use dynamodb::DynamoDb;
+pub use replies::AwsReplies;
+pub use sqs::Sqs;
+
+const TLS: tls::Provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
+
+/// The SDK's configuration, from the environment.
+pub async fn load() -> SdkConfig {
+    aws_config::defaults(BehaviorVersion::latest()).http_client(https_client()).load().await
+}
+
+pub fn https_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https()
+}
+
+/// Every client is built from this, so that every call has a timeout.
+fn bounded(sdk: &SdkConfig) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(3))
+        .operation_attempt_timeout(Duration::from_secs(8))
+        .operation_timeout(Duration::from_secs(12))
+        .build();
+    sdk.to_builder().timeout_config(timeouts).retry_config(RetryConfig::standard()).build()
+}

@@ -1,0 +1,45 @@
+//! What one invocation has to work with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::aws::ecs::Ecs;
+use crate::aws::logs::Logs;
+use crate::config::Config;
+use crate::model::elapsed;
+use crate::ports::{Ports, Table, Wake};
+
+pub struct Context {
+    pub config: Arc<Config>,
+    pub ports: Ports,
+    pub table: Table,
+    pub ecs: Ecs,
+    pub logs: Logs,
+    /// When Lambda ends this invocation.
+    pub deadline: Timestamp,
+}
+
+impl Context {
+    pub fn now(&self) -> Timestamp {
+        self.ports.clock.now()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        elapsed(self.now(), self.deadline)
+    }
+
+    /// Has the controller look at something. A failure is only logged: the sweep covers for it.
+    pub async fn wake(&self, wake: &Wake, at: Timestamp) {
+        let delay = elapsed(self.now(), at).min(Duration::from_mins(15));
+        let delay = Duration::from_secs(delay.as_secs() + u64::from(delay.subsec_nanos() > 0));
+        if let Err(fault) = self.ports.queue.send(wake.encode(), delay).await {
+            tracing::warn!(%fault, "a wake-up was not sent");
+        }
+    }
+
+    pub async fn wake_now(&self, wake: &Wake) {
+        self.wake(wake, self.now()).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! Identifiers, each a type of its own so that one cannot stand in for another.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+macro_rules! identifier {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+
+            /// What follows the last `/`: the name or id that people use.
+            pub fn name(&self) -> &str {
+                self.0.rsplit('/').next().unwrap_or_default()
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.to_owned())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+identifier!(ClusterArn);
+identifier!(ServiceArn);
+identifier!(TaskArn);
+identifier! {
+    /// An ECS container instance.
+    HostArn
+}
+identifier! {
+    /// One revision of a task definition.
+    DefinitionArn
+}
+identifier! {
+    /// A service deployment, as a lifecycle hook names it.
+    DeploymentArn
+}
+identifier! {
+    /// Sorts by time of acceptance, and fits in `startedBy` and a client token.
+    ReleaseId
+}
+
+impl DefinitionArn {
+    pub fn family(&self) -> &str {
+        self.name().split(':').next().unwrap_or_default()
+    }
+
+    pub fn revision(&self) -> Option<u32> {
+        self.name().split_once(':')?.1.parse().ok()
+    }
+}
+
+impl ServiceArn {
+    /// The cluster's ARN. Old-style service ARNs do not name one.
+    pub fn cluster(&self) -> Option<ClusterArn> {
+        let (account, path) = self.0.split_once(":service/")?;
+        let (cluster, _) = path.split_once('/')?;
+        Some(ClusterArn(format!("{account}:cluster/{cluster}")))
+    }
+}
+
+impl ReleaseId {
+    pub fn generate(now: Timestamp) -> Self {
+        Self(format!("r-{:011x}{:06x}", now.as_millisecond(), fastrand::u32(..1 << 24)))
+    }
+}

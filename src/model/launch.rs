@@ -1,0 +1,141 @@
+//! How a task is launched. Specs use these shapes too, under the names that RunTask gives them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{ClusterArn, DefinitionArn, Environment};
+
+/// What RunTask and StartTask have in common.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    pub cluster: ClusterArn,
+    pub definition: DefinitionArn,
+    pub started_by: String,
+    pub overrides: Option<Overrides>,
+    pub placement: Placement,
+    pub tags: Tags,
+}
+
+/// Where a task runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    pub network: Option<Network>,
+    pub launch_type: Option<LaunchType>,
+    pub capacity: Vec<CapacityShare>,
+    pub platform_version: Option<String>,
+    pub constraints: Vec<Constraint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overrides {
+    pub container: String,
+    pub command: Option<Vec<String>>,
+    pub environment: Environment,
+    pub cpu: Option<String>,
+    pub memory: Option<String>,
+}
+
+impl Overrides {
+    const LIMIT: usize = 8192;
+
+    /// ECS counts the characters of the JSON, punctuation included.
+    pub fn check_size(&self) -> Result<(), String> {
+        let mut container = json!({"name": self.container});
+        if let Some(command) = &self.command {
+            container["command"] = json!(command);
+        }
+        let pairs = self.environment.iter();
+        container["environment"] =
+            pairs.map(|(name, value)| json!({"name": name, "value": value})).collect();
+        let mut all = json!({"containerOverrides": [container]});
+        for (key, value) in [("cpu", &self.cpu), ("memory", &self.memory)] {
+            if let Some(value) = value {
+                all[key] = json!(value);
+            }
+        }
+        match all.to_string().chars().count() {
+            ..=Self::LIMIT => Ok(()),
+            size => Err(format!(
+                "the command and environment make {size} characters of overrides, and ECS's limit \
+                 is {}; move some into the task definition",
+                Self::LIMIT
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Network {
+    pub awsvpc_configuration: Vpc,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Vpc {
+    #[schemars(length(min = 1, max = 16))]
+    pub subnets: Vec<String>,
+    #[serde(default)]
+    #[schemars(length(max = 5))]
+    pub security_groups: Vec<String>,
+    pub assign_public_ip: Option<PublicIp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum PublicIp {
+    Enabled,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum LaunchType {
+    Ec2,
+    Fargate,
+    External,
+    ManagedInstances,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct CapacityShare {
+    pub capacity_provider: String,
+    #[serde(default)]
+    #[schemars(range(max = 1000))]
+    pub weight: i32,
+    #[serde(default)]
+    #[schemars(range(max = 100_000))]
+    pub base: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Constraint {
+    pub r#type: ConstraintType,
+    pub expression: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ConstraintType {
+    DistinctInstance,
+    MemberOf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tags(pub BTreeMap<String, String>);
+
+impl JsonSchema for Tags {
+    fn schema_name() -> Cow<'static, str> {
+        "Tags".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["object", "array"], "x-shape": "pairs"})
+    }
+}

@@ -1,0 +1,28 @@
+//! The plain data that every other module speaks in.
+
+mod definition;
+mod error;
+mod fault;
+mod host;
+mod ids;
+mod launch;
+mod secret;
+mod service;
+mod task;
+mod text;
+mod time;
+
+pub use definition::{ContainerDefinition, Definition, Edits, LogTarget, repository};
+pub use error::{Code, Error};
+pub use fault::{Fault, FaultKind, Observed};
+pub use host::{Host, HostStatus, READY_ATTRIBUTE};
+pub use ids::{ClusterArn, DefinitionArn, DeploymentArn, HostArn, ReleaseId, ServiceArn, TaskArn};
+pub use launch::{
+    CapacityShare, Constraint, ConstraintType, Launch, LaunchType, Network, Overrides, Placement,
+    PublicIp, Tags, Vpc,
+};
+pub use secret::{Environment, Secret};
+pub use service::{Deployment, Gate, Rollout, Service, ServiceRevision};
+pub use task::{Container, Health, Task, TaskStatus};
+pub use text::{clip, digest, listed, printable, quoted};
+pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, settled};

@@ -1,0 +1,105 @@
+//! Values that are stored and sent to AWS, but never shown.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+use super::Tags;
+
+/// A task token or a response URL. Its holder can answer in gatepost's name.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret")
+    }
+}
+
+/// Environment variables. Only their names are ever shown.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    /// Hiding `1` or `true` would shred a log and protect nothing.
+    const SHORTEST_HIDDEN: usize = 6;
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// These variables, overridden by `other`'s.
+    #[must_use]
+    pub fn with(&self, other: &Self) -> Self {
+        self.iter().chain(other.iter()).collect()
+    }
+
+    /// `text` with each value replaced by `${NAME}`. A value of several lines is hidden line by
+    /// line, since that is how a log holds it.
+    pub fn redact(&self, text: &str) -> String {
+        let mut hidden: Vec<_> = self
+            .iter()
+            .flat_map(|(name, value)| value.lines().map(move |line| (name, line.trim())))
+            .filter(|(_, line)| line.len() >= Self::SHORTEST_HIDDEN)
+            .collect();
+        // Longest first, or a value that holds another would be left half shown.
+        hidden.sort_by_key(|(_, line)| Reverse(line.len()));
+        hidden
+            .into_iter()
+            .fold(text.to_owned(), |text, (name, line)| text.replace(line, &format!("${{{name}}}")))
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a str)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl JsonSchema for Environment {
+    fn schema_name() -> Cow<'static, str> {
+        "Environment".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Tags::json_schema(generator)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_give_way_to_their_names() {
+        let environment: Environment = [
+            ("HOST", "db.internal"),
+            ("URL", "postgres://u:hunter2@db.internal/app"),
+            ("KEY", "first-line\nsecond-line"),
+            ("DEBUG", "1"),
+        ]
+        .into_iter()
+        .collect();
+        assert_eq!(
+            environment.redact("1: postgres://u:hunter2@db.internal/app, db.internal, second-line"),
+            "1: ${URL}, ${HOST}, ${KEY}"
+        );
+        assert_eq!(format!("{environment:?}"), r#"{"DEBUG", "HOST", "KEY", "URL"}"#);
+    }
+}

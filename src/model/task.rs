@@ -1,0 +1,71 @@
+//! What ECS says of a task.
+
+use jiff::Timestamp;
+
+use super::{ClusterArn, DefinitionArn, HostArn, TaskArn};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub arn: TaskArn,
+    pub cluster: ClusterArn,
+    pub definition: DefinitionArn,
+    pub host: Option<HostArn>,
+    pub group: String,
+    pub started_by: String,
+    pub status: TaskStatus,
+    /// Events never tell this.
+    pub health: Health,
+    pub stop_code: Option<String>,
+    pub stop_reason: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub containers: Vec<Container>,
+    /// Counts up with each change, in events and reads alike.
+    pub version: i64,
+}
+
+impl Task {
+    /// The later of a read and an event. The read wins a tie, since it knows the task's health.
+    pub fn freshest<'a>(read: Option<&'a Self>, event: Option<&'a Self>) -> Option<&'a Self> {
+        [event, read].into_iter().flatten().max_by_key(|task| task.version)
+    }
+
+    pub fn container(&self, name: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskStatus {
+    Starting,
+    Running,
+    /// Its containers may still be at work.
+    Stopping,
+    Stopped,
+}
+
+impl TaskStatus {
+    /// From ECS's `lastStatus` and `desiredStatus`. A status that we do not know counts as alive.
+    pub fn of(last: &str, desired: &str) -> Self {
+        match (last, desired) {
+            ("STOPPED" | "DELETED", _) => Self::Stopped,
+            ("DEACTIVATING" | "STOPPING" | "DEPROVISIONING", _) | (_, "STOPPED") => Self::Stopping,
+            ("RUNNING", _) => Self::Running,
+            _ => Self::Starting,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    Unhealthy,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Container {
+    pub name: String,
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
+}

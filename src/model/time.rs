@@ -1,0 +1,60 @@
+//! Durations, and the rules of timing that both jobs share.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// How stale AWS says that an ECS read can be. Until then `MISSING` may mean "not yet".
+pub const READ_LAG: Duration = Duration::from_mins(5);
+
+/// When a call can no longer arrive from an invocation that Lambda ends at `deadline`. The margin
+/// covers a request on the wire, and clocks that disagree.
+pub fn settled(deadline: Timestamp) -> Timestamp {
+    deadline + Duration::from_secs(15)
+}
+
+/// Zero when `since` is ahead of `now`, as another machine's clock can be.
+pub fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(since).try_into().unwrap_or_default()
+}
+
+/// When to look again at something that began at `since`. Events usually come first, so this only
+/// bounds the harm of a lost one.
+pub fn poll_at(since: Timestamp, now: Timestamp) -> Timestamp {
+    now + elapsed(since, now).clamp(Duration::from_secs(10), Duration::from_mins(1))
+}
+
+/// 5 s after the first failure, then doubling up to `cap`.
+pub fn backoff(failures: u32, cap: Duration) -> Duration {
+    Duration::from_secs(5).saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(cap)
+}
+
+/// A duration in a spec.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Seconds(pub u32);
+
+impl From<Seconds> for Duration {
+    fn from(seconds: Seconds) -> Self {
+        Self::from_secs(seconds.0.into())
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", SignedDuration::from_secs(self.0.into()))
+    }
+}
+
+impl JsonSchema for Seconds {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["integer", "string"], "x-shape": "duration"})
+    }
+}

@@ -1,0 +1,65 @@
+//! Wake-ups: how a pass asks to be run again, instead of waiting.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::FORMAT;
+use crate::model::{ClusterArn, Error, Fault, HostArn, ReleaseId};
+
+#[async_trait]
+pub trait Queue: Send + Sync {
+    /// `delay` is whole seconds, and at most 15 minutes.
+    async fn send(&self, body: String, delay: Duration) -> Result<(), Fault>;
+}
+
+/// Names something to look at. Losing or repeating one does no harm.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wake {
+    Release(ReleaseId),
+    Hosts {
+        cluster: ClusterArn,
+        hosts: Vec<HostArn>,
+    },
+    Review(ClusterArn),
+    /// With a `slice`, it goes on with a sweep only if nobody else has.
+    Sweep {
+        cluster: ClusterArn,
+        slice: Option<u64>,
+    },
+}
+
+impl Wake {
+    pub fn encode(&self) -> String {
+        json!({"format": FORMAT, "wake": self}).to_string()
+    }
+
+    /// `None` if `message` is not a wake-up at all.
+    pub fn decode(message: &Value) -> Option<Result<Self, Error>> {
+        let format = message.get("format")?.as_u64()?;
+        Some(if format > FORMAT.into() {
+            Err(Error::unavailable(format!(
+                "a newer gatepost sent this message, in format {format}"
+            )))
+        } else {
+            Self::deserialize(&message["wake"])
+                .map_err(|_| Error::invalid("the wake-up is damaged"))
+        })
+    }
+
+    /// Sets `pending`, a record's note of its next wake-up, if a message must be sent for it to be
+    /// looked at by `wanted`. This keeps a record to one chain of wake-ups.
+    pub fn schedule(pending: &mut Option<Timestamp>, wanted: Timestamp, now: Timestamp) -> bool {
+        // The one that woke us can seem a little early on this machine's clock.
+        let still_to_come = |at: Timestamp| at > now + Duration::from_secs(2);
+        let covered = pending.is_some_and(|at| still_to_come(at) && at <= wanted);
+        if !covered {
+            *pending = Some(wanted);
+        }
+        !covered
+    }
+}

@@ -1,0 +1,55 @@
+//! Reads any spec or request, as people really write it.
+//!
+//! A type's derived schema drives one walk over the input, which matches keys in any case, turns
+//! text into numbers, and notes every problem with its path. What comes out always deserializes, so
+//! the type's own rules are checked in the same go.
+//!
+//! Schemas may use these extensions:
+//!
+//! | Key | Meaning |
+//! |---|---|
+//! | `x-shape` | `duration`, `pairs` or `command`: see [`shape::Shape`] |
+//! | `x-shorthand` | A bare value stands for an object with just this key |
+//! | `x-unsupported` | Keys that are reserved, and refused as such |
+
+mod command;
+mod input;
+mod names;
+mod problems;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+pub use command::Command;
+pub use input::Input;
+pub use names::{Name, choose};
+pub use problems::Problems;
+
+use shape::Shape;
+
+const MAX_BYTES: usize = 64 * 1024;
+
+pub trait Spec: DeserializeOwned + JsonSchema {
+    /// Rules beyond the shape. A value that had a problem is a blank here, and whatever is said of
+    /// it is dropped.
+    fn check(&self, _problems: &mut Problems) {}
+}
+
+pub fn read<T: Spec>(input: &Input) -> Result<T, Problems> {
+    let mut problems = Problems::default();
+    let size = input.size();
+    if size > MAX_BYTES {
+        problems.add("", format!("the spec has {size} bytes, and the limit is 64 KiB"));
+        return Err(problems);
+    }
+    let value = walk::walk(&Shape::of::<T>(), input, "", &mut problems);
+    let spec: T = serde_json::from_value(value).expect("the walk gives what the schema describes");
+    let mut broken_rules = Problems::default();
+    spec.check(&mut broken_rules);
+    problems.add_unrelated(broken_rules);
+    problems.or(spec)
+}

@@ -1,0 +1,124 @@
+//! Everything that is wrong with a spec, to be told at once.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::Name;
+use crate::model::{Code, Environment, Error, Seconds, Tags};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Problems {
+    /// Each has a path, such as `Steps[0].Command`, and what is wrong there.
+    found: Vec<(String, String)>,
+    names_something_missing: bool,
+}
+
+impl Problems {
+    /// More than anybody reads, and few enough for a Lambda error.
+    const MOST_SHOWN: usize = 100;
+
+    pub fn one(path: &str, message: &str) -> Self {
+        Self { found: vec![(path.into(), message.into())], names_something_missing: false }
+    }
+
+    pub fn add(&mut self, path: impl Into<String>, message: impl Into<String>) {
+        let problem = (path.into(), message.into());
+        // Steps share their defaults, and with them their problems.
+        if !self.found.iter().take(Self::MOST_SHOWN).any(|known| *known == problem) {
+            self.found.push(problem);
+        }
+    }
+
+    /// The spec names something that the account does not have.
+    pub fn add_missing(&mut self, path: impl Into<String>, message: impl Into<String>) {
+        self.names_something_missing = true;
+        self.add(path, message);
+    }
+
+    pub fn note<T>(&mut self, path: impl Into<String>, result: Result<T, String>) -> Option<T> {
+        result.map_err(|message| self.add(path, message)).ok()
+    }
+
+    pub fn name<'a>(&mut self, path: &str, kind: Name, name: impl Into<Option<&'a String>>) {
+        if let Some(name) = name.into() {
+            self.note(path, kind.check(name));
+        }
+    }
+
+    pub fn positive(&mut self, path: &str, duration: Option<Seconds>) {
+        if duration == Some(Seconds(0)) {
+            self.add(path, "must be more than zero");
+        }
+    }
+
+    pub fn environment(&mut self, path: &str, environment: &Environment) {
+        // The name is not repeated: in `KEY=value` it would be the secret.
+        if environment.iter().any(|(name, _)| name.contains('=') || name.contains(char::is_control))
+        {
+            self.add(path, "a variable's name may not hold `=` or control characters");
+        }
+    }
+
+    pub fn tags(&mut self, path: &str, tags: &Tags) {
+        if tags.0.len() > 50 {
+            self.add(path, format!("has {} tags, and ECS's limit is 50", tags.0.len()));
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.names_something_missing |= other.names_something_missing;
+        self.found.extend(other.found);
+    }
+
+    /// Adds those of `other` that are not about a value that already has a problem.
+    pub(super) fn add_unrelated(&mut self, mut other: Self) {
+        let known: BTreeSet<&str> = self.found.iter().map(|(path, _)| path.as_str()).collect();
+        other.found.retain(|(path, _)| {
+            let parents = path.match_indices(['.', '[']).map(|(end, _)| &path[..end]);
+            !parents.chain(["", path.as_str()]).any(|path| known.contains(path))
+        });
+        self.extend(other);
+    }
+
+    pub fn or<T>(self, value: T) -> Result<T, Self> {
+        if self.found.is_empty() { Ok(value) } else { Err(self) }
+    }
+
+    /// Both values, or the problems of both.
+    pub fn both<A, B>(a: Result<A, Self>, b: Result<B, Self>) -> Result<(A, B), Self> {
+        match (a, b) {
+            (Ok(a), Ok(b)) => Ok((a, b)),
+            (a, b) => {
+                let mut all = a.err().unwrap_or_default();
+                all.extend(b.err().unwrap_or_default());
+                Err(all)
+            }
+        }
+    }
+}
+
+/// One problem a line.
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = self.found.iter().take(Self::MOST_SHOWN);
+        let mut lines: Vec<String> = shown
+            .map(
+                |(path, what)| {
+                    if path.is_empty() { what.clone() } else { format!("{path}: {what}") }
+                },
+            )
+            .collect();
+        if self.found.len() > lines.len() {
+            lines.push(format!("and {} more", self.found.len() - lines.len()));
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl From<Problems> for Error {
+    fn from(problems: Problems) -> Self {
+        let code =
+            if problems.names_something_missing { Code::NotFound } else { Code::InvalidSpec };
+        Self::new(code, problems.to_string())
+    }
+}

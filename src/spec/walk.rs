@@ -1,0 +1,217 @@
+//! Bringing input into the exact form of its shape.
+//!
+//! A message repeats a value only where the shape shows that it cannot be a secret.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+use serde_json::{Map, Value, json};
+
+use super::names::{choose, fold, nearest};
+use super::shape::{Object, Shape};
+use super::{Input, Problems};
+use crate::model::{clip, quoted};
+
+/// Longer than any deploy, and well within the life of a release's records.
+const MAX_SECONDS: i64 = 7 * 24 * 3600;
+
+pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -> Value {
+    let result = match shape {
+        Shape::Text => text(input).map(|text| json!(text.trim())),
+        Shape::Boolean => boolean(input),
+        Shape::Whole { min, max } => whole(input, *min, *max),
+        Shape::Duration => duration(input),
+        Shape::Choice(choices) => text(input).and_then(|word| {
+            choose(word, &choices.iter().map(String::as_str).collect::<Vec<_>>()).map(Value::from)
+        }),
+        Shape::Command => command(input, path, problems),
+        Shape::Pairs => pairs(input, path, problems),
+        Shape::List { item, min, max } => list(item, *min, *max, input, path, problems),
+        Shape::Object(shape) => object(shape, input, path, problems),
+    };
+    problems.note(path, result).unwrap_or_else(|| shape.blank())
+}
+
+fn text(input: &Input) -> Result<&str, String> {
+    match input {
+        Input::Text(text) => Ok(text),
+        Input::Fraction(_) => {
+            Err("was read as a number, which loses digits; put it in quotes".into())
+        }
+        Input::Null => Err("has no value; write \"\" for an empty one".into()),
+        Input::List(_) => Err("must be one value, not a list".into()),
+        Input::Map(_) => Err("must be one value, not a map".into()),
+    }
+}
+
+fn number(input: &Input) -> Result<String, String> {
+    if let Input::Fraction(number) = input {
+        return Ok(number.to_string());
+    }
+    Ok(text(input)?.trim().to_owned())
+}
+
+fn boolean(input: &Input) -> Result<Value, String> {
+    let word = number(input)?;
+    let parsed = word.to_lowercase().parse::<bool>();
+    parsed.map(Value::from).map_err(|_| format!("must be true or false, not {}", quoted(&word)))
+}
+
+fn whole(input: &Input, min: u64, max: u64) -> Result<Value, String> {
+    let word = number(input)?;
+    let parsed = word.parse::<u64>().ok().filter(|number| (min..=max).contains(number));
+    parsed
+        .map(Value::from)
+        .ok_or_else(|| format!("must be a whole number from {min} to {max}, not {}", quoted(&word)))
+}
+
+fn duration(input: &Input) -> Result<Value, String> {
+    let word = number(input)?;
+    let parsed =
+        word.parse().map(SignedDuration::from_secs).or_else(|_| word.to_lowercase().parse());
+    match parsed {
+        Ok(time) if time.as_secs() > MAX_SECONDS => {
+            Err(format!("{} is past the limit of 168h", quoted(&word)))
+        }
+        Ok(time) if !time.is_negative() && time.subsec_nanos() == 0 => Ok(json!(time.as_secs())),
+        _ => Err(format!("must be whole seconds, or like 90s, 15m or 2h, not {}", quoted(&word))),
+    }
+}
+
+fn command(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+    let Input::List(arguments) = input else {
+        return Err("must be a list of arguments, such as [\"bin/rails\", \"db:migrate\"]; \
+                    for a shell, write [\"sh\", \"-c\", \"...\"]"
+            .into());
+    };
+    if arguments.is_empty() {
+        return Err("may not be empty".into());
+    }
+    let arguments = arguments.iter().enumerate().map(|(index, argument)| {
+        problems.note(format!("{path}[{index}]"), text(argument)).unwrap_or_default()
+    });
+    Ok(arguments.collect())
+}
+
+fn pairs(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+    let mut entries = Vec::new();
+    match input {
+        Input::Map(map) => entries.clone_from(map),
+        Input::List(items) => {
+            for (index, item) in items.iter().enumerate() {
+                entries.extend(problems.note(format!("{path}[{index}]"), pair(item.clone())));
+            }
+        }
+        Input::Null | Input::Text(_) | Input::Fraction(_) => {
+            return Err("must be a map of names to values".into());
+        }
+    }
+    let mut map = Map::new();
+    for (name, value) in entries {
+        // What follows `=` in a mistyped `KEY=value` is the value.
+        let path = child(path, name.split('=').next().unwrap_or_default());
+        let value = problems.note(&path, text(&value)).unwrap_or_default();
+        if name.is_empty() {
+            problems.add(path, "has an empty name");
+        } else if map.insert(name, json!(value)).is_some() {
+            problems.add(path, "is given twice");
+        }
+    }
+    Ok(map.into())
+}
+
+fn pair(mut item: Input) -> Result<(String, Input), String> {
+    let name = match item.take("Name") {
+        Input::Null => item.take("Key"),
+        name => name,
+    };
+    match (name, item.take("Value"), item) {
+        (Input::Text(name), value, Input::Map(rest)) if rest.is_empty() => Ok((name, value)),
+        _ => Err("must be {Name, Value} or {Key, Value}".into()),
+    }
+}
+
+fn list(
+    item: &Shape,
+    min: u64,
+    max: u64,
+    input: &Input,
+    path: &str,
+    problems: &mut Problems,
+) -> Result<Value, String> {
+    let items = if let Input::List(items) = input { items } else { std::slice::from_ref(input) };
+    match items.len() as u64 {
+        count if count > max => return Err(format!("has {count} items, and the limit is {max}")),
+        count if count < min => return Err("may not be empty".into()),
+        _ => {}
+    }
+    let values = items.iter().enumerate().map(|(index, input)| {
+        let path = format!("{path}[{index}]");
+        // Dropping it would turn an unset variable into a service that is silently left out.
+        if input.is_absent() {
+            problems.add(path, "is empty");
+            return item.blank();
+        }
+        walk(item, input, &path, problems)
+    });
+    Ok(values.collect())
+}
+
+fn object(
+    shape: &Object,
+    input: &Input,
+    path: &str,
+    problems: &mut Problems,
+) -> Result<Value, String> {
+    let expanded;
+    let entries = match (input, &shape.shorthand) {
+        (Input::Map(entries), _) => entries,
+        (Input::Text(_), Some(key)) => {
+            expanded = vec![(key.clone(), input.clone())];
+            &expanded
+        }
+        _ if path.is_empty() => return Err("the spec must be a map of keys to values".into()),
+        _ => return Err("must be a map of keys to values".into()),
+    };
+    let mut map = Map::new();
+    let mut given = BTreeSet::new();
+    for (key, value) in entries {
+        let folded = fold(key);
+        let Some(field) = shape.fields.iter().find(|field| fold(&field.key) == folded) else {
+            refuse_key(shape, key, value, path, problems);
+            continue;
+        };
+        let path = child(path, &field.key);
+        if !given.insert(folded) {
+            problems.add(path, "is given twice");
+        } else if !value.is_absent() {
+            map.insert(field.key.clone(), walk(&field.shape, value, &path, problems));
+        }
+    }
+    for field in shape.fields.iter().filter(|field| field.required) {
+        map.entry(&field.key).or_insert_with(|| {
+            problems.add(child(path, &field.key), "is required");
+            field.shape.blank()
+        });
+    }
+    Ok(map.into())
+}
+
+fn refuse_key(shape: &Object, key: &str, value: &Input, path: &str, problems: &mut Problems) {
+    if let Some(key) = shape.unsupported.iter().find(|known| fold(known) == fold(key)) {
+        if !value.is_absent() {
+            problems.add(child(path, key), "is not supported by this version of gatepost");
+        }
+        return;
+    }
+    let message = match nearest(key, shape.fields.iter().map(|field| field.key.as_str())) {
+        Some(nearest) => format!("unknown key; did you mean {nearest}?"),
+        None => "unknown key".to_owned(),
+    };
+    problems.add(child(path, key), message);
+}
+
+fn child(path: &str, key: &str) -> String {
+    let key = clip(key, 80).escape_debug().to_string();
+    if path.is_empty() { key } else { format!("{path}.{key}") }
+}
