@@ -1,0 +1,145 @@
+//! Where releases are kept, and the indexes that change with them.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Release, STARTED_BY_PREFIX, Step, Target, TargetState};
+use super::{passes, rollback};
+use crate::context::Context;
+use crate::model::{DefinitionArn, Fault, Observed, ReleaseId, ServiceArn, Task};
+use crate::ports::{Key, Query, Stored, Table, Write};
+
+/// How long an ended release is kept.
+pub const RETENTION: Duration = Duration::from_hours(90 * 24);
+
+pub fn release_key(id: &ReleaseId) -> Key {
+    Key::new(format!("release#{id}"), "record")
+}
+
+pub fn lock_key(lock: &str) -> Key {
+    Key::new(format!("lock#{lock}"), "head")
+}
+
+pub fn request_key(request_id: &str) -> Key {
+    Key::new(format!("request#{request_id}"), "release")
+}
+
+pub fn service_key(service: &ServiceArn) -> Key {
+    Key::new(format!("service#{service}"), "release")
+}
+
+/// The index of every release, or of one lock's.
+pub fn history(lock: Option<&str>) -> Query {
+    Query::all(lock.map_or_else(|| "history".into(), |lock| format!("lock#{lock}")), "release#")
+}
+
+/// What a `RequestId` was used for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RequestNote {
+    pub release: ReleaseId,
+    pub spec_digest: String,
+}
+
+impl RequestNote {
+    /// It outlasts the release's record: a release takes a week at most.
+    pub fn write(self, request_id: &str, now: Timestamp) -> Write {
+        let expires = now + RETENTION + Duration::from_hours(8 * 24);
+        Stored::new(request_key(request_id), self).put().expiring(expires)
+    }
+}
+
+/// The last release to deploy a service.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServiceNote {
+    pub release: ReleaseId,
+    pub definition: DefinitionArn,
+    /// Until when its UpdateService could be sent, if it had one to send.
+    pub updated_by: Option<Timestamp>,
+}
+
+pub async fn load(table: &Table, id: &ReleaseId) -> Observed<Stored<Release>> {
+    table.get(release_key(id)).await
+}
+
+pub async fn load_by_request(table: &Table, request_id: &str) -> Observed<Stored<Release>> {
+    match table.value::<RequestNote>(request_key(request_id)).await? {
+        Some(note) => load(table, &note.release).await,
+        None => Ok(None),
+    }
+}
+
+/// The writes that save a release which was `before`, with everything that follows from the change.
+pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timestamp) -> Vec<Write> {
+    let expires = (!stored.value.is_open()).then(|| now + RETENTION);
+    let mut writes = vec![stored.put().expiring(expires)];
+    let release = &stored.value;
+
+    if before.is_none_or(|before| before.is_open() != release.is_open()) {
+        let mut open = Stored::replacing(Key::new("open", release.id.as_str()), ());
+        writes.push(if release.is_open() { open.put() } else { open.delete() });
+        for index in [history(None), history(Some(&release.lock))] {
+            let key = Key::new(index.pk, format!("{}{}", index.prefix, release.id));
+            writes.push(Stored::replacing(key, ()).put().expiring(expires));
+        }
+    }
+    for (index, step) in release.work.steps.iter().enumerate() {
+        let was = before.and_then(|before| before.work.steps.get(index));
+        if step.is_cleared() && !was.is_some_and(Step::is_cleared) {
+            writes.extend(passes::record(release, step));
+        }
+    }
+    for (index, target) in release.work.services.iter().enumerate() {
+        let note = service_note(release, target);
+        let was = before.and_then(|before| service_note(before, before.work.services.get(index)?));
+        if note.is_some() && note != was {
+            writes.push(Stored::replacing(service_key(&target.arn), note).put());
+        }
+    }
+    let succeeded = release.ending.as_ref().is_some_and(|ending| ending.failure.is_none());
+    if succeeded && before.is_none_or(Release::is_live) {
+        writes.extend(rollback::record_baselines(release));
+    }
+    writes
+}
+
+fn service_note(release: &Release, target: &Target) -> Option<ServiceNote> {
+    matches!(target.state, TargetState::Updating { .. } | TargetState::Deploying(_)).then(|| {
+        ServiceNote {
+            release: release.id.clone(),
+            definition: target.definition.clone(),
+            updated_by: target.update.map(|send| send.deadline),
+        }
+    })
+}
+
+/// The release that launched `task`.
+pub fn release_of_task(task: &Task) -> Option<ReleaseId> {
+    task.started_by.strip_prefix(STARTED_BY_PREFIX)?.split('/').next().map(ReleaseId::from)
+}
+
+/// The release that may be following a deployment of `service`.
+pub async fn release_deploying(cx: &Context, service: &ServiceArn) -> Observed<ReleaseId> {
+    Ok(cx.table.value::<ServiceNote>(service_key(service)).await?.map(|note| note.release))
+}
+
+/// The open releases whose wake-up should have come by now.
+pub async fn overdue(cx: &Context) -> Result<Vec<ReleaseId>, Fault> {
+    let names = cx.table.names(&Query::all("open", "")).await?;
+    let keys: Vec<Key> = names.iter().map(|id| release_key(&id.as_str().into())).collect();
+    let mut due = Vec::new();
+    // In small batches, since a record can be large.
+    for keys in keys.chunks(20) {
+        for found in cx.table.get_each::<Release>(keys).await? {
+            match found {
+                Ok(Some(Stored { value, .. })) if value.wake_at.is_none_or(|at| at <= cx.now()) => {
+                    due.push(value.id);
+                }
+                Ok(_) => {}
+                Err(fault) => tracing::error!(%fault, "a release is left untouched"),
+            }
+        }
+    }
+    Ok(due)
+}

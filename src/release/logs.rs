@@ -1,0 +1,150 @@
+//! A step's output, made safe to show.
+
+use serde::Serialize;
+
+use super::record::{Release, Step};
+use crate::aws::logs::Stream;
+use crate::context::Context;
+use crate::model::{Environment, Error, FaultKind, LogTarget, clip, listed, printable, quoted};
+
+const TAIL_LINES: usize = 30;
+const TAIL_LINE_BYTES: usize = 400;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tail {
+    pub lines: Vec<String>,
+    /// A sentence that says where the whole log is.
+    pub whereabouts: String,
+    /// There was nothing yet, in a place where there should be.
+    pub may_grow: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Page {
+    step: String,
+    lines: Vec<String>,
+    /// Goes on from here, also when there is nothing more yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_token: Option<String>,
+    /// Why there are no lines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+}
+
+enum Source {
+    Readable(Stream, Secrets),
+    /// A sentence that says why not.
+    Unreadable(String),
+}
+
+/// The step's variables, and its definition's.
+struct Secrets([Environment; 2]);
+
+impl Secrets {
+    fn lines(&self, events: &[String]) -> Vec<String> {
+        let hide =
+            |line: &str| self.0.iter().fold(line.to_owned(), |line, values| values.redact(&line));
+        let lines = events.iter().flat_map(|event| event.trim_end_matches('\n').split('\n'));
+        lines.map(|line| printable(&hide(&without_colours(line.trim_end_matches('\r'))))).collect()
+    }
+}
+
+/// Many tools colour their output even with no terminal. Spelled out, the codes would bury the text.
+fn without_colours(line: &str) -> String {
+    let mut parts = line.split("\u{1b}[");
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let after_code = part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        match after_code.strip_prefix('m') {
+            Some(text) => plain.push_str(text),
+            None => plain.extend(["\u{1b}[", part]),
+        }
+    }
+    plain
+}
+
+async fn source(cx: &Context, step: &Step) -> Result<Source, Error> {
+    let Some(task) = step.task() else { return Ok(Source::Unreadable("It has no task.".into())) };
+    let (name, gone) =
+        (&step.overrides.container, || Error::not_found(format!("{} is gone", step.runs())));
+    let definition = cx.ecs.definition(step.runs().as_str()).await?.ok_or_else(gone)?;
+    let container = definition.main_container(Some(name)).map_err(Error::not_found)?;
+    Ok(match &container.logs {
+        LogTarget::Elsewhere(place) => Source::Unreadable(format!("Its logs went to {place}.")),
+        LogTarget::CloudWatch { group, prefix, region } => Source::Readable(
+            Stream {
+                group: group.clone(),
+                name: format!("{prefix}/{name}/{}", task.name()),
+                region: region.clone(),
+            },
+            Secrets([step.overrides.environment.clone(), container.environment.clone()]),
+        ),
+    })
+}
+
+/// The last lines of a step. A failure to read them must not hide the failure of the step.
+pub async fn tail(cx: &Context, step: &Step) -> Tail {
+    let (stream, secrets) = match source(cx, step).await {
+        Ok(Source::Readable(stream, secrets)) => (stream, secrets),
+        Ok(Source::Unreadable(whereabouts)) => return Tail { whereabouts, ..Tail::default() },
+        Err(error) => {
+            let whereabouts = format!("Its logs could not be located: {error}.");
+            return Tail { whereabouts, may_grow: true, ..Tail::default() };
+        }
+    };
+    let place = format!("the stream {} of the log group {}", stream.name, stream.group);
+    let (events, whereabouts) = match cx.logs.tail(&stream, TAIL_LINES).await {
+        Ok(events) => (events, format!("Its logs are in {place}.")),
+        Err(fault) if fault.kind == FaultKind::NotFound => {
+            (Vec::new(), format!("It logged nothing to {place}."))
+        }
+        Err(fault) => (Vec::new(), format!("Its logs are in {place}, but {fault}.")),
+    };
+    let lines = secrets.lines(&events);
+    let lines = &lines[lines.len().saturating_sub(TAIL_LINES)..];
+    Tail {
+        lines: lines.iter().map(|line| clip(line, TAIL_LINE_BYTES)).collect(),
+        whereabouts,
+        may_grow: lines.is_empty(),
+    }
+}
+
+/// A page of the named step's output, or of the last step that has a task.
+pub async fn page(
+    cx: &Context,
+    release: &Release,
+    step: Option<&str>,
+    token: Option<String>,
+) -> Result<Page, Error> {
+    let steps = &release.work.steps;
+    let step = match step {
+        Some(name) => steps.iter().find(|step| step.name == name).ok_or_else(|| {
+            let names = listed(steps.iter().map(|step| &step.name));
+            Error::not_found(format!(
+                "Step: release {} has no step {}; it has {names}",
+                release.id,
+                quoted(name)
+            ))
+        })?,
+        None => (steps.iter().rfind(|step| step.task().is_some()).or(steps.first()))
+            .ok_or_else(|| Error::not_found(format!("release {} has no steps", release.id)))?,
+    };
+    let mut page = Page {
+        step: step.name.clone(),
+        lines: Vec::new(),
+        next_token: token.clone(),
+        message: None,
+    };
+    match source(cx, step).await? {
+        Source::Unreadable(why) => page.message = Some(why),
+        Source::Readable(stream, secrets) => match cx.logs.read(&stream, token).await {
+            Ok(read) => (page.lines, page.next_token) = (secrets.lines(&read.lines), read.next),
+            Err(fault) if fault.kind == FaultKind::NotFound => {
+                page.message = Some("It has logged nothing yet.".into())
+            }
+            Err(fault) => return Err(fault.into()),
+        },
+    }
+    Ok(page)
+}

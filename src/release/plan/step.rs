@@ -1,0 +1,180 @@
+//! Taking one step from pending to its outcome.
+
+use std::ops::ControlFlow::Continue;
+use std::time::Duration;
+
+use super::judge::{Judgement, judge};
+use super::{Flow, Planner, Wait};
+use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed, poll_at};
+use crate::release::record::{Failure, Outcome, Run, StepState, Verdict};
+use crate::release::seen::Call;
+
+/// Well past the longest that ECS takes to kill a container and tear its task down.
+const STOP_GRACE: Duration = Duration::from_mins(10);
+/// A container's last lines can reach CloudWatch Logs after its task has stopped.
+const LOG_DELAY: Duration = Duration::from_secs(5);
+
+impl Planner<'_> {
+    /// For a live release: continues only once the step has passed or been skipped.
+    pub(super) fn clear_step(&mut self, index: usize) -> Flow {
+        self.follow_step(index)?;
+        match self.release.work.steps[index].state.clone() {
+            StepState::Pending => {
+                self.yield_to_hotfix()?;
+                if self.skip(index)? { Continue(()) } else { self.begin_attempt(index, 1) }
+            }
+            StepState::Retrying { attempts, at, .. } => {
+                self.yield_to_hotfix()?;
+                if self.now < at {
+                    return self.wait(Wait::Relaunch, at);
+                }
+                self.begin_attempt(index, attempts + 1)
+            }
+            StepState::Launching(_) | StepState::Running(_) => self.poll(Wait::Task, self.now),
+            StepState::Ended(outcome) => match outcome.verdict {
+                Verdict::Passed | Verdict::Skipped => Continue(()),
+                Verdict::Failed(code) => self.fail_by_step(index, code, &outcome),
+                Verdict::Unknown => self.fail_by_step(index, Code::OutcomeUnknown, &outcome),
+            },
+        }
+    }
+
+    /// Continues only once the step has no task that may be at work.
+    pub(super) fn follow_step(&mut self, index: usize) -> Flow {
+        if let StepState::Launching(attempt) = self.release.work.steps[index].state.clone() {
+            self.follow_attempt(index, attempt)?;
+        }
+        if let StepState::Running(run) = self.release.work.steps[index].state.clone() {
+            self.follow_run(index, run)?;
+        }
+        Continue(())
+    }
+
+    fn skip(&mut self, index: usize) -> Flow<bool> {
+        if self.release.work.rerun {
+            return Continue(false);
+        }
+        self.make(Call::ReadPasses { step: index })?;
+        let Some(passes) = self.seen.passes.get(&index) else {
+            return self.poll(Wait::Aws, self.now);
+        };
+        let Some(reason) = passes.excuse(&self.release.work.steps[index]) else {
+            return Continue(false);
+        };
+        self.conclude(index, Outcome::new(Verdict::Skipped, reason, self.now));
+        Continue(true)
+    }
+
+    fn follow_run(&mut self, index: usize, mut run: Run) -> Flow {
+        let events = self.seen.events.iter().filter(|task| task.arn == run.task);
+        let event = events.max_by_key(|task| task.version);
+        let just_launched = self.seen.made.iter().any(|call| matches!(call, Call::RunTask { step, attempt, .. } if (*step, *attempt) == (index, run.attempt)));
+        if !just_launched {
+            self.make(Call::ReadTask(run.task.clone()))?;
+        }
+        let read = self.seen.tasks.get(&run.task);
+        let task = Task::freshest(read.and_then(|read| read.as_ref().ok()?.as_ref()), event);
+        match (task, read) {
+            (Some(task), _) if task.status == TaskStatus::Stopped => {
+                return self.judge_run(index, &run, task);
+            }
+            (Some(_), _) => run.missing_since = None,
+            (None, Some(Ok(_))) => run.missing_since = run.missing_since.or(Some(self.now)),
+            (None, Some(Err(_)) | None) => {}
+        }
+
+        let times_out_at = run.since + Duration::from(self.release.work.steps[index].timeout);
+        let cancelled = self.release.ending.as_ref().is_some_and(|ending| ending.stops_step);
+        let is_stopping = task.is_some_and(|task| task.status == TaskStatus::Stopping);
+        if cancelled || self.now >= times_out_at {
+            run.stopping_since = run.stopping_since.or(Some(self.now));
+            run.overran |= !cancelled && !is_stopping;
+        }
+        self.release.work.steps[index].state = StepState::Running(run.clone());
+
+        let lasted =
+            |since: Option<_>, limit| since.is_some_and(|since| elapsed(since, self.now) >= limit);
+        if matches!(read, Some(Ok(None))) && lasted(run.missing_since, READ_LAG) {
+            return self.lose_track(
+                index,
+                &run,
+                "has an unknown outcome: ECS no longer knows its task",
+            );
+        }
+        if lasted(run.stopping_since, STOP_GRACE) {
+            return self.lose_track(
+                index,
+                &run,
+                "has an unknown outcome: its task was not seen to stop",
+            );
+        }
+        if let Some(since) = run.stopping_since {
+            if !is_stopping {
+                let why = if cancelled {
+                    "gatepost: the release was cancelled"
+                } else {
+                    "gatepost: the step timed out"
+                };
+                self.make(Call::StopTask { task: run.task, why })?;
+            }
+            return self.poll(Wait::Task, since);
+        }
+        self.wait(Wait::Task, poll_at(run.since, self.now).min(times_out_at))
+    }
+
+    fn judge_run(&mut self, index: usize, run: &Run, task: &Task) -> Flow {
+        let step = &self.release.work.steps[index];
+        let late = format!("ran past its limit of {}", step.timeout);
+        match judge(task, &step.overrides, self.now) {
+            Judgement::NeverRan { outcome, may_pass } => {
+                self.never_ran(
+                    index,
+                    run.attempt,
+                    outcome,
+                    may_pass && run.stopping_since.is_none(),
+                );
+            }
+            Judgement::Ran(outcome) if !run.overran => self.conclude(index, outcome),
+            // It ended well just as it was being stopped. That is a pass to record, but too late.
+            Judgement::Ran(outcome) if outcome.verdict == Verdict::Passed => {
+                let what = format!("step {} {late}", step.name);
+                self.conclude(index, outcome);
+                return self.fail(Failure::new(Code::StepTimedOut, what));
+            }
+            Judgement::Ran(outcome) => {
+                let (verdict, reason) =
+                    (Verdict::Failed(Code::StepTimedOut), format!("{late} and was stopped"));
+                self.conclude(index, Outcome { verdict, reason, ..outcome });
+            }
+        }
+        Continue(())
+    }
+
+    fn lose_track(&mut self, index: usize, run: &Run, reason: &str) -> Flow {
+        let outcome = Outcome::new(Verdict::Unknown, reason, self.now);
+        self.conclude(index, Outcome { task: Some(run.task.clone()), ..outcome });
+        Continue(())
+    }
+
+    pub(super) fn conclude(&mut self, index: usize, outcome: Outcome) {
+        self.release.work.steps[index].state = StepState::Ended(outcome);
+    }
+
+    /// Callers get one answer, so the log tail is fetched before the release ends.
+    fn fail_by_step(&mut self, index: usize, code: Code, outcome: &Outcome) -> Flow {
+        let name = &self.release.work.steps[index].name;
+        let mut failure = Failure::new(code, format!("step {name} {}", outcome.reason));
+        failure.details.extend(outcome.stop.iter().map(|stop| format!("ECS says: {stop}.")));
+        if let Some(task) = &outcome.task {
+            self.make(Call::ReadLogs { step: index })?;
+            let tail = self.seen.tail.clone().unwrap_or_default();
+            let logs_due = outcome.at + LOG_DELAY;
+            if tail.may_grow && outcome.exit_code.is_some() && self.now < logs_due {
+                return self.wait(Wait::Logs, logs_due);
+            }
+            failure.details.extend([format!("Its task is {task}."), tail.whereabouts]);
+            failure.log_tail = tail.lines;
+        }
+        self.fail(failure)
+    }
+}

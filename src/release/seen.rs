@@ -1,0 +1,98 @@
+//! What a pass has learned so far, and what a plan may ask it to learn or do.
+
+use std::collections::BTreeMap;
+
+use super::ledger::ServiceNote;
+use super::lock::Lock;
+use super::logs::Tail;
+use super::passes::Passes;
+use super::prepare::Prepared;
+use super::record::Send;
+use crate::aws::ecs::Launched;
+use crate::model::{
+    DeploymentArn, Error, Fault, Gate, Observed, Service, ServiceArn, Task, TaskArn,
+};
+use crate::reply::Caller;
+
+/// Steps and services are named by their index in the release.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Call {
+    ReadGates,
+    ReadPasses {
+        step: usize,
+    },
+    ReadTask(TaskArn),
+    /// Looks for the task of an attempt whose RunTask was not answered.
+    FindTask {
+        step: usize,
+        attempt: u32,
+    },
+    ReadLogs {
+        step: usize,
+    },
+    ReadServices,
+    CountOldTasks,
+    Prepare,
+    RunTask {
+        step: usize,
+        attempt: u32,
+        send: Send,
+    },
+    StopTask {
+        task: TaskArn,
+        why: &'static str,
+    },
+    UpdateService {
+        service: usize,
+        send: Send,
+    },
+    /// Sends each caller a heartbeat, or its answer.
+    Attend,
+}
+
+/// The answer to a call that changes something. Unlike a read it cannot be had again, so it is kept
+/// until it is recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Prepared(Result<Prepared, Error>),
+    Launched {
+        step: usize,
+        attempt: u32,
+        send: Send,
+        result: Result<Launched, Fault>,
+    },
+    Updated {
+        service: usize,
+        send: Send,
+        result: Result<Service, Fault>,
+    },
+    /// These callers wait no longer.
+    Attended(Vec<Caller>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    pub lock: Lock,
+    /// Tasks as events told of them.
+    pub events: Vec<Task>,
+    pub answer: Option<Answer>,
+    /// Every call of this pass, so that none is repeated.
+    pub made: Vec<Call>,
+    /// The last fault of any call.
+    pub fault: Option<Fault>,
+    /// Whether the release had ended when its callers were last attended to.
+    pub attended: Option<bool>,
+    pub gates: Option<BTreeMap<DeploymentArn, Gate>>,
+    pub passes: BTreeMap<usize, Passes>,
+    pub tasks: BTreeMap<TaskArn, Observed<Task>>,
+    pub found: Option<Task>,
+    pub tail: Option<Tail>,
+    pub services: Option<Services>,
+    pub old_tasks: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Services {
+    pub active: BTreeMap<ServiceArn, Service>,
+    pub notes: BTreeMap<ServiceArn, ServiceNote>,
+}

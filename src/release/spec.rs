@@ -1,0 +1,255 @@
+//! The `Release` spec, and the rules that need no account to check.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    CapacityShare, ClusterArn, Constraint, ConstraintType, DefinitionArn, Environment, LaunchType,
+    Network, Overrides, Seconds, Tags,
+};
+use crate::spec::{Command, Name, Problems, Spec};
+
+const MAX_STEPS: usize = 20;
+
+/// Runs steps under a lock, and updates services once they have passed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+#[schemars(extend("x-unsupported" = ["Init", "StopTimeout", "StopSignal", "EntryPoint", "Volumes"]))]
+pub struct ReleaseSpec {
+    /// A name or ARN.
+    pub cluster: String,
+    /// `family`, `family:revision` or an ARN.
+    pub task_definition: Option<String>,
+    /// Updated together, once the steps have passed.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub services: Vec<ServiceSpec>,
+    /// Run in order, before the update.
+    #[schemars(length(max = 20))]
+    pub steps: Option<Vec<StepSpec>>,
+    /// Run in order, once every service is deployed and its old tasks have stopped.
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub after: Vec<StepSpec>,
+    /// Defaults for every step.
+    #[serde(flatten)]
+    pub task: TaskSpec,
+    /// Releases with one lock run one at a time. Name it after the database.
+    pub lock: Option<String>,
+    /// Pins the code, such as a commit. A step that has passed for it is skipped.
+    pub version: Option<String>,
+    /// Runs the steps whatever has passed before.
+    #[serde(default)]
+    pub rerun: bool,
+    /// Ends the lock's queued and deploying releases.
+    #[serde(default)]
+    pub supersede: bool,
+    /// Deploys a service that is already on the revision.
+    #[serde(default)]
+    pub force_new_deployment: bool,
+    /// Registers revisions with this image in the containers of the same repository.
+    pub image: Option<String>,
+    /// The service whose network and capacity the steps borrow.
+    pub launch_like: Option<String>,
+    pub network_configuration: Option<Network>,
+    pub launch_type: Option<LaunchType>,
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub capacity_provider_strategy: Vec<CapacityShare>,
+    pub platform_version: Option<String>,
+    #[serde(default)]
+    #[schemars(length(max = 10))]
+    pub placement_constraints: Vec<Constraint>,
+    /// For the steps' tasks.
+    #[serde(default)]
+    pub tags: Tags,
+    /// The limit for a step without its own.
+    pub step_timeout: Option<Seconds>,
+    /// The limit for the whole release, queueing included.
+    pub timeout: Option<Seconds>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+#[schemars(extend("x-shorthand" = "Name"))]
+pub struct ServiceSpec {
+    pub name: String,
+    pub task_definition: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+#[schemars(extend("x-unsupported" = ["Init", "StopTimeout", "StopSignal", "EntryPoint", "Volumes"]))]
+pub struct StepSpec {
+    pub name: String,
+    pub task_definition: Option<String>,
+    pub timeout: Option<Seconds>,
+    #[serde(flatten)]
+    pub task: TaskSpec,
+}
+
+/// What a step's task runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct TaskSpec {
+    pub command: Option<Command>,
+    /// Needed where several essential containers are not log routers.
+    pub container: Option<String>,
+    #[serde(default)]
+    pub environment: Environment,
+    /// For the whole task, as in RunTask.
+    pub cpu: Option<String>,
+    /// For the whole task, as in RunTask.
+    pub memory: Option<String>,
+}
+
+impl TaskSpec {
+    fn or(&self, defaults: &Self) -> Self {
+        Self {
+            command: self.command.clone().or_else(|| defaults.command.clone()),
+            container: self.container.clone().or_else(|| defaults.container.clone()),
+            environment: defaults.environment.with(&self.environment),
+            cpu: self.cpu.clone().or_else(|| defaults.cpu.clone()),
+            memory: self.memory.clone().or_else(|| defaults.memory.clone()),
+        }
+    }
+
+    pub fn overrides(&self, container: &str) -> Overrides {
+        Overrides {
+            container: container.to_owned(),
+            command: self.command.clone().map(|command| command.0),
+            environment: self.environment.clone(),
+            cpu: self.cpu.clone(),
+            memory: self.memory.clone(),
+        }
+    }
+}
+
+/// A step with its defaults filled in.
+pub struct FullStep {
+    /// Goes before a key in a problem's path: `Steps[1].`, or nothing for the default step.
+    pub path: String,
+    pub after: bool,
+    pub spec: StepSpec,
+}
+
+impl FullStep {
+    /// Where a problem with the step as a whole is reported.
+    pub fn own_path(&self) -> &str {
+        self.path.strip_suffix('.').unwrap_or("Command")
+    }
+}
+
+impl ReleaseSpec {
+    pub fn full_steps(&self) -> Vec<FullStep> {
+        let full = |path: String, after, step: &StepSpec| FullStep {
+            path,
+            after,
+            spec: StepSpec { task: step.task.or(&self.task), ..step.clone() },
+        };
+        let list = |key: &str, after, steps: &[StepSpec]| -> Vec<FullStep> {
+            steps
+                .iter()
+                .enumerate()
+                .map(|(i, step)| full(format!("{key}[{i}]."), after, step))
+                .collect()
+        };
+        let default = StepSpec { name: "migrate".into(), ..StepSpec::default() };
+        let mut steps = match &self.steps {
+            Some(steps) => list("Steps", false, steps),
+            None => vec![full(String::new(), false, &default)],
+        };
+        steps.extend(list("After", true, &self.after));
+        steps
+    }
+
+    pub fn lock_name(&self, cluster: &ClusterArn, definition: &DefinitionArn) -> String {
+        self.lock.clone().unwrap_or_else(|| format!("{}/{}", cluster.name(), definition.family()))
+    }
+
+    /// Every task definition that the spec names.
+    pub fn definitions_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let steps = self.steps.iter_mut().flatten().chain(&mut self.after);
+        let services = self.services.iter_mut().map(|service| &mut service.task_definition);
+        let nested = steps.map(|step| &mut step.task_definition).chain(services);
+        std::iter::once(&mut self.task_definition).chain(nested).flatten()
+    }
+
+    fn check_steps(&self, problems: &mut Problems) {
+        let steps = self.full_steps();
+        if steps.len() > MAX_STEPS {
+            let count = steps.len();
+            problems
+                .add("After", format!("makes {count} steps in all, and the limit is {MAX_STEPS}"));
+        }
+        if !self.after.is_empty() && self.services.is_empty() {
+            problems.add("After", "needs Services, since its steps follow their deployment");
+        }
+        let mut names = BTreeSet::new();
+        for full in &steps {
+            let FullStep { path, spec: step, .. } = full;
+            problems.name(&format!("{path}Name"), Name::Word, &step.name);
+            if !names.insert(&step.name) {
+                problems.add(format!("{path}Name"), "is another step's name too");
+            }
+            // With a definition or container of its own, a step may rely on that one's command.
+            let elsewhere =
+                step.task_definition.is_some() || step.task.container != self.task.container;
+            if step.task.command.is_none() && !elsewhere {
+                let hint = if path.is_empty() { ", or else Steps" } else { "" };
+                problems.add(format!("{path}Command"), format!("is required{hint}"));
+            }
+            problems.name(&format!("{path}TaskDefinition"), Name::Reference, &step.task_definition);
+            problems.environment(&format!("{path}Environment"), &step.task.environment);
+            problems.positive(&format!("{path}Timeout"), step.timeout);
+            if let Err(message) = step.task.overrides("").check_size() {
+                problems.add(full.own_path(), message);
+            }
+        }
+    }
+
+    fn check_services(&self, problems: &mut Problems) {
+        let mut names = BTreeSet::new();
+        for (index, service) in self.services.iter().enumerate() {
+            let path = |key: &str| format!("Services[{index}].{key}");
+            problems.name(&path("Name"), Name::Reference, &service.name);
+            problems.name(&path("TaskDefinition"), Name::Reference, &service.task_definition);
+            if !names.insert(service.name.rsplit('/').next()) {
+                problems.add(path("Name"), "is listed twice");
+            }
+        }
+    }
+
+    fn check_launch(&self, problems: &mut Problems) {
+        problems.name("LaunchLike", Name::Reference, &self.launch_like);
+        problems.tags("Tags", &self.tags);
+        if self.launch_type.is_some() && !self.capacity_provider_strategy.is_empty() {
+            problems.add("LaunchType", "cannot go with CapacityProviderStrategy; give one of them");
+        }
+        for (index, constraint) in self.placement_constraints.iter().enumerate() {
+            if constraint.r#type == ConstraintType::MemberOf && constraint.expression.is_none() {
+                problems.add(format!("PlacementConstraints[{index}].Expression"), "is required");
+            }
+        }
+    }
+}
+
+impl Spec for ReleaseSpec {
+    fn check(&self, problems: &mut Problems) {
+        problems.name("Cluster", Name::Reference, &self.cluster);
+        problems.name("TaskDefinition", Name::Reference, &self.task_definition);
+        problems.name("Lock", Name::Label, &self.lock);
+        problems.name("Version", Name::Label, &self.version);
+        problems.name("Image", Name::Image, &self.image);
+        problems.positive("StepTimeout", self.step_timeout);
+        problems.positive("Timeout", self.timeout);
+        if self.task_definition.is_none() && (self.image.is_none() || self.services.is_empty()) {
+            problems.add("TaskDefinition", "is required, unless Image and Services are given");
+        }
+        self.check_steps(problems);
+        self.check_services(problems);
+        self.check_launch(problems);
+    }
+}
