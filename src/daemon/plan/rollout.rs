@@ -1,0 +1,159 @@
+//! Whose turn it is in a rollout, and when the rollout has passed or failed.
+//!
+//! A host stops a ready task only while it holds one of the daemon's turns. Turns are all in one
+//! record, so however many invocations run, no more hosts go down than there are turns.
+
+use jiff::Timestamp;
+
+use crate::daemon::record::{Daemon, Phase};
+use crate::daemon::slot::{HostRecord, Slot};
+use crate::daemon::spec::OnFailure;
+use crate::daemon::status::problem;
+
+/// Keeps the daemon's record small.
+const MAX_TURNS: usize = 1000;
+
+/// `surveyed` says that every host has been looked at since the daemon was last put.
+pub fn plan(daemon: &Daemon, hosts: &[HostRecord], surveyed: bool, now: Timestamp) -> Daemon {
+    let mut daemon = daemon.clone();
+    if !surveyed || daemon.phase == Phase::Deleted {
+        return daemon;
+    }
+    if daemon.is_leaving() {
+        if !hosts.iter().any(|host| {
+            host.slots.get(&daemon.name).is_some_and(|slot| holds_up_deletion(host, slot))
+        }) {
+            daemon.phase = Phase::Deleted;
+        }
+        return daemon;
+    }
+    let desired: Vec<_> =
+        hosts.iter().filter_map(|host| Some((host, host.desired(&daemon.name)?))).collect();
+    let reachable: Vec<_> =
+        desired.iter().copied().filter(|(host, _)| host.is_reachable()).collect();
+    let mut rollout = Rollout { daemon, hosts: reachable, now };
+    rollout.end_turns();
+    rollout.give_turns(desired.len());
+    rollout.conclude();
+    rollout.daemon
+}
+
+/// A task that has been told to stop on a host with no agent may never be seen to.
+fn holds_up_deletion(host: &HostRecord, slot: &Slot) -> bool {
+    slot.is_taken()
+        && !(host.disconnected_since.is_some()
+            && slot.occupant().is_some_and(|occupant| occupant.stopping))
+}
+
+struct Rollout<'a> {
+    daemon: Daemon,
+    /// Hosts that are draining or disconnected play no part.
+    hosts: Vec<(&'a HostRecord, &'a Slot)>,
+    now: Timestamp,
+}
+
+impl Rollout<'_> {
+    fn end_turns(&mut self) {
+        if matches!(self.daemon.phase, Phase::Halted(_)) {
+            return;
+        }
+        let turns = std::mem::take(&mut self.daemon.turns);
+        let mut failed = None;
+        for (host, slot) in self.hosts.iter().filter(|(host, _)| turns.contains(host.arn.name())) {
+            let goal = &self.daemon.goal().id;
+            let stuck = slot.is_stuck(&self.daemon.pace, self.now);
+            // An old task that will not stop is the host's fault, not the revision's.
+            let wedged = slot.occupant().is_some_and(|occupant| occupant.stop.is_some())
+                && slot.revision != *goal;
+            let on_trial = matches!(self.daemon.phase, Phase::Rolling { .. });
+            if slot.has_settled_on(goal, &self.daemon.pace, self.now) {
+                if let Phase::Rolling { canaries } = &mut self.daemon.phase {
+                    *canaries = canaries.saturating_sub(1);
+                }
+            } else if !(stuck && (wedged || (!on_trial && slot.revision == *goal))) {
+                if stuck && slot.revision == *goal {
+                    failed = Some((*host, *slot));
+                }
+                self.daemon.turns.insert(host.arn.name().to_owned());
+            }
+        }
+        if let Some((host, slot)) = failed {
+            self.fail(host, slot);
+        }
+    }
+
+    fn give_turns(&mut self, desired: usize) {
+        let daemon = &self.daemon;
+        let allowed = daemon.pace.max_unavailable.of(desired).min(MAX_TURNS);
+        let (allowed, choosing_canaries) = match daemon.phase {
+            Phase::Rolling { canaries: canaries @ 1.. } => (allowed.min(canaries as usize), true),
+            Phase::Rolling { .. } | Phase::Done | Phase::RolledBack(_) => (allowed, false),
+            Phase::Halted(_) | Phase::Deleting { .. } | Phase::Deleted => return,
+        };
+        let outdated = self.hosts.iter().filter(|(host, slot)| {
+            slot.revision != daemon.goal().id && !daemon.turns.contains(host.arn.name())
+        });
+        let (mut next, down): (Vec<_>, Vec<_>) = outdated.partition(|(_, slot)| slot.is_ready());
+        // A host that is down needs no turn. But if all are, one of them must be the canary.
+        let none_passed = daemon.phase == Phase::Rolling { canaries: daemon.pace.canary };
+        if choosing_canaries && none_passed && next.is_empty() && daemon.turns.is_empty() {
+            next = down;
+            next.retain(|(_, slot): &&(_, &Slot)| {
+                slot.occupant().is_none_or(|occupant| occupant.stop.is_none())
+            });
+        }
+        let free = allowed.saturating_sub(daemon.turns.len());
+        self.daemon
+            .turns
+            .extend(next.iter().take(free).map(|(host, _)| host.arn.name().to_owned()));
+        if choosing_canaries && self.daemon.turns.is_empty() {
+            self.daemon.phase = Phase::Rolling { canaries: 0 };
+        }
+    }
+
+    fn conclude(&mut self) {
+        let daemon = &self.daemon;
+        if daemon.phase != (Phase::Rolling { canaries: 0 }) || !daemon.turns.is_empty() {
+            return;
+        }
+        let settled = |slot: &Slot| slot.has_settled_on(&daemon.wanted.id, &daemon.pace, self.now);
+        // A host that is down on the old revision has yet to try the new one.
+        let has_tried = |slot: &Slot| {
+            slot.revision == daemon.wanted.id || slot.occupant().is_some_and(|o| o.stop.is_some())
+        };
+        let given_up = |slot: &Slot| has_tried(slot) && slot.is_stuck(&daemon.pace, self.now);
+        if !self.hosts.iter().all(|(_, slot)| settled(slot) || given_up(slot)) {
+            return;
+        }
+        match self.hosts.first() {
+            Some((host, slot)) if !self.hosts.iter().any(|(_, slot)| settled(slot)) => {
+                self.fail(host, slot)
+            }
+            _ => (self.daemon.phase, self.daemon.good) = (Phase::Done, Some(daemon.wanted.clone())),
+        }
+    }
+
+    fn fail(&mut self, host: &HostRecord, slot: &Slot) {
+        let daemon = &mut self.daemon;
+        let reason =
+            problem(daemon, host, slot, self.now).map(|problem| problem.reason).unwrap_or_default();
+        let what =
+            format!("{} failed on {}: {reason}", daemon.wanted.definition.name(), host.label());
+        daemon.phase = match (
+            daemon.good.as_ref().filter(|good| good.id != daemon.wanted.id),
+            daemon.pace.on_failure,
+        ) {
+            (Some(good), OnFailure::Rollback) => Phase::RolledBack(format!(
+                "{what}; its hosts go back to {}",
+                good.definition.name()
+            )),
+            (Some(good), OnFailure::Halt) => Phase::Halted(format!(
+                "{what}; the hosts not yet reached stay on {}",
+                good.definition.name()
+            )),
+            (None, _) => {
+                Phase::Halted(format!("{what}; there is no earlier revision to go back to"))
+            }
+        };
+    }
+}

@@ -1,0 +1,178 @@
+//! Bringing a slot up to date with what was seen of its tasks. Nothing is decided here.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::aws::ecs::Launched;
+use crate::daemon::observe::Seen;
+use crate::daemon::record::Daemon;
+use crate::daemon::slot::{Occupant, Slot, SlotState, Stop};
+use crate::model::{
+    Fault, FaultKind, Health, READ_LAG, Task, TaskStatus, backoff, clip, elapsed, printable,
+};
+
+/// A task that has run this long ends a run of failures.
+const STABLE_AFTER: Duration = Duration::from_mins(10);
+const MAX_RESTART_DELAY: Duration = Duration::from_mins(5);
+const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
+/// With the backoff between them, this many tasks span more than a read can lag.
+const ENDED_KEPT: usize = 8;
+
+impl Slot {
+    pub(super) fn track(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+        self.follow(daemon, seen, now);
+        if self.occupant().is_none() {
+            self.adopt(daemon, seen, now);
+            self.follow(daemon, seen, now);
+        }
+        if let SlotState::Claimed(at) = self.state
+            && seen.searched_at.is_some_and(|searched| elapsed(at, searched) >= READ_LAG)
+        {
+            self.state = SlotState::Vacant;
+        }
+    }
+
+    /// The daemon's tasks that were read on this host and are not known to be over.
+    pub(super) fn strangers<'a>(&self, daemon: &Daemon, seen: &'a Seen) -> Vec<&'a Task> {
+        let known = |task: &Task| {
+            self.occupant().is_some_and(|occupant| occupant.task == task.arn)
+                || self.ended.iter().any(|id| id == task.arn.name())
+        };
+        let read = seen.tasks.values().filter(|task| seen.asked.get(&task.arn) == Some(&true));
+        read.filter(|task| daemon.revision_of(task).is_some() && !known(task)).collect()
+    }
+
+    /// Takes a task that no record names: the oldest, so that every pass picks the same.
+    fn adopt(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+        // The task of an unanswered start counts even if it has stopped since, or its claim would stand.
+        let answers_claim = |task: &Task| matches!(self.state, SlotState::Claimed(at) if task.created_at.is_some_and(|created| created >= at));
+        let candidates = self.strangers(daemon, seen).into_iter();
+        let candidates =
+            candidates.filter(|task| task.status != TaskStatus::Stopped || answers_claim(task));
+        let is_going =
+            |task: &Task| matches!(task.status, TaskStatus::Stopping | TaskStatus::Stopped);
+        if let Some(task) =
+            candidates.min_by_key(|task| (is_going(task), task.created_at, &task.arn))
+        {
+            daemon.revision_of(task).unwrap_or_default().clone_into(&mut self.revision);
+            self.state = SlotState::Filled(Occupant::new(task.arn.clone(), now));
+        }
+    }
+
+    fn follow(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+        let SlotState::Filled(occupant) = &mut self.state else { return };
+        let Some(task) = seen.tasks.get(&occupant.task) else {
+            if seen.asked.contains_key(&occupant.task)
+                && elapsed(*occupant.missing_since.get_or_insert(now), now) >= READ_LAG
+            {
+                self.vacate("vanished from ECS", now);
+            }
+            return;
+        };
+        occupant.missing_since = None;
+        if task.version < occupant.version {
+            return;
+        }
+        let checked = daemon.revision(&self.revision).is_some_and(|revision| revision.health_check);
+        let was = (occupant.ready_since, occupant.stopping);
+        match (task.status, task.health) {
+            (TaskStatus::Stopped, _) => {
+                let how = ending(task, daemon, &self.revision);
+                return self.vacate(&how, now);
+            }
+            (TaskStatus::Stopping, _) => (occupant.ready_since, occupant.stopping) = (None, true),
+            (TaskStatus::Running, Health::Unhealthy) => {
+                occupant.ready_since = None;
+                occupant.stop.get_or_insert(Stop::Unhealthy);
+            }
+            (TaskStatus::Running, Health::Unknown) if checked => {}
+            (TaskStatus::Running, _) if occupant.stop.is_none() && !occupant.stopping => {
+                occupant.ready_since.get_or_insert(now);
+            }
+            (TaskStatus::Running | TaskStatus::Starting, _) => {}
+        }
+        if was != (occupant.ready_since, occupant.stopping) {
+            occupant.version = task.version;
+        }
+        self.tried |= self.is_ready() || task.health == Health::Unhealthy;
+        // After a single failure a ready task is enough. A loop must be seen to be over.
+        if self.ready_for(STABLE_AFTER, now) {
+            self.failures = 0;
+        }
+        if self.failures <= 1 && self.is_ready() {
+            self.problem = None;
+        }
+    }
+
+    fn vacate(&mut self, how: &str, now: Timestamp) {
+        let SlotState::Filled(occupant) = std::mem::take(&mut self.state) else { return };
+        self.ended.insert(0, occupant.task.name().to_owned());
+        self.ended.truncate(ENDED_KEPT);
+        self.tried = true;
+        let how = match occupant.stop {
+            None => how,
+            Some(Stop::Unhealthy) => "failed its health check",
+            Some(_) => return,
+        };
+        self.failures += 1;
+        let times = if self.failures > 1 {
+            format!(", for {} failures in a row", self.failures)
+        } else {
+            String::new()
+        };
+        self.report(format!("its task {how}{times}"), now);
+        if self.failures > 1 {
+            self.state = SlotState::BackingOff(now + backoff(self.failures - 1, MAX_RESTART_DELAY));
+        }
+    }
+
+    /// Records the answer to the start that was claimed at `claimed_at`.
+    pub fn absorb_start(
+        &mut self,
+        claimed_at: Timestamp,
+        answer: &Result<Launched, Fault>,
+        now: Timestamp,
+    ) {
+        if self.state != SlotState::Claimed(claimed_at) {
+            return;
+        }
+        let reason = match answer {
+            Ok(Launched::Task(task)) => {
+                (self.state, self.refusals) =
+                    (SlotState::Filled(Occupant::new(task.clone(), now)), 0);
+                return;
+            }
+            Err(fault) if fault.kind == FaultKind::Unanswered => {
+                return self.report(fault.to_string(), now);
+            }
+            Ok(Launched::Refused(reason)) => format!("ECS refused to start its task: {reason}"),
+            Err(fault) => fault.to_string(),
+        };
+        self.refusals += 1;
+        self.state = SlotState::BackingOff(now + backoff(self.refusals, MAX_RETRY_DELAY));
+        self.report(reason, now);
+    }
+}
+
+/// How a task ended, to follow "its task".
+fn ending(task: &Task, daemon: &Daemon, revision: &str) -> String {
+    let reasons =
+        task.stop_reason.iter().chain(task.containers.iter().filter_map(|c| c.reason.as_ref()));
+    let mut said = reasons.map(String::as_str).collect::<Vec<_>>().join("; ");
+    if let Some(overrides) =
+        daemon.revision(revision).and_then(|revision| revision.overrides.as_ref())
+    {
+        said = overrides.environment.redact(&said);
+    }
+    let said = clip(&printable(&said), 300);
+    match task
+        .containers
+        .iter()
+        .filter_map(|container| container.exit_code)
+        .min_by_key(|code| *code == 0)
+    {
+        Some(code) => format!("exited with {code} ({said})"),
+        None => format!("stopped ({said})"),
+    }
+}
