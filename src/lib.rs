@@ -1,1 +1,33 @@
-//! gatepost
+//! Gated releases and host daemons for Amazon ECS.
+//!
+//! gatepost is used through its Lambda functions and its command. This library serves those
+//! binaries and their tests, and offers no stable Rust interface. `docs/architecture.md` is the map.
+
+// The SDK's futures are nested deeply enough to pass the compiler's default.
+#![recursion_limit = "256"]
+
+#[doc(hidden)]
+pub mod app;
+#[doc(hidden)]
+pub mod aws;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod config;
+mod context;
+mod daemon;
+mod derived;
+mod handler;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod ports;
+mod release;
+mod reply;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod sim;
+mod spec;
+#[doc(hidden)]
+pub mod telemetry;

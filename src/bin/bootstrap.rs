@@ -1,2 +1,34 @@
-//! x
-fn main() {}
+//! The one binary behind every Lambda function. `_HANDLER` says which it is.
+
+use gatepost::app::{App, Function};
+use gatepost::config::{Config, variable};
+use gatepost::{aws, telemetry};
+use jiff::Timestamp;
+use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
+use serde_json::value::RawValue;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), lambda_runtime::Error> {
+    let level = variable("GATEPOST_LOG");
+    tracing::subscriber::set_global_default(telemetry::subscriber(
+        level.as_deref(),
+        std::io::stdout,
+    ))?;
+    let function: Function = variable("_HANDLER").unwrap_or_default().parse()?;
+    let config = Config::read(variable).map_err(|error| error.to_string())?;
+    let app = App::on_aws(config, &aws::load().await);
+
+    lambda_runtime::run(service_fn(|event: LambdaEvent<Box<RawValue>>| {
+        let app = &app;
+        async move {
+            let deadline =
+                Timestamp::try_from(event.context.deadline()).expect("Lambda's deadline is a date");
+            // Step Functions matches on `error_type`, which would otherwise be a Rust type's name.
+            app.invoke(function, event.payload.get(), deadline).await.map_err(|error| Diagnostic {
+                error_type: error.code.error_type(),
+                error_message: error.message,
+            })
+        }
+    }))
+    .await
+}

@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `gatepost` command.
+
+fn main() -> std::process::ExitCode {
+    gatepost::cli::main()
+}

@@ -1,0 +1,178 @@
+//! The whole stack in one process: the real handlers and SDK clients, the simulator for ECS, and
+//! memory for the rest. It plays the parts of Lambda and EventBridge as `template.yaml` sets them up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_ecs::config::{Credentials, SharedCredentialsProvider, StalledStreamProtectionConfig};
+use aws_smithy_async::rt::sleep::TokioSleep;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use crate::app::{App, Function};
+use crate::config::Config;
+use crate::model::Error;
+use crate::ports::Ports;
+use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, TokioClock};
+use crate::sim::{ACCOUNT, REGION, Sim};
+
+/// How often the event bus and an idle queue are looked at.
+pub const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Local {
+    pub sim: Sim,
+    pub store: Arc<MemoryStore>,
+    pub queue: Arc<MemoryQueue>,
+    pub replies: Arc<MemoryReplies>,
+    config: Config,
+    front_door: App,
+}
+
+impl Local {
+    /// A stack whose `ClusterArns` are the named clusters.
+    pub fn new(sim: Sim, clusters: &[&str]) -> Self {
+        let arn = |name| format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{name}").as_str().into();
+        let config = Config { clusters: clusters.iter().map(arn).collect(), ..Config::default() };
+        let (store, queue, replies) = (Arc::default(), Arc::default(), Arc::default());
+        let ports = ports(&sim, &store, &queue, &replies);
+        let front_door = App::new(config.clone(), ports, &sdk_config(sim.http_client()));
+        Self { sim, store, queue, replies, config, front_door }
+    }
+
+    pub fn ports(&self) -> Ports {
+        ports(&self.sim, &self.store, &self.queue, &self.replies)
+    }
+
+    /// One more of Lambda's execution environments, with clients of its own.
+    pub fn app(&self, ports: Ports, wire: SharedHttpClient) -> App {
+        App::new(self.config.clone(), ports, &sdk_config(wire))
+    }
+
+    pub async fn invoke(&self, function: Function, payload: &str) -> Result<Value, Error> {
+        self.invoke_on(&self.front_door, function, payload).await
+    }
+
+    async fn invoke_on(
+        &self,
+        app: &App,
+        function: Function,
+        payload: &str,
+    ) -> Result<Value, Error> {
+        let limit = Duration::from_secs(if function == Function::Api { 900 } else { 60 });
+        let result = timeout(limit, app.invoke(function, payload, self.sim.now() + limit)).await;
+        result
+            .unwrap_or_else(|_| Err(Error::unavailable("Lambda ended the function at its timeout")))
+    }
+
+    /// Runs the rules, the schedule, two controllers and ECS's hooks, for ever.
+    pub async fn run(self) {
+        let bus = async {
+            loop {
+                self.events().iter().for_each(|event| self.deliver(event));
+                self.answer_hooks().await;
+                sleep(POLL).await;
+            }
+        };
+        let schedule = async {
+            loop {
+                sleep(Duration::from_mins(1)).await;
+                self.tick();
+            }
+        };
+        let controller = || async {
+            let app = self.app(self.ports(), self.sim.http_client());
+            loop {
+                self.serve_batch(&app).await;
+            }
+        };
+        tokio::join!(bus, schedule, controller(), controller());
+    }
+
+    /// The simulator's new events that a rule takes.
+    pub fn events(&self) -> Vec<Value> {
+        let mut events = self.sim.take_events();
+        events.retain(|event| {
+            let detail = &event["detail"];
+            let ours = self.config.clusters.iter().any(|arn| detail["clusterArn"] == arn.as_str());
+            match event["detail-type"].as_str().unwrap_or_default() {
+                "ECS Task State Change" => {
+                    ours && detail["startedBy"]
+                        .as_str()
+                        .is_some_and(|by| by.starts_with("gatepost/"))
+                }
+                "ECS Container Instance State Change" => ours,
+                kind => kind == "ECS Deployment State Change",
+            }
+        });
+        events
+    }
+
+    pub fn deliver(&self, event: &Value) {
+        self.queue.push(event.to_string(), Duration::ZERO);
+    }
+
+    pub fn tick(&self) {
+        self.deliver(
+            &json!({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}),
+        );
+    }
+
+    /// Hands the controller the messages that are due, or waits a moment for some.
+    pub async fn serve_batch(&self, controller: &App) {
+        let batch = self.queue.receive(10);
+        if batch.is_empty() {
+            return sleep(POLL).await;
+        }
+        let records = batch
+            .iter()
+            .map(|message| json!({"messageId": message.id.to_string(), "body": message.body}));
+        let payload = json!({"Records": records.collect::<Value>()}).to_string();
+        let Ok(answer) = self.invoke_on(controller, Function::Controller, &payload).await else {
+            return;
+        };
+        let failures = answer["batchItemFailures"].as_array().cloned().unwrap_or_default();
+        for message in batch {
+            if !failures.contains(&json!({"itemIdentifier": message.id.to_string()})) {
+                self.queue.delete(&message);
+            }
+        }
+    }
+
+    /// Makes the hook calls that ECS has due.
+    pub async fn answer_hooks(&self) {
+        let calls = self.sim.take_hook_calls().into_iter().map(|call| async move {
+            let answer = self.invoke(Function::Hook, &call.payload.to_string()).await;
+            self.sim.answer_hook(call.id, answer.map_err(|error| error.message));
+        });
+        join_all(calls).await;
+    }
+}
+
+fn ports(
+    sim: &Sim,
+    store: &Arc<MemoryStore>,
+    queue: &Arc<MemoryQueue>,
+    replies: &Arc<MemoryReplies>,
+) -> Ports {
+    let clock = Arc::new(TokioClock::starting_at(sim.now()));
+    Ports { store: store.clone(), queue: queue.clone(), replies: replies.clone(), clock }
+}
+
+/// It reads nothing from the environment, so it cannot reach a real account.
+fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
+    let keys = Credentials::new("simulated", "simulated", None, None, "gatepost");
+    SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new(REGION))
+        .credentials_provider(SharedCredentialsProvider::new(keys))
+        .http_client(wire)
+        .sleep_impl(TokioSleep::new())
+        .time_source(aws_smithy_async::time::SystemTimeSource::new())
+        // It would fail a reply that is slow only in simulated time.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .build()
+}

@@ -1,0 +1,97 @@
+//! A resource's requests so far. Nothing in a request marks it as a rollback; only this can tell.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::request::{Action, Request};
+use crate::context::Context;
+use crate::model::{Error, elapsed};
+use crate::ports::Key;
+use crate::release::{self, Baseline};
+
+/// A swap later than this is somebody's own change of mind, and the release to undo may have expired.
+const ROLLBACK_WINDOW: Duration = Duration::from_hours(80 * 24);
+const EARLIER_KEPT: usize = 20;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct History {
+    last: Option<Entry>,
+    /// Lambda can deliver a request again long after CloudFormation has moved on.
+    earlier: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    pub received_at: Timestamp,
+    /// Digests of the old and the new properties.
+    change: (String, String),
+    pub intent: Intent,
+    /// What a rollback goes back to.
+    pub baseline: Option<Baseline>,
+}
+
+/// Other requests are named by their `Entry::id`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Intent {
+    Apply,
+    RollBack { abandoned: String },
+    Delete { last: Option<String> },
+}
+
+/// Gives the same entry for each delivery of a request, and `None` once a later request has come.
+pub async fn record(cx: &Context, request: &Request) -> Result<Option<Entry>, Error> {
+    let (id, physical_id, action) = (request.unique_id(), request.physical_id(), request.action()?);
+    let change = (request.old_resource_properties.digest(), request.resource_properties.digest());
+    let decide = || async {
+        let key = Key::new(format!("resource#{physical_id}"), "requests");
+        let mut stored = cx.table.get_or_default::<History>(key).await?;
+        let History { last, earlier } = &mut stored.value;
+        if earlier.contains(&id) || last.as_ref().is_some_and(|last| last.id == id) {
+            return Ok::<_, Error>((Vec::new(), last.take_if(|last| last.id == id)));
+        }
+        let intent = classify(action, &change, last.as_ref(), cx.now());
+        let baseline = match (&intent, &last) {
+            (Intent::RollBack { .. }, Some(last)) => last.baseline.clone(),
+            _ => release::baseline(cx, &physical_id).await?,
+        };
+        let entry = Entry {
+            id: id.clone(),
+            received_at: cx.now(),
+            change: change.clone(),
+            intent,
+            baseline,
+        };
+        earlier.splice(..0, last.replace(entry.clone()).map(|last| last.id));
+        earlier.truncate(EARLIER_KEPT);
+        let expires = (action == Action::Delete).then(|| cx.now() + ROLLBACK_WINDOW);
+        Ok((vec![stored.put().expiring(expires)], Some(entry)))
+    };
+    cx.table.transact(decide).await
+}
+
+fn classify(
+    action: Action,
+    (old, new): &(String, String),
+    last: Option<&Entry>,
+    now: Timestamp,
+) -> Intent {
+    if action == Action::Delete {
+        return Intent::Delete { last: last.map(|last| last.id.clone()) };
+    }
+    let recent = last.filter(|last| {
+        action == Action::Update && elapsed(last.received_at, now) < ROLLBACK_WINDOW
+    });
+    let Some(last) = recent else { return Intent::Apply };
+    let (last_old, last_new) = &last.change;
+    match &last.intent {
+        Intent::Apply if (old, new) == (last_new, last_old) && old != new => {
+            Intent::RollBack { abandoned: last.id.clone() }
+        }
+        // A failed rollback, continued. A swap of a rollback is a retry, and must run.
+        again @ Intent::RollBack { .. } if (old, new) == (last_old, last_new) => again.clone(),
+        Intent::Apply | Intent::RollBack { .. } | Intent::Delete { .. } => Intent::Apply,
+    }
+}

@@ -1,0 +1,106 @@
+//! The `cloudformation` function: custom resources.
+//!
+//! CloudFormation ignores what the function returns, and waits for an upload to the response URL.
+//! Whatever is wrong with a request, it gets one: from here, or from the controller once the work
+//! has ended.
+
+mod history;
+mod request;
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::in_time;
+use crate::context::Context;
+use crate::model::{Code, Error};
+use crate::release::{self, Asker, ReleaseSpec};
+use crate::reply::{Caller, Resource};
+use crate::spec;
+use history::{Entry, Intent};
+use request::{Action, Request};
+
+/// Enough for a few tries at the upload.
+const RESERVE: Duration = Duration::from_secs(25);
+const TRIES: u32 = 4;
+
+enum Outcome {
+    Now(Vec<(&'static str, String)>),
+    /// The controller will answer, or CloudFormation has moved on.
+    NotHere,
+}
+
+pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
+    let request = Request::read(payload, cx.config.endpoint_overridden)?;
+    let verdict = match in_time(cx, RESERVE, persist(|| decide(cx, &request))).await {
+        Ok(Outcome::NotHere) => return Ok(json!({})),
+        Ok(Outcome::Now(data)) => Ok(data),
+        Err(error) => {
+            tracing::error!(%error, resource = request.logical_resource_id, "a custom resource fails");
+            Err(error)
+        }
+    };
+    let response = request.resource(cx.now()).response(&verdict);
+    // If this fails too, Lambda delivers the request again.
+    persist(|| async { Ok(cx.ports.replies.send(&response).await?) }).await?;
+    Ok(json!({}))
+}
+
+/// A failed resource fails its whole stack, so a fault that may pass is worth a few more tries.
+async fn persist<T, F: Future<Output = Result<T, Error>>>(
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, Error> {
+    for tries in 1..TRIES {
+        match attempt().await {
+            Err(error) if error.code == Code::Unavailable => tracing::warn!(%error, "trying again"),
+            result => return result,
+        }
+        tokio::time::sleep(Duration::from_secs(tries.into())).await;
+    }
+    attempt().await
+}
+
+async fn decide(cx: &Context, request: &Request) -> Result<Outcome, Error> {
+    let action = request.action()?;
+    if request.resource_type != "Custom::GatepostRelease" {
+        let unknown = Error::invalid("the resource's Type must be Custom::GatepostRelease");
+        return if action == Action::Delete { Ok(Outcome::Now(Vec::new())) } else { Err(unknown) };
+    }
+    let Some(entry) = history::record(cx, request).await? else { return Ok(Outcome::NotHere) };
+    release_resource(cx, request, &entry, request.resource(entry.received_at)).await
+}
+
+async fn release_resource(
+    cx: &Context,
+    request: &Request,
+    entry: &Entry,
+    resource: Resource,
+) -> Result<Outcome, Error> {
+    match &entry.intent {
+        Intent::Apply => {
+            let mut spec: ReleaseSpec = spec::read(&request.properties())?;
+            // The database may be as new as the resource.
+            spec.rerun |= request.action()? == Action::Create;
+            let asker = Asker::Caller(Caller::Resource(resource));
+            release::accept(
+                cx,
+                &release::Request { spec, request_id: Some(entry.id.clone()), asker },
+            )
+            .await?;
+            Ok(Outcome::NotHere)
+        }
+        Intent::RollBack { abandoned } => {
+            let baseline = entry.baseline.as_ref();
+            if release::roll_back(cx, abandoned, baseline, &entry.id, &resource).await?.is_some() {
+                return Ok(Outcome::NotHere);
+            }
+            Ok(Outcome::Now(baseline.map(release::Baseline::attributes).unwrap_or_default()))
+        }
+        Intent::Delete { last } => {
+            if let Some(last) = last {
+                release::withdraw(cx, last, "its custom resource was deleted").await?;
+            }
+            Ok(Outcome::Now(Vec::new()))
+        }
+    }
+}
