@@ -1,4 +1,4 @@
-//! Errors, as AWS's JSON protocol carries them.
+//! Errors, as AWS words them.
 
 use serde_json::{Value, json};
 
@@ -42,6 +42,7 @@ impl ApiError {
 
     pub(super) fn status(&self) -> u16 {
         match self.code.as_str() {
+            "AccessDenied" => 403,
             "ServerException" | "InternalFailure" => 500,
             "ServiceUnavailable" | "ServiceUnavailableException" => 503,
             _ => 400,

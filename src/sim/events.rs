@@ -1,4 +1,4 @@
-//! The events that ECS sends to EventBridge.
+//! The events that AWS sends to EventBridge.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,25 +19,32 @@ pub struct Event {
 pub enum Change {
     Task(Box<Task>),
     Host(Box<Instance>),
-    Deployment { service_arn: String, detail: Value },
+    /// Rare enough to be rendered at once.
+    Other {
+        source: &'static str,
+        kind: &'static str,
+        resource: String,
+        detail: Value,
+    },
 }
 
 impl Event {
     fn envelope(self) -> Value {
-        let (kind, resource, detail) = match self.change {
-            Change::Task(task) => ("ECS Task State Change", task.arn(), task.view(Style::Event)),
+        let (source, kind, resource, detail) = match self.change {
+            Change::Task(task) => {
+                ("aws.ecs", "ECS Task State Change", task.arn(), task.view(Style::Event))
+            }
             Change::Host(host) => {
-                ("ECS Container Instance State Change", host.arn(), host.view(Style::Event))
+                let kind = "ECS Container Instance State Change";
+                ("aws.ecs", kind, host.arn(), host.view(Style::Event))
             }
-            Change::Deployment { service_arn, detail } => {
-                ("ECS Deployment State Change", service_arn, detail)
-            }
+            Change::Other { source, kind, resource, detail } => (source, kind, resource, detail),
         };
         let mut envelope = json!({
             "version": "0",
             "id": self.id.uuid(),
             "detail-type": kind,
-            "source": "aws.ecs",
+            "source": source,
             "account": ACCOUNT,
             "time": format!("{:.0}", self.at),
             "region": REGION,

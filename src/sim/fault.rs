@@ -8,6 +8,9 @@ use crate::sim::error::ApiError;
 ///
 /// It strikes until it is cleared, unless [`times`](Self::times) limits it. Each of an SDK's
 /// retries counts as a call. Where several faults match a call, the first injected wins.
+///
+/// Auto Scaling gives the three stock errors in its own words: `Throttling`, `AccessDenied` and
+/// `InternalFailure`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Fault {

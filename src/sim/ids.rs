@@ -19,6 +19,28 @@ impl Id {
         format!("{:019}", self.0 % 10_u128.pow(19))
     }
 
+    /// As EC2 names a resource, such as `i-0123456789abcdef0`.
+    pub fn ec2(self, prefix: &str) -> String {
+        format!("{prefix}-0{}", &self.to_string()[16..])
+    }
+
+    /// The id of the `n`th thing that belongs to this one.
+    pub fn offspring(self, n: u64) -> Self {
+        Self::scrambled(self.0.wrapping_add(n.into()))
+    }
+
+    /// Stands for a position in a list whose items have no ids. Later positions are greater.
+    pub fn of_position(position: u64) -> Self {
+        Self(position.into())
+    }
+
+    /// Each step is a bijection, so no two seeds give the same id.
+    fn scrambled(seed: u128) -> Self {
+        const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+        let spread = seed.wrapping_mul(ODD);
+        Self((spread ^ (spread >> 64)).wrapping_mul(ODD))
+    }
+
     pub fn uuid(self) -> String {
         let hex = self.to_string();
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
@@ -39,11 +61,8 @@ pub struct Ids {
 
 impl Ids {
     pub fn issue(&mut self) -> Id {
-        // Each step is a bijection, so no id comes twice.
-        const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
         self.issued += 1;
-        let spread = self.issued.wrapping_mul(ODD);
-        Id((spread ^ (spread >> 64)).wrapping_mul(ODD))
+        Id::scrambled(self.issued)
     }
 }
 

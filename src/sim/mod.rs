@@ -1,4 +1,4 @@
-//! A simulated Amazon ECS and CloudWatch Logs, behind the real SDK clients.
+//! A simulated Amazon ECS, EC2 Auto Scaling and CloudWatch Logs, behind the real SDK clients.
 //!
 //! It is written from AWS's behaviour and imports nothing from the rest of the crate, so that the
 //! two share no mistake. It is as awkward as AWS: pages, limits, token buckets, lagging reads,
@@ -9,10 +9,13 @@
 //! every access first catches up with the time that has passed. The same calls at the same times
 //! give the same world.
 //!
-//! Not simulated: IAM, `dependsOn` ordering, placement strategies, ENI and GPU limits, zones, and
-//! traffic shifting (every deployment is a rolling one).
+//! Not simulated: IAM, `dependsOn` ordering, placement strategies, ENI and GPU limits, zones,
+//! traffic shifting (every deployment is a rolling one), scaling policies, and a capacity
+//! provider's managed scaling and draining.
 
+mod autoscaling;
 mod clock;
+mod ec2;
 mod ecs;
 mod error;
 mod events;
@@ -37,18 +40,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-pub use self::ecs::{HookCall, Host};
+pub use self::autoscaling::{ActionRecord, Group};
+pub use self::ecs::{HookCall, Host, VolumeFailure};
 pub use self::error::ApiError;
 pub use self::fault::Fault;
 pub use self::options::Options;
 pub use self::program::{Launch, Program};
-pub use self::record::{Call, TaskRecord};
+pub use self::record::{Call, TaskRecord, VolumeRecord};
 use self::world::World;
 
 /// The account that everything simulated belongs to.
 pub const ACCOUNT: &str = "111122223333";
 /// The Region that everything simulated is in.
 pub const REGION: &str = "eu-west-1";
+const ZONE: &str = "eu-west-1a";
 
 /// A handle on one simulated account. Clones share it.
 #[derive(Clone)]

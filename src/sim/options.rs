@@ -11,8 +11,9 @@ use std::time::Duration;
 pub struct Options {
     /// How long a call takes. Its effect comes halfway through.
     pub latency: Duration,
-    /// Reads of tasks, hosts, services and their deployments and revisions show the state of this
-    /// long ago, so new ones are `MISSING`. What is staged at the very start has always been there.
+    /// Reads of tasks, hosts, services, deployments, revisions, instances and lifecycle hooks show
+    /// the state of this long ago, so new ones are missing. What is staged at the very start has
+    /// always been there.
     pub read_lag: Duration,
     /// No page is longer than this, whatever the caller asks for.
     pub page_size: usize,
@@ -45,6 +46,11 @@ pub struct Options {
     pub hooks_fire_on_rollback: bool,
     /// `hookDetails` given as a string of JSON reach the function parsed, instead of as a string.
     pub parses_string_hook_details: bool,
+    /// A definition with a `configuredAtLaunch` volume is refused without `volumeConfigurations`,
+    /// instead of running with no EBS volume.
+    pub requires_volume_configuration: bool,
+    /// Lifecycle action events have `Origin` and `Destination`.
+    pub lifecycle_events_have_origin: bool,
 }
 
 impl Default for Options {
@@ -67,6 +73,8 @@ impl Default for Options {
             stable_hook_execution_id: false,
             hooks_fire_on_rollback: false,
             parses_string_hook_details: false,
+            requires_volume_configuration: true,
+            lifecycle_events_have_origin: true,
         }
     }
 }

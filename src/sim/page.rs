@@ -29,6 +29,17 @@ impl Paging {
         Ok((self.after()?.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded))
     }
 
+    /// One page of a short list whose items have no ids.
+    pub fn cut_by_position<T>(
+        &self,
+        cap: usize,
+        items: impl IntoIterator<Item = T>,
+    ) -> Result<(Vec<T>, Option<String>), ApiError> {
+        let after = self.after()?;
+        let numbered = (0..).map(Id::of_position).zip(items);
+        self.cut(cap, numbered.filter(|(id, _)| Some(*id) > after))
+    }
+
     /// One page of `items`, and the next token. A full page has one even if nothing follows.
     pub fn cut<T>(
         &self,

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::sim::VolumeFailure;
+
 /// A container about to be launched, as [`Sim::on_launch`](crate::sim::Sim::on_launch) sees it.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -14,6 +16,8 @@ pub struct Launch {
     pub container: String,
     /// Its image.
     pub image: String,
+    /// The definition's `entryPoint`; empty if it leaves that to the image.
+    pub entry_point: Vec<String>,
     /// Its command, after overrides.
     pub command: Vec<String>,
     /// Its environment, after overrides.
@@ -34,6 +38,7 @@ pub type Rule = Box<dyn Fn(&Launch) -> Option<Program> + Send>;
 #[must_use]
 pub struct Program {
     pub(super) start_failure: Option<String>,
+    pub(super) volume_failure: Option<VolumeFailure>,
     pub(super) exit: Option<Exit>,
     pub(super) on_stop: Option<Exit>,
     pub(super) healthy_after: Option<Duration>,
@@ -60,6 +65,7 @@ impl Program {
     pub fn forever() -> Self {
         Self {
             start_failure: None,
+            volume_failure: None,
             exit: None,
             on_stop: Some(Exit { code: 143, after: Duration::from_secs(1) }),
             healthy_after: Some(Duration::from_secs(10)),
@@ -78,6 +84,12 @@ impl Program {
     /// Never runs. If it is essential, its task stops with `TaskFailedToStart` and this reason.
     pub fn fails_to_start(reason: impl Into<String>) -> Self {
         Self { start_failure: Some(reason.into()), ..Self::forever() }
+    }
+
+    /// Its task's EBS volume fails to attach, so the task stops with `TaskFailedToStart`. In a task
+    /// without one it runs until it is stopped.
+    pub fn volume_fails(failure: VolumeFailure) -> Self {
+        Self { volume_failure: Some(failure), ..Self::forever() }
     }
 
     /// Logs these lines as it starts.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::sim::Sim;
 use crate::sim::ecs::Task;
@@ -61,6 +61,8 @@ pub struct TaskRecord {
     pub created_at: Timestamp,
     /// When its containers started, if they did.
     pub started_at: Option<Timestamp>,
+    /// When it first was `HEALTHY`, which a task without a health check never is.
+    pub healthy_at: Option<Timestamp>,
     /// When its desired status became `STOPPED`.
     pub stopping_at: Option<Timestamp>,
     /// When it reached `STOPPED`.
@@ -89,6 +91,7 @@ impl From<&Task> for TaskRecord {
             command: task.launch_of(task.plan.main_container()).command,
             created_at: task.created_at,
             started_at: task.started_at,
+            healthy_at: task.healthy_at,
             stopping_at: task.stop.as_ref().map(|stop| stop.at),
             stopped_at: task.stopped_at,
             last_status: task.status.name(),
@@ -97,6 +100,19 @@ impl From<&Task> for TaskRecord {
             exit_codes: exit_codes.collect(),
         }
     }
+}
+
+/// One EBS volume that ECS made for a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VolumeRecord {
+    /// Such as `vol-0123456789abcdef0`.
+    pub id: String,
+    /// Its name in the task definition.
+    pub name: String,
+    /// The task's ARN.
+    pub task: String,
+    /// It is still in the account.
+    pub exists: bool,
 }
 
 impl Sim {
@@ -124,6 +140,31 @@ impl Sim {
     pub fn tasks(&self) -> Vec<TaskRecord> {
         let world = self.world();
         world.launched.iter().map(|id| TaskRecord::from(&*world.tasks[id])).collect()
+    }
+
+    /// Every volume there has ever been, in the order of their tasks.
+    pub fn volumes(&self) -> Vec<VolumeRecord> {
+        let world = self.world();
+        world.launched.iter().filter_map(|id| world.tasks[id].volume_record()).collect()
+    }
+
+    /// A host's status, such as `DRAINING`.
+    pub fn host_status(&self, host_arn: &str) -> String {
+        let world = self.world();
+        let status = json!(world.hosts[&world.staged_host(host_arn)].status);
+        status.as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Each value that a host's attribute has taken, oldest first; `None` is its deletion. A write
+    /// that changed nothing is left out.
+    pub fn attribute_history(
+        &self,
+        host_arn: &str,
+        name: &str,
+    ) -> Vec<(Timestamp, Option<String>)> {
+        let world = self.world();
+        let key = (world.staged_host(host_arn), name.to_owned());
+        world.attribute_changes.get(&key).cloned().unwrap_or_default()
     }
 
     /// The value of a host's attribute; empty if it has the attribute without a value.

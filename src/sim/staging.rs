@@ -18,7 +18,7 @@ impl Sim {
     )]
     pub fn ecs(&self, operation: &str, input: Value) -> Result<Value, ApiError> {
         let mut world = self.world();
-        let caller = Caller { staging: true, sees: world.clock.now, placement_failure: None };
+        let caller = world.stagehand();
         world.call_ecs(operation, &input, caller)
     }
 
@@ -75,6 +75,12 @@ impl Sim {
         self.world().rules.push(Box::new(rule));
     }
 
+    /// Says which filesystem a snapshot has, so that a volume that asks for another fails to
+    /// attach. A snapshot that was never added suits any.
+    pub fn add_snapshot(&self, snapshot_id: &str, filesystem: &str) {
+        self.world().snapshots.insert(snapshot_id.to_owned(), filesystem.to_owned());
+    }
+
     /// Makes calls on the wire go wrong.
     pub fn inject(&self, fault: Fault) {
         self.world().faults.push(fault);
@@ -87,6 +93,10 @@ impl Sim {
 }
 
 impl World {
+    pub(super) fn stagehand(&self) -> Caller<'static> {
+        Caller { staging: true, sees: self.clock.now, placement_failure: None }
+    }
+
     pub(super) fn staged_host(&self, arn: &str) -> Id {
         Id::parse(arn)
             .filter(|id| self.hosts.contains_key(id))

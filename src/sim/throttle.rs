@@ -21,6 +21,8 @@ pub enum Bucket {
     DefinitionReads,
     ClusterWrites,
     ClusterReads,
+    ProviderWrites,
+    ProviderReads,
     FargateCalls,
     FargateTasks,
     LogReads,
@@ -39,14 +41,18 @@ impl Bucket {
             | "DescribeTasks"
             | "ListContainerInstances"
             | "DescribeContainerInstances" => Self::ResourceReads,
-            "CreateService" | "UpdateService" | "StopServiceDeployment" => Self::ServiceWrites,
-            "DescribeServices" => Self::ServiceReads,
+            "CreateService" | "UpdateService" | "DeleteService" | "StopServiceDeployment" => {
+                Self::ServiceWrites
+            }
+            "DescribeServices" | "ListServices" => Self::ServiceReads,
             "ListServiceDeployments" | "DescribeServiceDeployments" => Self::DeploymentReads,
             "DescribeServiceRevisions" => Self::RevisionReads,
             "RegisterTaskDefinition" | "DeregisterTaskDefinition" => Self::DefinitionWrites,
-            "DescribeTaskDefinition" => Self::DefinitionReads,
-            "CreateCluster" => Self::ClusterWrites,
-            "DescribeClusters" => Self::ClusterReads,
+            "DescribeTaskDefinition" | "ListTaskDefinitions" => Self::DefinitionReads,
+            "CreateCluster" | "PutClusterCapacityProviders" => Self::ClusterWrites,
+            "DescribeClusters" | "ListClusters" => Self::ClusterReads,
+            "CreateCapacityProvider" => Self::ProviderWrites,
+            "DescribeCapacityProviders" => Self::ProviderReads,
             "GetLogEvents" => Self::LogReads,
             _ => return None,
         })
@@ -60,8 +66,9 @@ impl Bucket {
             Self::DeploymentReads
             | Self::RevisionReads
             | Self::DefinitionReads
-            | Self::ClusterReads => (50, 20),
-            Self::DefinitionWrites | Self::ClusterWrites => (20, 1),
+            | Self::ClusterReads
+            | Self::ProviderReads => (50, 20),
+            Self::DefinitionWrites | Self::ClusterWrites | Self::ProviderWrites => (20, 1),
             Self::FargateCalls => (20, 20),
             Self::LogReads => (25, 25),
         }

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
+use crate::sim::autoscaling::{AutoScaling, ScalingStep};
 use crate::sim::clock::{Clock, History, Timers};
+use crate::sim::ec2::Interruption;
 use crate::sim::ecs::{Cluster, Definitions, HookCalls, HookKey, Instance, Service, Step, Task};
 use crate::sim::error::ApiError;
 use crate::sim::events::Event;
@@ -26,11 +29,18 @@ pub struct World {
     buckets: Buckets,
 
     pub clusters: BTreeMap<String, Cluster>,
+    /// The `autoScalingGroupProvider` of each capacity provider, by name.
+    pub providers: BTreeMap<String, Value>,
     pub definitions: Definitions,
     pub hosts: BTreeMap<Id, History<Instance>>,
+    /// The latest host of each EC2 instance.
+    pub hosts_by_instance: BTreeMap<String, Id>,
     pub tasks: BTreeMap<Id, History<Task>>,
     pub services: BTreeMap<Id, History<Service>>,
     pub logs: Logs,
+    pub scaling: AutoScaling,
+    /// The filesystem of each EBS snapshot.
+    pub snapshots: BTreeMap<String, String>,
 
     pub rules: Vec<Rule>,
     pub faults: Vec<Fault>,
@@ -39,7 +49,11 @@ pub struct World {
     pub calls: Vec<LoggedCall>,
     /// Every task, in order of launch.
     pub launched: Vec<Id>,
+    /// By host and attribute name.
+    pub attribute_changes: BTreeMap<(Id, String), Vec<AttributeChange>>,
 }
+
+type AttributeChange = (Timestamp, Option<String>);
 
 /// Timers are never cancelled: one that has been overtaken finds nothing to do.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +62,8 @@ pub enum Timer {
     Scheduler(Id),
     HookCall(HookKey),
     HookTimeout(HookKey),
+    Scaling(ScalingStep),
+    Reclaim(String, Interruption),
 }
 
 /// What sets one call apart from another with the same input.
@@ -70,17 +86,22 @@ impl World {
             timers: Timers::new(),
             buckets: Buckets::default(),
             clusters: BTreeMap::new(),
+            providers: BTreeMap::new(),
             definitions: Definitions::default(),
             hosts: BTreeMap::new(),
+            hosts_by_instance: BTreeMap::new(),
             tasks: BTreeMap::new(),
             services: BTreeMap::new(),
             logs: Logs::default(),
+            scaling: AutoScaling::default(),
+            snapshots: BTreeMap::new(),
             rules: Vec::new(),
             faults: Vec::new(),
             events: Vec::new(),
             hook_calls: HookCalls::default(),
             calls: Vec::new(),
             launched: Vec::new(),
+            attribute_changes: BTreeMap::new(),
         }
     }
 
@@ -92,6 +113,8 @@ impl World {
                 Timer::Scheduler(id) => self.run_scheduler(id),
                 Timer::HookCall(key) => self.hook_calls.due.push(key),
                 Timer::HookTimeout(key) => self.time_out_hook(key),
+                Timer::Scaling(step) => self.step_scaling(step),
+                Timer::Reclaim(instance, interruption) => self.reclaim(&instance, interruption),
             }
         }
         self.clock.now = self.clock.now.max(now);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::sim::ecs::cluster::Cluster;
-use crate::sim::ecs::definition::Definition;
+use crate::sim::ecs::definition::{Definition, SLOW_TO_STOP};
 use crate::sim::ecs::host::Query;
 use crate::sim::error::{ApiError, require, require_batch};
 
@@ -29,7 +29,7 @@ pub enum LaunchType {
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StrategyItem {
-    capacity_provider: String,
+    pub capacity_provider: String,
     #[serde(default)]
     weight: u32,
     #[serde(default)]
@@ -88,12 +88,12 @@ impl LaunchSettings {
                 constraints.is_empty(),
                 "Placement constraints are not supported with FARGATE launch type.",
             )?;
+            require(definition.spec.stops_in_time_for_fargate(), SLOW_TO_STOP)?;
         } else {
             let message = "The platform version must be null when specifying an EC2 launch type.";
             require(self.platform_version.is_none(), message)?;
         }
         self.check_network(definition)?;
-        self.check_volumes(definition)?;
 
         let mut capacity =
             Capacity { launch_type, provider, member_of: Vec::new(), distinct_instance: false };
@@ -137,23 +137,5 @@ impl LaunchSettings {
         require(definition.spec.uses_awsvpc(), message)?;
         let subnets = network["awsvpcConfiguration"]["subnets"].as_array();
         require_batch("subnets", subnets.map_or(&[], Vec::as_slice), 16)
-    }
-
-    fn check_volumes(&self, definition: &Definition) -> Result<(), ApiError> {
-        let declared = definition.spec.volumes.iter().filter(|volume| volume.configured_at_launch);
-        let configured = self.volume_configurations.as_deref().unwrap_or_default();
-        let same = declared
-            .map(|volume| Some(volume.name.as_str()))
-            .eq(configured.iter().map(|v| v["name"].as_str()));
-        require(
-            same,
-            "volumeConfigurations must name exactly the volume that is configuredAtLaunch.",
-        )?;
-        for ebs in configured.iter().map(|volume| &volume["managedEBSVolume"]) {
-            require(ebs["roleArn"].is_string(), "managedEBSVolume needs a roleArn.")?;
-            let sized = ebs["sizeInGiB"].is_number() || ebs["snapshotId"].is_string();
-            require(sized, "managedEBSVolume needs a sizeInGiB or a snapshotId.")?;
-        }
-        Ok(())
     }
 }

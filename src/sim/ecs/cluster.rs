@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use crate::sim::ecs::capacity::StrategyItem;
 use crate::sim::ecs::task::{ClientToken, TaskIndex};
-use crate::sim::error::{ApiError, Reply, require_batch};
+use crate::sim::error::{ApiError, Reply, require, require_batch};
 use crate::sim::ids::{Id, arn, local_name};
-use crate::sim::json::found_or_missing;
-use crate::sim::world::World;
+use crate::sim::json::{found_or_missing, object};
+use crate::sim::page::Paging;
+use crate::sim::world::{Caller, World};
 
 const DEFAULT_CLUSTER: &str = "default";
 
@@ -38,6 +39,14 @@ pub struct CreateCluster {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PutClusterProviders {
+    cluster: String,
+    capacity_providers: Vec<String>,
+    default_capacity_provider_strategy: Vec<StrategyItem>,
+}
+
+#[derive(Deserialize)]
 pub struct DescribeClusters {
     clusters: Option<Vec<String>>,
 }
@@ -50,7 +59,8 @@ impl World {
             .ok_or_else(|| ApiError::new("ClusterNotFoundException", "Cluster not found."))
     }
 
-    pub(super) fn create_cluster(&mut self, request: CreateCluster) -> Value {
+    pub(super) fn create_cluster(&mut self, request: CreateCluster, caller: Caller) -> Reply {
+        self.require_providers(&request.capacity_providers, caller)?;
         let name = request.cluster_name.unwrap_or_else(|| DEFAULT_CLUSTER.to_owned());
         self.clusters.entry(name.clone()).or_insert_with(|| Cluster {
             name: name.clone(),
@@ -58,7 +68,29 @@ impl World {
             default_strategy: request.default_capacity_provider_strategy,
             ..Cluster::default()
         });
-        json!({"cluster": self.cluster_view(&self.clusters[&name])})
+        Ok(json!({"cluster": self.cluster_view(&self.clusters[&name])}))
+    }
+
+    pub(super) fn put_cluster_providers(
+        &mut self,
+        request: PutClusterProviders,
+        caller: Caller,
+    ) -> Reply {
+        let name = self.cluster(Some(&request.cluster))?.name.clone();
+        let (providers, strategy) =
+            (request.capacity_providers, request.default_capacity_provider_strategy);
+        let attached = strategy.iter().all(|item| providers.contains(&item.capacity_provider));
+        require(attached, "The default strategy can name only the cluster's capacity providers.")?;
+        self.require_providers(&providers, caller)?;
+        let cluster = self.cluster_mut(&name);
+        (cluster.capacity_providers, cluster.default_strategy) = (providers, strategy);
+        Ok(json!({"cluster": self.cluster_view(&self.clusters[&name])}))
+    }
+
+    pub(super) fn list_clusters(&self, paging: &Paging) -> Reply {
+        let arns = self.clusters.keys().map(|name| arn("cluster", name));
+        let (arns, token) = paging.cut_by_position(self.options.page_size, arns)?;
+        Ok(object(json!({"clusterArns": arns, "nextToken": token})))
     }
 
     pub(super) fn describe_clusters(&self, request: DescribeClusters) -> Reply {
@@ -71,12 +103,13 @@ impl World {
 
     fn cluster_view(&self, cluster: &Cluster) -> Value {
         let hosts = cluster.hosts.iter().filter(|id| self.hosts[id].is_registered());
+        let services = cluster.services.values().filter(|id| !self.services[id].deleted);
         json!({
             "clusterArn": arn("cluster", &cluster.name),
             "clusterName": cluster.name,
             "status": "ACTIVE",
             "registeredContainerInstancesCount": hosts.count(),
-            "activeServicesCount": cluster.services.len(),
+            "activeServicesCount": services.count(),
             "capacityProviders": cluster.capacity_providers,
             "defaultCapacityProviderStrategy": cluster.default_strategy,
         })

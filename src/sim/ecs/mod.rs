@@ -4,17 +4,19 @@ mod capacity;
 mod cluster;
 mod definition;
 mod host;
+mod provider;
 mod service;
 mod tags;
 mod task;
+mod volume;
 
 use serde_json::Value;
 
 pub use self::cluster::Cluster;
 pub use self::definition::Definitions;
-pub use self::host::{Host, Instance};
+pub use self::host::{DEFAULT_INSTANCE_TYPE, Host, Instance};
 pub use self::service::{HookCall, HookCalls, HookKey, Service};
-pub use self::task::{Step, Task};
+pub use self::task::{Step, Task, VolumeFailure};
 use crate::sim::error::{ApiError, Reply};
 use crate::sim::json::parse;
 use crate::sim::world::{Caller, World};
@@ -22,11 +24,16 @@ use crate::sim::world::{Caller, World};
 impl World {
     pub fn call_ecs(&mut self, operation: &str, input: &Value, caller: Caller) -> Reply {
         match operation {
-            "CreateCluster" => Ok(self.create_cluster(parse(input)?)),
+            "CreateCluster" => self.create_cluster(parse(input)?, caller),
             "DescribeClusters" => self.describe_clusters(parse(input)?),
+            "ListClusters" => self.list_clusters(&parse(input)?),
+            "PutClusterCapacityProviders" => self.put_cluster_providers(parse(input)?, caller),
+            "CreateCapacityProvider" => self.create_provider(parse(input)?),
+            "DescribeCapacityProviders" => self.describe_providers(&parse(input)?),
 
             "RegisterTaskDefinition" => self.definitions.register(input, self.clock.now),
             "DescribeTaskDefinition" => self.definitions.describe(&parse(input)?),
+            "ListTaskDefinitions" => self.definitions.list(&parse(input)?, self.options.page_size),
             "DeregisterTaskDefinition" => {
                 self.definitions.deregister(&parse(input)?, self.clock.now)
             }
@@ -46,6 +53,8 @@ impl World {
             "CreateService" => self.create_service(parse(input)?, caller),
             "UpdateService" => self.update_service(parse(input)?),
             "DescribeServices" => self.describe_services(&parse(input)?, caller),
+            "ListServices" => self.list_services(&parse(input)?, caller),
+            "DeleteService" => self.delete_service(&parse(input)?),
 
             "ListServiceDeployments" => self.list_deployments(&parse(input)?, caller),
             "DescribeServiceDeployments" => self.describe_deployments(&parse(input)?, caller),

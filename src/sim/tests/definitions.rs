@@ -57,3 +57,35 @@ async fn a_definition_that_could_not_run_is_refused() {
         assert_eq!(refused.unwrap_err().code, "ClientException", "{app}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn fargate_refuses_a_stop_timeout_over_two_minutes() {
+    let scene = Scene::new();
+    for (seconds, fits) in [(120, true), (121, false)] {
+        let definition = json!({
+            "family": "web", "networkMode": "awsvpc",
+            "containerDefinitions": [{"name": "app", "image": "web", "stopTimeout": seconds}],
+        });
+        let declared = merged(definition.clone(), json!({"requiresCompatibilities": ["FARGATE"]}));
+        assert_eq!(scene.sim.ecs("RegisterTaskDefinition", declared).is_ok(), fits);
+
+        scene.register(definition);
+        let run = json!({
+            "cluster": "prod", "taskDefinition": "web", "launchType": "FARGATE",
+            "networkConfiguration": {"awsvpcConfiguration": {"subnets": ["subnet-1"]}},
+        });
+        assert_eq!(scene.sim.ecs("RunTask", run).is_ok(), fits);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_shows_the_entry_point() {
+    let scene = Scene::new();
+    scene.define(json!({"entryPoint": ["init", "--"]}));
+    scene
+        .sim
+        .on_launch(|it| (it.entry_point == ["init", "--"]).then(|| Program::exits(7, secs(1))));
+    scene.run().await;
+    wait(10).await;
+    assert_eq!(scene.sim.tasks()[0].exit_codes["app"], 7);
+}

@@ -45,13 +45,22 @@ async fn filters_speak_the_cluster_query_language() {
         ("attribute:stack not_in [green, blue]", false),
         ("attribute:ecs.instance-type =~ m5.*", true),
         ("attribute:ecs.instance-type =~ t2.*", false),
+        ("ec2InstanceId in [i-0a, i-0b] or not (ec2InstanceId exists)", false),
         ("agentVersion > 1.20.0 and not(task:group == family:db)", true),
         ("(attribute:gpu exists or task:group == family:web) && agentConnected == true", true),
     ] {
         let listed = list.clone().filter(filter).send().await.unwrap();
         assert_eq!(listed.container_instance_arns().len(), usize::from(matches), "{filter}");
     }
-    for filter in ["", "stack == blue", "attribute:stack ==", "(attribute:stack exists"] {
+    for filter in [
+        "",
+        "stack == blue",
+        "attribute:stack ==",
+        "(attribute:stack exists",
+        "attribute: exists",
+        "attribute:stack == 'blue",
+        "attribute:stack == )",
+    ] {
         assert_eq!(
             error_code(list.clone().filter(filter).send().await),
             "InvalidParameterException",

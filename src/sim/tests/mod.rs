@@ -1,12 +1,19 @@
 //! The simulator's awkward behaviours, as the real SDK clients see them.
 
+mod catalogue;
+mod daemons;
 mod definitions;
+mod fleet;
+mod groups;
 mod hooks;
 mod hosts;
 mod launches;
+mod lifecycle;
 mod logs;
 mod services;
 mod tasks;
+mod volumes;
+mod warm_pools;
 mod wire;
 
 use std::fmt::Debug;
@@ -23,7 +30,7 @@ use crate::sim::json::merged;
 use crate::sim::{Host, Options, Program, REGION, Sim};
 
 /// The cluster `prod`, with one host and the definition `web:1`.
-struct Scene {
+pub struct Scene {
     sim: Sim,
     ecs: aws_sdk_ecs::Client,
     host: String,

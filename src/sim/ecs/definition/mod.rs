@@ -9,12 +9,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::spec::{ContainerSpec, Size, Spec, Variable};
+pub use self::spec::{ContainerSpec, SLOW_TO_STOP, Size, Spec, Variable};
 use crate::sim::ACCOUNT;
 use crate::sim::ecs::tags::{self, Include, Tag};
 use crate::sim::error::{ApiError, Reply, require};
 use crate::sim::ids::{arn, local_name};
 use crate::sim::json::{Style, merged, object, parse};
+use crate::sim::page::Paging;
 
 const LARGEST_DEFINITION: usize = 64 * 1024;
 
@@ -54,6 +55,17 @@ pub struct DefinitionRequest {
     include: Include,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListDefinitions {
+    /// Despite its name, a whole family.
+    family_prefix: Option<String>,
+    status: Option<String>,
+    sort: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
 impl Definitions {
     /// A definition that tasks can be started from.
     pub fn active(&self, reference: &str) -> Result<Arc<Definition>, ApiError> {
@@ -76,6 +88,10 @@ impl Definitions {
 
     fn is_active(&self, definition: &Definition) -> bool {
         !self.deregistered.contains_key(&definition.name())
+    }
+
+    fn status(&self, definition: &Definition) -> &'static str {
+        if self.is_active(definition) { "ACTIVE" } else { "INACTIVE" }
     }
 
     pub(super) fn register(&mut self, input: &Value, now: Timestamp) -> Reply {
@@ -109,6 +125,21 @@ impl Definitions {
         Ok(json!({"taskDefinition": self.view(definition), "tags": tags}))
     }
 
+    pub(super) fn list(&self, request: &ListDefinitions, page_size: usize) -> Reply {
+        let status = request.status.as_deref().unwrap_or("ACTIVE");
+        let mut arns: Vec<_> = (self.families.iter())
+            .filter(|(family, _)| request.family_prefix.as_ref().is_none_or(|it| it == *family))
+            .flat_map(|(_, revisions)| revisions)
+            .filter(|definition| self.status(definition) == status)
+            .map(|definition| definition.arn())
+            .collect();
+        if request.sort.as_deref() == Some("DESC") {
+            arns.reverse();
+        }
+        let (arns, token) = request.paging.cut_by_position(page_size, arns)?;
+        Ok(object(json!({"taskDefinitionArns": arns, "nextToken": token})))
+    }
+
     pub(super) fn deregister(&mut self, request: &DefinitionRequest, now: Timestamp) -> Reply {
         require(
             local_name("task-definition", &request.task_definition).contains(':'),
@@ -127,7 +158,7 @@ impl Definitions {
         let read_only = json!({
             "taskDefinitionArn": definition.arn(),
             "revision": definition.revision,
-            "status": if self.is_active(definition) { "ACTIVE" } else { "INACTIVE" },
+            "status": self.status(definition),
             "compatibilities": compatibilities,
             "requiresAttributes": [{"name": "com.amazonaws.ecs.capability.docker-remote-api.1.18"}],
             "registeredAt": Style::Reply.time(definition.registered_at),

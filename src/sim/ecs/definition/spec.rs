@@ -13,12 +13,17 @@ use crate::sim::error::ApiError;
 use crate::sim::ids::Id;
 use crate::sim::logs::Stream;
 
+pub const SLOW_TO_STOP: &str = "Tasks using the Fargate launch type must have a container \
+                                stop timeout of at most 120 seconds.";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     pub family: String,
     pub container_definitions: Vec<ContainerSpec>,
     network_mode: Option<String>,
+    #[serde(default)]
+    requires_compatibilities: Vec<String>,
     pub cpu: Option<Size>,
     pub memory: Option<Size>,
     #[serde(default)]
@@ -64,6 +69,7 @@ pub struct ContainerSpec {
     pub name: String,
     pub image: String,
     essential: Option<bool>,
+    pub entry_point: Vec<String>,
     pub command: Vec<String>,
     pub environment: Vec<Variable>,
     pub cpu: u32,
@@ -139,6 +145,10 @@ impl Spec {
         self.network_mode.as_deref() == Some("awsvpc")
     }
 
+    pub fn stops_in_time_for_fargate(&self) -> bool {
+        self.container_definitions.iter().all(|container| container.stop_timeout().as_secs() <= 120)
+    }
+
     pub fn container(&self, name: &str) -> Option<&ContainerSpec> {
         self.container_definitions.iter().find(|container| container.name == name)
     }
@@ -173,6 +183,8 @@ impl Spec {
         refuse_unless(essential, "Task definition doesn't have any essential container.")?;
         let at_launch = self.volumes.iter().filter(|volume| volume.configured_at_launch).count();
         refuse_unless(at_launch <= 1, "Only one volume can be configuredAtLaunch.")?;
+        let for_fargate = self.requires_compatibilities.iter().any(|it| it == "FARGATE");
+        refuse_unless(!for_fargate || self.stops_in_time_for_fargate(), SLOW_TO_STOP)?;
         containers.iter().try_for_each(|container| self.check_container(container))
     }
 

@@ -154,7 +154,7 @@ impl World {
             }
         }
         for (id, attributes) in drafts {
-            self.host_mut(id).attributes = attributes;
+            self.set_attributes(id, attributes);
             self.count_host_change(id);
             self.wake_services_around(id);
         }

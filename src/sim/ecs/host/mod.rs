@@ -12,8 +12,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::placement::{NoRoom, Refusal};
 pub use self::query::Query;
-use crate::sim::REGION;
+use crate::sim::ZONE;
 use crate::sim::clock::History;
 use crate::sim::ecs::task::{Plan, Step};
 use crate::sim::error::ApiError;
@@ -22,6 +23,7 @@ use crate::sim::ids::{Id, arn};
 use crate::sim::json::{Style, merged, object};
 use crate::sim::world::{Timer, World};
 
+pub const DEFAULT_INSTANCE_TYPE: &str = "m5.xlarge";
 const AGENT_VERSION: &str = "1.105.1";
 /// SSH, Docker and the agent.
 const RESERVED_PORTS: [u16; 5] = [22, 2375, 2376, 51678, 51679];
@@ -165,22 +167,18 @@ impl World {
         let cluster = self.cluster(Some(cluster))?.name.clone();
         let (id, now) = (self.ids.issue(), self.clock.now);
         let built_in = [
-            ("ecs.availability-zone", format!("{REGION}a")),
+            ("ecs.availability-zone", ZONE.to_owned()),
             ("ecs.cpu-architecture", "x86_64".to_owned()),
-            ("ecs.instance-type", "m5.xlarge".to_owned()),
+            ("ecs.instance-type", DEFAULT_INSTANCE_TYPE.to_owned()),
             ("ecs.os-type", "linux".to_owned()),
         ];
         let instance = Instance {
             id,
             cluster: cluster.clone(),
-            ec2_id: host.ec2_instance_id.unwrap_or_else(|| format!("i-0{}", &id.to_string()[16..])),
+            ec2_id: host.ec2_instance_id.unwrap_or_else(|| id.ec2("i")),
             status: HostStatus::Active,
             agent_connected: true,
-            attributes: built_in
-                .map(|(name, value)| (name.to_owned(), value))
-                .into_iter()
-                .chain(host.attributes)
-                .collect(),
+            attributes: BTreeMap::new(),
             tenants: BTreeMap::new(),
             postponed: Vec::new(),
             cpu: host.cpu,
@@ -190,18 +188,38 @@ impl World {
             registered_at: now,
             updated_at: now,
         };
+        self.hosts_by_instance.insert(instance.ec2_id.clone(), id);
         self.hosts.insert(id, History::new(now, instance));
+        let built_in = built_in.map(|(name, value)| (name.to_owned(), value));
+        self.set_attributes(id, built_in.into_iter().chain(host.attributes).collect());
         self.cluster_mut(&cluster).hosts.insert(id);
         self.announce_host(id);
         self.wake_services_around(id);
         Ok(self.hosts[&id].arn())
     }
 
+    /// Replaces all of a host's attributes, and keeps a record of those that differ.
+    fn set_attributes(&mut self, id: Id, new: BTreeMap<String, String>) {
+        let old = &self.hosts[&id].attributes;
+        let removed = old.keys().filter(|name| !new.contains_key(*name));
+        let written = new.keys().filter(|name| old.get(*name) != new.get(*name));
+        for name in removed.chain(written) {
+            let changes = self.attribute_changes.entry((id, name.clone())).or_default();
+            changes.push((self.clock.now, new.get(name).cloned()));
+        }
+        self.host_mut(id).attributes = new;
+    }
+
     pub fn terminate_host(&mut self, id: Id) {
+        self.host_mut(id).status = HostStatus::Inactive;
+        self.cut_power(id, "terminated");
+    }
+
+    /// Takes away a host's agent and its tasks, whose reason says that it was `how`.
+    pub fn cut_power(&mut self, id: Id, how: &str) {
         let host = self.host_mut(id);
-        host.status = HostStatus::Inactive;
         host.agent_connected = false;
-        let reason = format!("Host EC2 (instance {}) terminated.", host.ec2_id);
+        let reason = format!("Host EC2 (instance {}) {how}.", host.ec2_id);
         for task in host.tenants.keys().copied().collect::<Vec<_>>() {
             self.lose_task(task, &reason);
         }

@@ -11,16 +11,25 @@ use crate::sim::world::World;
 pub type Refusal = &'static str;
 
 const UNSATISFIED: Refusal = "MemberOf placement constraint unsatisfied.";
+/// Instance families from before Nitro, which cannot give a task an EBS volume.
+const XEN_FAMILIES: [&str; 8] = ["c3.", "c4.", "i3.", "m3.", "m4.", "r3.", "r4.", "t2."];
 
 impl Instance {
     pub fn is_member(&self, plan: &Plan) -> bool {
         plan.capacity.member_of.iter().all(|query| query.matches(self))
     }
 
+    fn is_nitro(&self) -> bool {
+        let kind = self.attributes.get("ecs.instance-type");
+        kind.is_none_or(|kind| !XEN_FAMILIES.iter().any(|family| kind.starts_with(family)))
+    }
+
     /// Whether the task could run here, placement constraints aside.
     fn has_room(&self, plan: &Plan) -> Result<(), Refusal> {
         if !self.agent_connected {
             Err("AGENT")
+        } else if plan.volume.is_some() && !self.is_nitro() {
+            Err("ATTRIBUTE")
         } else if self.free_memory() < plan.needs.memory {
             Err("RESOURCE:MEMORY")
         } else if self.free_cpu() < plan.needs.cpu {
@@ -54,6 +63,7 @@ impl Instance {
 }
 
 /// No host would take a task.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NoRoom {
     /// The first host that was tried, and its answer; none if there was no host to try.
     pub example: Option<(Id, Refusal)>,

@@ -67,7 +67,9 @@ impl Subject {
             "registeredAt" => Self::RegisteredAt,
             "runningTasksCount" => Self::RunningTasksCount,
             "task:group" => Self::TaskGroup,
-            _ => Self::Attribute(word.strip_prefix("attribute:")?.to_owned()),
+            _ => Self::Attribute(
+                word.strip_prefix("attribute:").filter(|name| !name.is_empty())?.to_owned(),
+            ),
         })
     }
 
@@ -122,10 +124,16 @@ fn fits(pattern: &[u8], text: &[u8]) -> bool {
     }
 }
 
+fn is_bracket(c: char) -> bool {
+    "()[],".contains(c)
+}
+
+fn is_symbol(c: char) -> bool {
+    "=!<>~&|".contains(c)
+}
+
 /// Splits an expression into brackets, operators, quoted text and bare words.
 fn words(expression: &str) -> Vec<&str> {
-    let is_bracket = |c| "()[],".contains(c);
-    let is_symbol = |c| "=!<>~&|".contains(c);
     let mut words = Vec::new();
     let mut rest = expression.trim_start();
     while let Some(first) = rest.chars().next() {
@@ -204,6 +212,12 @@ impl Parser<'_> {
     }
 
     fn value(&mut self) -> Option<String> {
-        Some(self.0.next()?.trim_matches(['\'', '"']).to_owned())
+        let word = self.0.next()?;
+        let text = match word.chars().next()? {
+            quote @ ('\'' | '"') => word[1..].strip_suffix(quote)?,
+            first if is_bracket(first) || is_symbol(first) => return None,
+            _ => word,
+        };
+        Some(text.to_owned())
     }
 }

@@ -1,19 +1,26 @@
-//! `CreateService`, `UpdateService` and `DescribeServices`.
+//! The calls that create, update, delete, describe and list services.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::journal::Journal;
+use super::ledger::RecordStatus;
 use super::{Configuration, Controller, Revision, Service, ServiceName, Strategy};
+use crate::sim::Options;
 use crate::sim::clock::History;
 use crate::sim::ecs::capacity::{LaunchSettings, LaunchType};
 use crate::sim::ecs::cluster::Cluster;
 use crate::sim::ecs::definition::Definition;
+use crate::sim::ecs::volume::VolumeOrder;
 use crate::sim::error::{ApiError, Reply, require, require_batch};
 use crate::sim::ids::{Id, local_name};
-use crate::sim::json::found_or_missing;
+use crate::sim::json::{found_or_missing, object};
+use crate::sim::page::Paging;
 use crate::sim::world::{Caller, World};
+
+const DEFAULT_PAGE: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,18 +64,68 @@ pub struct DescribeServices {
     services: Vec<String>,
 }
 
+#[derive(Deserialize)]
+pub struct DeleteService {
+    cluster: Option<String>,
+    service: String,
+    #[serde(default)]
+    force: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListServices {
+    cluster: Option<String>,
+    launch_type: Option<LaunchType>,
+    scheduling_strategy: Option<Strategy>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl Strategy {
+    fn check(
+        self,
+        revision: &Revision,
+        controller: Controller,
+        configuration: &Configuration,
+    ) -> Result<(), ApiError> {
+        if self == Self::Replica {
+            return Ok(());
+        }
+        let supported = revision.capacity.launch_type == LaunchType::Ec2
+            && controller == Controller::Ecs
+            && revision.volume.is_none();
+        require(
+            supported,
+            "A DAEMON service needs container instances, the ECS controller and no EBS volume.",
+        )?;
+        require(
+            configuration.maximum_percent == Some(100),
+            "The maximumPercent of a DAEMON service must be 100.",
+        )
+    }
+}
+
 impl Revision {
     fn checked(
         cluster: &Cluster,
         definition: Arc<Definition>,
         mut settings: LaunchSettings,
         load_balancers: Vec<Value>,
+        options: &Options,
     ) -> Result<Self, ApiError> {
         let capacity = settings.check(cluster, &definition)?;
         if capacity.launch_type == LaunchType::Fargate {
             settings.platform_version.get_or_insert_with(|| "LATEST".to_owned());
         }
-        Ok(Self { definition, settings, capacity, load_balancers })
+        // A service's volume has no termination policy: it always goes with its task.
+        for volume in settings.volume_configurations.iter_mut().flatten() {
+            if let Some(Value::Object(ebs)) = volume.get_mut("managedEBSVolume") {
+                ebs.remove("terminationPolicy");
+            }
+        }
+        let volume = VolumeOrder::checked(&settings, &definition.spec, options)?;
+        Ok(Self { definition, settings, capacity, volume, load_balancers })
     }
 
     fn differs_from(&self, other: &Self) -> bool {
@@ -92,23 +149,23 @@ impl World {
 
     pub fn create_service(&mut self, request: CreateService, caller: Caller) -> Reply {
         let cluster = self.cluster(request.cluster.as_deref())?;
-        require(
-            !cluster.services.contains_key(&request.service_name),
-            "Creation of service was not idempotent.",
-        )?;
+        let namesake = cluster.services.get(&request.service_name).map(|id| &self.services[id]);
+        let status = namesake.map(|service| self.service_status(service, self.clock.now));
+        require(status != Some("ACTIVE"), "Creation of service was not idempotent.")?;
+        require(status != Some("DRAINING"), "Unable to Start a service that is still Draining.")?;
         let definition = self.definitions.active(&request.task_definition)?;
         let settings = request.settings.or_default_of(cluster);
-        let revision = Revision::checked(cluster, definition, settings, request.load_balancers)?;
+        let revision = Revision::checked(
+            cluster,
+            definition,
+            settings,
+            request.load_balancers,
+            &self.options,
+        )?;
         let strategy = request.scheduling_strategy;
-        if strategy == Strategy::Daemon {
-            let supported = revision.capacity.launch_type == LaunchType::Ec2
-                && request.deployment_controller == Controller::Ecs
-                && revision.settings.volume_configurations.is_none();
-            require(
-                supported,
-                "A DAEMON service needs container instances, the ECS controller and no EBS volume.",
-            )?;
-        }
+        let configuration =
+            request.deployment_configuration.or(&Configuration::default_for(strategy));
+        strategy.check(&revision, request.deployment_controller, &configuration)?;
 
         let name = ServiceName {
             cluster: cluster.name.clone(),
@@ -123,12 +180,12 @@ impl World {
             strategy,
             controller: request.deployment_controller,
             desired_count: request.desired_count,
-            configuration: request
-                .deployment_configuration
-                .or(&Configuration::default_for(strategy)),
+            configuration,
             outgoing: Vec::new(),
             records: Vec::new(),
             awake: false,
+            deleted: false,
+            journal: Journal::default(),
             created_at: now,
         };
         self.services.insert(id, History::new(now, service));
@@ -143,16 +200,21 @@ impl World {
     pub fn update_service(&mut self, request: UpdateService) -> Reply {
         let id = self.service_id(request.cluster.as_deref(), &request.service)?;
         let service = &self.services[&id];
+        if service.deleted {
+            return Err(ApiError::new("ServiceNotActiveException", "Service was not ACTIVE."));
+        }
         let revision = self.revise(service, &request)?;
         let deploys =
             request.force_new_deployment || revision.differs_from(&service.primary.revision);
         let message = "Unable to update task definition on services with a CODE_DEPLOY or EXTERNAL \
                        deployment controller. Use that controller to trigger a new deployment.";
         require(!deploys || service.controller == Controller::Ecs, message)?;
+        let configuration = request.deployment_configuration.or(&service.configuration);
+        service.strategy.check(&revision, service.controller, &configuration)?;
 
         let service = self.service_mut(id);
         service.desired_count = request.desired_count.unwrap_or(service.desired_count);
-        service.configuration = request.deployment_configuration.or(&service.configuration);
+        service.configuration = configuration;
         if deploys {
             self.deploy(id, Arc::new(revision));
         }
@@ -181,7 +243,38 @@ impl World {
         let cluster = &self.clusters[&service.name.cluster];
         let load_balancers =
             request.load_balancers.as_ref().unwrap_or(&current.load_balancers).clone();
-        Revision::checked(cluster, definition, settings.or_default_of(cluster), load_balancers)
+        let settings = settings.or_default_of(cluster);
+        Revision::checked(cluster, definition, settings, load_balancers, &self.options)
+    }
+
+    pub fn delete_service(&mut self, request: &DeleteService) -> Reply {
+        let id = self.service_id(request.cluster.as_deref(), &request.service)?;
+        let service = &self.services[&id];
+        let idle = service.strategy == Strategy::Daemon || service.desired_count == 0;
+        require(
+            idle || request.force,
+            "The service cannot be stopped while it is scaled above 0.",
+        )?;
+        let service = self.service_mut(id);
+        (service.deleted, service.desired_count) = (true, 0);
+        self.update_record(id, RecordStatus::Stopped, Some("The service was deleted."));
+        self.wake_service(id);
+        Ok(json!({"service": self.service_view(&self.services[&id], self.clock.now)}))
+    }
+
+    pub fn list_services(&self, request: &ListServices, caller: Caller) -> Reply {
+        let ListServices { cluster, launch_type, scheduling_strategy, paging } = request;
+        let arns = (self.cluster(cluster.as_deref())?.services.values())
+            .filter_map(|id| self.services[id].at(caller.sees))
+            .filter(|service| !service.deleted)
+            .filter(|service| scheduling_strategy.is_none_or(|wanted| service.strategy == wanted))
+            .filter(|service| {
+                launch_type.is_none_or(|it| service.primary.revision.capacity.launch_type == it)
+            })
+            .map(|service| service.name.arn());
+        let cap = self.options.page_size.min(paging.max_results.unwrap_or(DEFAULT_PAGE));
+        let (arns, token) = paging.cut_by_position(cap, arns)?;
+        Ok(object(json!({"serviceArns": arns, "nextToken": token})))
     }
 
     pub fn describe_services(&self, request: &DescribeServices, caller: Caller) -> Reply {

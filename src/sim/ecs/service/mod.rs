@@ -2,6 +2,7 @@
 
 mod calls;
 mod hook;
+mod journal;
 mod ledger;
 mod ledger_calls;
 mod rollout;
@@ -16,10 +17,12 @@ use serde_json::Value;
 
 use self::hook::HookSpec;
 pub use self::hook::{HookCall, HookCalls, HookKey};
+use self::journal::Journal;
 use self::ledger::Record;
 use crate::sim::ecs::capacity::{Capacity, LaunchSettings};
 use crate::sim::ecs::definition::Definition;
 use crate::sim::ecs::task::{Filter, Overrides, Plan, Status, Task};
+use crate::sim::ecs::volume::VolumeOrder;
 use crate::sim::ids::{Id, arn};
 use crate::sim::world::World;
 
@@ -37,6 +40,9 @@ pub struct Service {
     records: Vec<Record>,
     /// A run of its scheduler is on the way.
     awake: bool,
+    /// It is `DRAINING` while it has tasks, and then `INACTIVE`.
+    pub deleted: bool,
+    journal: Journal,
     created_at: Timestamp,
 }
 
@@ -133,6 +139,7 @@ pub struct Revision {
     pub definition: Arc<Definition>,
     settings: LaunchSettings,
     capacity: Capacity,
+    volume: Option<VolumeOrder>,
     load_balancers: Vec<Value>,
 }
 
@@ -174,6 +181,7 @@ impl World {
             capacity: revision.capacity.clone(),
             overrides: Overrides::default(),
             needs: Overrides::default().needs(&revision.definition.spec),
+            volume: revision.volume.clone(),
             group: format!("service:{}", name.service),
             started_by: Some(id.clone()),
             service: Some(name.id),
@@ -189,6 +197,16 @@ impl World {
             proven: false,
             created_at: self.clock.now,
             updated_at: self.clock.now,
+        }
+    }
+
+    fn service_status(&self, service: &Service, moment: Timestamp) -> &'static str {
+        if !service.deleted {
+            "ACTIVE"
+        } else if self.tasks_of(service, moment).iter().any(|task| task.status < Status::Stopping) {
+            "DRAINING"
+        } else {
+            "INACTIVE"
         }
     }
 

@@ -150,7 +150,8 @@ impl World {
         let silent = service.primary.state == RolloutState::Failed
             && !service.configuration.circuit_breaker().enable;
         if service.reports_rollout_state() && !silent {
-            self.emit(Change::Deployment { service_arn: service.name.arn(), detail });
+            let (kind, resource) = ("ECS Deployment State Change", service.name.arn());
+            self.emit(Change::Other { source: "aws.ecs", kind, resource, detail });
         }
     }
 }

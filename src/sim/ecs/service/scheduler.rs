@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::journal::Round;
 use super::{RolloutState, Service, Strategy};
-use crate::sim::ecs::host::{HostStatus, Instance};
+use crate::sim::ecs::host::{HostStatus, Instance, NoRoom};
 use crate::sim::ecs::task::{Health, Status, StopCode, Task};
 use crate::sim::ids::Id;
 use crate::sim::world::{Timer, World};
@@ -31,8 +32,21 @@ impl World {
         }
     }
 
+    /// A new task takes room, but it may be what a `task:group` constraint was waiting for.
+    pub fn wake_constrained_services(&mut self, host: Id) {
+        let services = self.clusters[&self.hosts[&host].cluster].services.values().copied();
+        let constrained =
+            services.filter(|id| !self.services[id].primary.plan.capacity.member_of.is_empty());
+        for id in constrained.collect::<Vec<_>>() {
+            self.wake_service(id);
+        }
+    }
+
     pub fn run_scheduler(&mut self, id: Id) {
         self.service_mut(id).awake = false;
+        if self.services[&id].deleted {
+            return self.retire(id, &self.wanted_tasks(id, |_| true));
+        }
         for task in self.wanted_tasks(id, |task| task.health() == Health::Unhealthy) {
             self.fail(
                 task,
@@ -45,16 +59,18 @@ impl World {
         if halted || self.trip_circuit_breaker(id) {
             return;
         }
-        match self.services[&id].strategy {
+        let round = match self.services[&id].strategy {
             Strategy::Replica => self.schedule_replicas(id),
             Strategy::Daemon => self.schedule_daemons(id),
-        }
+        };
+        self.note_round(id, round);
         let service = &self.services[&id];
         let serving = self.wanted_tasks(id, |task| service.primary.owns(task) && task.is_serving());
         if serving.len() >= service.desired_count
             && self.wanted_tasks(id, |task| !service.primary.owns(task)).is_empty()
         {
             self.complete_deployment(id);
+            self.note_steady_state(id);
         }
     }
 
@@ -70,7 +86,7 @@ impl World {
             && task.host.is_none_or(|host| self.hosts[&host].status == HostStatus::Active)
     }
 
-    fn schedule_replicas(&mut self, id: Id) {
+    fn schedule_replicas(&mut self, id: Id) -> Round {
         let service = &self.services[&id];
         let desired = service.desired_count;
         let share = |percent: Option<usize>| desired * percent.unwrap_or(100);
@@ -83,45 +99,58 @@ impl World {
 
         let missing = desired.saturating_sub(current.len());
         let allowed = missing.min(most.saturating_sub(current.len() + old.len()));
-        let launched = (0..allowed).take_while(|_| self.launch_replica(id)).count();
+        let mut round = self.launch_replicas(id, allowed);
         // Old tasks make way early only where the new ones have no other way in.
-        let keep = if launched < missing { least } else { desired }.saturating_sub(serving);
-        for task in old.into_iter().skip(keep).chain(current.into_iter().skip(desired)) {
-            self.retire(id, task);
-        }
+        let keep =
+            if round.started.len() < missing { least } else { desired }.saturating_sub(serving);
+        round.stopped =
+            old.into_iter().skip(keep).chain(current.into_iter().skip(desired)).collect();
+        self.retire(id, &round.stopped);
+        round
     }
 
-    fn launch_replica(&mut self, id: Id) -> bool {
+    /// Gives up at the first task that no host has room for.
+    fn launch_replicas(&mut self, id: Id, count: usize) -> Round {
         let plan = Arc::clone(&self.services[&id].primary.plan);
-        let host = (!plan.on_fargate()).then(|| self.find_host(&plan)).transpose();
-        host.map(|host| self.launch(&plan, host)).is_ok()
+        let mut round = Round::default();
+        while round.started.len() < count && round.obstacles.is_empty() {
+            match (!plan.on_fargate()).then(|| self.find_host(&plan)).transpose() {
+                Ok(host) => round.started.push(self.launch(&plan, host)),
+                Err(no_room) => round.obstacles = BTreeSet::from([no_room]),
+            }
+        }
+        round
     }
 
     /// One task on each host that qualifies. An old one has stopped before its successor starts.
-    fn schedule_daemons(&mut self, id: Id) {
+    fn schedule_daemons(&mut self, id: Id) -> Round {
         let service = &self.services[&id];
         let plan = Arc::clone(&service.primary.plan);
         let hosts = self.clusters[&plan.cluster].hosts.iter().map(|host| &self.hosts[host]);
         let eligible: Vec<_> = hosts
             .filter(|host| host.status == HostStatus::Active && host.is_member(&plan))
+            .map(|host| host.id)
             .collect();
         let covered: BTreeSet<_> =
             self.tasks_of(service, self.clock.now).iter().filter_map(|task| task.host).collect();
-        let bare =
-            eligible.iter().filter(|host| !covered.contains(&host.id) && host.suits(&plan).is_ok());
-        let bare: Vec<_> = bare.map(|host| host.id).collect();
-        let unwanted = self.wanted_tasks(id, |task| {
+        let stopped = self.wanted_tasks(id, |task| {
+            let host = task.host.map(|host| &self.hosts[&host]);
             !service.primary.owns(task)
-                || task.host.is_some_and(|host| self.is_drained(&self.hosts[&host]))
+                || host.is_some_and(|host| self.is_drained(host) || !host.is_member(&plan))
         });
 
         self.service_mut(id).desired_count = eligible.len();
-        for task in unwanted {
-            self.retire(id, task);
+        self.retire(id, &stopped);
+        let mut round = Round { stopped, ..Round::default() };
+        for host in eligible.into_iter().filter(|host| !covered.contains(host)) {
+            match self.hosts[&host].suits(&plan) {
+                Ok(()) => round.started.push(self.launch(&plan, Some(host))),
+                Err(refusal) => {
+                    round.obstacles.insert(NoRoom { example: Some((host, refusal)) });
+                }
+            }
         }
-        for host in bare {
-            self.launch(&plan, Some(host));
-        }
+        round
     }
 
     /// Whether a draining host's replica tasks have all left `RUNNING`. ECS waits for no more than
@@ -135,9 +164,11 @@ impl World {
             && !tasks.any(|task| is_replica(task) && task.status <= Status::Running)
     }
 
-    fn retire(&mut self, id: Id, task: Id) {
+    fn retire(&mut self, id: Id, tasks: &[Id]) {
         let reason =
             format!("Scaling activity initiated by (deployment {})", self.services[&id].primary.id);
-        self.stop(task, StopCode::ServiceSchedulerInitiated, &reason);
+        for task in tasks {
+            self.stop(*task, StopCode::ServiceSchedulerInitiated, &reason);
+        }
     }
 }

@@ -21,7 +21,7 @@ impl World {
             "serviceArn": service.name.arn(),
             "serviceName": service.name.service,
             "clusterArn": arn("cluster", &service.name.cluster),
-            "status": "ACTIVE",
+            "status": self.service_status(service, moment),
             "schedulingStrategy": service.strategy,
             "deploymentController": service.controller,
             "deploymentConfiguration": object(json!(service.configuration)),
@@ -31,7 +31,7 @@ impl World {
             "loadBalancers": revision.load_balancers,
             "placementConstraints": constraints,
             "currentServiceDeployment": service.open_record().map(|record| &record.arn),
-            "events": [],
+            "events": service.journal.view(),
             "createdAt": Style::Reply.time(service.created_at),
             // Only its deployments say which volumes a service has.
             "volumeConfigurations": null,

@@ -100,6 +100,7 @@ impl World {
                 self.run_container(id, index);
             }
         }
+        self.note_health(id);
         Ok(())
     }
 
@@ -169,6 +170,7 @@ impl World {
             // No event tells of health, and only a service acts on it.
             Happening::Turns(health) => {
                 self.task_mut(id).containers[index].checked = health;
+                self.note_health(id);
                 self.wake_owner(id);
             }
             Happening::Exits { code } => self.exit_container(id, index, code, since),
@@ -222,6 +224,14 @@ impl World {
             if spec.health_check.is_some() {
                 update(container);
             }
+        }
+        self.note_health(id);
+    }
+
+    fn note_health(&mut self, id: Id) {
+        let task = &self.tasks[&id];
+        if task.healthy_at.is_none() && task.health() == Health::Healthy {
+            self.task_mut(id).healthy_at = Some(self.clock.now);
         }
     }
 }

@@ -12,6 +12,7 @@ use super::{Overrides, Plan};
 use crate::sim::ecs::capacity::LaunchSettings;
 use crate::sim::ecs::cluster::Cluster;
 use crate::sim::ecs::tags::{self, Tag};
+use crate::sim::ecs::volume::VolumeOrder;
 use crate::sim::error::{ApiError, Reply, require, require_batch};
 use crate::sim::ids::Id;
 use crate::sim::json::{failure, parse};
@@ -194,6 +195,7 @@ impl World {
         Ok(Arc::new(Plan {
             cluster: cluster.name.clone(),
             capacity: settings.check(cluster, &definition)?,
+            volume: VolumeOrder::checked(settings, &definition.spec, &self.options)?,
             needs: overrides.needs(&definition.spec),
             group: order
                 .group

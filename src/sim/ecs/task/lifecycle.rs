@@ -1,11 +1,12 @@
 //! A task's way from launch to being forgotten.
 //!
-//! `PROVISIONING` and `DEPROVISIONING` are for tasks with a network interface of their own, or that
-//! wait for capacity. `ACTIVATING` and `DEACTIVATING` are for a service's tasks.
+//! `PROVISIONING` and `DEPROVISIONING` are for tasks with a network interface or a volume of their
+//! own, or that wait for capacity. `ACTIVATING` and `DEACTIVATING` are for a service's tasks.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::attachment::Attachment;
 use super::container::{Container, Happening, State};
 use super::{Plan, Status, Stop, StopCode, Task};
 use crate::sim::clock::History;
@@ -15,7 +16,7 @@ use crate::sim::ids::Id;
 use crate::sim::world::{Timer, World};
 
 const CAPACITY_RETRY: Duration = Duration::from_secs(15);
-const NETWORK_SETUP: Duration = Duration::from_secs(8);
+const ATTACHING: Duration = Duration::from_secs(8);
 const PULL_ON_HOST: Duration = Duration::from_secs(3);
 const PULL_ON_FARGATE: Duration = Duration::from_secs(12);
 const ACTIVATION: Duration = Duration::from_secs(2);
@@ -23,7 +24,7 @@ const ACTIVATION: Duration = Duration::from_secs(2);
 const WARM_UP: Duration = Duration::from_secs(40);
 const AGENT_REACTION: Duration = Duration::from_secs(1);
 const DEACTIVATION: Duration = Duration::from_secs(5);
-const NETWORK_TEARDOWN: Duration = Duration::from_secs(10);
+const DETACHING: Duration = Duration::from_secs(10);
 /// The least that AWS promises to remember a stopped task for.
 pub(super) const MEMORY: Duration = Duration::from_hours(1);
 
@@ -53,7 +54,9 @@ impl World {
             stop: None,
             created_at: now,
             started_at: None,
+            healthy_at: None,
             stopped_at: None,
+            attachment: Attachment::Untried,
             containers: vec![Container::default(); plan.containers().len()],
             warmed_up: false,
             forgotten: false,
@@ -149,17 +152,21 @@ impl World {
                 .tenants
                 .insert(id, Tenant { plan: Arc::clone(&plan), started: false, leaving: false });
             self.announce_host(host);
+            self.wake_constrained_services(host);
         }
         self.choose_programs(id);
-        if plan.definition.spec.uses_awsvpc() {
+        if plan.has_attachments() {
             self.announce_task(id);
-            self.after(NETWORK_SETUP, Timer::Task(id, Step::Pull));
+            self.after(ATTACHING, Timer::Task(id, Step::Pull));
         } else {
             self.pull(id);
         }
     }
 
     fn pull(&mut self, id: Id) {
+        if let Err(reason) = self.attach_volume(id) {
+            return self.fail(id, StopCode::TaskFailedToStart, &reason);
+        }
         self.enter(id, Status::Pending);
         let pull = if self.tasks[&id].plan.on_fargate() { PULL_ON_FARGATE } else { PULL_ON_HOST };
         self.after(pull, Timer::Task(id, Step::Start));
@@ -207,9 +214,9 @@ impl World {
         if task.status != Status::Stopping || task.containers.iter().any(Container::holds_up_stop) {
             return;
         }
-        if task.plan.definition.spec.uses_awsvpc() {
+        if task.plan.has_attachments() {
             self.enter(id, Status::Deprovisioning);
-            self.after(NETWORK_TEARDOWN, Timer::Task(id, Step::Finish));
+            self.after(DETACHING, Timer::Task(id, Step::Finish));
         } else {
             self.finish(id);
         }

@@ -1,5 +1,6 @@
 //! Tasks and their containers.
 
+mod attachment;
 mod calls;
 mod container;
 mod index;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use self::attachment::Attachment;
+pub use self::attachment::VolumeFailure;
 use self::container::Container;
 pub use self::container::Health;
 pub use self::index::{Filter, TaskIndex};
@@ -32,7 +35,9 @@ pub struct Task {
     pub stop: Option<Stop>,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
+    pub healthy_at: Option<Timestamp>,
     pub stopped_at: Option<Timestamp>,
+    attachment: Attachment,
     /// In the order of the definition.
     containers: Vec<Container>,
     /// It has run for long enough that a service trusts it without a health check.
@@ -154,6 +159,7 @@ impl Task {
             revision: self.plan.definition.revision,
             container: spec.name.clone(),
             image: spec.image.clone(),
+            entry_point: spec.entry_point.clone(),
             command: changes
                 .and_then(|changes| changes.command.as_ref())
                 .unwrap_or(&spec.command)

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::sim::ecs::capacity::{Capacity, LaunchType};
 use crate::sim::ecs::definition::{ContainerSpec, Definition, Size, Spec, Variable};
 use crate::sim::ecs::tags::Tag;
+use crate::sim::ecs::volume::VolumeOrder;
 use crate::sim::error::{ApiError, require};
 use crate::sim::ids::Id;
 use crate::sim::json::{merged, parse};
@@ -21,6 +22,7 @@ pub struct Plan {
     pub capacity: Capacity,
     pub overrides: Overrides,
     pub needs: Needs,
+    pub volume: Option<VolumeOrder>,
     pub group: String,
     pub started_by: Option<String>,
     pub service: Option<Id>,
@@ -64,6 +66,11 @@ impl Plan {
 
     pub fn on_fargate(&self) -> bool {
         self.capacity.launch_type == LaunchType::Fargate
+    }
+
+    /// Whether something is made for the task before it starts, and taken down after it stops.
+    pub fn has_attachments(&self) -> bool {
+        self.definition.spec.uses_awsvpc() || self.volume.is_some()
     }
 
     /// The index of the container that a person would say the task is for.

@@ -33,6 +33,7 @@ impl Task {
             "stoppingAt": style.time(self.stop.as_ref().map(|stop| stop.at)),
             "stoppedAt": style.time(self.stopped_at),
             "updatedAt": (style == Style::Event).then(|| style.time(self.updated_at)),
+            "attachments": Vec::from_iter(self.attachment_view()),
             "version": self.version,
         });
         view["overrides"] = plan.overrides.view(&plan.definition.spec);

@@ -1,4 +1,7 @@
-//! AWS's JSON protocol, in process and on a loopback port. Signatures are not checked.
+//! AWS's endpoints, in process and on a loopback port. Signatures are not checked.
+
+mod message;
+mod query;
 
 use std::future::pending;
 use std::io;
@@ -19,6 +22,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use self::message::Message;
 use crate::sim::Sim;
 use crate::sim::error::{ApiError, Reply};
 use crate::sim::fault::Effect;
@@ -29,14 +33,7 @@ use crate::sim::world::{Caller, World};
 const TARGET_HEADER: &str = "x-amz-target";
 const ECS: &str = "AmazonEC2ContainerServiceV20141113";
 const LOGS: &str = "Logs_20140328";
-
-/// A request, as far as AWS's JSON protocol cares.
-#[derive(Clone, Copy)]
-struct Message<'a> {
-    service: &'a str,
-    operation: &'a str,
-    body: &'a [u8],
-}
+const AUTO_SCALING: &str = "2011-01-01";
 
 impl Sim {
     /// An HTTP client for the SDK that answers from the simulator, whatever the endpoint, and opens
@@ -74,20 +71,19 @@ impl Sim {
 
     /// One call, from leaving the client to coming back. An error is a broken connection.
     async fn exchange(&self, target: Option<&str>, body: &[u8]) -> io::Result<Response<String>> {
-        let (service, operation) =
-            target.and_then(|target| target.split_once('.')).unwrap_or_default();
+        let message = Message::read(target, body);
         let (one_way, fault) = {
             let mut world = self.world();
             (
                 world.options.latency / 2,
-                world.faults.iter_mut().find_map(|fault| fault.strike(operation)),
+                world.faults.iter_mut().find_map(|fault| fault.strike(&message.operation)),
             )
         };
         if let Some(Effect::SlowRequest(delay)) = fault {
             travel(delay).await;
         }
         travel(one_way).await;
-        let response = self.world().receive(Message { service, operation, body }, fault.as_ref());
+        let response = self.world().receive(message, fault.as_ref());
         travel(one_way).await;
         match fault {
             Some(Effect::LostReply) => return Err(io::ErrorKind::ConnectionReset.into()),
@@ -116,48 +112,35 @@ impl World {
         let reply = match fault {
             Some(Effect::Error(error)) => Err(error.clone()),
             Some(Effect::HangBefore) => Err(ApiError::new("NoAnswer", "")),
-            Some(Effect::PlacementFailure(reason)) => self.route(message, Some(reason)),
+            Some(Effect::PlacementFailure(reason)) => self.route(&message, Some(reason)),
             Some(
                 Effect::LostReply
                 | Effect::HangAfter
                 | Effect::SlowRequest(_)
                 | Effect::SlowReply(_),
             )
-            | None => self.route(message, None),
+            | None => self.route(&message, None),
         };
-        let (status, body) = match &reply {
-            Ok(output) => (200, output.to_string()),
-            Err(error) => (error.status(), error.body().to_string()),
-        };
-        self.calls.push(LoggedCall {
-            at: self.clock.now,
-            operation: message.operation.to_owned(),
-            request: message.body.to_vec(),
-            reply: reply.map(|_| body.clone()).map_err(|error| error.code),
-        });
-        Response::builder()
-            .status(status)
-            .header("content-type", "application/x-amz-json-1.1")
-            .header(
-                "x-amzn-requestid",
-                format!("00000000-0000-4000-8000-{:012x}", self.calls.len()),
-            )
-            .body(body)
-            .map_err(io::Error::other)
+        let request_id = format!("00000000-0000-4000-8000-{:012x}", self.calls.len() + 1);
+        let (response, reply) = message.respond(reply, &request_id);
+        let Message { operation, input: request, .. } = message;
+        self.calls.push(LoggedCall { at: self.clock.now, operation, request, reply });
+        response
     }
 
-    fn route(&mut self, message: Message, placement_failure: Option<&str>) -> Reply {
-        let Message { service, operation, body } = message;
+    fn route(&mut self, message: &Message, placement_failure: Option<&str>) -> Reply {
+        let (service, operation) = (message.service.as_str(), message.operation.as_str());
         let caller = Caller { staging: false, sees: self.clock.horizon(), placement_failure };
         if let Some(bucket) = Bucket::of(operation) {
             self.spend(bucket, 1, caller)?;
         }
-        let input = serde_json::from_slice(body)
+        let input = serde_json::from_slice(&message.input)
             .map_err(|error| ApiError::new("SerializationException", error.to_string()));
         match (service, operation) {
             (ECS, _) => self.call_ecs(operation, &input?, caller),
+            (AUTO_SCALING, _) => self.call_autoscaling(operation, &input?, caller),
             (LOGS, "GetLogEvents") => self.logs.get_events(&input?, &self.options),
-            ("", _) => Err(ApiError::not_simulated("requests without an X-Amz-Target header")),
+            ("", _) => Err(ApiError::not_simulated("requests that name no operation")),
             _ => Err(ApiError::not_simulated(&format!("{service}.{operation}"))),
         }
     }
