@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{in_time, malformed};
 use crate::context::Context;
 use crate::model::{Code, DeploymentArn, Error, ServiceArn, quoted};
-use crate::release::{self, Passage};
+use crate::release::{self, HookCall, Passage};
 use crate::spec::Input;
 
 const CALL_BACK_SECONDS: u32 = 10;
@@ -19,6 +19,8 @@ const CALL_BACK_SECONDS: u32 = 10;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Call {
+    #[serde(default)]
+    execution_id: String,
     lifecycle_stage: String,
     resource_arn: DeploymentArn,
     execution_details: Execution,
@@ -59,8 +61,9 @@ async fn decide(cx: &Context, payload: &str) -> Result<Passage, Error> {
             "the hook works at PRE_SCALE_UP only, and was called at {stage}"
         )));
     }
-    let Execution { service_arn, target_service_revision_arn } = &call.execution_details;
-    if let Some(cluster) = service_arn.cluster() {
+    let Execution { service_arn: service, target_service_revision_arn: revision } =
+        call.execution_details;
+    if let Some(cluster) = service.cluster() {
         cx.config.cluster(cluster.as_str())?;
     }
     // CloudFormation takes the details as an object or as JSON text, and may pass the text on.
@@ -70,5 +73,6 @@ async fn decide(cx: &Context, payload: &str) -> Result<Passage, Error> {
         }
         None => call.hook_details,
     };
-    release::gate(cx, &call.resource_arn, service_arn, target_service_revision_arn, details).await
+    let (execution, deployment) = (call.execution_id, call.resource_arn);
+    release::gate(cx, &HookCall { execution, deployment, service, revision, details }).await
 }

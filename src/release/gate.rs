@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use super::accept::{Asker, Request, accept};
 use super::ledger::{self, RETENTION};
 use super::record::{Place, Release, Step, TargetState};
 use super::spec::ReleaseSpec;
 use super::status::Status;
 use crate::context::Context;
-use crate::model::{Code, DeploymentArn, Error, Gate, ServiceArn, ServiceRevision, elapsed};
+use crate::model::{
+    Code, DeploymentArn, Error, Gate, READ_LAG, ServiceArn, ServiceRevision, elapsed,
+};
 use crate::ports::{Key, Stored};
 use crate::spec::{self, Input, Problems};
 
@@ -31,70 +36,79 @@ pub enum Passage {
     Waiting,
 }
 
+/// One call of the hook.
+pub struct HookCall {
+    pub execution: String,
+    pub deployment: DeploymentArn,
+    pub service: ServiceArn,
+    pub revision: String,
+    pub details: Input,
+}
+
+/// That the hook failed a deployment. ECS shows no reason for that, so `GetRelease` does.
+#[derive(Serialize, Deserialize)]
+struct Refusal {
+    error: Error,
+    execution: String,
+    at: Timestamp,
+}
+
 /// Whether a deployment may go on. An error is a refusal, unless it is `Unavailable`.
-pub async fn gate(
-    cx: &Context,
-    deployment: &DeploymentArn,
-    service: &ServiceArn,
-    revision: &str,
-    details: Input,
-) -> Result<Passage, Error> {
-    match cx.ecs.gate(deployment).await? {
+pub async fn gate(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
+    match cx.ecs.gate(&call.deployment).await? {
         None => return Ok(Passage::Waiting),
         // Holding up a rollback would keep the service on what has just failed.
         Some(Gate::RollingBack) => return Ok(Passage::Open),
         Some(Gate::Over) => return Err(Error::new(Code::Cancelled, "the deployment is over")),
         Some(Gate::Waiting) => {}
     }
-    let known = ledger::load_by_request(&cx.table, &request_id(deployment)).await?;
-    if let Some(Stored { value: release, .. }) = &known
-        && !matches!((release.is_live(), &release.place), (true, Place::Behind(_)))
-    {
-        return passage(release);
+    let key = refusal_key(&call.deployment);
+    if let Some(refusal) = cx.table.value::<Refusal>(key.clone()).await? {
+        // A new call so soon is for the rollback, which the read has yet to show.
+        let for_rollback =
+            refusal.execution != call.execution && elapsed(refusal.at, cx.now()) < READ_LAG;
+        return if for_rollback { Ok(Passage::Waiting) } else { Err(refusal.error) };
     }
-    let Some(revision) = cx.ecs.service_revision(revision).await? else {
-        return Ok(Passage::Waiting);
-    };
-    let result = enter(cx, deployment, service, revision, details).await;
-    if let Err(error) = &result
-        && error.code != Code::Unavailable
-    {
-        // ECS shows no reason for a failed hook, so keep it for `GetRelease`.
-        let note =
-            Stored::replacing(refusal_key(deployment), error).put().expiring(cx.now() + RETENTION);
-        let _either = cx.table.commit(vec![note]).await?;
+    let result = enter(cx, call).await;
+    if let Some(error) = result.as_ref().err().filter(|error| error.code != Code::Unavailable) {
+        let refusal =
+            Refusal { error: error.clone(), execution: call.execution.clone(), at: cx.now() };
+        let _either = cx
+            .table
+            .commit(vec![Stored::new(key, refusal).put().expiring(cx.now() + RETENTION)])
+            .await?;
     }
     result
 }
 
-async fn enter(
-    cx: &Context,
-    deployment: &DeploymentArn,
-    service: &ServiceArn,
-    revision: ServiceRevision,
-    details: Input,
-) -> Result<Passage, Error> {
-    let spec = read_details(details, &revision);
+async fn enter(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
+    let request_id = request_id(&call.deployment);
+    // One that is still queued may be behind a release that waits for this very deployment.
+    if let Some(Stored { value: known, .. }) =
+        ledger::load_by_request(&cx.table, &request_id).await?
+        && !matches!((known.is_live(), &known.place), (true, Place::Behind(_)))
+    {
+        return passage(&known);
+    }
+    let Some(revision) = cx.ecs.service_revision(&call.revision).await? else {
+        return Ok(Passage::Waiting);
+    };
+    let spec = read_details(call.details.clone(), &revision);
     let lock =
         spec.as_ref().ok().map(|spec| spec.lock_name(&revision.cluster, &revision.definition));
-    if is_covered(cx, service, &revision, lock.as_deref()).await? {
+    if is_covered(cx, &call.service, &revision, lock.as_deref()).await? {
         return Ok(Passage::Open);
     }
-    let asker = Asker::Gate(deployment.clone(), revision.placement);
-    passage(
-        &accept(cx, &Request { spec: spec?, request_id: Some(request_id(deployment)), asker })
-            .await?,
-    )
+    let asker = Asker::Gate(call.deployment.clone(), revision.placement);
+    passage(&accept(cx, &Request { spec: spec?, request_id: Some(request_id), asker }).await?)
 }
 
 fn read_details(mut details: Input, revision: &ServiceRevision) -> Result<ReleaseSpec, Problems> {
     let mut refused = Problems::default();
     for (key, why) in REFUSED {
-        while details.get(key).is_some() {
+        if !details.take(key).is_absent() || details.get(key).is_some() {
             refused.add(key, why);
-            details.take(key);
         }
-        details.take(key);
     }
     details.insert("Cluster", revision.cluster.as_str());
     details.insert("TaskDefinition", revision.definition.as_str());
@@ -156,7 +170,8 @@ pub(super) async fn release_of(
     if let Some(release) = ledger::load_by_request(&cx.table, &request_id(deployment)).await? {
         return Ok(release);
     }
-    let refusal = cx.table.value::<Error>(refusal_key(deployment)).await?;
+    let refusal =
+        cx.table.value::<Refusal>(refusal_key(deployment)).await?.map(|refusal| refusal.error);
     Err(match refusal {
         Some(Error { code, message }) => {
             Error::new(code, format!("the hook refused this deployment: {message}"))

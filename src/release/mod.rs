@@ -25,7 +25,7 @@ mod survey;
 
 pub use accept::{Asker, Request, accept, dry_run};
 pub use control::{Resolution, cancel, find, list, resolve_step, withdraw};
-pub use gate::{Passage, gate};
+pub use gate::{HookCall, Passage, gate};
 pub use ledger::{overdue, release_deploying, release_of_task};
 pub use logs::page as logs;
 pub use pass::pass;

@@ -158,7 +158,7 @@ impl Planner<'_> {
             self.recheck(poll_at(since, self.now));
         } else if occupant.ready_since.is_none() {
             // No event tells of a passing health check, so this is how readiness is learned.
-            let waited = elapsed(slot.down_since.unwrap_or(self.now), self.now);
+            let waited = elapsed(slot.down_since.unwrap_or(self.now).max(occupant.since), self.now);
             self.recheck(
                 self.now + (waited / 4).clamp(Duration::from_secs(5), Duration::from_mins(1)),
             );

@@ -10,7 +10,8 @@ use crate::model::{Fault, FaultKind};
 use crate::ports::{Commit, Expect, Item, Key, Query, Store, Write};
 
 const MAX_WRITES: usize = 100;
-const MAX_ITEM_BYTES: usize = 400 * 1024;
+/// DynamoDB's 400 KB, less the other attributes.
+const MAX_ITEM_BYTES: usize = 400 * 1024 - 64;
 
 #[derive(Default)]
 pub struct MemoryStore(Mutex<BTreeMap<Key, Item>>);
@@ -45,8 +46,11 @@ impl Store for MemoryStore {
 
     async fn commit(&self, writes: Vec<Write>) -> Result<Commit, Fault> {
         let keys: BTreeSet<_> = writes.iter().map(|write| write.condition().0).collect();
-        let too_big = |write: &Write| matches!(write, Write::Put(item, _) if item.body.len() > MAX_ITEM_BYTES);
-        if keys.len() < writes.len() || writes.len() > MAX_WRITES || writes.iter().any(too_big) {
+        let too_big = |write: &Write| matches!(write, Write::Put(item, _) if item.body.len() + item.key.pk.len() + item.key.sk.len() > MAX_ITEM_BYTES);
+        if keys.len() < writes.len()
+            || !(1..=MAX_WRITES).contains(&writes.len())
+            || writes.iter().any(too_big)
+        {
             return Err(Fault::new(FaultKind::Rejected, "Commit", "the writes break a limit"));
         }
         let mut items = lock(&self.0);

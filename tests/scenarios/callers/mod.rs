@@ -1,0 +1,16 @@
+//! Each way of calling gatepost.
+
+mod api;
+mod cloudformation;
+mod hook;
+mod step_functions;
+mod terraform;
+
+use gatepost::ports::Reply;
+use gatepost::ports::memory::MemoryReplies;
+
+/// Every reply but the heartbeats.
+pub fn answers(replies: &MemoryReplies) -> Vec<Reply> {
+    let replies = replies.received().into_iter().map(|(_, reply)| reply);
+    replies.filter(|reply| !matches!(reply, Reply::Heartbeat { .. })).collect()
+}

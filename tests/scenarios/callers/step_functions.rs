@@ -1,0 +1,89 @@
+//! Callers that wait on a task token.
+
+use gatepost::ports::Reply;
+use serde_json::{Value, json};
+
+use super::answers;
+use crate::world::{World, migrate, pass, secs, spec, states, text, verdict};
+
+async fn start(world: &World, token: &str, changes: Value) -> String {
+    let request = json!({"Action": "Release", "TaskToken": token, "Spec": spec(changes)});
+    text(&world.api(request).await["Id"]).to_owned()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_gets_heartbeats_while_queued_and_running_and_then_the_status() {
+    let world = World::new();
+    world.start(json!({"Command": migrate(0, 400)})).await;
+    let id = start(&world, "token", json!({"TaskDefinition": "web:3", "Command": migrate(0, 400)}))
+        .await;
+    let status = world.ended(&id).await;
+    pass(1).await;
+
+    let received = world.local.replies.received();
+    assert!(
+        received.len() > 10 && received.windows(2).all(|pair| pair[1].0 - pair[0].0 < secs(120))
+    );
+    let [Reply::TaskSuccess { output, .. }] = &answers(&world.local.replies)[..] else { panic!() };
+    assert_eq!(serde_json::from_str::<Value>(output).unwrap(), status);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_caller_of_a_failed_release_gets_an_error_that_catch_can_match() {
+    let world = World::new();
+    let failing = json!({"Command": migrate(1, 30)});
+    let id = start(&world, "first", failing.clone()).await;
+    start(&world, "second", failing).await;
+    world.ended(&id).await;
+    pass(1).await;
+
+    let answers = answers(&world.local.replies);
+    assert_eq!((answers.len(), world.steps().len()), (2, 1));
+    for answer in answers {
+        let Reply::TaskFailure { error, cause, .. } = answer else { panic!() };
+        assert_eq!(error, "Gatepost.StepFailed");
+        assert_eq!(
+            serde_json::from_str::<Value>(&cause).unwrap()["Error"]["LogTail"][1],
+            "exiting with 1"
+        );
+    }
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_with_a_new_token_is_answered_although_its_release_has_ended() {
+    let world = World::new();
+    for token in ["first", "second"] {
+        let status = world.api(json!({"Action": "Release", "RequestId": "run-1", "TaskToken": token, "Spec": spec(json!({}))})).await;
+        world.ended(text(&status["Id"])).await;
+        pass(1).await;
+    }
+    assert_eq!((answers(&world.local.replies).len(), world.steps().len()), (2, 1));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_whose_callers_have_all_gone_starts_nothing_more() {
+    let world = World::new();
+    let id = start(&world, "token", json!({})).await;
+    world.running_step().await;
+    pass(29).await;
+    world.local.replies.close("token");
+    pass(300).await;
+
+    let status = world.status(&id).await;
+    assert_eq!((verdict(&status), states(&status["Steps"])), ("Cancelled", vec!["PASSED"]));
+    assert_eq!((world.count("StopTask"), world.count("UpdateService")), (0, 0));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_goes_on_while_anybody_wants_it() {
+    let world = World::new();
+    let id = start(&world, "token", json!({})).await;
+    world.start(json!({})).await;
+    world.local.replies.close("token");
+    assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
+    world.finish().await;
+}

@@ -1,0 +1,13 @@
+//! Stories, told to the real handlers and SDK clients over the simulator, on a virtual clock.
+//!
+//! What happened is judged by the simulator's own record, never by gatepost's account of it.
+
+#![allow(clippy::unwrap_used)]
+
+mod callers;
+mod daemons;
+mod inputs;
+mod releases;
+mod samples;
+mod secrets;
+mod world;

@@ -1,0 +1,216 @@
+//! One launch for each attempt, whatever ECS answers.
+
+use gatepost::cli::scenery;
+use gatepost::sim::{Fault, Options, Program};
+use serde_json::{Value, json};
+
+use crate::world::{
+    Events, Moment, Trip, World, assert_says, merged, migrate, pass, secs, until, verdict,
+};
+
+fn tokens(world: &World) -> Vec<Value> {
+    world
+        .sim
+        .calls_to("RunTask")
+        .into_iter()
+        .map(|call| call.request["clientToken"].clone())
+        .collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_borrows_its_services_launch_settings_and_the_spec_wins() {
+    let world = World::new();
+    let strategy = json!([{"capacityProvider": "FARGATE_SPOT", "weight": 2, "base": 0}]);
+    let spot = json!({"launchType": null, "capacityProviderStrategy": strategy, "platformVersion": "1.4.0"});
+    world.ecs("CreateService", merged(scenery::service("spot", "web:1"), spot));
+    let own_network =
+        json!({"awsvpcConfiguration": {"subnets": ["subnet-own"], "assignPublicIp": "ENABLED"}});
+    for changes in [
+        json!({}),
+        json!({"Services": null, "LaunchLike": "spot"}),
+        json!({"Services": null, "LaunchLike": "spot", "LaunchType": "fargate", "NetworkConfiguration": own_network, "Tags": {"team": "a"}}),
+    ] {
+        assert_eq!(verdict(&world.release(changes).await), "SUCCEEDED");
+    }
+
+    let calls = world.sim.calls_to("RunTask");
+    let [plain, like, own] = [0, 1, 2].map(|index| &calls[index].request);
+    assert_eq!(plain["launchType"], "FARGATE");
+    assert_eq!(
+        plain["networkConfiguration"]["awsvpcConfiguration"]["securityGroups"],
+        json!(["sg-0c2d"])
+    );
+    assert_eq!((&like["launchType"], &like["platformVersion"]), (&Value::Null, &json!("1.4.0")));
+    assert_eq!(
+        (
+            &like["capacityProviderStrategy"][0]["capacityProvider"],
+            &like["capacityProviderStrategy"][0]["weight"]
+        ),
+        (&json!("FARGATE_SPOT"), &json!(2))
+    );
+    assert_eq!(
+        (&own["launchType"], &own["capacityProviderStrategy"]),
+        (&json!("FARGATE"), &Value::Null)
+    );
+    assert_eq!(
+        (&own["networkConfiguration"], &own["tags"]),
+        (&own_network, &json!([{"key": "team", "value": "a"}]))
+    );
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_on_ec2_borrows_no_network_that_it_cannot_use() {
+    let world = World::new();
+    let constraints = json!([{"type": "distinctInstance"}]);
+    let steps = json!([{"Name": "on-host", "TaskDefinition": "agent:1"}]);
+    let status = world
+        .release(json!({"Steps": steps, "LaunchType": "EC2", "PlacementConstraints": constraints}))
+        .await;
+
+    assert_eq!(verdict(&status), "SUCCEEDED");
+    assert!(world.steps()[0].host.is_some());
+    assert_eq!(world.sim.calls_to("RunTask")[0].request["placementConstraints"], constraints);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_with_no_answer_is_replayed_with_its_token() {
+    for fault in [Fault::lost_reply, Fault::hang_after, Fault::hang_before, Fault::server_error] {
+        let world = World::new();
+        world.sim.inject(fault("RunTask").times(2));
+        assert_eq!(verdict(&world.release(json!({"Command": migrate(0, 120)})).await), "SUCCEEDED");
+
+        let tokens = tokens(&world);
+        assert!(tokens.iter().all(|token| *token == tokens[0]), "{tokens:?}");
+        assert_eq!(world.steps().len(), 1);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lack_of_capacity_or_a_throttle_gets_a_new_attempt() {
+    let failures =
+        ["RESOURCE:MEMORY", "AGENT"].map(|reason| Fault::placement_failure("RunTask", reason));
+    for fault in failures.into_iter().chain([Fault::throttle("RunTask")]) {
+        let world = World::new();
+        world.sim.inject(fault.times(2));
+        assert_eq!(verdict(&world.release(json!({})).await), "SUCCEEDED");
+
+        let tokens = tokens(&world);
+        assert!(
+            tokens.len() == 3 && tokens[0] != tokens[1] && tokens[1] != tokens[2],
+            "{tokens:?}"
+        );
+        assert_eq!(world.steps().len(), 1);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn attempts_end_when_capacity_never_comes() {
+    let world = World::new();
+    world.script_steps(Program::fails_to_start("RESOURCE:MEMORY"));
+    let status = world.release(json!({})).await;
+
+    assert_eq!(verdict(&status), "LaunchFailed");
+    assert_says(&status["Summary"], &["RESOURCE:MEMORY", "in 9 attempts"]);
+    assert_eq!(world.steps().len(), 9);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_launch_gives_the_aws_error_and_is_not_retried() {
+    for (fault, code, said) in [
+        (Fault::access_denied("RunTask"), "AccessDenied", "AccessDeniedException"),
+        (
+            Fault::error("RunTask", "InvalidParameterException", "no such subnet"),
+            "LaunchFailed",
+            "InvalidParameterException: no such subnet",
+        ),
+        (Fault::placement_failure("RunTask", "ATTRIBUTE"), "LaunchFailed", "ATTRIBUTE"),
+    ] {
+        let world = World::new();
+        world.sim.inject(fault);
+        let status = world.release(json!({})).await;
+        assert_eq!((verdict(&status), world.count("RunTask")), (code, 1));
+        assert_says(&status["Error"]["Message"], &[said]);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_after_a_lost_reply_does_not_prove_that_nothing_ran() {
+    for refusal in [Fault::throttle("RunTask").times(3), Fault::access_denied("RunTask")] {
+        let world = World::new();
+        world.runner.deliver(Events::Dropped);
+        world.runner.tripwire.arm(Trip::kill(Moment::After, "RunTask"));
+        let id = world.start(json!({})).await;
+        pass(1).await;
+        world.sim.inject(refusal);
+
+        assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
+        assert_eq!(world.steps().len(), 1);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_launch_is_waited_out_before_a_new_attempt() {
+    for replay_retries_placement in [false, true] {
+        let world = World::with(Options { replay_retries_placement, ..Options::default() }, 0);
+        world.runner.tripwire.arm(Trip::freeze(Moment::Before, "RunTask", 55));
+        world.sim.inject(Fault::placement_failure("RunTask", "RESOURCE:CPU").times(1));
+        let id = world.start(json!({})).await;
+        pass(20).await;
+        world.local.tick();
+
+        assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
+        assert_eq!(world.steps().len(), 1);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_is_not_replayed_once_its_token_may_have_lapsed() {
+    for (outage, expected) in
+        [(60, "SUCCEEDED"), (55 * 60, "SUCCEEDED"), (2 * 3600, "OutcomeUnknown")]
+    {
+        let world = World::new();
+        world.runner.deliver(Events::Dropped);
+        world.runner.tripwire.arm(Trip::kill(Moment::After, "RunTask"));
+        let id = world.start(json!({})).await;
+        until("the launch", async || world.steps().pop()).await;
+        world.runner.set_down(true);
+        pass(outage).await;
+        assert_eq!(world.start(json!({})).await, id);
+        world.runner.set_down(false);
+
+        assert_eq!(verdict(&world.ended(&id).await), expected);
+        assert_eq!(world.count("RunTask"), if outage < 50 * 60 { 2 } else { 1 });
+        assert_eq!(
+            (world.steps().len(), world.count("UpdateService")),
+            (1, usize::from(expected == "SUCCEEDED"))
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_lands_after_a_cancel_is_found_and_stopped_before_the_lock_moves() {
+    let world = World::new();
+    world.runner.deliver(Events::Dropped);
+    world.runner.tripwire.arm(Trip::freeze(Moment::Before, "RunTask", 50));
+    let first = world.start(json!({"Command": migrate(0, 3000)})).await;
+    pass(2).await;
+    world.cancel(&first).await;
+    let second = world.release(json!({"TaskDefinition": "web:3"})).await;
+
+    assert_eq!(verdict(&second), "SUCCEEDED");
+    let [late, next] = &world.steps()[..] else { panic!() };
+    assert_eq!(
+        (&*late.definition, late.stop_code, &*next.definition),
+        ("web:2", Some("UserInitiated"), "web:3")
+    );
+    assert!(late.stopped_at.unwrap() < late.created_at + secs(200));
+    world.finish().await;
+}

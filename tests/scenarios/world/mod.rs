@@ -1,0 +1,259 @@
+//! A running stack that a test can talk to, and make things go wrong for.
+
+mod log;
+mod runner;
+mod tripwire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatepost::app::Function;
+use gatepost::cli::local::Local;
+use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::model::Error;
+use gatepost::sim::{Options, Program, Sim, TaskRecord};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub use runner::Events;
+pub use tripwire::{Moment, Trip};
+
+/// No log line, status or error of any test may hold this.
+pub const SECRET: &str = "s3cr3t-marker";
+
+const CHANGES: [&str; 8] = [
+    "RunTask",
+    "StartTask",
+    "StopTask",
+    "UpdateService",
+    "PutAttributes",
+    "DeleteAttributes",
+    "RegisterTaskDefinition",
+    "UpdateContainerInstancesState",
+];
+
+pub struct World {
+    pub sim: Sim,
+    pub local: Local,
+    pub hosts: Vec<String>,
+    pub runner: Arc<runner::Runner>,
+    log: log::Capture,
+    running: tokio::task::JoinHandle<()>,
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::with(Options::default(), 3)
+    }
+
+    pub fn lagging(seconds: u64) -> Self {
+        Self::with(Options { read_lag: secs(seconds), ..Options::default() }, 3)
+    }
+
+    /// The scenery's account, in which the command `migrate CODE SECONDS` does as it says.
+    pub fn with(options: Options, hosts: usize) -> Self {
+        fastrand::seed(7);
+        let log = log::Capture::start();
+        let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
+        let hosts = scenery::set_up(&sim, hosts).unwrap();
+        sim.on_launch(|launch| match &launch.command[..] {
+            [program, code, seconds] if program == "migrate" => {
+                let lines = ["migrating".to_owned(), format!("exiting with {code}")];
+                Some(
+                    Program::exits(code.parse().unwrap(), secs(seconds.parse().unwrap()))
+                        .prints(lines),
+                )
+            }
+            _ => None,
+        });
+        let local = Local::new(sim.clone(), &[CLUSTER, "empty"]);
+        let runner = Arc::new(runner::Runner::default());
+        let running = tokio::spawn(runner.clone().run(local.clone()));
+        Self { sim, local, hosts, runner, log, running }
+    }
+
+    pub async fn invoke(&self, function: Function, payload: &Value) -> Result<Value, Error> {
+        let result = self.local.invoke(function, &payload.to_string()).await;
+        assert!(!format!("{result:?}").contains(SECRET), "{result:?}");
+        result
+    }
+
+    pub async fn try_api(&self, request: Value) -> Result<Value, Error> {
+        self.invoke(Function::Api, &request).await
+    }
+
+    pub async fn api(&self, request: Value) -> Value {
+        self.try_api(request).await.unwrap()
+    }
+
+    /// Starts a release of [`spec`] with `changes`, and returns its id.
+    pub async fn start(&self, changes: Value) -> String {
+        text(&self.api(json!({"Action": "Release", "Spec": spec(changes)})).await["Id"]).to_owned()
+    }
+
+    pub async fn status(&self, id: &str) -> Value {
+        self.api(json!({"Action": "GetRelease", "Id": id})).await
+    }
+
+    pub async fn ended(&self, id: &str) -> Value {
+        until("the release's end", async || {
+            Some(self.status(id).await).filter(|s| s.get("EndedAt").is_some())
+        })
+        .await
+    }
+
+    pub async fn release(&self, changes: Value) -> Value {
+        self.ended(&self.start(changes).await).await
+    }
+
+    /// Why a release of [`spec`] with `changes` is refused. It must have started nothing.
+    pub async fn refusal(&self, changes: Value) -> Error {
+        let before = self.local.store.items();
+        let error =
+            self.try_api(json!({"Action": "Release", "Spec": spec(changes)})).await.unwrap_err();
+        assert_eq!(self.local.store.items(), before);
+        error
+    }
+
+    /// Every task that a release has launched.
+    pub fn steps(&self) -> Vec<TaskRecord> {
+        self.started_by("gatepost/release/")
+    }
+
+    pub fn started_by(&self, prefix: &str) -> Vec<TaskRecord> {
+        let mut tasks = self.sim.tasks();
+        tasks.retain(|task| task.started_by.as_ref().is_some_and(|by| by.starts_with(prefix)));
+        tasks
+    }
+
+    pub async fn running_step(&self) -> TaskRecord {
+        until("a running step", async || {
+            self.steps().into_iter().find(|task| task.last_status == "RUNNING")
+        })
+        .await
+    }
+
+    pub fn count(&self, operation: &str) -> usize {
+        self.sim.calls_to(operation).len()
+    }
+
+    pub fn web_runs(&self) -> String {
+        self.sim.service_definition(CLUSTER, "web")
+    }
+
+    /// Acts as somebody other than gatepost.
+    pub fn ecs(&self, operation: &str, input: Value) -> Value {
+        let needs_cluster =
+            !operation.contains("Definition") && !operation.contains("CapacityProvider");
+        let input = if needs_cluster { merged(json!({"cluster": CLUSTER}), input) } else { input };
+        self.sim.ecs(operation, input).unwrap()
+    }
+
+    /// Makes the containers of one revision's services fail, so that its deployments do.
+    pub fn break_services_on(&self, revision: usize) {
+        self.sim.on_launch(move |launch| {
+            let in_service = launch.family == "web" && launch.command.is_empty();
+            (in_service && launch.revision == revision)
+                .then(|| Program::fails_to_start("CannotStartContainerError"))
+        });
+    }
+
+    pub fn logs(&self) -> String {
+        self.log.text()
+    }
+
+    /// Every story ends here: once things have settled, further passes change nothing, no lock is
+    /// held, and no two steps ever overlapped.
+    pub async fn finish(self) {
+        pass(120).await;
+        let changes = || CHANGES.map(|operation| self.count(operation));
+        let before = changes();
+        pass(130).await;
+        assert_eq!(changes(), before, "{CHANGES:?}");
+        let items = self.local.store.items();
+        assert_eq!(items.iter().find(|item| item.key.pk == "open"), None);
+        assert_eq!(
+            items.iter().find(|item| item.key.sk == "head" && !item.body.contains("[]")),
+            None
+        );
+        assert_eq!(self.local.queue.dead_letters(), [""; 0]);
+        for pair in self.steps().windows(2) {
+            assert!(pair[0].stopped_at.is_some_and(|at| at <= pair[1].created_at), "{pair:#?}");
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.running.abort();
+        let logs = self.logs();
+        if std::thread::panicking() {
+            let lines: Vec<_> = logs.lines().filter(|line| !line.contains("DEBUG")).collect();
+            println!("{}", lines[lines.len().saturating_sub(25)..].join("\n"));
+        } else {
+            assert_eq!(logs.lines().find(|line| line.contains(SECRET)), None);
+        }
+    }
+}
+
+/// A release of `web:2` whose migration passes in 30 seconds, with `changes`. A null removes a key.
+pub fn spec(changes: Value) -> Value {
+    merged(
+        json!({"Cluster": CLUSTER, "TaskDefinition": "web:2", "Services": ["web"], "Command": migrate(0, 30)}),
+        changes,
+    )
+}
+
+pub fn migrate(code: i32, seconds: u64) -> Value {
+    json!(["migrate", code.to_string(), seconds.to_string()])
+}
+
+pub fn merged(mut base: Value, changes: Value) -> Value {
+    let (Value::Object(keys), Value::Object(changes)) = (&mut base, changes) else {
+        panic!("not objects")
+    };
+    keys.extend(changes);
+    keys.retain(|_, value| !value.is_null());
+    base
+}
+
+pub fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Lets time pass.
+pub async fn pass(seconds: u64) {
+    tokio::time::sleep(secs(seconds)).await;
+}
+
+pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..4 * 3600 {
+        if let Some(found) = look().await {
+            return found;
+        }
+        pass(1).await;
+    }
+    panic!("four hours passed without {what}");
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+/// A release's error code, or its state if it has none.
+pub fn verdict(status: &Value) -> &str {
+    status["Error"]["Code"].as_str().unwrap_or_else(|| text(&status["State"]))
+}
+
+/// The `State` of each of a status's `Steps` or `Services`.
+pub fn states(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| text(&item["State"])).collect()
+}
+
+#[track_caller]
+pub fn assert_says(text: &(impl ToString + ?Sized), parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}
