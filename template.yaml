@@ -76,6 +76,32 @@ Resources:
       # Long enough for a caller to wait for a release.
       Timeout: 900
 
+  CloudFormation:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bootstrap}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-cloudformation
+      Description: Accepts CloudFormation's custom resource requests
+      Handler: cloudformation
+      Role: !GetAtt CloudFormationRole.Arn
+      LoggingConfig: {LogGroup: !Ref CloudFormationLogs}
+      Timeout: 60
+
+  Hook:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: {Binary: bootstrap}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-hook
+      Description: Holds an ECS deployment until its steps have passed
+      Handler: hook
+      Role: !GetAtt HookRole.Arn
+      LoggingConfig: {LogGroup: !Ref HookLogs}
+      Timeout: 60
+
   ControllerLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -86,6 +112,18 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties:
       LogGroupName: !Sub /aws/lambda/${AWS::StackName}-api
+      RetentionInDays: 90
+
+  CloudFormationLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-cloudformation
+      RetentionInDays: 90
+
+  HookLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-hook
       RetentionInDays: 90
 
   # State and wake-ups.
@@ -222,6 +260,11 @@ Resources:
             Effect: Allow
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
+          # This action has no `ecs:cluster` key; the cluster is its resource.
+          - Sid: ReadClusters
+            Effect: Allow
+            Action: ecs:DescribeClusters
+            Resource: !Ref ClusterArns
           - Sid: ReadServices
             Effect: Allow
             Action: ecs:DescribeServices
@@ -262,6 +305,7 @@ Resources:
                 Action:
                   - ecs:DeleteAttributes
                   - ecs:DescribeContainerInstances
+                  - ecs:DescribeServiceDeployments
                   - ecs:DescribeTasks
                   - ecs:ListTasks
                   - ecs:PutAttributes
@@ -277,6 +321,21 @@ Resources:
                 Effect: Allow
                 Action: ecs:ListContainerInstances
                 Resource: !Ref ClusterArns
+              # Cannot be scoped further: a task definition belongs to no cluster, and a release
+              # may copy any family.
+              - Sid: CopyTaskDefinitions
+                Effect: Allow
+                Action: ecs:RegisterTaskDefinition
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task-definition/*
+              # This action has no `ecs:cluster` key. It is allowed only as part of these calls, so
+              # nothing that exists already can be tagged.
+              - Sid: TagOnCreation
+                Effect: Allow
+                Action: ecs:TagResource
+                Resource: "*"
+                Condition:
+                  StringEquals:
+                    ecs:CreateAction: [RegisterTaskDefinition, RunTask, StartTask]
               - Sid: PassRolesToEcs
                 Effect: Allow
                 Action: iam:PassRole
@@ -291,6 +350,11 @@ Resources:
                 Effect: Allow
                 Action: logs:GetLogEvents
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+              # Cannot be scoped: these actions have no resource type. The task token is the proof.
+              - Sid: AnswerStepFunctions
+                Effect: Allow
+                Action: [states:SendTaskFailure, states:SendTaskHeartbeat, states:SendTaskSuccess]
+                Resource: "*"
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -311,6 +375,78 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogs.Arn
+              # Cannot be scoped further: each task definition names its own log group.
+              - Sid: ReadTaskLogs
+                Effect: Allow
+                Action: logs:GetLogEvents
+                Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+
+  # An answer to CloudFormation goes to a presigned URL, and needs no permission.
+  CloudFormationRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: cloudformation
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLogs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt CloudFormationLogs.Arn
+
+  HookRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      ManagedPolicyArns: [!Ref SharedPolicy]
+      Policies:
+        - PolicyName: hook
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteOwnLogs
+                Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt HookLogs.Arn
+              - Sid: ReadDeployments
+                Effect: Allow
+                Action: [ecs:DescribeServiceDeployments, ecs:DescribeServiceRevisions]
+                Resource: "*"
+                Condition:
+                  ArnEquals: {ecs:cluster: !Ref ClusterArns}
+
+  # The role that a service names in its lifecycle hook.
+  HookCallerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: ecs.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: hook-caller
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: InvokeTheHook
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Hook.Arn
 
 Outputs:
   ApiArn:
@@ -318,3 +454,18 @@ Outputs:
     Value: !GetAtt Api.Arn
     Export:
       Name: !Sub ${AWS::StackName}-ApiArn
+  ServiceToken:
+    Description: The ServiceToken of gatepost's custom resources.
+    Value: !GetAtt CloudFormation.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-ServiceToken
+  HookArn:
+    Description: The HookTargetArn of a service's PRE_SCALE_UP lifecycle hook.
+    Value: !GetAtt Hook.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-HookArn
+  HookRoleArn:
+    Description: The RoleArn of that hook, with which ECS invokes it.
+    Value: !GetAtt HookCallerRole.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-HookRoleArn

@@ -4,8 +4,15 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod account;
+mod daemons;
+mod examples;
 mod fixture;
 mod harness;
+mod locks;
 mod permissions;
+mod releases;
 mod rules;
+mod store;
 mod template;
+mod uploads;

@@ -1,43 +1,91 @@
 //! What the deployed functions' roles allow. ministack does not enforce IAM's conditions, so these
 //! tests read the policies.
 
+use std::collections::BTreeSet;
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::fixture::{CLUSTERS, TASK_ROLES, idle_stack};
-use crate::harness::{Stack, items};
+use crate::harness::{Stack, items, project_file};
 
-const FUNCTIONS: [&str; 2] = ["Controller", "Api"];
-
-/// The ECS actions that IAM cannot confine to a cluster. `docs/deploying.md` lists them for users.
-const UNSCOPED_ECS_ACTIONS: [&str; 1] = ["ecs:DescribeTaskDefinition"];
+const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
 
 #[tokio::test]
-async fn the_api_can_change_nothing_in_ecs() {
-    let grants = grants(&idle_stack().await, "Api").await;
+async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
+    let shared = ["ecs:DescribeClusters", "ecs:DescribeServices", "ecs:DescribeTaskDefinition"];
+    let own: [&[&str]; 3] = [
+        &["logs:GetLogEvents"],
+        &[],
+        &["ecs:DescribeServiceDeployments", "ecs:DescribeServiceRevisions"],
+    ];
 
-    let actions: Vec<_> = grants
-        .iter()
-        .filter(|grant| grant.is_in("ecs") || grant.is_in("iam"))
-        .map(|grant| grant.action.as_str())
-        .collect();
-    assert_eq!(actions, ["ecs:DescribeServices", "ecs:DescribeTaskDefinition"]);
+    let stack = idle_stack().await;
+    for (function, own) in FRONT_DOORS.into_iter().zip(own) {
+        let mut grants = grants(&stack, function).await;
+        grants.retain(|grant| !grant.is_housekeeping());
+        let expected = shared.iter().chain(own).copied().collect();
+        assert_eq!(actions(&grants), expected, "{function}");
+    }
+}
+
+/// `docs/deploying.md` lists the exceptions for users.
+#[tokio::test]
+async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
+    let in_our_clusters = json!({"ArnEquals": {"ecs:cluster": CLUSTERS}});
+    let exceptions = [
+        "ecs:DescribeTaskDefinition",
+        "ecs:RegisterTaskDefinition",
+        "ecs:TagResource",
+        "iam:PassRole",
+        "logs:GetLogEvents",
+        "states:SendTaskFailure",
+        "states:SendTaskHeartbeat",
+        "states:SendTaskSuccess",
+    ];
+
+    let mut grants = all_grants(&idle_stack().await).await;
+
+    grants.retain(|grant| !grant.is_housekeeping());
+    grants.retain(|grant| grant.resource != json!(CLUSTERS) && grant.condition != in_our_clusters);
+    assert_eq!(actions(&grants), exceptions.into());
 }
 
 #[tokio::test]
-async fn ecs_calls_are_confined_to_the_clusters() {
-    let stack = idle_stack().await;
-    let in_our_clusters = json!({"ArnEquals": {"ecs:cluster": CLUSTERS}});
+async fn the_roles_allow_the_ecs_calls_in_the_code_and_no_others() {
+    let mut grants = all_grants(&idle_stack().await).await;
 
-    for function in FUNCTIONS {
-        let unscoped: Vec<_> = grants(&stack, function)
-            .await
-            .into_iter()
-            .filter(|grant| grant.is_in("ecs"))
-            .filter(|grant| grant.resource != json!(CLUSTERS) && grant.condition != in_our_clusters)
-            .map(|grant| grant.action)
-            .collect();
-        assert_eq!(unscoped, UNSCOPED_ECS_ACTIONS, "{function}");
-    }
+    // Tagging is part of other calls.
+    grants.retain(|grant| grant.is_in("ecs") && grant.action != "ecs:TagResource");
+    let called = ecs_calls_in_the_code();
+    assert_eq!(actions(&grants), called.iter().map(String::as_str).collect());
+}
+
+#[tokio::test]
+async fn the_controller_tags_only_what_it_creates() {
+    let mut grants = grants(&idle_stack().await, "Controller").await;
+
+    grants.retain(|grant| grant.action == "ecs:TagResource");
+    let conditions: Vec<_> = grants.into_iter().map(|grant| grant.condition).collect();
+    let creations = ["RegisterTaskDefinition", "RunTask", "StartTask"];
+    assert_eq!(conditions, [json!({"StringEquals": {"ecs:CreateAction": creations}})]);
+}
+
+#[tokio::test]
+async fn the_exported_hook_role_lets_ecs_invoke_the_hook_and_nothing_else() {
+    let stack = idle_stack().await;
+    let role = stack.output("HookRoleArn");
+
+    let found = stack.call("iam", "GetRole", json!({"RoleName": name_of(role)})).await;
+    let trusted = items(&found["Role"]["AssumeRolePolicyDocument"]["Statement"]);
+    let principals: Vec<_> = trusted.iter().map(|statement| &statement["Principal"]).collect();
+    assert_eq!(principals, [&json!({"Service": "ecs.amazonaws.com"})]);
+    let expected = Grant {
+        action: "lambda:InvokeFunction".into(),
+        resource: stack.output("HookArn").into(),
+        condition: Value::Null,
+    };
+    assert_eq!(grants_of_role(&stack, role).await, [expected]);
 }
 
 #[tokio::test]
@@ -66,12 +114,52 @@ impl Grant {
     fn is_in(&self, service: &str) -> bool {
         self.action.split(':').next().is_some_and(|prefix| prefix.eq_ignore_ascii_case(service))
     }
+
+    /// Whether it is for the stack's own table, queue or log groups.
+    fn is_housekeeping(&self) -> bool {
+        let writes_logs = matches!(&*self.action, "logs:CreateLogStream" | "logs:PutLogEvents");
+        (self.is_in("dynamodb") || self.is_in("sqs") || writes_logs) && self.resource != "*"
+    }
+}
+
+fn actions(grants: &[Grant]) -> BTreeSet<&str> {
+    grants.iter().map(|grant| grant.action.as_str()).collect()
+}
+
+/// The adapter names each operation in a string, for its faults.
+fn ecs_calls_in_the_code() -> BTreeSet<String> {
+    let verbs = [
+        "Create", "Delete", "Describe", "List", "Put", "Register", "Run", "Start", "Stop", "Update",
+    ];
+    let is_operation = |text: &&str| {
+        text.chars().all(char::is_alphabetic) && verbs.iter().any(|verb| text.starts_with(verb))
+    };
+    let mut calls = BTreeSet::new();
+    for file in fs::read_dir(project_file("src/aws/ecs")).unwrap() {
+        let source = fs::read_to_string(file.unwrap().path()).unwrap();
+        calls.extend(source.split('"').filter(is_operation).map(|name| format!("ecs:{name}")));
+    }
+    calls
+}
+
+async fn all_grants(stack: &Stack) -> Vec<Grant> {
+    let mut all = grants(stack, "Controller").await;
+    for function in FRONT_DOORS {
+        all.extend(grants(stack, function).await);
+    }
+    all
 }
 
 /// All that a function's role allows.
 async fn grants(stack: &Stack, function: &str) -> Vec<Grant> {
+    let input = json!({"FunctionName": stack.resource(function)});
+    let configuration = stack.call("lambda", "GetFunctionConfiguration", input).await;
+    grants_of_role(stack, configuration["Role"].as_str().unwrap()).await
+}
+
+async fn grants_of_role(stack: &Stack, role_arn: &str) -> Vec<Grant> {
     let mut grants = Vec::new();
-    for policy in policies(stack, function).await {
+    for policy in policies(stack, name_of(role_arn)).await {
         for statement in items(&policy["Statement"]) {
             // `NotAction` or a wildcard would grant actions that these tests cannot see.
             assert!(statement.get("NotAction").is_none(), "{statement}");
@@ -90,11 +178,12 @@ async fn grants(stack: &Stack, function: &str) -> Vec<Grant> {
     grants
 }
 
-/// The inline and managed policies of a function's role.
-async fn policies(stack: &Stack, function: &str) -> Vec<Value> {
-    let input = json!({"FunctionName": stack.resource(function)});
-    let configuration = stack.call("lambda", "GetFunctionConfiguration", input).await;
-    let role = configuration["Role"].as_str().unwrap().rsplit('/').next();
+fn name_of(role_arn: &str) -> &str {
+    role_arn.rsplit('/').next().unwrap()
+}
+
+/// The inline and managed policies of a role.
+async fn policies(stack: &Stack, role: &str) -> Vec<Value> {
     let iam = |operation, input| stack.call("iam", operation, input);
 
     let mut policies = Vec::new();

@@ -1,22 +1,13 @@
 //! The template is valid, and its parts are connected.
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::fixture::{CLUSTERS, idle_stack, scheduled_event};
-use crate::harness::{eventually, project_file, tools};
+use crate::harness::{eventually, items, read_yaml, tools};
 
 #[test]
 fn the_template_passes_cfn_lint() {
-    let cfn_lint = tools::install("cfn-lint").join("cfn-lint");
-    tools::run(
-        Command::new(cfn_lint)
-            .env_clear()
-            .env("AWS_EC2_METADATA_DISABLED", "true")
-            .arg(project_file("template.yaml")),
-    );
+    tools::cfn_lint(&["template.yaml"]);
 }
 
 #[test]
@@ -52,20 +43,27 @@ async fn the_table_is_keyed_by_pk_and_sk() {
 }
 
 #[tokio::test]
-async fn the_exported_api_is_told_its_table_queue_and_clusters() {
+async fn each_front_door_is_exported_and_told_its_table_queue_and_clusters() {
     let stack = idle_stack().await;
 
-    let exports = stack.call("cloudformation", "ListExports", json!({})).await;
-    assert_eq!(exports["Exports"][0]["Name"], "gatepost-ApiArn");
-    assert_eq!(exports["Exports"][0]["Value"], stack.output("ApiArn"));
+    for (output, handler) in
+        [("ApiArn", "api"), ("ServiceToken", "cloudformation"), ("HookArn", "hook")]
+    {
+        let input = json!({"FunctionName": stack.output(output)});
+        let function = stack.call("lambda", "GetFunctionConfiguration", input).await;
+        let variables = &function["Environment"]["Variables"];
+        assert_eq!(function["Handler"], handler);
+        assert_eq!(variables["GATEPOST_TABLE"], stack.resource("Table"));
+        assert_eq!(variables["GATEPOST_QUEUE_URL"], stack.resource("Queue"));
+        assert_eq!(variables["GATEPOST_CLUSTERS"], CLUSTERS.join(","));
+    }
 
-    let input = json!({"FunctionName": stack.output("ApiArn")});
-    let api = stack.call("lambda", "GetFunctionConfiguration", input).await;
-    let variables = &api["Environment"]["Variables"];
-    assert_eq!(api["Handler"], "api");
-    assert_eq!(variables["GATEPOST_TABLE"], stack.resource("Table"));
-    assert_eq!(variables["GATEPOST_QUEUE_URL"], stack.resource("Queue"));
-    assert_eq!(variables["GATEPOST_CLUSTERS"], CLUSTERS.join(","));
+    let exports = stack.call("cloudformation", "ListExports", json!({})).await;
+    for output in ["ApiArn", "ServiceToken", "HookArn", "HookRoleArn"] {
+        let name = format!("gatepost-{output}");
+        let export = items(&exports["Exports"]).iter().find(|export| export["Name"] == name);
+        assert_eq!(export.expect(&name)["Value"], stack.output(output));
+    }
 }
 
 #[tokio::test]
@@ -89,6 +87,5 @@ async fn the_controller_also_takes_a_bare_event() {
 
 /// A resource as the template declares it, for settings that ministack does not report.
 fn declared(logical_id: &str) -> Value {
-    let template = fs::read_to_string(project_file("template.yaml")).unwrap();
-    serde_saphyr::from_str::<Value>(&template).unwrap()["Resources"][logical_id].take()
+    read_yaml("template.yaml")["Resources"][logical_id].take()
 }

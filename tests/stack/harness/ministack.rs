@@ -1,5 +1,6 @@
 //! One ministack for one test: the AWS services that the simulator leaves out, on loopback.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -26,7 +27,7 @@ const LOG_FILE: &str = "ministack.log";
 #[derive(Clone)]
 pub struct Ministack {
     addresses: Addresses,
-    _process: Arc<Process>,
+    process: Arc<Process>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -42,7 +43,7 @@ impl Ministack {
         let mut line = String::new();
         BufReader::new(process.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let addresses = serde_json::from_str(&line).expect("bridge.py should have started");
-        Self { addresses, _process: Arc::new(process) }
+        Self { addresses, process: Arc::new(process) }
     }
 
     pub fn endpoint(&self) -> &str {
@@ -61,6 +62,14 @@ impl Ministack {
             .sleep_impl(TokioSleep::new())
             .time_source(SystemTimeSource::new())
             .build()
+    }
+
+    /// A program whose AWS clients can find nothing but this ministack, and no real credentials.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(environment(self.process.home.path()));
+        command.env("AWS_ENDPOINT_URL", self.endpoint());
+        command
     }
 
     /// Calls any operation, such as `("stepfunctions", "StartExecution")`, by botocore's names.

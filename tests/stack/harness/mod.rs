@@ -4,18 +4,21 @@
 //! dropped, and print their logs first if the test is failing.
 
 mod bridge;
-mod deploy;
+mod cloudformation;
 mod ministack;
+mod package;
 mod stack;
 pub mod tools;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
 
+pub use cloudformation::CloudFormation;
 pub use ministack::Ministack;
-pub use stack::Stack;
+pub use stack::{FunctionError, Stack};
 
 /// The simulator's account and Region, so that its ARNs and ministack's agree.
 pub const ACCOUNT: &str = "111122223333";
@@ -28,6 +31,11 @@ pub fn project_file(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// A YAML file of the project. Tags such as `!Ref` are dropped.
+pub fn read_yaml(path: &str) -> Value {
+    serde_saphyr::from_str(&fs::read_to_string(project_file(path)).unwrap()).unwrap()
+}
+
 /// Polls until `check` yields a value. `what` completes the sentence "timed out waiting for".
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let poll = async {
@@ -38,7 +46,12 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    let outcome = tokio::time::timeout(PATIENCE, poll).await;
+    patiently(what, poll).await
+}
+
+/// Fails the test if `work` hangs. `what` is as for [`eventually`].
+pub async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
+    let outcome = tokio::time::timeout(PATIENCE, work).await;
     outcome.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
@@ -49,4 +62,9 @@ pub fn items(value: &Value) -> &[Value] {
         Value::Null => &[],
         one => std::slice::from_ref(one),
     }
+}
+
+/// A value that must be a string.
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("expected a string, found {value}")).to_owned()
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bridge::CallError;
-use super::{Ministack, deploy, items};
+use super::{CloudFormation, Ministack, items, package, text};
 
 const NAME: &str = "gatepost";
 
@@ -20,7 +20,7 @@ pub struct FunctionError {
 
 pub struct Stack {
     ministack: Ministack,
-    outputs: Value,
+    outputs: BTreeMap<String, String>,
     /// By logical id.
     resources: BTreeMap<String, Resource>,
 }
@@ -42,9 +42,9 @@ impl Stack {
         simulator: &str,
         parameters: &[(&str, &str)],
     ) -> Self {
-        let template = deploy::package(ministack, bootstrap, simulator).await;
-        let outputs =
-            deploy::create_stack(ministack, NAME, &template, parameters).await["Outputs"].take();
+        let template = package::package(ministack, bootstrap, simulator).await;
+        let created = CloudFormation::create(ministack, NAME, template, parameters).await;
+        let outputs = created.outputs().await;
         let listed =
             ministack.call("cloudformation", "DescribeStackResources", json!({"StackName": NAME}));
         let resources = items(&listed.await.unwrap()["StackResources"])
@@ -69,8 +69,7 @@ impl Stack {
     }
 
     pub fn output(&self, name: &str) -> &str {
-        let output = items(&self.outputs).iter().find(|output| output["OutputKey"] == name);
-        output.unwrap_or_else(|| panic!("no output {name}"))["OutputValue"].as_str().unwrap()
+        self.outputs.get(name).unwrap_or_else(|| panic!("no output {name}"))
     }
 
     /// The physical id of a resource: a table's name, a queue's URL and so on.
@@ -80,8 +79,12 @@ impl Stack {
 
     /// Invokes a function, such as `api`, and waits for its answer.
     pub async fn invoke(&self, function: &str, payload: Value) -> Result<Value, FunctionError> {
-        let name = format!("{NAME}-{function}");
-        let input = json!({"FunctionName": name, "Payload": payload.to_string()});
+        self.invoke_arn(&format!("{NAME}-{function}"), payload).await
+    }
+
+    /// Invokes a function by its ARN or its whole name.
+    pub async fn invoke_arn(&self, arn: &str, payload: Value) -> Result<Value, FunctionError> {
+        let input = json!({"FunctionName": arn, "Payload": payload.to_string()});
         let output = self.call("lambda", "Invoke", input).await;
         let answer = text(&output["Payload"]);
         match output.get("FunctionError") {
@@ -176,8 +179,4 @@ impl Drop for Stack {
             }
         }
     }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("expected a string, found {value}")).to_owned()
 }

@@ -29,8 +29,16 @@ pub fn install(name: &str) -> PathBuf {
     venv.join("bin")
 }
 
+/// Fails the test if cfn-lint has anything to say about these templates of the project.
+pub fn cfn_lint(templates: &[&str]) {
+    run(Command::new(install("cfn-lint").join("cfn-lint"))
+        .env_clear()
+        .env("AWS_EC2_METADATA_DISABLED", "true")
+        .args(templates.iter().copied().map(project_file)));
+}
+
 /// Runs a command, and fails the test with its output unless it succeeds.
-pub fn run(command: &mut Command) {
+fn run(command: &mut Command) {
     let output = command.output().unwrap_or_else(|error| {
         panic!("cannot run {command:?}: {error}; these tests need Python 3.11 or later")
     });

@@ -1,10 +1,10 @@
-//! Does the work of `sam package` and `sam deploy`.
+//! Does the work of `sam package`.
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Ministack, REGION, eventually, project_file};
+use super::{Ministack, REGION, project_file};
 
 const BUCKET: &str = "artifacts";
 const CODE_KEY: &str = "bootstrap.zip";
@@ -22,45 +22,13 @@ pub async fn package(ministack: &Ministack, bootstrap: &str, simulator: &str) ->
     let code_uri = format!("CodeUri: s3://{BUCKET}/{CODE_KEY}");
     let template = replace_line(&template, "CodeUri: .", &[&code_uri]);
     let variables = [
-        "GATEPOST_LOG: info",
+        // The most detail, so that a search of the logs for secrets means something.
+        "GATEPOST_LOG: debug",
         &format!("AWS_ENDPOINT_URL_ECS: {simulator}"),
         &format!("AWS_ENDPOINT_URL_CLOUDWATCH_LOGS: {simulator}"),
         "AWS_EC2_METADATA_DISABLED: 'true'",
     ];
-    replace_line(&template, variables[0], &variables)
-}
-
-/// Creates the stack, and returns its description once it is complete.
-pub async fn create_stack(
-    ministack: &Ministack,
-    name: &str,
-    template: &str,
-    parameters: &[(&str, &str)],
-) -> Value {
-    let parameters: Value = parameters
-        .iter()
-        .map(|(key, value)| json!({"ParameterKey": key, "ParameterValue": value}))
-        .collect();
-    let input = json!({
-        "StackName": name,
-        "TemplateBody": template,
-        "Parameters": parameters,
-        "Capabilities": ["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
-    });
-    ministack.call("cloudformation", "CreateStack", input).await.unwrap();
-
-    let read = |operation| ministack.call("cloudformation", operation, json!({"StackName": name}));
-    let stack = eventually("the stack to be created", async || {
-        let stack = read("DescribeStacks").await.unwrap()["Stacks"][0].take();
-        (stack["StackStatus"] != "CREATE_IN_PROGRESS").then_some(stack)
-    })
-    .await;
-    assert!(
-        stack["StackStatus"] == "CREATE_COMPLETE",
-        "the stack was not created: {:#}",
-        read("DescribeStackEvents").await.unwrap(),
-    );
-    stack
+    replace_line(&template, "GATEPOST_LOG: info", &variables)
 }
 
 /// Replaces the only line that reads `old`, keeping its indent. Editing the text leaves
