@@ -1,0 +1,64 @@
+//! Copies the running binary into the volume that the app's container mounts.
+//!
+//! The copy appears whole or not at all, any user may run it, and installing again is harmless,
+//! even while the last copy is running.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Failure, quoted};
+
+const NAME: &str = "gatepost-relay";
+/// Set outright, since the umask is the helper container's and the app may run as anybody.
+const MODE: u32 = 0o755;
+
+pub fn install(directory: &Path) -> Result<(), Failure> {
+    let mut binary = own_path().and_then(File::open).map_err(Failure::to("read its own binary"))?;
+    create_directory(directory)
+        .and_then(|()| copy_into(directory, &mut binary))
+        .map_err(Failure::to(format!("install into {}", quoted(directory))))
+}
+
+/// Without `/proc`, the path that the relay was started by will do: the image's is absolute.
+fn own_path() -> io::Result<PathBuf> {
+    std::env::current_exe().or_else(|error| {
+        let started_as = std::env::args_os().next().map(PathBuf::from);
+        started_as.filter(|path| path.is_absolute()).ok_or(error)
+    })
+}
+
+fn create_directory(directory: &Path) -> io::Result<()> {
+    match fs::create_dir(directory) {
+        Ok(()) => fs::set_permissions(directory, Permissions::from_mode(MODE)),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+fn copy_into(directory: &Path, binary: &mut File) -> io::Result<()> {
+    let (draft, file) = create_draft(directory)?;
+    fill(file, binary).and_then(|()| fs::rename(&draft, directory.join(NAME))).inspect_err(|_| {
+        let _ = fs::remove_file(&draft);
+    })
+}
+
+/// Takes the first free name. A process id would not be unique: each container has a PID 1.
+fn create_draft(directory: &Path) -> io::Result<(PathBuf, File)> {
+    let mut attempt = 0_u64;
+    loop {
+        let path = directory.join(format!(".{NAME}.{attempt}"));
+        match File::create_new(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+            created => return created.map(|file| (path, file)),
+        }
+    }
+}
+
+/// Closes the draft too, since Linux will not run a file that is open for writing.
+fn fill(mut draft: File, binary: &mut File) -> io::Result<()> {
+    io::copy(binary, &mut draft)?;
+    draft.set_permissions(Permissions::from_mode(MODE))?;
+    draft.sync_all()
+}
