@@ -154,11 +154,11 @@ pub(super) fn join(
 ) -> Result<Vec<Write>, Error> {
     let before = known.value.clone();
     asker.join(&mut known.value.audience)?;
-    Ok(if known.value == before {
-        Vec::new()
-    } else {
-        ledger::save(Some(&before), known, cx.now())
-    })
+    if known.value == before {
+        return Ok(Vec::new());
+    }
+    known.value.audience.joined_late_at = (!before.is_live()).then(|| cx.now());
+    Ok(ledger::save(Some(&before), known, cx.now()))
 }
 
 /// Joins the last release in the queue, or queues `draft`. Also gives the releases that it supersedes.

@@ -120,7 +120,7 @@ pub async fn resolve_step(
     .await
 }
 
-async fn change(
+pub(super) async fn change(
     cx: &Context,
     id: &str,
     edit: impl Fn(&mut Release) -> Result<(), Error>,

@@ -6,13 +6,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::accept::{Asker, Request, accept};
+use super::control::change;
 use super::ledger::{self, RETENTION};
+use super::lock::Lock;
 use super::record::{Place, Release, Step, TargetState};
 use super::spec::ReleaseSpec;
 use super::status::Status;
 use crate::context::Context;
 use crate::model::{
-    Code, DeploymentArn, Error, Gate, READ_LAG, ServiceArn, ServiceRevision, elapsed,
+    Code, DefinitionArn, DeploymentArn, Error, Gate, READ_LAG, ServiceArn, ServiceRevision, elapsed,
 };
 use crate::ports::{Key, Stored};
 use crate::spec::{self, Input, Problems};
@@ -83,12 +85,11 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
 
 async fn enter(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
     let request_id = request_id(&call.deployment);
+    let known = ledger::load_by_request(&cx.table, &request_id).await?.map(|known| known.value);
     // One that is still queued may be behind a release that waits for this very deployment.
-    if let Some(Stored { value: known, .. }) =
-        ledger::load_by_request(&cx.table, &request_id).await?
-        && !matches!((known.is_live(), &known.place), (true, Place::Behind(_)))
-    {
-        return passage(&known);
+    let is_queued = |known: &Release| known.is_live() && matches!(known.place, Place::Behind(_));
+    if let Some(known) = known.as_ref().filter(|known| !is_queued(known)) {
+        return passage(known);
     }
     let Some(revision) = cx.ecs.service_revision(&call.revision).await? else {
         return Ok(Passage::Waiting);
@@ -96,8 +97,16 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
     let spec = read_details(call.details.clone(), &revision);
     let lock =
         spec.as_ref().ok().map(|spec| spec.lock_name(&revision.cluster, &revision.definition));
-    if is_covered(cx, &call.service, &revision, lock.as_deref()).await? {
-        return Ok(Passage::Open);
+    if let Some(passage) = cover(cx, &call.service, &revision, lock.as_deref()).await? {
+        // Left in the queue, the hook's own release would run the steps again.
+        if let Some(known) = known.filter(|_| passage == Passage::Open) {
+            let leave = |release: &mut Release| {
+                release.audience.gates.retain(|gate| *gate != call.deployment);
+                Ok(())
+            };
+            change(cx, known.id.as_str(), leave).await?;
+        }
+        return Ok(passage);
     }
     let asker = Asker::Gate(call.deployment.clone(), revision.placement);
     passage(&accept(cx, &Request { spec: spec?, request_id: Some(request_id), asker }).await?)
@@ -115,43 +124,64 @@ fn read_details(mut details: Input, revision: &ServiceRevision) -> Result<Releas
     Problems::both(refused.or(()), spec::read(&details)).map(|((), spec)| spec)
 }
 
-/// Whether a release of gatepost's is waiting for this deployment, its steps done. To queue behind
-/// it would leave each waiting for the other.
-async fn is_covered(
+/// The hook's answer if a release of gatepost's, its steps done, waits for this deployment. To queue
+/// behind it would leave each waiting for the other.
+async fn cover(
     cx: &Context,
     service: &ServiceArn,
     revision: &ServiceRevision,
     lock: Option<&str>,
-) -> Result<bool, Error> {
-    let Some(id) = ledger::release_deploying(cx, service).await? else { return Ok(false) };
-    let Some(Stored { value: release, .. }) = ledger::load(&cx.table, &id).await? else {
-        return Ok(false);
-    };
-    let target = release
-        .work
-        .services
-        .iter()
-        .find(|target| target.arn == *service && target.definition == revision.definition);
-    let recent =
-        release.ending.as_ref().is_none_or(|ending| elapsed(ending.at, cx.now()) < LATE_HOOK);
-    match target.filter(|_| recent).map(|target| &target.state) {
-        Some(TargetState::Updating { .. }) => Ok(true),
-        Some(TargetState::Deploying(followed)) if followed.ours => Ok(true),
-        // It found the service already on its way to the revision, and holds the lock that we need.
-        Some(TargetState::Deploying(_))
-            if release.is_live()
-                && release.place == Place::Holder
-                && Some(&*release.lock) == lock =>
-        {
-            if release.work.steps.iter().any(Step::is_cleared) {
-                return Ok(true);
-            }
-            Err(Error::invalid(format!(
-                "release {id} holds the hook's lock while it waits for this deployment, and ran no step"
-            )))
-        }
-        _ => Ok(false),
+) -> Result<Option<Passage>, Error> {
+    // Releases on several locks may deploy one service, so the last to do so is not the only one.
+    let mut ids = Vec::from_iter(ledger::release_deploying(cx, service).await?);
+    if let Some(lock) = lock {
+        let lock = cx.table.value::<Lock>(ledger::lock_key(lock)).await?.unwrap_or_default();
+        ids.extend(lock.holder().filter(|id| !ids.contains(id)).cloned());
     }
+    for id in ids {
+        let Some(Stored { value: release, .. }) = ledger::load(&cx.table, &id).await? else {
+            continue;
+        };
+        if let Some(passage) = cover_by(&release, service, &revision.definition, lock, cx.now())? {
+            return Ok(Some(passage));
+        }
+    }
+    Ok(None)
+}
+
+fn cover_by(
+    release: &Release,
+    service: &ServiceArn,
+    definition: &DefinitionArn,
+    lock: Option<&str>,
+    now: Timestamp,
+) -> Result<Option<Passage>, Error> {
+    let recent = release.ending.as_ref().is_none_or(|ending| elapsed(ending.at, now) < LATE_HOOK);
+    let mut targets = release.work.services.iter().filter(|_| recent);
+    let Some(target) = targets.find(|t| t.arn == *service && t.definition == *definition) else {
+        return Ok(None);
+    };
+    let holds_our_lock =
+        release.is_live() && release.place == Place::Holder && Some(&*release.lock) == lock;
+    Ok(match &target.state {
+        // The update is expected to change nothing, and only its answer tells whose deployment it is.
+        TargetState::Updating { .. } if target.previous == *definition && !release.work.force => {
+            Some(Passage::Waiting)
+        }
+        TargetState::Updating { .. } => Some(Passage::Open),
+        TargetState::Deploying(followed) if followed.ours => Some(Passage::Open),
+        // It found the service already on its way to the revision.
+        TargetState::Deploying(_) if holds_our_lock => {
+            if !release.work.steps.iter().any(Step::is_cleared) {
+                return Err(Error::invalid(format!(
+                    "release {} holds the hook's lock while it waits for this deployment, and ran no step",
+                    release.id
+                )));
+            }
+            Some(Passage::Open)
+        }
+        _ => None,
+    })
 }
 
 fn passage(release: &Release) -> Result<Passage, Error> {

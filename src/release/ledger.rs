@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{Release, STARTED_BY_PREFIX, Step, Target, TargetState};
 use super::{passes, rollback};
 use crate::context::Context;
-use crate::model::{DefinitionArn, Fault, Observed, ReleaseId, ServiceArn, Task};
+use crate::model::{Fault, Observed, ReleaseId, ServiceArn, Task};
 use crate::ports::{Key, Query, Stored, Table, Write};
 
 /// How long an ended release is kept.
@@ -26,7 +26,7 @@ pub fn request_key(request_id: &str) -> Key {
     Key::new(format!("request#{request_id}"), "release")
 }
 
-pub fn service_key(service: &ServiceArn) -> Key {
+fn service_key(service: &ServiceArn) -> Key {
     Key::new(format!("service#{service}"), "release")
 }
 
@@ -51,12 +51,9 @@ impl RequestNote {
 }
 
 /// The last release to deploy a service.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ServiceNote {
-    pub release: ReleaseId,
-    pub definition: DefinitionArn,
-    /// Until when its UpdateService could be sent, if it had one to send.
-    pub updated_by: Option<Timestamp>,
+#[derive(Serialize, Deserialize)]
+struct ServiceNote {
+    release: ReleaseId,
 }
 
 pub async fn load(table: &Table, id: &ReleaseId) -> Observed<Stored<Release>> {
@@ -91,9 +88,9 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
         }
     }
     for (index, target) in release.work.services.iter().enumerate() {
-        let note = service_note(release, target);
-        let was = before.and_then(|before| service_note(before, before.work.services.get(index)?));
-        if note.is_some() && note != was {
+        let was = before.and_then(|before| before.work.services.get(index));
+        if is_deploying(target) && !was.is_some_and(is_deploying) {
+            let note = ServiceNote { release: release.id.clone() };
             writes.push(Stored::replacing(service_key(&target.arn), note).put());
         }
     }
@@ -104,14 +101,8 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
     writes
 }
 
-fn service_note(release: &Release, target: &Target) -> Option<ServiceNote> {
-    matches!(target.state, TargetState::Updating { .. } | TargetState::Deploying(_)).then(|| {
-        ServiceNote {
-            release: release.id.clone(),
-            definition: target.definition.clone(),
-            updated_by: target.update.map(|send| send.deadline),
-        }
-    })
+fn is_deploying(target: &Target) -> bool {
+    matches!(target.state, TargetState::Updating { .. } | TargetState::Deploying(_))
 }
 
 /// The release that launched `task`.

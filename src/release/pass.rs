@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger::{self, ServiceNote};
+use super::ledger;
 use super::lock::Lock;
 use super::logs;
 use super::passes::Passes;
 use super::plan::{Next, Plan, plan};
 use super::prepare::prepare;
 use super::record::{Place, Release, TargetState};
-use super::seen::{Answer, Call, Seen, Services};
+use super::seen::{Answer, Call, Seen};
 use super::status::Status;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
@@ -134,7 +134,11 @@ async fn make(cx: &Context, release: &Release, call: &Call, seen: &mut Seen) -> 
             seen.found = tasks.into_iter().find(|task| task.started_by == started_by);
         }
         Call::ReadLogs { step } => seen.tail = Some(logs::tail(cx, &steps[step]).await),
-        Call::ReadServices => seen.services = Some(read_services(cx, release).await?),
+        Call::ReadServices => {
+            let names: Vec<_> = release.work.services.iter().map(|t| t.arn.as_str()).collect();
+            let active = cx.ecs.services(cluster, &names).await?;
+            seen.services = Some(active.into_iter().map(|s| (s.arn.clone(), s)).collect());
+        }
         Call::CountOldTasks => seen.old_tasks = Some(count_old_tasks(cx, release).await?),
         Call::Prepare => {
             let Some(spec) = &release.unprepared else { return Ok(()) };
@@ -157,7 +161,7 @@ async fn make(cx: &Context, release: &Release, call: &Call, seen: &mut Seen) -> 
                 .update_service(cluster, &target.arn, &target.definition, release.work.force)
                 .await;
             seen.answer = Some(Answer::Updated { service, send, result: result.clone() });
-            seen.services.get_or_insert_default().active.insert(target.arn.clone(), result?);
+            seen.services.get_or_insert_default().insert(target.arn.clone(), result?);
         }
         Call::Attend => {
             let (callers, report) = (&release.audience.callers, Status::of(release).report());
@@ -167,22 +171,6 @@ async fn make(cx: &Context, release: &Release, call: &Call, seen: &mut Seen) -> 
         }
     }
     Ok(())
-}
-
-async fn read_services(cx: &Context, release: &Release) -> Result<Services, Fault> {
-    let targets = &release.work.services;
-    let names: Vec<&str> = targets.iter().map(|target| target.arn.as_str()).collect();
-    let active = cx.ecs.services(&release.cluster, &names).await?;
-    let active = active.into_iter().map(|service| (service.arn.clone(), service)).collect();
-    let mut notes = BTreeMap::new();
-    for target in targets
-        .iter()
-        .filter(|t| matches!(t.state, TargetState::Untouched | TargetState::Updating { .. }))
-    {
-        let note = cx.table.value::<ServiceNote>(ledger::service_key(&target.arn)).await?;
-        notes.extend(note.map(|note| (target.arn.clone(), note)));
-    }
-    Ok(Services { active, notes })
 }
 
 async fn count_old_tasks(cx: &Context, release: &Release) -> Result<usize, Fault> {

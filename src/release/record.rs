@@ -65,6 +65,8 @@ pub struct Audience {
     pub gates: Vec<DeploymentArn>,
     /// The physical ids of the custom resources that asked.
     pub resources: Vec<String>,
+    /// When an asker last came after the release had ended.
+    pub joined_late_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,9 +184,11 @@ pub struct Target {
     /// For a rollback: leave the service alone unless it is still on `previous`.
     pub only_from_previous: bool,
     pub state: TargetState,
-    /// The last UpdateService that was recorded.
+    /// The last UpdateService that was recorded, unless it was refused for good.
     pub update: Option<Send>,
     pub unanswered: bool,
+    /// An update was given up too soon for reads to prove that it never arrived.
+    pub in_doubt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -208,8 +212,9 @@ pub enum TargetState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Followed {
     pub deployment: String,
-    /// By ECS's clock.
+    /// By ECS's clock, as is `updated_at`.
     pub created_at: Timestamp,
+    pub updated_at: Timestamp,
     pub since: Timestamp,
     /// Whether this release's update made it.
     pub ours: bool,
@@ -313,6 +318,12 @@ impl Target {
             state: TargetState::Untouched,
             update: None,
             unanswered: false,
+            in_doubt: false,
         }
+    }
+
+    /// Whether an update of the release's has, or may have, reached the service.
+    pub fn is_touched(&self) -> bool {
+        self.update.is_some() && (self.in_doubt || self.state != TargetState::Untouched)
     }
 }

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::accept::{Asker, join};
 use super::control::withdraw;
 use super::ledger::{self, RequestNote};
-use super::record::{
-    Audience, Outcome, Place, Release, Step, StepState, Target, TargetState, Verdict, Work,
-};
+use super::record::{Audience, Outcome, Place, Release, Step, StepState, Target, Verdict, Work};
 use crate::context::Context;
 use crate::model::{DefinitionArn, Error, Observed, ReleaseId, ServiceArn};
 use crate::ports::{Key, Stored, Wake, Write};
@@ -120,14 +118,15 @@ fn undo(abandoned: &Work, baseline: Option<&Baseline>, now: jiff::Timestamp) -> 
         after: false,
         ..step.clone()
     });
-    let touched = abandoned.services.iter().filter(|target| target.state != TargetState::Untouched);
+    let touched = abandoned.services.iter().filter(|target| target.is_touched());
     let services = touched.filter_map(|target| {
         let restored = baseline
             .and_then(|baseline| baseline.services.get(&target.arn))
             .unwrap_or(&target.previous);
         (*restored != target.definition).then(|| Target {
             only_from_previous: true,
-            update: target.update.filter(|_| target.unanswered),
+            update: target.update,
+            unanswered: target.unanswered,
             ..Target::new(target.arn.clone(), restored.clone(), target.definition.clone())
         })
     });

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger::ServiceNote;
 use super::lock::Lock;
 use super::logs::Tail;
 use super::passes::Passes;
@@ -87,12 +86,7 @@ pub struct Seen {
     pub tasks: BTreeMap<TaskArn, Observed<Task>>,
     pub found: Option<Task>,
     pub tail: Option<Tail>,
-    pub services: Option<Services>,
+    /// Those that are ACTIVE.
+    pub services: Option<BTreeMap<ServiceArn, Service>>,
     pub old_tasks: Option<usize>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Services {
-    pub active: BTreeMap<ServiceArn, Service>,
-    pub notes: BTreeMap<ServiceArn, ServiceNote>,
 }

@@ -179,6 +179,7 @@ fn step(step: &Step) -> StepStatus {
 
 fn service(target: &Target) -> ServiceStatus {
     let state = match target.state {
+        TargetState::Untouched if target.in_doubt => "DEPLOYING",
         TargetState::Untouched | TargetState::Spared => "UNTOUCHED",
         TargetState::Updating { .. } | TargetState::Deploying(_) => "DEPLOYING",
         TargetState::Deployed(_) => "DEPLOYED",

@@ -52,12 +52,14 @@ fn service_clause(release: &Release, target: &Target) -> Option<String> {
     let (previous, wanted) = (target.previous.name(), target.definition.name());
     let what = match &target.state {
         TargetState::Untouched if release.is_live() => return None,
-        TargetState::Untouched => &format!("stays on {previous}"),
+        TargetState::Untouched if !target.in_doubt => &format!("stays on {previous}"),
         TargetState::Spared => &format!("has moved on from {previous}, and was left alone"),
         TargetState::Updating { .. } | TargetState::Deploying(_) if release.is_live() => {
             &format!("is deploying {wanted}")
         }
-        TargetState::Updating { .. } => &format!("may have been sent to {wanted}"),
+        TargetState::Untouched | TargetState::Updating { .. } => {
+            &format!("may have been sent to {wanted}")
+        }
         TargetState::Deploying(_) => &format!("was left deploying {wanted}"),
         TargetState::Deployed(_) => &format!("is on {wanted}"),
         TargetState::Failed { reason, .. } => reason,

@@ -1,18 +1,18 @@
 //! Updating services, and following their deployments.
 //!
+//! A service that seems to be on the revision already is updated too. That changes nothing if the
+//! read was right, and the answer, unlike a read, is never stale.
+//!
 //! UpdateService has no token. So a call with no answer is sent again only once it can no longer
 //! arrive, and the service shows no sign of it.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
 
-use jiff::Timestamp;
-
+use super::rollout::{failed, followed, learn, predates};
 use super::{Flow, Halt, Next, Planner, Wait};
-use crate::model::{
-    Code, Deployment, Fault, FaultKind, READ_LAG, Rollout, Service, elapsed, settled,
-};
-use crate::release::ledger::ServiceNote;
-use crate::release::record::{Failure, Followed, Send, StepState, Target, TargetState};
+use crate::model::{Code, Fault, FaultKind, READ_LAG, Service, settled};
+use crate::release::record::{Failure, Send, StepState, Target, TargetState};
 use crate::release::seen::Call;
 
 impl Planner<'_> {
@@ -46,37 +46,36 @@ impl Planner<'_> {
         if !is_unfinished(target) {
             return Continue(());
         }
-        let Some((service, primary)) =
-            seen.active.get(&target.arn).and_then(|s| Some((s, s.primary()?)))
+        let Some((service, primary)) = seen.get(&target.arn).and_then(|s| Some((s, s.primary()?)))
         else {
             target.state = failed("is no longer an active service".into());
             return Continue(());
         };
-        learn(target, service, primary, self.now);
+        // A repeat of a forced update would deploy again, so reads get all the time they may need.
+        let patience = if self.release.work.force { READ_LAG } else { Duration::ZERO };
+        learn(target, service, self.now, patience);
         let updated =
             |call: &Call| matches!(call, Call::UpdateService { service, .. } if *service == index);
         if target.state != TargetState::Untouched || self.seen.made.iter().any(updated) {
             return Continue(());
         }
-        let note = seen.notes.get(&target.arn);
         if target.only_from_previous {
+            let may_land_until = target.update.map(|send| settled(send.deadline));
             // The abandoned release's update may be on its way, and must not land after ours.
-            if target.update.is_some_and(|theirs| self.now < settled(theirs.deadline)) {
+            if target.unanswered && may_land_until.is_some_and(|until| self.now < until) {
                 return Continue(());
             }
             if ![&target.previous, &target.definition].contains(&&primary.definition) {
-                target.state = TargetState::Spared;
+                // The read may be from before that update.
+                let is_later =
+                    target.update.is_none_or(|send| primary.updated_at > settled(send.at));
+                if is_later || may_land_until.is_none_or(|until| self.now >= until + READ_LAG) {
+                    target.state = TargetState::Spared;
+                }
                 return Continue(());
             }
-        }
-        target.previous = primary.definition.clone();
-        if primary.definition == target.definition
-            && !self.release.work.force
-            && !may_be_stale(target, note, self.now)
-        {
-            target.state = TargetState::Deploying(followed(primary, false, self.now));
-            learn(target, service, primary, self.now);
-            return Continue(());
+        } else if !target.in_doubt {
+            target.previous = primary.definition.clone();
         }
         let send = Send {
             serial: target.update.map_or(1, |last| last.serial + 1),
@@ -107,11 +106,11 @@ impl Planner<'_> {
         target.state = match result {
             Ok(service) => {
                 match service.primary().filter(|primary| primary.definition == target.definition) {
-                    Some(primary) => TargetState::Deploying(followed(
-                        primary,
-                        !before.contains(&primary.id),
-                        self.now,
-                    )),
+                    Some(primary) => {
+                        let ours = !before.contains(&primary.id)
+                            && (target.in_doubt || !predates(primary.created_at, send));
+                        TargetState::Deploying(followed(primary, ours, self.now))
+                    }
                     None => failed(format!(
                         "was updated, but ECS began no deployment of {}",
                         target.definition.name()
@@ -119,14 +118,17 @@ impl Planner<'_> {
                 }
             }
             Err(fault) if fault.may_pass() => TargetState::Untouched,
-            Err(fault) => TargetState::Failed {
-                code: if fault.kind == FaultKind::Denied {
-                    Code::AccessDenied
+            Err(fault) => {
+                let denied = fault.kind == FaultKind::Denied;
+                let code = if denied { Code::AccessDenied } else { Code::DeploymentFailed };
+                let stands = if target.in_doubt {
+                    format!("may have been sent to {}", target.definition.name())
                 } else {
-                    Code::DeploymentFailed
-                },
-                reason: format!("stays on {}: {fault}", target.previous.name()),
-            },
+                    target.update = None;
+                    format!("stays on {}", target.previous.name())
+                };
+                TargetState::Failed { code, reason: format!("{stands}: {fault}") }
+            }
         };
     }
 
@@ -146,9 +148,10 @@ impl Planner<'_> {
             return self.poll(Wait::Aws, until);
         }
         for target in self.release.work.services.iter_mut().filter(|target| target.unanswered) {
-            let service = self.seen.services.as_ref().and_then(|seen| seen.active.get(&target.arn));
-            if let Some((service, primary)) = service.and_then(|s| Some((s, s.primary()?))) {
-                learn(target, service, primary, self.now);
+            if let Some(service) =
+                self.seen.services.as_ref().and_then(|seen| seen.get(&target.arn))
+            {
+                learn(target, service, self.now, Duration::ZERO);
             }
             target.unanswered = false;
         }
@@ -175,93 +178,4 @@ fn is_unfinished(target: &Target) -> bool {
         target.state,
         TargetState::Untouched | TargetState::Updating { .. } | TargetState::Deploying(_)
     )
-}
-
-/// Whether gatepost sent the service elsewhere so lately that a read may not show it. An update is
-/// then sent anyway: it changes nothing if the read was right, and its answer is never stale.
-fn may_be_stale(target: &Target, note: Option<&ServiceNote>, now: Timestamp) -> bool {
-    note.filter(|note| note.definition != target.definition)
-        .and_then(|note| note.updated_by)
-        .is_some_and(|deadline| now < settled(deadline) + READ_LAG)
-}
-
-/// Brings `target` up to date with a read of its service.
-fn learn(target: &mut Target, service: &Service, primary: &Deployment, now: Timestamp) {
-    if let TargetState::Updating { before } = &target.state {
-        let mut new =
-            service.deployments.iter().filter(|deployment| !before.contains(&deployment.id));
-        if let Some(ours) = new.find(|deployment| deployment.definition == target.definition) {
-            target.state = TargetState::Deploying(followed(ours, true, now));
-        } else if target.update.is_some_and(|send| now >= settled(send.deadline)) {
-            target.unanswered = false;
-            target.state = if before.contains(&primary.id) {
-                TargetState::Untouched
-            } else {
-                displaced(target, primary)
-            };
-        }
-    }
-    if let TargetState::Deploying(following) = &target.state {
-        target.state = follow(target, following, service, primary, now);
-    }
-}
-
-fn follow(
-    target: &Target,
-    following: &Followed,
-    service: &Service,
-    primary: &Deployment,
-    now: Timestamp,
-) -> TargetState {
-    let listed =
-        service.deployments.iter().find(|deployment| deployment.id == following.deployment);
-    // A read from before our deployment was made looks just like a finished rollback, but for its dates.
-    let is_later =
-        service.deployments.iter().any(|deployment| deployment.updated_at > following.created_at);
-    let may_be_stale = following.ours && !is_later && elapsed(following.since, now) < READ_LAG;
-    // After a forced deployment of the same revision, another one of it may be the rollback.
-    let redeployed = primary.definition == target.definition
-        && primary.created_at > following.created_at
-        && !(following.ours && target.previous == target.definition);
-    match listed.map(|deployment| (&deployment.rollout, deployment.primary)) {
-        Some((Rollout::Failed(why), true)) if following.ours => {
-            failed(format!("failed its deployment, and was not rolled back ({why})"))
-        }
-        Some((Rollout::Failed(why), true)) => failed(format!(
-            "was on {} already, with a failed deployment ({why}); ForceNewDeployment tries again",
-            target.definition.name()
-        )),
-        Some((Rollout::Failed(why), false)) => {
-            failed(format!("was rolled back to {} ({why})", primary.definition.name()))
-        }
-        Some((Rollout::Completed, true)) => TargetState::Deployed(following.clone()),
-        Some((Rollout::InProgress, true)) => TargetState::Deploying(following.clone()),
-        None if may_be_stale => TargetState::Deploying(following.clone()),
-        Some((_, false)) | None if redeployed => {
-            follow(target, &followed(primary, false, now), service, primary, now)
-        }
-        Some((_, false)) | None => displaced(target, primary),
-    }
-}
-
-fn followed(deployment: &Deployment, ours: bool, now: Timestamp) -> Followed {
-    Followed {
-        deployment: deployment.id.clone(),
-        created_at: deployment.created_at,
-        since: now,
-        ours,
-    }
-}
-
-fn displaced(target: &Target, primary: &Deployment) -> TargetState {
-    let name = primary.definition.name();
-    failed(if primary.definition == target.previous {
-        format!("was rolled back to {name}")
-    } else {
-        format!("was moved to {name} by something else")
-    })
-}
-
-fn failed(reason: String) -> TargetState {
-    TargetState::Failed { code: Code::DeploymentFailed, reason }
 }

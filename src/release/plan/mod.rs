@@ -6,6 +6,7 @@
 mod deploy;
 mod judge;
 mod launch;
+mod rollout;
 mod step;
 
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -153,11 +154,12 @@ impl Planner<'_> {
             }
             self.release.place = Place::Outside;
         }
-        if elapsed(ended_at, self.now) >= GIVE_UP_ON_CALLERS {
+        let due_since = self.release.audience.joined_late_at.unwrap_or(ended_at);
+        if elapsed(due_since, self.now) >= GIVE_UP_ON_CALLERS {
             self.release.audience.callers.clear();
         }
         if !self.release.audience.callers.is_empty() {
-            return self.poll(Wait::Callers, ended_at);
+            return self.poll(Wait::Callers, due_since);
         }
         self.release.trouble = None;
         Continue(())

@@ -195,6 +195,7 @@ async fn a_rollback_ends_the_abandoned_release_and_a_late_copy_of_its_request_st
     let world = World::new();
     let mut resource = release(&world);
     resource.create(&on("web:1")).await;
+    world.sim.clear_calls();
     let abandoned = resource.request("Update", &on("web:1"), &on("web:2"));
     resource.deliver(&abandoned).await;
     world.running_step().await;
@@ -212,6 +213,7 @@ async fn a_rollback_outlasts_an_update_that_a_paused_invocation_may_still_send()
     let world = World::new();
     let mut resource = release(&world);
     resource.create(&on("web:1")).await;
+    world.sim.clear_calls();
     world.runner.tripwire.arm(Trip::freeze(Moment::Before, "UpdateService", 50));
     resource.deliver(&resource.request("Update", &on("web:1"), &on("web:2"))).await;
     until("the pause", async || (!world.runner.tripwire.is_armed()).then_some(())).await;
@@ -277,6 +279,7 @@ async fn a_delete_ends_its_own_release_and_no_other() {
     let (mut first, mut second) =
         (release(&world), Resource::new(&world, "GatepostRelease", "Other"));
     first.create(&on("web:1")).await;
+    world.sim.clear_calls();
     first.deliver(&first.request("Update", &on("web:1"), &on("web:3"))).await;
     let other = second.request("Create", &Value::Null, &on("web:2"));
     second.deliver(&other).await;

@@ -210,3 +210,33 @@ async fn a_malformed_call_is_answered_and_not_with_success() {
         json!({"hookStatus": "FAILED"})
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_deployment_that_a_release_let_through_runs_no_step_once_that_release_is_cancelled() {
+    let world = World::new();
+    world.put_hook(&json!({"Command": migrate(0, 30)}));
+    let id = world.start(json!({})).await;
+    world.running_step().await;
+    let deployment = world.deploy("web:2");
+    until("the hook's opening", async || world.first_service_task_on("web:2")).await;
+    world.cancel(&id).await;
+
+    assert_eq!(world.deployment_end(&deployment).await, "SUCCESSFUL");
+    assert_eq!(world.steps().len(), 1);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_release_of_the_revision_on_another_lock_does_not_deadlock_the_hook() {
+    let world = World::new();
+    world.put_hook(&json!({"Command": migrate(0, 30)}));
+    world.sim.inject(Fault::throttle("DescribeServiceDeployments"));
+    let id = world.start(json!({"Timeout": "10m"})).await;
+    world.web_moves_to("web:2").await;
+    world.start(json!({"Steps": [], "Lock": "other"})).await;
+    pass(5).await;
+    world.sim.clear_faults();
+
+    assert_eq!((verdict(&world.ended(&id).await), world.steps().len()), ("SUCCEEDED", 1));
+    world.finish().await;
+}

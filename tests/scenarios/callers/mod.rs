@@ -3,6 +3,7 @@
 mod api;
 mod cloudformation;
 mod hook;
+mod stale_rollbacks;
 mod step_functions;
 mod terraform;
 

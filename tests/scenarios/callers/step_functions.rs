@@ -1,6 +1,10 @@
 //! Callers that wait on a task token.
 
-use gatepost::ports::Reply;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gatepost::model::{Fault, FaultKind};
+use gatepost::ports::{Ports, Replies, Reply};
 use serde_json::{Value, json};
 
 use super::answers;
@@ -85,5 +89,35 @@ async fn a_release_goes_on_while_anybody_wants_it() {
     world.start(json!({})).await;
     world.local.replies.close("token");
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
+    world.finish().await;
+}
+
+struct Throttled;
+
+#[async_trait]
+impl Replies for Throttled {
+    async fn send(&self, _: &Reply) -> Result<(), Fault> {
+        Err(Fault::new(FaultKind::Throttled, "SendTaskSuccess", "Rate exceeded"))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_that_comes_days_after_the_end_is_not_given_up_at_the_first_fault() {
+    let world = World::new();
+    let mut request = json!({"Action": "Release", "RequestId": "run-1", "Spec": spec(json!({}))});
+    world.ended(text(&world.api(request.clone()).await["Id"])).await;
+    tokio::time::advance(secs(48 * 3600)).await;
+    pass(5).await;
+
+    world.runner.set_down(true);
+    pass(1).await;
+    request["TaskToken"] = "redriven".into();
+    world.api(request).await;
+    let ports = Ports { replies: Arc::new(Throttled), ..world.local.ports() };
+    world.local.serve_batch(&world.local.app(ports, world.sim.http_client())).await;
+    world.runner.set_down(false);
+    pass(120).await;
+
+    assert_eq!(answers(&world.local.replies).len(), 1);
     world.finish().await;
 }

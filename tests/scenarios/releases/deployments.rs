@@ -75,7 +75,9 @@ async fn a_service_already_on_the_revision_counts_once_its_deployment_has_succee
         pass(5).await;
 
         assert_eq!(verdict(&world.status(&id).await), "DEPLOYING");
-        assert_eq!((verdict(&world.ended(&id).await), world.count("UpdateService")), (expected, 0));
+        assert_eq!(verdict(&world.ended(&id).await), expected);
+        let deployments = world.ecs("ListServiceDeployments", json!({"service": "web"}));
+        assert_eq!(deployments["serviceDeployments"].as_array().unwrap().len(), 2, "none is new");
         world.finish().await;
     }
 }
@@ -102,21 +104,6 @@ async fn an_update_that_did_not_arrive_is_sent_again() {
         );
         world.finish().await;
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_stale_read_does_not_pass_for_a_service_that_needs_no_update() {
-    let world = World::lagging(60);
-    let first = world.start(json!({"Steps": []})).await;
-    updated(&world).await;
-    world.cancel(&first).await;
-
-    assert_eq!(
-        verdict(&world.release(json!({"TaskDefinition": "web:1", "Steps": []})).await),
-        "SUCCEEDED"
-    );
-    assert_eq!(world.web_runs(), "web:1");
-    world.finish().await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -7,6 +7,7 @@ mod deployments;
 mod launches;
 mod lock;
 mod skipping;
+mod stale_reads;
 mod timeouts;
 mod verdicts;
 
