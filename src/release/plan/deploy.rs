@@ -9,7 +9,7 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use super::rollout::{failed, followed, learn, predates};
+use super::rollout::{failed, followed, learn, predates, recheck};
 use super::{Flow, Halt, Next, Planner, Wait};
 use crate::model::{Code, Fault, FaultKind, READ_LAG, Service, settled};
 use crate::release::record::{Failure, Send, StepState, Target, TargetState};
@@ -29,7 +29,11 @@ impl Planner<'_> {
             let since = updates.map(|send| send.at).max().unwrap_or(self.release.accepted_at);
             return self.poll(Wait::Deployment, since);
         }
-        let failed = services.iter().find_map(|target| match &target.state {
+        self.fail_by_service()
+    }
+
+    fn fail_by_service(&mut self) -> Flow {
+        let failed = self.release.work.services.iter().find_map(|target| match &target.state {
             TargetState::Failed { code, .. } => Some((*code, target)),
             _ => None,
         });
@@ -164,8 +168,15 @@ impl Planner<'_> {
             return Continue(());
         }
         self.yield_to_hotfix()?;
+        self.make(Call::ReadServices)?;
+        let Some(seen) = &self.seen.services else { return self.poll(Wait::Aws, self.now) };
+        let mut is_current = true;
+        for target in &mut self.release.work.services {
+            is_current &= seen.get(&target.arn).is_none_or(|it| recheck(target, it, self.now));
+        }
+        self.fail_by_service()?;
         self.make(Call::CountOldTasks)?;
-        if self.seen.old_tasks == Some(0) {
+        if is_current && self.seen.old_tasks == Some(0) {
             Continue(())
         } else {
             self.poll(Wait::OldTasks, self.now)

@@ -37,6 +37,30 @@ pub fn learn(target: &mut Target, service: &Service, now: Timestamp, patience: D
     }
 }
 
+/// For a service that has been deployed: fails it if it has since left the revision. Says whether
+/// the read was new enough to tell.
+pub fn recheck(target: &mut Target, service: &Service, now: Timestamp) -> bool {
+    let (TargetState::Deployed(followed), Some(primary)) = (&target.state, service.primary())
+    else {
+        return true;
+    };
+    if is_stale(followed, service, now) {
+        return false;
+    }
+    if primary.definition != target.definition {
+        target.state = displaced(target, primary);
+    }
+    true
+}
+
+/// A read from before the deployment was made looks just like a finished rollback, but for its dates.
+fn is_stale(following: &Followed, service: &Service, now: Timestamp) -> bool {
+    let listed = service.deployments.iter().any(|deployment| deployment.id == following.deployment);
+    let newest = service.deployments.iter().map(|deployment| deployment.updated_at).max();
+    let known = Some(following.updated_at);
+    (newest < known || (newest == known && !listed)) && elapsed(following.since, now) < READ_LAG
+}
+
 fn follow(
     target: &Target,
     following: &Followed,
@@ -46,11 +70,7 @@ fn follow(
 ) -> TargetState {
     let listed =
         service.deployments.iter().find(|deployment| deployment.id == following.deployment);
-    // A read from before the deployment was made looks just like a finished rollback, but for its dates.
-    let newest = service.deployments.iter().map(|deployment| deployment.updated_at).max();
-    let known = Some(following.updated_at);
-    let is_older = newest < known || (newest == known && listed.is_none());
-    if is_older && elapsed(following.since, now) < READ_LAG {
+    if is_stale(following, service, now) {
         return TargetState::Deploying(following.clone());
     }
     // After a forced deployment of the same revision, another one of it may be the rollback.

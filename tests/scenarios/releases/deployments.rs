@@ -166,3 +166,20 @@ async fn a_step_after_the_update_does_not_run_if_the_deployment_failed() {
     assert_eq!((states(&status["Steps"]), world.steps().len()), (vec!["PASSED", "PENDING"], 1));
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_is_moved_away_before_the_later_steps_fails_the_release_at_once() {
+    let world = World::new();
+    let id = world.start(json!({"After": [{"Name": "drop"}]})).await;
+    until("the deployment", async || {
+        (states(&world.status(&id).await["Services"]) == ["DEPLOYED"]).then_some(())
+    })
+    .await;
+    world.move_web("web:3");
+    pass(120).await;
+
+    let status = world.status(&id).await;
+    assert_eq!((verdict(&status), world.steps().len()), ("DeploymentFailed", 1));
+    assert_says(&status["Summary"], &["web was moved to web:3 by something else"]);
+    world.finish().await;
+}
