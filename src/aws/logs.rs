@@ -1,6 +1,7 @@
 //! A container's output, from CloudWatch Logs.
 
 use aws_config::{Region, SdkConfig};
+use aws_sdk_cloudwatchlogs::config::Builder;
 use aws_sdk_cloudwatchlogs::{Client, Config};
 
 use super::fault::OrFault;
@@ -23,7 +24,8 @@ pub struct Page {
 
 impl Logs {
     pub fn new(sdk: &SdkConfig) -> Self {
-        Self(Client::new(&super::bounded(sdk)))
+        let config = Builder::from(&super::bounded(sdk)).retry_partition(super::own_retry_budget());
+        Self(Client::from_conf(config.build()))
     }
 
     /// The last `count` lines.

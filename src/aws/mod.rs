@@ -12,6 +12,7 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_sdk_ecs::config::retry::RetryPartition;
 use aws_smithy_http_client::tls;
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 
@@ -28,6 +29,12 @@ pub async fn load() -> SdkConfig {
 
 pub fn https_client() -> SharedHttpClient {
     aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https()
+}
+
+/// A retry budget for one client. The SDK's own is shared by the whole process, where one test's
+/// faults would use up the retries of the next.
+fn own_retry_budget() -> RetryPartition {
+    RetryPartition::custom("gatepost").build()
 }
 
 /// Every client is built from this, so that every call has a timeout.

@@ -66,7 +66,9 @@ impl Pass<'_> {
             }
             self.seen.answer = None;
             let Next::Call(call) = next else {
-                tracing::debug!(?next, "the pass is over");
+                if let Next::Wait(wait, until) = next {
+                    tracing::debug!(?wait, %until, "the release waits");
+                }
                 if let Some(at) = wake_at {
                     self.cx.wake(&Wake::Release(self.release.value.id.clone()), at).await;
                 }

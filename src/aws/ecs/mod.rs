@@ -14,6 +14,7 @@ use std::sync::Arc;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use aws_sdk_ecs::Client;
+use aws_sdk_ecs::config::Builder;
 use aws_sdk_ecs::types::Failure;
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
@@ -40,9 +41,9 @@ pub struct Page<T> {
 
 impl Ecs {
     pub fn new(sdk: &SdkConfig) -> Self {
-        let sdk = super::bounded(sdk);
-        let once = sdk.to_builder().retry_config(RetryConfig::disabled()).build();
-        Self { client: Client::new(&sdk), once: Client::new(&once), pace: Arc::default() }
+        let config = Builder::from(&super::bounded(sdk)).retry_partition(super::own_retry_budget());
+        let once = Client::from_conf(config.clone().retry_config(RetryConfig::disabled()).build());
+        Self { client: Client::from_conf(config.build()), once, pace: Arc::default() }
     }
 }
 

@@ -1,8 +1,8 @@
 //! A running stack that a test can talk to, and make things go wrong for.
 
-mod log;
+pub mod log;
 mod runner;
-mod tripwire;
+pub mod tripwire;
 
 use std::sync::Arc;
 use std::time::Duration;

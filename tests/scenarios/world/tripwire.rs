@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_smithy_runtime_api::client::http::{
-    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector,
+    http_client_fn,
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use gatepost::app::App;
@@ -53,8 +54,9 @@ pub struct Tripwire {
 }
 
 impl Tripwire {
-    pub fn arm(&self, trip: Trip) {
-        *self.armed.lock().unwrap() = Some(trip);
+    /// `None` disarms it.
+    pub fn arm(&self, trip: impl Into<Option<Trip>>) {
+        *self.armed.lock().unwrap() = trip.into();
     }
 
     pub fn is_armed(&self) -> bool {
@@ -87,11 +89,19 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(local: &Local, tripwire: &Arc<Tripwire>) -> Self {
+        Self::over(local, local.ports(), local.sim.http_client(), tripwire)
+    }
+
+    pub fn over(
+        local: &Local,
+        ports: Ports,
+        wire: SharedHttpClient,
+        tripwire: &Arc<Tripwire>,
+    ) -> Self {
         let probe = Probe { tripwire: tripwire.clone(), tripped: watch::Sender::new(None) };
-        let wired = Arc::new(WiredPorts(probe.clone(), local.ports()));
-        let ports =
-            Ports { store: wired.clone(), queue: wired.clone(), replies: wired, ..local.ports() };
-        let (wire, tripped) = (local.sim.http_client(), probe.tripped.clone());
+        let wired = Arc::new(WiredPorts(probe.clone(), ports.clone()));
+        let ports = Ports { store: wired.clone(), queue: wired.clone(), replies: wired, ..ports };
+        let tripped = probe.tripped.clone();
         let wire = http_client_fn(move |settings, components| {
             SharedHttpConnector::new(WiredHttp(
                 probe.clone(),
@@ -148,19 +158,19 @@ impl Probe {
     }
 }
 
+pub fn operation_of(request: &HttpRequest) -> String {
+    let body = String::from_utf8_lossy(request.body().bytes().unwrap_or_default());
+    let target = request.headers().get("x-amz-target").and_then(|target| target.rsplit('.').next());
+    target.or_else(|| body.strip_prefix("Action=")?.split('&').next()).unwrap_or("?").to_owned()
+}
+
 #[derive(Debug)]
 struct WiredHttp(Probe, SharedHttpConnector);
 
 impl HttpConnector for WiredHttp {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let (probe, wire) = (self.0.clone(), self.1.clone());
-        let body = String::from_utf8_lossy(request.body().bytes().unwrap_or_default());
-        let target =
-            request.headers().get("x-amz-target").and_then(|target| target.rsplit('.').next());
-        let operation = target
-            .or_else(|| body.strip_prefix("Action=")?.split('&').next())
-            .unwrap_or("?")
-            .to_owned();
+        let operation = operation_of(&request);
         // Spawned, since a request that has left arrives whatever becomes of its sender.
         let sent =
             async move { tokio::spawn(async move { wire.call(request).await }).await.unwrap() };

@@ -1,0 +1,12 @@
+//! Random workloads on the real handlers, with everything going wrong that can.
+//!
+//! `frame` knows no workload: it runs the stack, injects the faults and goes through the seeds.
+//! Each other module is a workload with its checks. `docs/testing.md` has the commands.
+
+#![allow(clippy::unwrap_used)]
+
+mod frame;
+mod releases;
+#[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
+#[path = "../scenarios/world/mod.rs"]
+mod world;

@@ -1,0 +1,113 @@
+//! Promise 6, and what each kind of caller is owed.
+
+use std::time::Duration;
+
+use gatepost::ports::Reply;
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::releases::history::{History, Release};
+use crate::releases::resource::responses;
+use crate::world::{SECRET, secs, text};
+
+/// After the faults, a pause can last a minute more and a lost wake-up waits for the sweep.
+const RECOVERY: Duration = Duration::from_secs(150);
+
+fn time_of(history: &History, at: Instant) -> Timestamp {
+    history.play.now() - at.elapsed()
+}
+
+pub fn a_repeat_joins(history: &History, release: &Release) {
+    if let Some(last) = history.ahead_of(release).next()
+        && last.order == release.order
+        && (last.definition() == release.definition() || !last.spec["Image"].is_null())
+    {
+        assert!(last.ended_at <= release.arrived_at, "promise 6: {release:#?} repeats {last:#?}");
+    }
+    // A custom resource sends each of its specs forwards once, and a rollback runs no step.
+    if release.spec["Services"][0] == crate::releases::scene::STACKED {
+        let again = history.ahead_of(release).any(|other| other.order == release.order);
+        assert!(!again, "a stack's request ran twice: {release:#?}");
+    }
+}
+
+pub fn each_request_gets_its_own_release(history: &History) {
+    let accepted = &history.notes.accepted;
+    for (index, answer) in accepted.iter().enumerate() {
+        let release = history.release(text(&answer.status["Id"]));
+        assert_eq!(release.order, answer.order, "promise 6, another spec's release: {release:#?}");
+        let spec = &release.spec;
+        let as_asked = !spec["Image"].is_null() || spec["TaskDefinition"] == release.definition();
+        assert!(as_asked && release.status["Lock"] == spec["Lock"], "{release:#?}");
+        if answer.status.get("EndedAt").is_some() {
+            assert_eq!(answer.status["State"], release.status["State"], "a verdict changed");
+        }
+        for earlier in &accepted[..index] {
+            let joined = earlier.status["Id"] == answer.status["Id"];
+            let known = answer.request_id.is_some() && earlier.request_id == answer.request_id;
+            assert!(joined || !known, "promise 6, a RequestId got a second release: {release:#?}");
+            if joined {
+                history.play.stack.count("case join");
+            }
+        }
+    }
+}
+
+pub fn each_task_token_gets_the_verdict(history: &History) {
+    let replies = history.play.stack.local.replies.received();
+    for accepted in &history.notes.accepted {
+        let Some(ours) = &accepted.token else { continue };
+        let release = history.release(text(&accepted.status["Id"]));
+        let (mut heard_at, mut verdict) = (accepted.at.max(history.calm_at + RECOVERY), None);
+        for (at, reply) in &replies {
+            match reply {
+                Reply::Heartbeat { token } if token.expose() == ours => {}
+                Reply::TaskSuccess { token, .. } if token.expose() == ours => {
+                    verdict = Some("SUCCEEDED")
+                }
+                Reply::TaskFailure { token, error, .. } if token.expose() == ours => {
+                    verdict = error.strip_prefix("Gatepost.");
+                }
+                _ => continue,
+            }
+            let at = time_of(history, *at);
+            assert!(
+                at <= heard_at + secs(120),
+                "no heartbeat from {heard_at} to {at}: {release:#?}"
+            );
+            heard_at = heard_at.max(at);
+        }
+        if verdict.is_some() || !history.notes.stopped.contains_key(ours) {
+            assert_eq!(verdict, Some(crate::world::verdict(&release.status)), "{release:#?}");
+        }
+    }
+}
+
+pub fn each_stack_request_is_answered(history: &History) {
+    let responses = responses(history.play);
+    let requests = &history.notes.stack_requests;
+    for (index, request) in requests.iter().enumerate() {
+        let is_ours = |response: &Value| response["RequestId"] == *request.id;
+        let first = responses.iter().find(|(_, response)| is_ours(response));
+        let answered_at = first.map(|(at, _)| time_of(history, *at));
+        // Nothing can answer during an outage, and a request that has been overtaken needs no answer.
+        if request.sent_at > history.calm_at + RECOVERY {
+            assert!(
+                answered_at.is_some_and(|at| at < request.expires_at),
+                "request {index} waited in vain"
+            );
+        } else if let Some(at) = answered_at {
+            let limit = request.expires_at.max(history.calm_at + RECOVERY);
+            assert!(at < limit, "request {index} was answered late, at {at}");
+        } else {
+            assert!(index + 1 < requests.len(), "the last request was never answered");
+        }
+    }
+}
+
+pub fn no_reply_holds_a_secret(history: &History) {
+    for (_, reply) in history.play.stack.local.replies.received() {
+        assert!(!format!("{reply:?}").contains(SECRET), "{reply:?}");
+    }
+}

@@ -1,0 +1,31 @@
+//! The promises, each as a function of the whole history.
+
+mod callers;
+mod services;
+mod steps;
+
+use super::history::History;
+use crate::world::verdict;
+
+pub fn check(history: &History) {
+    for release in &history.releases {
+        history.play.stack.count(format!("verdict {}", verdict(&release.status)));
+        services::deployed_means_that_the_deployment_succeeded(history, release);
+    }
+    for release in history.queued() {
+        steps::a_pass_is_an_explicit_zero(history, release);
+        steps::releases_on_a_lock_never_overlap(history, release);
+        steps::an_attempt_launches_one_task(history, release);
+        steps::no_step_is_skipped_by_guesswork(history, release);
+        steps::an_ended_release_launches_nothing(history, release);
+        services::later_steps_wait_for_the_old_tasks(history, release);
+        callers::a_repeat_joins(history, release);
+    }
+    steps::only_late_or_cancelled_steps_are_stopped(history);
+    services::no_update_comes_before_its_steps_or_after_its_end(history);
+    services::a_hooked_service_starts_nothing_before_its_steps(history);
+    callers::each_request_gets_its_own_release(history);
+    callers::each_task_token_gets_the_verdict(history);
+    callers::each_stack_request_is_answered(history);
+    callers::no_reply_holds_a_secret(history);
+}

@@ -1,0 +1,99 @@
+//! Promises 2 and 8: when a service may be updated, and when it counts as deployed.
+
+use gatepost::sim::Call;
+use jiff::Timestamp;
+
+use super::steps::last_moment;
+use crate::releases::history::{History, Release, name};
+use crate::releases::scene::HOOKED;
+use crate::world::text;
+
+/// An update names no release, so some release must answer for it.
+pub fn no_update_comes_before_its_steps_or_after_its_end(history: &History) {
+    for call in &history.updates {
+        let answered_for = history.releases.iter().any(|release| may_send(history, release, call));
+        assert!(answered_for, "promise 2: {} {}\n{:#?}", call.at, call.request, history.releases);
+    }
+}
+
+fn may_send(history: &History, release: &Release, call: &Call) -> bool {
+    let wants = release.services().iter().any(|service| {
+        service["Name"] == name(&call.request["service"])
+            && service["TaskDefinition"] == call.request["taskDefinition"]
+    });
+    let lock_has_moved = history.queued().any(|later| {
+        history.ahead_of(later).any(|ahead| ahead.id == release.id)
+            && later.tasks().any(|task| task.created_at < call.at)
+    });
+    wants
+        && history.cleared_at(release).is_some_and(|at| at <= call.at)
+        && history.play.stack.was_under_way(call.at, last_moment(history, release))
+        && !lock_has_moved
+}
+
+pub fn a_hooked_service_starts_nothing_before_its_steps(history: &History) {
+    let group = format!("service:{HOOKED}");
+    for task in
+        history.tasks.iter().filter(|task| task.group == group && task.definition != "web:1")
+    {
+        // A gate's own spec has no services.
+        let covers = |release: &&Release| {
+            release.definition() == task.definition
+                && (release.spec.get("Cluster").is_none()
+                    || release.services().iter().any(|it| it["Name"] == HOOKED))
+                && history.cleared_at(release).is_some_and(|at| at <= task.created_at)
+        };
+        let release = history.queued().find(covers);
+        let release =
+            release.unwrap_or_else(|| panic!("the hook let {task:#?} by: {:#?}", history.releases));
+        if release.services().is_empty() {
+            history.play.stack.count("case gated-deployment");
+        }
+    }
+}
+
+pub fn deployed_means_that_the_deployment_succeeded(history: &History, release: &Release) {
+    if !release.is_rollback {
+        let asked = release.spec["Services"].as_array().into_iter().flatten();
+        assert!(asked.eq(release.services().iter().map(|it| &it["Name"])), "{release:#?}");
+    }
+    for service in release.services() {
+        if service["State"] != "DEPLOYED" {
+            let excused = release.is_rollback || release.status["State"] == "FAILED";
+            assert!(excused, "a false success: {release:#?}");
+            continue;
+        }
+        let from = history.cleared_at(release).unwrap_or_else(|| panic!("promise 2: {release:#?}"));
+        // A release that has failed may yet learn how its update ended.
+        let by =
+            if release.status["State"] == "FAILED" { Timestamp::MAX } else { release.ended_at };
+        let times = history.steady_times(text(&service["Name"]));
+        let was_steady = times.iter().any(|(definition, time)| {
+            definition == name(&service["TaskDefinition"]) && time.start <= by && from < time.end
+        });
+        assert!(was_steady, "promise 8: {release:#?}\n{times:#?}");
+    }
+}
+
+pub fn later_steps_wait_for_the_old_tasks(history: &History, release: &Release) {
+    let Some(first) =
+        release.steps.iter().find(|step| step.after).and_then(|step| step.tasks.first())
+    else {
+        return;
+    };
+    history.play.stack.count("case step-after-update");
+    let from = history.cleared_at(release).unwrap();
+    for service in release.services() {
+        assert_eq!(service["State"], "DEPLOYED", "a step ran too soon: {release:#?}");
+        let group = format!("service:{}", text(&service["Name"]));
+        let old = history.tasks.iter().filter(|task| {
+            task.group == group
+                && task.definition != name(&service["TaskDefinition"])
+                && task.created_at < from
+        });
+        for task in old {
+            let had_stopped = task.stopped_at.is_some_and(|at| at <= first.created_at);
+            assert!(had_stopped, "a step ran beside the old {task:#?}: {release:#?}");
+        }
+    }
+}

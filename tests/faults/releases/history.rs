@@ -1,0 +1,190 @@
+//! What gatepost says of each release, beside what the simulator knows to have happened.
+//!
+//! Only the times at which a release arrived and ended, and its order's number, are taken from the
+//! table: nothing else can tell them.
+
+use std::cell::Ref;
+use std::ops::Range;
+
+use gatepost::sim::{Call, TaskRecord};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::play::{Notes, Play, has_passed};
+use crate::world::text;
+
+pub struct History<'a> {
+    pub play: &'a Play<'a>,
+    pub notes: Ref<'a, Notes>,
+    pub calm_at: Timestamp,
+    /// In order of arrival.
+    pub releases: Vec<Release>,
+    pub tasks: Vec<TaskRecord>,
+    pub launches: Vec<Call>,
+    pub updates: Vec<Call>,
+}
+
+#[derive(Debug)]
+pub struct Release {
+    pub id: String,
+    pub order: usize,
+    pub spec: Value,
+    pub is_rollback: bool,
+    pub arrived_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub status: Value,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub name: String,
+    pub after: bool,
+    /// As the status has it.
+    pub state: String,
+    pub tasks: Vec<TaskRecord>,
+}
+
+impl<'a> History<'a> {
+    pub async fn read(play: &'a Play<'a>, calm_at: Timestamp) -> Self {
+        let mut writes = play.stack.writes();
+        writes.retain(|(_, item)| item.key.sk == "record");
+        let mut releases: Vec<Release> = Vec::new();
+        for (arrived_at, item) in &writes {
+            let id = item.key.pk.strip_prefix("release#").unwrap();
+            if releases.iter().any(|release| release.id == id) {
+                continue;
+            }
+            let record: Value = serde_json::from_str(&item.body).unwrap();
+            let order: usize = text(&record["work"]["tags"]["order"]).parse().unwrap();
+            let mut later = writes.iter().filter(|(_, later)| later.key == item.key);
+            let ended = later.find(|(_, later)| !later.body.contains(r#""ending":null"#));
+            let status = play.insist(&json!({"Action": "GetRelease", "Id": id})).await.unwrap();
+            let step = |(index, step): (usize, &Value)| Step {
+                name: text(&step["Name"]).to_owned(),
+                after: step["Name"] == "clean",
+                state: text(&step["State"]).to_owned(),
+                tasks: play.steps(&format!("{id}/{index}/")),
+            };
+            releases.push(Release {
+                id: id.to_owned(),
+                order,
+                spec: play.notes.borrow().specs[order].clone(),
+                is_rollback: record["place"] == "Outside",
+                arrived_at: *arrived_at,
+                ended_at: ended.expect("every release has ended").0,
+                steps: status["Steps"].as_array().unwrap().iter().enumerate().map(step).collect(),
+                status,
+            });
+        }
+        let sim = &play.stack.sim;
+        let (launches, updates) = (sim.calls_to("RunTask"), sim.calls_to("UpdateService"));
+        Self {
+            play,
+            notes: play.notes.borrow(),
+            calm_at,
+            releases,
+            tasks: sim.tasks(),
+            launches,
+            updates,
+        }
+    }
+
+    pub fn release(&self, id: &str) -> &Release {
+        self.releases.iter().find(|release| release.id == id).unwrap()
+    }
+
+    /// Those that took a lock, which a stack's rollback does not.
+    pub fn queued(&self) -> impl DoubleEndedIterator<Item = &Release> {
+        self.releases.iter().filter(|release| !release.is_rollback)
+    }
+
+    /// The releases that came to the same lock before `release`, the nearest first.
+    pub fn ahead_of<'b>(&'b self, release: &'b Release) -> impl Iterator<Item = &'b Release> {
+        let earlier = self.queued().rev().skip_while(|other| other.id != release.id).skip(1);
+        earlier.filter(|other| other.lock() == release.lock())
+    }
+
+    /// The earliest moment at which a release can have held its lock, with its steps behind it.
+    pub fn cleared_at(&self, release: &Release) -> Option<Timestamp> {
+        let mut at = self
+            .ahead_of(release)
+            .map(|other| other.ended_at)
+            .fold(release.arrived_at, Timestamp::max);
+        for step in release.steps.iter().filter(|step| !step.after && step.state != "SKIPPED") {
+            at = at.max(step.passed_at()?);
+        }
+        Some(at)
+    }
+
+    /// Each time that a service was steady on a definition, after a deployment or a rollback.
+    pub fn steady_times(&self, service: &str) -> Vec<(String, Range<Timestamp>)> {
+        let ecs = |operation, input| self.play.stack.sim.ecs(operation, input).unwrap();
+        let (mut times, mut until, mut token) = (Vec::new(), Timestamp::MAX, Value::Null);
+        loop {
+            let page = self
+                .play
+                .ecs("ListServiceDeployments", json!({"service": service, "nextToken": token}));
+            for brief in page["serviceDeployments"].as_array().unwrap() {
+                let revision = match text(&brief["status"]) {
+                    "SUCCESSFUL" => brief["targetServiceRevisionArn"].clone(),
+                    "ROLLBACK_SUCCESSFUL" => {
+                        let arns =
+                            json!({"serviceDeploymentArns": [brief["serviceDeploymentArn"]]});
+                        let mut found = ecs("DescribeServiceDeployments", arns);
+                        found["serviceDeployments"][0]["rollback"]["serviceRevisionArn"].take()
+                    }
+                    _ => Value::Null,
+                };
+                if !revision.is_null() {
+                    let found =
+                        ecs("DescribeServiceRevisions", json!({"serviceRevisionArns": [revision]}));
+                    let definition = name(&found["serviceRevisions"][0]["taskDefinition"]);
+                    times.push((definition.to_owned(), time(&brief["finishedAt"])..until));
+                }
+                until = time(&brief["createdAt"]);
+            }
+            token = page["nextToken"].clone();
+            if token.is_null() {
+                return times;
+            }
+        }
+    }
+}
+
+impl Release {
+    pub fn lock(&self) -> &str {
+        text(&self.spec["Lock"])
+    }
+
+    pub fn definition(&self) -> &str {
+        name(&self.status["TaskDefinition"])
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.definition().strip_prefix("web:").unwrap().parse().unwrap()
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = &TaskRecord> {
+        self.steps.iter().flat_map(|step| &step.tasks)
+    }
+
+    pub fn services(&self) -> &[Value] {
+        self.status["Services"].as_array().unwrap()
+    }
+}
+
+impl Step {
+    pub fn passed_at(&self) -> Option<Timestamp> {
+        self.tasks.iter().find(|task| has_passed(task))?.stopped_at
+    }
+}
+
+/// What follows the last `/` of an ARN.
+pub fn name(arn: &Value) -> &str {
+    text(arn).rsplit('/').next().unwrap()
+}
+
+fn time(seconds: &Value) -> Timestamp {
+    Timestamp::UNIX_EPOCH + std::time::Duration::from_secs_f64(seconds.as_f64().unwrap())
+}

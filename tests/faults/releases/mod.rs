@@ -1,0 +1,87 @@
+//! Releases and cancellations from every caller, judged by the promises in `docs/releases.md`.
+
+mod callers;
+mod checks;
+mod history;
+mod others;
+mod play;
+mod resource;
+mod scene;
+
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, join_all};
+
+use crate::frame::dice::{chance, pick, seconds};
+use crate::frame::{Campaign, Stack};
+use crate::world::secs;
+use history::History;
+use play::Play;
+
+#[test]
+fn keep_their_promises() {
+    campaign().run();
+}
+
+#[test]
+fn replay_exactly() {
+    campaign().assert_replays();
+}
+
+fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
+    let waits =
+        "Lock Aws Gate Relaunch Unanswered Task Logs Deployment OldTasks ResolveStep Callers";
+    let verdicts = "SUCCEEDED LaunchFailed StepFailed StepInterrupted StepTimedOut OutcomeUnknown \
+                    DeploymentFailed Superseded TimedOut Cancelled";
+    let cases = "join replayed-launch second-attempt pinned-skip going-back step-after-update \
+                 stack-rollback gated-deployment exit-0-after-stop";
+    let named =
+        |kind, names: &'static str| names.split(' ').map(move |name| format!("{kind} {name}"));
+    let expected =
+        named("wait", waits).chain(named("verdict", verdicts)).chain(named("case", cases));
+    Campaign { name: "releases", quick: 0..120, expected: expected.collect(), workload }
+}
+
+async fn workload(stack: &Stack) {
+    let play = Play::new(stack);
+    let (has_resource, has_hook) = (chance(25), chance(30));
+    scene::set_up(&play, has_resource, has_hook);
+
+    let mut actors: Vec<LocalBoxFuture<()>> = Vec::new();
+    // Callers that start at the same moment race for the lock.
+    let starts = [seconds(0..=5), seconds(0..=100), seconds(0..=250)];
+    for _ in 0..fastrand::usize(1..=4) {
+        let order = play.order(scene::release(has_hook));
+        for _ in 0..pick(&[1, 1, 1, 2]) {
+            let start = tokio::time::sleep(pick(&starts));
+            let (play, order) = (&play, order.clone());
+            actors.push(start.then(move |()| callers::any(play, order)).boxed_local());
+        }
+    }
+    if has_resource {
+        actors.push(resource::life(&play).boxed_local());
+    }
+    if has_hook {
+        actors.push(others::deploy_through_hook(&play).boxed_local());
+    }
+    if chance(20) {
+        actors.push(others::move_service(&play).boxed_local());
+    }
+    if chance(50) {
+        actors.push(others::harm_steps(&play).boxed_local());
+    }
+
+    let story = async {
+        let (calm_at, _) = tokio::join!(stack.calm_after(seconds(150..=600)), join_all(actors));
+        stack.converge(secs(2 * 3600), || play.unsettled()).await;
+        if chance(15) {
+            callers::probe(&play).await;
+        }
+        calm_at
+    };
+    let calm_at = tokio::select! {
+        biased;
+        calm_at = story => calm_at,
+        _ = others::operate(&play) => unreachable!(),
+    };
+    checks::check(&History::read(&play, calm_at).await);
+}

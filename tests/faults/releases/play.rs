@@ -1,0 +1,122 @@
+//! What the callers and everybody else have asked for and been told, by their own account.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use gatepost::app::Function;
+use gatepost::model::{Code, Error};
+use gatepost::sim::TaskRecord;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::frame::Stack;
+use crate::frame::dice::linger;
+use crate::world::merged;
+
+/// A spec. Its number is in its tags, so the release that it leads to can be told even when every
+/// answer is lost.
+#[derive(Clone)]
+pub struct Order {
+    pub number: usize,
+    pub spec: Value,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub specs: Vec<Value>,
+    /// Each order's number, once for every caller that has sent it.
+    pub asks: Vec<usize>,
+    pub accepted: Vec<Accepted>,
+    /// When each release was first asked to be cancelled, and to be resolved.
+    pub cancelled: BTreeMap<String, Timestamp>,
+    pub resolved: BTreeMap<String, Timestamp>,
+    /// The task tokens whose executions were stopped, and when.
+    pub stopped: BTreeMap<String, Timestamp>,
+    pub stack_requests: Vec<StackRequest>,
+}
+
+/// A `Release` request that was answered.
+pub struct Accepted {
+    pub at: Timestamp,
+    pub order: usize,
+    pub request_id: Option<String>,
+    pub token: Option<String>,
+    pub status: Value,
+}
+
+pub struct StackRequest {
+    pub id: String,
+    pub sent_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+pub struct Play<'a> {
+    pub stack: &'a Stack,
+    pub notes: RefCell<Notes>,
+}
+
+impl<'a> Play<'a> {
+    pub fn new(stack: &'a Stack) -> Self {
+        Self { stack, notes: RefCell::default() }
+    }
+
+    pub fn order(&self, spec: Value) -> Order {
+        let specs = &mut self.notes.borrow_mut().specs;
+        let number = specs.len();
+        let spec = merged(spec, json!({"Tags": {"order": number.to_string()}}));
+        specs.push(spec.clone());
+        Order { number, spec }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.stack.sim.now()
+    }
+
+    /// Asks until the answer is not `Unavailable`.
+    pub async fn insist(&self, request: &Value) -> Result<Value, Error> {
+        for _ in 0..1000 {
+            match self.stack.invoke(Function::Api, request).await {
+                Err(error) if error.code == Code::Unavailable => linger(1..=30).await,
+                answer => return answer,
+            }
+        }
+        panic!("the API stays unavailable for {}", request["Action"]);
+    }
+
+    /// Acts as somebody other than gatepost.
+    pub fn ecs(&self, operation: &str, input: Value) -> Value {
+        let input = merged(json!({"cluster": gatepost::cli::scenery::CLUSTER}), input);
+        self.stack.sim.ecs(operation, input).unwrap()
+    }
+
+    /// The tasks whose `startedBy` begins `gatepost/release/` and then `prefix`.
+    pub fn steps(&self, prefix: &str) -> Vec<TaskRecord> {
+        let prefix = format!("gatepost/release/{prefix}");
+        let mut tasks = self.stack.sim.tasks();
+        tasks.retain(|task| task.started_by.as_ref().is_some_and(|by| by.starts_with(&prefix)));
+        tasks
+    }
+
+    /// Something that is still to end: a release, a lock's queue, a step's task or a deployment.
+    pub fn unsettled(&self) -> Option<String> {
+        let items = self.stack.local.store.items();
+        let open = items.iter().find(|item| {
+            item.key.pk == "open" || (item.key.sk == "head" && !item.body.contains("[]"))
+        });
+        if let Some(item) = open {
+            let pk = format!("release#{}", item.key.sk);
+            return Some(format!("{:?}", items.iter().find(|it| it.key.pk == pk).unwrap_or(item)));
+        }
+        if let Some(task) = self.steps("").iter().find(|task| task.stopped_at.is_none()) {
+            return Some(format!("{task:?}"));
+        }
+        let hooked = json!({"cluster": "prod", "service": super::scene::HOOKED, "status": ["PENDING", "IN_PROGRESS"]});
+        let listed = self.stack.sim.ecs("ListServiceDeployments", hooked).ok()?;
+        listed["serviceDeployments"].get(0).map(Value::to_string)
+    }
+}
+
+/// Promise 1, as the simulator knows it.
+pub fn has_passed(task: &TaskRecord) -> bool {
+    task.stop_code == Some("EssentialContainerExited") && task.exit_codes.get("app") == Some(&0)
+}

@@ -1,0 +1,125 @@
+//! The account, how its containers behave, and random specs for it.
+
+use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::sim::{Host, Program};
+use serde_json::{Value, json};
+
+use super::play::Play;
+use crate::frame::dice::{chance, pick, seconds};
+use crate::world::{SECRET, merged, secs};
+
+/// The service that has the deployment hook, and the one that only the custom resource updates.
+pub const HOOKED: &str = "api";
+pub const STACKED: &str = "worker";
+/// The revision whose image is pinned by digest.
+pub const PINNED: u64 = 4;
+pub const STEP_TIMEOUT: u64 = 120;
+
+pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
+    let sim = &play.stack.sim;
+    sim.ecs("CreateCluster", json!({"clusterName": CLUSTER})).unwrap();
+    sim.add_host(CLUSTER, Host::default());
+    for revision in 1..=5 {
+        let pin = if revision == PINNED { "@sha256:4444" } else { ":latest" };
+        let mut definition = scenery::web(&format!("repo/web{pin}"));
+        definition["requiresCompatibilities"] = json!(["FARGATE", "EC2"]);
+        // A second essential container makes steps run from a derived definition.
+        let proxy = (revision == 5).then(|| json!({"name": "proxy", "image": "repo/proxy:1"}));
+        definition["containerDefinitions"].as_array_mut().unwrap().extend(proxy);
+        sim.ecs("RegisterTaskDefinition", definition).unwrap();
+    }
+    for (name, _) in
+        [("web", true), (STACKED, has_resource), (HOOKED, has_hook)].iter().filter(|s| s.1)
+    {
+        play.ecs(
+            "CreateService",
+            merged(scenery::service(name, "web:1"), json!({"desiredCount": 1})),
+        );
+    }
+    if has_hook {
+        let details = play.order(common()).spec;
+        let hook = json!({
+            "hookTargetArn": "arn:aws:lambda:eu-west-1:111122223333:function:gatepost-hook",
+            "roleArn": "arn:aws:iam::111122223333:role/hook",
+            "lifecycleStages": ["PRE_SCALE_UP"],
+            "hookDetails": if chance(50) { details.to_string().into() } else { details },
+        });
+        let configuration = json!({"lifecycleHooks": [hook]});
+        play.ecs(
+            "UpdateService",
+            json!({"service": HOOKED, "deploymentConfiguration": configuration}),
+        );
+    }
+
+    let broken = chance(30).then(|| fastrand::usize(2..=5));
+    let weather = play.stack.weather.clone();
+    sim.on_launch(move |launch| match launch.command.first().map(String::as_str) {
+        Some("probe") => Some(Program::exits(0, secs(1))),
+        Some(_) => Some(step()),
+        None if Some(launch.revision) == broken && launch.family == "web" && !weather.is_calm() => {
+            Some(Program::fails_to_start("CannotStartContainerError"))
+        }
+        // Old tasks outlast the deployment that replaces them.
+        None => Some(Program::forever().on_stop(0, seconds(1..=29))),
+    });
+}
+
+/// The same command may do any of these, as a migration that meets a changing database does.
+fn step() -> Program {
+    let exits = |code| Program::exits(code, seconds(0..=40));
+    let program = match fastrand::u32(..100) {
+        0..70 => exits(0),
+        70..78 => exits(pick(&[1, 2, 137])),
+        78..81 => exits(0).without_exit_code(),
+        81..83 => exits(0).without_stop_code(),
+        83..86 => Program::fails_to_start("CannotPullContainerError"),
+        86..91 => Program::fails_to_start("RESOURCE:MEMORY"),
+        91..95 => Program::exits(0, seconds(STEP_TIMEOUT - 30..=STEP_TIMEOUT + 10)),
+        95..99 => Program::forever(),
+        _ => Program::forever().never_stops(),
+    };
+    let program = if chance(60) { program.on_stop(0, secs(1)) } else { program };
+    if chance(70) { program.prints([format!("connecting with {SECRET}")]) } else { program }
+}
+
+/// The keys that every caller can give.
+pub fn common() -> Value {
+    let second = json!([{"Name": "migrate"}, {"Name": "seed"}]);
+    let spec = json!({
+        "Command": ["run"],
+        "Container": "app",
+        "Environment": {"PASSWORD": SECRET},
+        "Lock": if chance(85) { "main" } else { "other" },
+        "StepTimeout": STEP_TIMEOUT,
+        "Steps": if chance(20) { second } else { json!([{"Name": "migrate"}]) },
+        "LaunchType": chance(50).then_some("EC2"),
+        "Rerun": chance(10).then_some(true),
+        "Timeout": chance(12).then(|| fastrand::u64(20..=300)),
+    });
+    merged(json!({}), spec)
+}
+
+pub fn release(has_hook: bool) -> Value {
+    let revision = fastrand::u64(1..=5);
+    let services = match fastrand::u32(..10) {
+        0..3 => None,
+        3..7 if has_hook => Some(pick(&[vec![HOOKED], vec!["web", HOOKED]])),
+        _ => Some(vec!["web"]),
+    };
+    let mut spec = common();
+    if services.is_some() && chance(10) {
+        spec["Steps"] = json!([]);
+    }
+    let keys = json!({
+        "Cluster": CLUSTER,
+        "TaskDefinition": format!("web:{revision}"),
+        "LaunchLike": "web",
+        "Version": chance(40).then(|| pick(&["a", "a", "b"])),
+        "After": (services.is_some() && chance(20)).then(|| json!([{"Name": "clean"}])),
+        "Services": services,
+        "Image": (revision != PINNED && chance(10)).then(|| pick(&["repo/web:x", "repo/web:y"])),
+        "Supersede": chance(12).then_some(true),
+        "ForceNewDeployment": chance(10).then_some(true),
+    });
+    merged(spec, keys)
+}
