@@ -6,6 +6,7 @@ mod definitions;
 mod deployments;
 mod launches;
 mod lock;
+mod postgres;
 mod skipping;
 mod stale_reads;
 mod timeouts;
