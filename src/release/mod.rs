@@ -19,6 +19,8 @@ mod resolve;
 mod rollback;
 mod seen;
 mod spec;
+#[cfg(test)]
+mod spec_properties;
 mod status;
 mod summary;
 mod survey;

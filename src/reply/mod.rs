@@ -1,6 +1,8 @@
 //! Callers that wait outside an invocation, and the answers that they get.
 
 mod audience;
+#[cfg(test)]
+mod properties;
 mod resource;
 
 use futures_util::future::join_all;

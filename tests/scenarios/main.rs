@@ -6,6 +6,7 @@
 
 mod callers;
 mod daemons;
+mod formats;
 mod inputs;
 mod releases;
 mod samples;

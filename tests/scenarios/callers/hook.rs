@@ -21,7 +21,7 @@ impl World {
     }
 
     /// Updates `web` as another deploy tool would, and returns the deployment's ARN.
-    fn deploy(&self, definition: &str) -> String {
+    pub fn deploy(&self, definition: &str) -> String {
         self.ecs(
             "UpdateService",
             json!({"service": "web", "taskDefinition": definition, "forceNewDeployment": true}),
@@ -30,7 +30,7 @@ impl World {
         text(&listed["serviceDeployments"][0]["serviceDeploymentArn"]).to_owned()
     }
 
-    async fn deployment_end(&self, arn: &str) -> String {
+    pub async fn deployment_end(&self, arn: &str) -> String {
         until("the deployment's end", async || {
             let found = self
                 .sim

@@ -1,7 +1,7 @@
 //! Each way of calling gatepost.
 
 mod api;
-mod cloudformation;
+pub mod cloudformation;
 mod hook;
 mod stale_rollbacks;
 mod step_functions;

@@ -1,0 +1,50 @@
+//! What an earlier gatepost left in the table and the queue, which this one must finish.
+//!
+//! A fixture is recorded once, by `GATEPOST_RECORD=1 cargo test --test scenarios formats`, and only
+//! if its file is missing. When one of these tests fails, the change would break an upgrade.
+
+mod fixture;
+mod releases;
+
+use std::path::PathBuf;
+
+use gatepost::config::variable;
+
+use crate::world::World;
+use fixture::Fixture;
+
+fn directory() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios/formats/1")
+}
+
+/// A world as it stood when the fixture `name` was recorded.
+///
+/// `scene` is what others did to the account at the start. `lead_up` runs only to record: it brings
+/// gatepost to the moment to keep, and may change the account only through gatepost.
+async fn reopen(name: &str, scene: impl Fn(&World), lead_up: impl AsyncFn(&World)) -> World {
+    let path = directory().join(format!("{name}.jsonl"));
+    let staged = || {
+        let world = World::new();
+        scene(&world);
+        world
+    };
+    if !path.exists() && variable("GATEPOST_RECORD").is_some() {
+        let world = staged();
+        let start = world.sim.now();
+        lead_up(&world).await;
+        std::fs::write(&path, Fixture::record(&world, start).to_string()).unwrap();
+    }
+    let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{name}: {error}"));
+    let world = staged();
+    Fixture::parse(&text).restore(&world).await;
+    world
+}
+
+/// Checks that some fixture has each of `parts`, so that none is lost when one is recorded anew.
+fn assert_kept(parts: &[&str]) {
+    let files = std::fs::read_dir(directory()).unwrap();
+    let all: String =
+        files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let missing: Vec<_> = parts.iter().filter(|part| !all.contains(**part)).collect();
+    assert!(missing.is_empty(), "no fixture has {missing:?}");
+}

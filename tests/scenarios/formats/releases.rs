@@ -1,0 +1,264 @@
+//! Releases of format 1, in every state that one can be left in.
+
+use gatepost::ports::Reply;
+use gatepost::sim::Fault;
+use serde_json::{Value, json};
+
+use super::{assert_kept, reopen};
+use crate::callers::answers;
+use crate::callers::cloudformation::Resource;
+use crate::releases::sidecar;
+use crate::world::{World, assert_says, merged, migrate, pass, spec, states, text, until, verdict};
+
+fn as_it_is(_: &World) {}
+
+impl World {
+    /// Oldest first.
+    async fn release_ids(&self) -> Vec<String> {
+        let listed = self.api(json!({"Action": "ListReleases", "Lock": "prod/web"})).await;
+        let releases = listed["Releases"].as_array().unwrap().iter().rev();
+        releases.map(|status| text(&status["Id"]).to_owned()).collect()
+    }
+
+    async fn assert_ends(&self, verdicts: &[&str], tasks: usize, web_runs: &str) {
+        let mut found = Vec::new();
+        for id in self.release_ids().await {
+            found.push(verdict(&self.ended(&id).await).to_owned());
+        }
+        assert_eq!(found, verdicts);
+        assert_eq!((self.steps().len(), self.web_runs().as_str()), (tasks, web_runs));
+    }
+}
+
+#[test]
+fn every_record_and_state_has_a_fixture() {
+    let keys = [
+        r#""sk":"record""#,
+        r#""sk":"head""#,
+        r#""sk":"pass#"#,
+        r#""sk":"release#"#,
+        r#""sk":"refusal""#,
+        r#""sk":"requests""#,
+        r#""sk":"baseline""#,
+        r#""pk":"history""#,
+        r#""pk":"open""#,
+        r#""pk":"request#"#,
+        r#""pk":"service#"#,
+        r#""pk":"derived#"#,
+        r#""wake":{"release""#,
+    ];
+    assert_kept(&keys);
+    let states = "Behind Holder Outside Pending Launching Retrying Running Passed Skipped Failed \
+                  Unknown Untouched Updating Deploying Deployed Task Resource Apply RollBack";
+    let states: Vec<_> = states.split(' ').map(|state| format!("\"{state}\"")).collect();
+    assert_kept(&states.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_running_step_and_the_queue_behind_it_go_on() {
+    let world = reopen("release-running", as_it_is, async |world| {
+        world
+            .api(json!({"Action": "Release", "TaskToken": "token", "Spec": spec(json!({}))}))
+            .await;
+        world.running_step().await;
+        world.start(json!({"TaskDefinition": "web:1"})).await;
+        world.runner.set_down(true);
+        pass(1).await;
+        world.start(json!({"TaskDefinition": "web:3", "Supersede": true})).await;
+    })
+    .await;
+    world.assert_ends(&["Superseded", "Superseded", "SUCCEEDED"], 2, "web:3").await;
+    assert!(matches!(answers(&world.local.replies)[..], [Reply::TaskFailure { .. }]));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_with_no_answer_is_replayed_to_the_letter() {
+    let world = reopen("release-launching", as_it_is, async |world| {
+        world.sim.inject(Fault::lost_reply("RunTask"));
+        let keys =
+            json!({"Environment": {"A": "1"}, "Tags": {"team": "db"}, "Cpu": 512, "Memory": 1024});
+        world.start(keys).await;
+        pass(2).await;
+    })
+    .await;
+    world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
+    assert!(matches!(&world.sim.calls_to("RunTask")[..], [replay] if replay.reply.is_ok()));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_that_found_no_room_is_tried_again() {
+    let world = reopen("release-retrying", as_it_is, async |world| {
+        world.sim.inject(Fault::placement_failure("RunTask", "RESOURCE:MEMORY"));
+        world.start(json!({})).await;
+        pass(2).await;
+    })
+    .await;
+    world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_whose_image_is_yet_to_be_registered_is_joined_and_run() {
+    let keys = || json!({"Image": "repo/web:new", "LaunchType": "FARGATE", "Timeout": "1h"});
+    let world = reopen("release-unprepared", as_it_is, async |world| {
+        world.runner.set_down(true);
+        pass(1).await;
+        world.start(keys()).await;
+    })
+    .await;
+    world.start(keys()).await;
+    world.assert_ends(&["SUCCEEDED"], 1, "web:4").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_with_no_answer_is_not_sent_again() {
+    let world = reopen("release-updating", as_it_is, async |world| {
+        world.sim.inject(Fault::lost_reply("UpdateService"));
+        world.runner.deliver(crate::world::Events::Dropped);
+        world.start(json!({"After": [{"Name": "drop"}]})).await;
+        world.web_moves_to("web:2").await;
+        pass(1).await;
+    })
+    .await;
+    world.assert_ends(&["SUCCEEDED"], 2, "web:2").await;
+    assert_eq!(world.count("UpdateService"), 0);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_step_is_stopped() {
+    let world = reopen("release-cancelled", as_it_is, async |world| {
+        let id = world.start(json!({"Command": ["sleep"]})).await;
+        world.running_step().await;
+        world.runner.set_down(true);
+        pass(1).await;
+        world.cancel(&id).await;
+    })
+    .await;
+    world.assert_ends(&["Cancelled"], 1, "web:1").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_outcome_blocks_until_it_is_resolved() {
+    let world = reopen("release-unknown", as_it_is, async |world| {
+        world.sim.inject(Fault::server_error("RunTask"));
+        let id = world.start(json!({"Timeout": 5})).await;
+        world.start(json!({"TaskDefinition": "web:3"})).await;
+        let is_unknown = async || states(&world.status(&id).await["Steps"]) == ["UNKNOWN"];
+        until("the doubt", async || is_unknown().await.then_some(())).await;
+    })
+    .await;
+    pass(200).await;
+    assert_eq!(world.steps(), []);
+    let id = &world.release_ids().await[0];
+    world.api(json!({"Action": "ResolveStep", "Id": id, "Step": "migrate", "As": "Failed", "Reason": "no trace"})).await;
+    world.assert_ends(&["TimedOut", "SUCCEEDED"], 1, "web:3").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_has_ended_is_remembered() {
+    let scene = |world: &World| world.register_web(json!({}), &[sidecar("proxy", true)]);
+    let keys = || json!({"TaskDefinition": "web:4", "Container": "app", "Version": "v4", "Environment": {"A": "1"}});
+    let request = || json!({"Action": "Release", "RequestId": "run-1", "Spec": spec(keys())});
+    let world = reopen("release-ended", scene, async |world| {
+        world.ended(text(&world.api(request()).await["Id"])).await;
+        world.release(keys()).await;
+        world.release(json!({"Command": migrate(1, 5)})).await;
+        pass(1).await;
+    })
+    .await;
+    let ids = world.release_ids().await;
+    assert_eq!(world.api(request()).await["Id"], ids[0]);
+    assert_eq!(world.status(&ids[2]).await["Error"]["LogTail"][1], "exiting with 1");
+
+    let same_code = world.release(keys()).await;
+    assert_says(&same_code["Summary"], &["the same code passed it", &ids[0]]);
+    let back =
+        world.release(merged(keys(), json!({"TaskDefinition": "web:3", "Version": null}))).await;
+    assert_says(&back["Summary"], &["web:3 goes back from web:4"]);
+    assert_eq!((world.count("RunTask"), world.count("RegisterTaskDefinition")), (0, 0));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_goes_on_waiting_for_its_release() {
+    let scene = |world: &World| {
+        world.put_hook(&json!({"Command": migrate(0, 30)}));
+        world.deploy("web:2");
+    };
+    let world = reopen("hook-waiting", scene, async |world| drop(world.running_step().await)).await;
+    assert_eq!(world.deployment_end(&latest_deployment(&world)).await, "SUCCESSFUL");
+    world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hooks_refusal_can_be_read() {
+    let scene = |world: &World| {
+        world.put_hook(&json!({"Comand": ["true"]}));
+        world.deploy("web:2");
+    };
+    let world = reopen("hook-refused", scene, async |_| pass(1).await).await;
+    let error =
+        world.try_api(json!({"Action": "GetRelease", "Id": latest_deployment(&world)})).await;
+    assert_says(
+        &error.unwrap_err(),
+        &["the hook refused this deployment", "did you mean Command?"],
+    );
+}
+
+fn latest_deployment(world: &World) -> String {
+    let listed = world.ecs("ListServiceDeployments", json!({"service": "web"}));
+    text(&listed["serviceDeployments"][0]["serviceDeploymentArn"]).to_owned()
+}
+
+fn on(definition: &str) -> Value {
+    spec(json!({"TaskDefinition": definition}))
+}
+
+/// A resource that was created on `web:2`, and whose update to `web:3` is deploying.
+async fn update_resource(world: &World) -> Resource<'_> {
+    let mut resource = Resource::new(world, "GatepostRelease", "Release");
+    resource.create(&on("web:2")).await;
+    resource.deliver(&resource.request("Update", &on("web:2"), &on("web:3"))).await;
+    world.web_moves_to("web:3").await;
+    pass(1).await;
+    resource
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resources_update_is_answered_and_can_be_rolled_back() {
+    let world =
+        reopen("resource-updating", as_it_is, async |world| drop(update_resource(world).await))
+            .await;
+    let mut resource = Resource::new(&world, "GatepostRelease", "Release");
+    let [_create, update] =
+        [(); 2].map(|()| resource.request("Update", &on("web:2"), &on("web:3")));
+    assert_eq!(resource.response(&update).await["Status"], "SUCCESS");
+
+    let rollback = resource.update(&on("web:3"), &on("web:2")).await;
+    assert_says(&rollback["Data"]["TaskDefinition"], &["web:2"]);
+    world.assert_ends(&["SUCCEEDED"; 3], 2, "web:2").await;
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resources_rollback_is_carried_out() {
+    let world = reopen("resource-rolling-back", as_it_is, async |world| {
+        let resource = update_resource(world).await;
+        world.runner.set_down(true);
+        pass(1).await;
+        resource.deliver(&resource.request("Update", &on("web:3"), &on("web:2"))).await;
+    })
+    .await;
+    world.assert_ends(&["SUCCEEDED", "Cancelled", "SUCCEEDED"], 2, "web:2").await;
+    let rollback = json!({"RequestId": "Release-3"});
+    let response = Resource::new(&world, "GatepostRelease", "Release").response(&rollback).await;
+    assert_eq!(response["Status"], "SUCCESS");
+    world.finish().await;
+}
