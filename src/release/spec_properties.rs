@@ -30,6 +30,10 @@ fn keys() -> Vec<String> {
     keys
 }
 
+fn key() -> impl Strategy<Value = String> {
+    prop_oneof![9 => select(keys()), 1 => "[a-z=\u{1b}\r é]{0,6}"]
+}
+
 /// Real keys with values of any kind, which gets further into the reader than noise would.
 fn junk() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
@@ -42,10 +46,9 @@ fn junk() -> impl Strategy<Value = Value> {
             .prop_map(Value::from),
     ];
     leaf.prop_recursive(4, 40, 5, |inner| {
-        let key = prop_oneof![9 => select(keys()), 1 => "(?s).{0,6}"];
         prop_oneof![
             vec(inner.clone(), 0..4).prop_map(Value::from),
-            btree_map(key, inner, 0..6).prop_map(|map| map.into_iter().collect()),
+            btree_map(key(), inner, 0..6).prop_map(|map| map.into_iter().collect()),
         ]
     })
 }
@@ -123,7 +126,7 @@ proptest! {
     #[test]
     fn any_value_anywhere_is_read_or_refused_in_plain_text(
         mut spec in valid(),
-        changes in vec((any::<Index>(), select(keys()), junk()), 1..4),
+        changes in vec((any::<Index>(), key(), junk()), 1..4),
     ) {
         let places = maps(&spec);
         for (place, key, value) in changes {
