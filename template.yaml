@@ -13,11 +13,24 @@ Parameters:
     Description: The task, execution and volume roles that gatepost may pass to ECS. An ARN may end in *.
     AllowedPattern: ^arn:aws[a-z-]*:iam::\d{12}:role/[^*?\s]+\*?$
     ConstraintDescription: must be role ARNs, or prefixes of role names followed by *, separated by commas
+  RelayImage:
+    Type: String
+    Description: An image of gatepost-relay that tasks can pull. Only StopSignal needs it.
+    Default: ""
+  AlarmTopicArn:
+    Type: String
+    Description: An SNS topic that is told when an alarm goes off, and when it ends.
+    AllowedPattern: ^(arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+)?$
+    ConstraintDescription: must be an SNS topic's ARN, or empty
+    Default: ""
   Architecture:
     Type: String
     Description: The functions' processor. Give the same value to sam build and sam deploy.
     AllowedValues: [x86_64, arm64]
     Default: x86_64
+
+Conditions:
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
   Function:
@@ -30,6 +43,7 @@ Globals:
         GATEPOST_TABLE: !Ref Table
         GATEPOST_QUEUE_URL: !Ref Queue
         GATEPOST_CLUSTERS: !Join [",", !Ref ClusterArns]
+        GATEPOST_RELAY_IMAGE: !Ref RelayImage
         GATEPOST_LOG: info
 
 Resources:
@@ -69,7 +83,7 @@ Resources:
       BuildProperties: {Binary: bootstrap}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-api
-      Description: Accepts releases and daemons, and reports on them
+      Description: Accepts releases, daemons and fleets, and reports on them
       Handler: api
       Role: !GetAtt ApiRole.Arn
       LoggingConfig: {LogGroup: !Ref ApiLogs}
@@ -178,6 +192,8 @@ Resources:
                   - !GetAtt TaskRule.Arn
                   - !GetAtt HostRule.Arn
                   - !GetAtt DeploymentRule.Arn
+                  - !GetAtt LifecycleRule.Arn
+                  - !GetAtt SpotRule.Arn
                   - !GetAtt SweepRule.Arn
 
   # Rules. Each puts the whole event on the queue.
@@ -225,6 +241,33 @@ Resources:
           Arn: !GetAtt Queue.Arn
           DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
 
+  LifecycleRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: One of gatepost's lifecycle hooks holds an instance
+      EventPattern:
+        source: [aws.autoscaling]
+        detail-type: [EC2 Instance-launch Lifecycle Action, EC2 Instance-terminate Lifecycle Action]
+        detail:
+          LifecycleHookName: [gatepost-launch, gatepost-terminate]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  SpotRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Spot is about to take an instance
+      # These events name no cluster, so the controller does the filtering.
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [EC2 Spot Instance Interruption Warning]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
   SweepRule:
     Type: AWS::Events::Rule
     Properties:
@@ -234,6 +277,96 @@ Resources:
         - Id: queue
           Arn: !GetAtt Queue.Arn
           DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  # Alarms and the dashboard. Each metric also exists with the dimension `Cluster`.
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: gatepost could not handle a message. Read it in the dead-letter queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  SilentSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No sweep has finished for ten minutes. Run `gatepost doctor`.
+      Namespace: gatepost
+      MetricName: Sweeps
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  BlockedLockAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A step's outcome is unknown, and its lock waits for `gatepost resolve`.
+      Namespace: gatepost
+      MetricName: BlockedLocks
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  UncoveredHostAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A host has lacked a daemon for too long. `gatepost status` says why.
+      Namespace: gatepost
+      MetricName: UncoveredHosts
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      # Dashboards are global, and there may be a stack in each Region.
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {
+          "widgets": [
+            {"type": "metric", "width": 8, "properties": {"title": "Releases", "region": "${AWS::Region}", "stat": "Sum",
+              "metrics": [["gatepost", "ReleasesSucceeded"], ["gatepost", "ReleasesFailed"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Longest release and lock wait", "region": "${AWS::Region}", "stat": "Maximum",
+              "metrics": [["gatepost", "ReleaseDuration"], ["gatepost", "LockWait"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Blocked locks", "region": "${AWS::Region}", "stat": "Maximum",
+              "metrics": [["gatepost", "BlockedLocks"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Uncovered hosts", "region": "${AWS::Region}", "stat": "Maximum",
+              "metrics": [["gatepost", "UncoveredHosts"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Daemon restarts", "region": "${AWS::Region}", "stat": "Sum",
+              "metrics": [["gatepost", "DaemonRestarts"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Longest drain", "region": "${AWS::Region}", "stat": "Maximum",
+              "metrics": [["gatepost", "DrainDuration"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Sweeps", "region": "${AWS::Region}", "stat": "Sum",
+              "metrics": [["gatepost", "Sweeps"]]}},
+            {"type": "metric", "width": 8, "properties": {"title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum",
+              "metrics": [["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}}
+          ]
+        }
 
   # Permissions. ECS calls are confined by the `ecs:cluster` condition, because a template cannot
   # turn a list of cluster ARNs into the ARNs of their tasks, hosts and services.
@@ -277,6 +410,29 @@ Resources:
             Action: ecs:DescribeTaskDefinition
             Resource: "*"
 
+  DaemonChecksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What a function needs to check a daemon or a fleet before it accepts one
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # This action has no `ecs:cluster` key; the cluster is its resource.
+          - Sid: TryHostFilters
+            Effect: Allow
+            Action: ecs:ListContainerInstances
+            Resource: !Ref ClusterArns
+          # Cannot be scoped further: a capacity provider's ARN does not name its cluster.
+          - Sid: FindManagedScaling
+            Effect: Allow
+            Action: ecs:DescribeCapacityProviders
+            Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
+          # Cannot be scoped: this action has no resource type and no condition key.
+          - Sid: ReadGroupTags
+            Effect: Allow
+            Action: autoscaling:DescribeAutoScalingGroups
+            Resource: "*"
+
   ControllerRole:
     Type: AWS::IAM::Role
     Properties:
@@ -312,6 +468,7 @@ Resources:
                   - ecs:RunTask
                   - ecs:StartTask
                   - ecs:StopTask
+                  - ecs:UpdateContainerInstancesState
                   - ecs:UpdateService
                 Resource: "*"
                 Condition:
@@ -321,6 +478,27 @@ Resources:
                 Effect: Allow
                 Action: ecs:ListContainerInstances
                 Resource: !Ref ClusterArns
+              # Cannot be scoped: these actions have no resource type and no condition key.
+              - Sid: ReadGroups
+                Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribeWarmPool
+                Resource: "*"
+              # IAM has no key for a hook's name, and a template cannot take the names out of
+              # ClusterArns. So any group with the tag is allowed, and gatepost checks its value.
+              - Sid: ManageHooksOfTaggedGroups
+                Effect: Allow
+                Action:
+                  - autoscaling:CompleteLifecycleAction
+                  - autoscaling:DeleteLifecycleHook
+                  - autoscaling:PutLifecycleHook
+                  - autoscaling:RecordLifecycleActionHeartbeat
+                Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                Condition:
+                  "Null": {aws:ResourceTag/gatepost:cluster: "false"}
               # Cannot be scoped further: a task definition belongs to no cluster, and a release
               # may copy any family.
               - Sid: CopyTaskDefinitions
@@ -365,7 +543,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: api
           PolicyDocument:
@@ -391,7 +569,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: cloudformation
           PolicyDocument:

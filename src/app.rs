@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::aws::autoscaling::AutoScaling;
 use crate::aws::ecs::Ecs;
 use crate::aws::logs::Logs;
 use crate::aws::{AwsReplies, DynamoDb, Sqs};
@@ -47,12 +48,19 @@ pub struct App {
     config: Arc<Config>,
     ports: Ports,
     ecs: Ecs,
+    scaling: AutoScaling,
     logs: Logs,
 }
 
 impl App {
     pub fn new(config: Config, ports: Ports, sdk: &SdkConfig) -> Self {
-        Self { config: Arc::new(config), ports, ecs: Ecs::new(sdk), logs: Logs::new(sdk) }
+        Self {
+            config: Arc::new(config),
+            ports,
+            ecs: Ecs::new(sdk),
+            scaling: AutoScaling::new(sdk),
+            logs: Logs::new(sdk),
+        }
     }
 
     pub fn on_aws(config: Config, sdk: &SdkConfig) -> Self {
@@ -72,8 +80,16 @@ impl App {
         payload: &str,
         deadline: Timestamp,
     ) -> Result<Value, Error> {
-        let Self { config, ports, ecs, logs } = self.clone();
-        let cx = Context { config, table: Table(ports.store.clone()), ports, ecs, logs, deadline };
+        let Self { config, ports, ecs, scaling, logs } = self.clone();
+        let cx = Context {
+            config,
+            table: Table(ports.store.clone()),
+            ports,
+            ecs,
+            scaling,
+            logs,
+            deadline,
+        };
         // Boxed, since a handler's future is large and deeply nested.
         let handling: BoxFuture<_> = match function {
             Function::Controller => Box::pin(handler::controller::handle(&cx, payload)),

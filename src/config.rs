@@ -8,6 +8,8 @@ pub struct Config {
     pub queue_url: String,
     /// The only clusters that gatepost touches.
     pub clusters: Vec<ClusterArn>,
+    /// The image that `StopSignal` takes `gatepost-relay` from.
+    pub relay_image: Option<String>,
     /// Set when an emulator stands in for AWS, and so issues response URLs of its own.
     pub endpoint_overridden: bool,
 }
@@ -42,6 +44,7 @@ impl Config {
             table: required("GATEPOST_TABLE")?,
             queue_url: required("GATEPOST_QUEUE_URL")?,
             clusters: clusters.collect::<Result<_, _>>()?,
+            relay_image: variable("GATEPOST_RELAY_IMAGE"),
             endpoint_overridden: variable("AWS_ENDPOINT_URL").is_some(),
         })
     }

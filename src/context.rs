@@ -5,17 +5,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::aws::autoscaling::AutoScaling;
 use crate::aws::ecs::Ecs;
 use crate::aws::logs::Logs;
 use crate::config::Config;
-use crate::model::elapsed;
+use crate::model::{ClusterArn, elapsed};
 use crate::ports::{Ports, Table, Wake};
+use crate::telemetry::{self, Metric};
 
 pub struct Context {
     pub config: Arc<Config>,
     pub ports: Ports,
     pub table: Table,
     pub ecs: Ecs,
+    pub scaling: AutoScaling,
     pub logs: Logs,
     /// When Lambda ends this invocation.
     pub deadline: Timestamp,
@@ -28,6 +31,10 @@ impl Context {
 
     pub fn time_left(&self) -> Duration {
         elapsed(self.now(), self.deadline)
+    }
+
+    pub fn measure(&self, cluster: &ClusterArn, metric: Metric) {
+        telemetry::emit(cluster, metric, self.now());
     }
 
     /// Has the controller look at something. A failure is only logged: the sweep covers for it.

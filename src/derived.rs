@@ -13,14 +13,16 @@ pub async fn derive(
     source: &DefinitionArn,
     edits: &Edits,
 ) -> Result<DefinitionArn, Fault> {
+    if edits.is_empty() {
+        return Ok(source.clone());
+    }
     let key = Key::new(format!("derived#{source}"), digest(edits));
     if let Some(known) = cx.table.value::<DefinitionArn>(key.clone()).await?
         && cx.ecs.definition(known.as_str()).await?.is_some_and(|copy| copy.active)
     {
         return Ok(known);
     }
-    let family = format!("{}{}", source.family(), Edits::FAMILY_SUFFIX);
-    let copy = cx.ecs.copy_definition(source, &family, edits).await?;
+    let copy = cx.ecs.copy_definition(source, &edits.family(source), edits).await?;
     // A rival's copy is as good as ours.
     let _either = cx.table.commit(vec![Stored::replacing(key, &copy).put()]).await?;
     Ok(copy)

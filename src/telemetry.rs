@@ -1,24 +1,98 @@
-//! Logs, as one JSON object a line.
+//! Logs and metrics, as one JSON object a line.
 
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
 use tracing::level_filters::LevelFilter;
-use tracing::{Level, Subscriber};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::fmt::format::{DefaultFields, FormatEvent, FormatFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, MakeWriter};
 use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::model::ClusterArn;
+
+const METRICS: &str = "metrics";
+
+/// The stack's dashboard and alarms use these names.
+#[derive(Clone, Copy, Debug)]
+pub enum Metric {
+    ReleasesSucceeded,
+    ReleasesFailed,
+    ReleaseDuration(Duration),
+    LockWait(Duration),
+    BlockedLocks,
+    UncoveredHosts(usize),
+    DaemonRestarts(usize),
+    DrainDuration(Duration),
+    Sweeps,
+}
+
+/// Writes a line in CloudWatch's embedded metric format, for one cluster and for all together.
+pub fn emit(cluster: &ClusterArn, metric: Metric, now: Timestamp) {
+    let count = |name, count: usize| (name, "Count", json!(count));
+    let time = |name, time: Duration| (name, "Seconds", json!(time.as_secs()));
+    let (name, unit, value) = match metric {
+        Metric::ReleasesSucceeded => count("ReleasesSucceeded", 1),
+        Metric::ReleasesFailed => count("ReleasesFailed", 1),
+        Metric::ReleaseDuration(taken) => time("ReleaseDuration", taken),
+        Metric::LockWait(taken) => time("LockWait", taken),
+        Metric::BlockedLocks => count("BlockedLocks", 1),
+        Metric::UncoveredHosts(hosts) => count("UncoveredHosts", hosts),
+        Metric::DaemonRestarts(restarts) => count("DaemonRestarts", restarts),
+        Metric::DrainDuration(taken) => time("DrainDuration", taken),
+        Metric::Sweeps => count("Sweeps", 1),
+    };
+    let directive = json!({
+        "Namespace": "gatepost",
+        "Dimensions": [[], ["Cluster"]],
+        "Metrics": [{"Name": name, "Unit": unit}],
+    });
+    let metadata = json!({"Timestamp": now.as_millisecond(), "CloudWatchMetrics": [directive]});
+    let line = json!({"_aws": metadata, "Cluster": cluster.name(), name: value});
+    tracing::info!(target: METRICS, "{line}");
+}
 
 /// `level` is the value of `GATEPOST_LOG`. It raises gatepost's own logs only: the libraries'
 /// detailed logs hold whole requests, and so environment values and tokens.
 pub fn subscriber<W>(level: Option<&str>, writer: W) -> impl Subscriber + Send + Sync + use<W>
 where
-    W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
+    W: for<'a> MakeWriter<'a> + Clone + Send + Sync + 'static,
 {
     let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-    let lines = tracing_subscriber::fmt::layer()
+    let logged = Targets::new()
+        .with_default(Level::ERROR)
+        .with_target("gatepost", level)
+        .with_target(METRICS, LevelFilter::OFF);
+    let logs = tracing_subscriber::fmt::layer()
         .json()
         .flatten_event(true)
         .with_span_list(false)
         .with_target(false)
-        .with_writer(writer);
-    let filter = Targets::new().with_default(Level::ERROR).with_target("gatepost", level);
-    tracing_subscriber::registry().with(lines).with(filter)
+        .with_writer(writer.clone())
+        .with_filter(logged);
+    let metrics = tracing_subscriber::fmt::layer()
+        .event_format(Verbatim)
+        .with_writer(writer)
+        .with_filter(Targets::new().with_target(METRICS, Level::INFO));
+    tracing_subscriber::registry().with(logs).with(metrics)
+}
+
+/// CloudWatch finds a metric only at the top level of a line.
+struct Verbatim;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for Verbatim {
+    fn format_event(
+        &self,
+        context: &FmtContext<S, DefaultFields>,
+        mut writer: Writer,
+        event: &Event,
+    ) -> fmt::Result {
+        context.format_fields(writer.by_ref(), event)?;
+        writeln!(writer)
+    }
 }

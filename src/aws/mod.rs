@@ -1,5 +1,6 @@
 //! AWS, one file for each service. SDK types stay in here.
 
+pub(crate) mod autoscaling;
 mod dynamodb;
 pub(crate) mod ecs;
 mod fault;

@@ -3,6 +3,7 @@
 //! The script only acts and waits. Every line under a heading is an answer of the API, or is read
 //! from the simulator.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -12,11 +13,12 @@ use serde_json::{Value, json};
 use super::local::Local;
 use super::scenery::{self, CLUSTER};
 use crate::app::Function;
-use crate::model::{READY_ATTRIBUTE, elapsed};
-use crate::sim::{Host, Program, Sim, TaskRecord};
+use crate::model::{CLUSTER_TAG, READY_ATTRIBUTE, elapsed, listed};
+use crate::sim::{Group, Host, Program, Sim, TaskRecord};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const GROUP: &str = "on-demand";
 /// Any part of the story that takes longer than this has gone wrong.
 const PATIENCE_SECONDS: u32 = 900;
 
@@ -85,7 +87,73 @@ impl Demo<'_> {
         self.watch_daemon(|status| status["Ready"] == 3).await?;
         self.show_host(&host)?;
         self.watch_daemon(|status| status["Ready"] == 4).await?;
-        self.show_host(&host)
+        self.show_host(&host)?;
+
+        self.tell_of_a_fleet().await
+    }
+
+    async fn tell_of_a_fleet(&mut self) -> Result {
+        let sim = self.local.sim.clone();
+        self.heading("A group scales out, and its new instance waits for the daemon")?;
+        let tags = [(CLUSTER_TAG.to_owned(), CLUSTER.to_owned())].into();
+        sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, ..Group::default() });
+        let spec = json!({"Cluster": CLUSTER, "AutoScalingGroup": GROUP});
+        self.send(json!({"Action": "PutFleet", "Spec": spec, "Wait": true})).await?;
+        let instance = sim.launch_instance(GROUP, Some(Duration::from_secs(20)));
+        self.watch_instance(&instance, "InService").await?;
+
+        self.heading("A bad revision gets no further than its canary")?;
+        sim.ecs("RegisterTaskDefinition", scenery::agent("repo/agent:broken"))?;
+        let crash = Program::exits(2, Duration::from_secs(1));
+        sim.on_launch(move |launch| launch.image.ends_with(":broken").then(|| crash.clone()));
+        let spec = json!({"Cluster": CLUSTER, "Name": "agent", "TaskDefinition": "agent:2"});
+        self.send(json!({"Action": "PutDaemon", "Spec": spec})).await?;
+        self.watch_daemon(|status| status["State"] == "ROLLED_BACK" && status["Ready"] == 5)
+            .await?;
+        let tried = sim.tasks().into_iter().filter(|task| task.definition == "agent:2");
+        let hosts: BTreeSet<_> = tried.map(|task| task.host).collect();
+        self.line("ECS", &format!("hosts that ever ran agent:2: {}", hosts.len()))?;
+
+        self.heading("The group scales in: the app first, then the daemon, then the host")?;
+        let app = scenery::container("report", "repo/report");
+        sim.ecs(
+            "RegisterTaskDefinition",
+            json!({"family": "report", "containerDefinitions": [app]}),
+        )?;
+        let job = Program::exits(0, Duration::from_secs(30));
+        sim.on_launch(move |launch| (launch.family == "report").then(|| job.clone()));
+        sim.ecs("StartTask", json!({"cluster": CLUSTER, "taskDefinition": "report", "containerInstances": [sim.host_of(&instance)]}))?;
+        sim.terminate_instance(&instance);
+        self.watch_instance(&instance, "Terminated").await
+    }
+
+    /// Shows each change in what the simulator has of an instance, until it is in the state `end`.
+    async fn watch_instance(&mut self, instance: &str, end: &str) -> Result {
+        let (sim, mut shown) = (self.local.sim.clone(), String::new());
+        for _ in 0..PATIENCE_SECONDS {
+            let state = sim.instance_state(instance);
+            let host = sim.host_of(instance).map_or("not registered".into(), |host| {
+                let tasks =
+                    self.tasks_on(&host).into_iter().filter(|task| task.last_status == "RUNNING");
+                let running = listed(tasks.map(|task| task.definition));
+                let ready = if sim.host_attribute(&host, READY_ATTRIBUTE).is_some() {
+                    " and ready"
+                } else {
+                    ""
+                };
+                format!("{}{ready}, and runs [{running}]", sim.host_status(&host))
+            });
+            let news = format!("the instance is {state}; its host is {host}");
+            if news != shown {
+                self.line("ECS", &news)?;
+                shown = news;
+            }
+            if state == end {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Err(format!("the demo is stuck at: {shown}").into())
     }
 
     async fn release(&mut self, definition: &str) -> Result {

@@ -14,13 +14,16 @@ use tokio::time::{sleep, timeout};
 
 use crate::app::{App, Function};
 use crate::config::Config;
-use crate::model::Error;
+use crate::model::{Error, Hook};
 use crate::ports::Ports;
 use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, TokioClock};
 use crate::sim::{ACCOUNT, REGION, Sim};
 
 /// How often the event bus and an idle queue are looked at.
 pub const POLL: Duration = Duration::from_millis(100);
+
+/// The stack's `RelayImage`.
+pub const RELAY_IMAGE: &str = "repo/gatepost-relay:1";
 
 #[derive(Clone)]
 pub struct Local {
@@ -36,7 +39,12 @@ impl Local {
     /// A stack whose `ClusterArns` are the named clusters.
     pub fn new(sim: Sim, clusters: &[&str]) -> Self {
         let arn = |name| format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{name}").as_str().into();
-        let config = Config { clusters: clusters.iter().map(arn).collect(), ..Config::default() };
+        let relay_image = Some(RELAY_IMAGE.into());
+        let config = Config {
+            clusters: clusters.iter().map(arn).collect(),
+            relay_image,
+            ..Config::default()
+        };
         let (store, queue, replies) = (Arc::default(), Arc::default(), Arc::default());
         let ports = ports(&sim, &store, &queue, &replies);
         let front_door = App::new(config.clone(), ports, &sdk_config(sim.http_client()));
@@ -105,7 +113,8 @@ impl Local {
                         .is_some_and(|by| by.starts_with("gatepost/"))
                 }
                 "ECS Container Instance State Change" => ours,
-                kind => kind == "ECS Deployment State Change",
+                "ECS Deployment State Change" | "EC2 Spot Instance Interruption Warning" => true,
+                _ => Hook::BOTH.iter().any(|hook| detail["LifecycleHookName"] == hook.name()),
             }
         });
         events
@@ -163,7 +172,7 @@ fn ports(
 }
 
 /// It reads nothing from the environment, so it cannot reach a real account.
-fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
+pub fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
     let keys = Credentials::new("simulated", "simulated", None, None, "gatepost");
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())

@@ -1,272 +1,221 @@
 //! Taking a request to put or delete a daemon.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
-use super::record::{Daemon, Phase, Revision};
-use super::spec::DaemonSpec;
-use super::status::Status;
+use super::record::{Backing, Daemon, Filter, Phase};
+use super::revision::Revision;
+use super::spec::{DaemonSpec, check_not_circular};
+use super::status::standing;
+use super::subject::{Request, Standing};
+use super::tenure::{Deletion, Kept, Tenure, admit, withdraw};
 use crate::context::Context;
-use crate::model::{ClusterArn, Definition, Error, Overrides, digest, listed, quoted};
-use crate::ports::{Stored, Wake, Write};
-use crate::reply::{Audience, Caller};
+use crate::model::{ClusterArn, Error, FaultKind, Service, listed};
+use crate::ports::{Stored, Write};
 use crate::spec::Problems;
 
 const MAX_DAEMONS: usize = 20;
-/// ECS's default for a container with no `stopTimeout`.
-const DEFAULT_STOP_TIMEOUT: u32 = 30;
-const REQUEST_RETENTION: Duration = Duration::from_hours(90 * 24);
 
-pub struct Request {
-    pub spec: DaemonSpec,
-    pub request_id: Option<String>,
-    pub caller: Option<Caller>,
+pub async fn put(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    request: &Request,
+    spec: &DaemonSpec,
+) -> Result<Standing, Error> {
+    let fresh = survey(cx, ledger.cluster, spec).await?;
+    let daemon = cx.table.transact(|| record(cx, ledger, request, &fresh)).await?;
+    Ok(standing(cx, ledger, &daemon).await?)
 }
 
-/// What a `RequestId` was used for.
-#[derive(Serialize, Deserialize)]
-struct RequestNote {
-    spec_digest: String,
-    generation: u64,
-}
-
-pub async fn put(cx: &Context, request: &Request) -> Result<Status, Error> {
-    let cluster = cx.config.cluster(&request.spec.cluster)?;
-    let ledger = Ledger { table: &cx.table, cluster: &cluster };
-    let revision = survey(cx, &cluster, &request.spec).await?;
-    let daemon = cx.table.transact(|| record(cx, ledger, request, &revision)).await?;
-    announce(cx, ledger, &daemon).await
-}
-
-/// What `put` would do, with nothing recorded.
-pub async fn dry_run(cx: &Context, request: &Request) -> Result<Status, Error> {
-    let cluster = cx.config.cluster(&request.spec.cluster)?;
-    let ledger = Ledger { table: &cx.table, cluster: &cluster };
-    let revision = survey(cx, &cluster, &request.spec).await?;
-    let before = cx.table.value::<Daemon>(ledger.daemon_key(&request.spec.name)).await?;
-    let (_, daemon) = record(cx, ledger, request, &revision).await?;
-    let wanted = revision.definition.name();
-    let summary = match &before {
-        None => format!("would start {wanted} on every host"),
-        Some(before) if before.generation == daemon.generation => "would change nothing".into(),
-        Some(before) if before.goal().id == revision.id => {
+/// How things would stand after `put`, and what it would do.
+pub async fn foresee(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    request: &Request,
+    spec: &DaemonSpec,
+) -> Result<(Standing, String), Error> {
+    let fresh = survey(cx, ledger.cluster, spec).await?;
+    let before = cx.table.value::<Daemon>(ledger.daemon_key(&spec.name)).await?;
+    let (_, daemon) = record(cx, ledger, request, &fresh).await?;
+    let wanted = fresh.wanted.definition.name();
+    let hosts = if fresh.filter.is_some() { "every matching host" } else { "every host" };
+    let summary = match (&before, &fresh.service) {
+        (Some(before), _) if before.tenure.generation == daemon.tenure.generation => {
+            "would change nothing".into()
+        }
+        (_, Some(service)) => {
+            format!("would look for the service {} on {hosts}", service.arn.name())
+        }
+        (None, None) => format!("would start {wanted} on {hosts}"),
+        (Some(before), None) if before.goal().id == fresh.wanted.id => {
             "would change its settings, and replace no task".into()
         }
-        Some(before) => {
+        (Some(before), None) => {
             format!("would roll its hosts from {} to {wanted}", before.goal().definition.name())
         }
     };
-    Ok(Status::of(&daemon, &ledger.all_hosts().await?, cx.now()).foreseen(summary))
+    Ok((standing(cx, ledger, &daemon).await?, summary))
 }
 
-/// `None` if there is no such daemon.
 pub async fn delete(
     cx: &Context,
-    cluster: &ClusterArn,
+    ledger: Ledger<'_>,
     name: &str,
-    keep_tasks: bool,
-    caller: Option<&Caller>,
-) -> Result<Option<Status>, Error> {
-    let ledger = Ledger { table: &cx.table, cluster };
-    let decide = || async {
-        let mut roster = ledger.roster().await?;
-        let daemons = ledger.daemons().await?;
-        let found = daemons.iter().find(|daemon| daemon.value.name == name);
-        let Some(mut stored) = found.cloned() else {
-            return Ok((Vec::new(), None));
-        };
-        let daemon = &mut stored.value;
-        if !daemon.is_leaving() {
-            roster.value.generation += 1;
-            daemon.audience.turn_over(daemon.verdict());
-            (daemon.generation, daemon.phase) =
-                (roster.value.generation, Phase::Deleting { keep_tasks });
-        }
-        if let Some(caller) = caller {
-            caller.join(&mut daemon.audience.callers)?;
-        }
-        Ok::<_, Error>((vec![roster.put(), stored.put()], Some(stored.value)))
+    deletion: Deletion<'_>,
+) -> Result<Option<Standing>, Error> {
+    let begin = |daemon: &mut Daemon| {
+        daemon.phase =
+            Phase::Deleting { keep_tasks: deletion.keep_tasks || daemon.service.is_some() };
     };
-    match cx.table.transact(decide).await? {
-        Some(daemon) => announce(cx, ledger, &daemon).await.map(Some),
+    match withdraw(ledger, ledger.daemon_key(name), deletion, begin).await? {
+        Some(daemon) => Ok(Some(standing(cx, ledger, &daemon).await?)),
         None => Ok(None),
     }
 }
 
-async fn announce(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result<Status, Error> {
-    if daemon.verdict().is_none() {
-        cx.wake_now(&Wake::Sweep { cluster: ledger.cluster.clone(), slice: None }).await;
-    }
-    if !daemon.audience.is_empty() {
-        cx.wake_now(&Wake::Review(ledger.cluster.clone())).await;
-    }
-    Ok(Status::of(daemon, &ledger.all_hosts().await?, cx.now()))
-}
-
-async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result<Revision, Error> {
-    cx.ecs.require_cluster(cluster).await?;
-    let missing = || {
-        Error::not_found(format!(
-            "TaskDefinition: there is no task definition {}",
-            spec.task_definition
-        ))
+/// Checks `spec` against the account, and gives the daemon as it would be if it were new.
+async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result<Daemon, Error> {
+    let providers = cx.ecs.require_cluster(cluster).await?;
+    let service = match &spec.service {
+        Some(name) => Some(daemon_service(cx, cluster, name).await?),
+        None => None,
     };
-    let definition = cx.ecs.definition(&spec.task_definition).await?.ok_or_else(missing)?;
-    Ok(resolve(spec, &definition)?)
-}
+    let (key, reference) = match &service {
+        Some(service) => ("Service", service.definition.as_ref().map(ToString::to_string)),
+        None => ("TaskDefinition", spec.task_definition.clone()),
+    };
+    let reference = reference.unwrap_or_default();
+    let missing = || Error::not_found(format!("{key}: there is no task definition {reference}"));
+    let definition = cx.ecs.definition(&reference).await?.ok_or_else(missing)?;
 
-fn resolve(spec: &DaemonSpec, definition: &Definition) -> Result<Revision, Problems> {
     let mut problems = Problems::default();
-    let name = definition.arn.name();
-    if !definition.active {
-        problems.add("TaskDefinition", format!("{name} is INACTIVE, so ECS will not run it"));
-    }
-    if !definition.constraints.is_empty() {
-        problems.add(
-            "TaskDefinition",
-            format!("{name} has placement constraints, which this version does not support"),
+    let constraints = || {
+        definition.constraints.iter().chain(service.iter().flat_map(|service| &service.constraints))
+    };
+    for constraint in constraints() {
+        problems.note(
+            key,
+            check_not_circular(constraint).map_err(|why| format!("has a constraint that {why}")),
         );
     }
-    match (definition.awsvpc, &spec.network_configuration) {
-        (true, None) => {
-            problems.add("NetworkConfiguration", format!("is required, since {name} uses awsvpc"))
-        }
-        (false, Some(_)) => problems.add(
-            "NetworkConfiguration",
-            format!("cannot be used, since {name} does not use awsvpc"),
-        ),
-        _ => {}
-    }
-    let overridden = spec.container.is_some()
-        || spec.command.is_some()
-        || spec.environment.iter().next().is_some();
-    let container = overridden.then(|| definition.main_container(spec.container.as_deref()));
-    let overrides =
-        container.and_then(|container| problems.note("Container", container)).map(|container| {
-            Overrides {
-                container: container.name.clone(),
-                command: spec.command.clone().map(|command| command.0),
-                environment: spec.environment.clone(),
-                cpu: None,
-                memory: None,
+    if let Some(expression) = &spec.r#where {
+        match cx.ecs.host_page(cluster, Some(expression), None).await {
+            Err(fault) if fault.kind == FaultKind::Rejected => {
+                problems.add("Where", format!("ECS refuses it: {}", fault.detail))
             }
-        });
-    if let Some(overrides) = &overrides {
-        problems.note("Environment", overrides.check_size());
+            listed => drop(listed?),
+        }
     }
-    let stop_timeouts =
-        definition.containers.iter().map(|c| c.stop_timeout.unwrap_or(DEFAULT_STOP_TIMEOUT));
-    let revision = Revision {
-        id: String::new(),
-        definition: definition.arn.clone(),
-        overrides,
-        network: spec.network_configuration.clone(),
-        tags: spec.tags.clone(),
-        health_check: definition.has_health_check(),
-        stop_timeout: stop_timeouts.max().unwrap_or(DEFAULT_STOP_TIMEOUT),
+    let revision = if service.is_some() {
+        Ok(Revision::plain(&definition))
+    } else {
+        if spec.allow_managed_scaling != Some(true) {
+            problems.note(key, check_scaling(&cx.ecs.scaling_providers(providers).await?));
+        }
+        Revision::resolve(spec, &definition, cx.config.relay_image.as_deref())
     };
-    problems.or(revision.identified())
+    let (wanted, ()) = Problems::both(revision, problems.or(()))?;
+    Ok(Daemon {
+        name: spec.name.clone(),
+        filter: Filter::all_of(spec.r#where.iter().chain(constraints())),
+        service: service.map(|service| Backing { arn: service.arn, obstacle: None }),
+        r#where: spec.r#where.clone(),
+        required: spec.required.unwrap_or(true),
+        needs: spec.needs.iter().cloned().collect(),
+        pace: spec.pace(),
+        wanted,
+        good: None,
+        phase: Phase::Rolling { canaries: 0 },
+        turns: BTreeSet::new(),
+        tenure: Tenure::default(),
+    })
+}
+
+async fn daemon_service(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<Service, Error> {
+    match cx.ecs.services(cluster, &[name]).await?.pop() {
+        Some(service) if service.is_daemon => Ok(service),
+        Some(_) => Err(Error::invalid(format!(
+            "Service: {name} does not have the DAEMON scheduling strategy"
+        ))),
+        None => Err(Error::not_found(format!(
+            "Service: there is no active service {name} in {}",
+            cluster.name()
+        ))),
+    }
+}
+
+fn check_scaling(providers: &[String]) -> Result<(), String> {
+    if providers.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "the cluster has managed scaling ({}), which counts gatepost's tasks as work and would never \
+         scale in; run a DAEMON service and name it in Service, or set AllowManagedScaling",
+        listed(providers)
+    ))
 }
 
 async fn record(
     cx: &Context,
     ledger: Ledger<'_>,
     request: &Request,
-    revision: &Revision,
+    fresh: &Daemon,
 ) -> Result<(Vec<Write>, Daemon), Error> {
-    let spec = &request.spec;
-    let mut roster = ledger.roster().await?;
-    let (own, others): (Vec<_>, Vec<_>) =
-        ledger.daemons().await?.into_iter().partition(|daemon| daemon.value.name == spec.name);
-    let own = own.into_iter().next();
-    let note_key = request.request_id.as_ref().map(|id| ledger.key(format!("request#{id}")));
-    let note = match &note_key {
-        Some(key) => cx.table.value::<RequestNote>(key.clone()).await?,
-        None => None,
-    };
-    let before = own.as_ref().map(|stored| &stored.value);
-    let mut daemon = if let Some(note) = &note {
-        if note.spec_digest != digest(spec) {
-            let id = quoted(request.request_id.as_deref().unwrap_or_default());
-            return Err(Error::invalid(format!("RequestId: {id} was used with another spec")));
-        }
-        before
-            .filter(|daemon| daemon.generation == note.generation)
-            .cloned()
-            .ok_or_else(Audience::superseded)?
-    } else {
-        let daemon = revise(before, spec, revision, roster.value.generation + 1);
-        check_among(&daemon, &others)?;
-        daemon
-    };
-    if let Some(caller) = &request.caller {
-        caller.join(&mut daemon.audience.callers)?;
-    }
-    roster.value.generation = roster.value.generation.max(daemon.generation);
-    let mut stored =
-        own.unwrap_or_else(|| Stored::new(ledger.daemon_key(&spec.name), daemon.clone()));
-    stored.value = daemon;
-    let mut writes = vec![roster.put(), stored.put()];
-    if let (Some(key), None) = (note_key, note) {
-        let note = RequestNote { spec_digest: digest(spec), generation: stored.value.generation };
-        writes.push(Stored::new(key, note).put().expiring(cx.now() + REQUEST_RETENTION));
-    }
-    Ok((writes, stored.value))
+    let roster = ledger.roster().await?;
+    let all = ledger.daemons().await?;
+    admit(ledger, roster, ledger.daemon_key(&fresh.name), request, cx.now(), |before| {
+        check_among(fresh, &all)?;
+        revise(before, fresh.clone())
+    })
+    .await
 }
 
-/// The daemon once `spec` is put. A repeat changes nothing, unless the last try failed.
-fn revise(
-    before: Option<&Daemon>,
-    spec: &DaemonSpec,
-    wanted: &Revision,
-    generation: u64,
-) -> Daemon {
-    let pace = spec.pace();
-    let good = before
-        .filter(|before| before.phase != Phase::Deleted)
-        .and_then(|before| before.good.clone());
-    let untried = good.as_ref().is_some_and(|good| good.id != wanted.id);
-    let mut daemon = Daemon {
-        name: spec.name.clone(),
-        generation,
-        required: spec.required.unwrap_or(true),
-        needs: spec.needs.iter().cloned().collect(),
-        pace,
-        wanted: wanted.clone(),
-        good,
-        phase: Phase::Rolling { canaries: if untried { pace.canary } else { 0 } },
-        turns: BTreeSet::new(),
-        audience: Audience::default(),
+/// A repeat changes nothing, unless the last try failed.
+fn revise(before: Option<&Daemon>, mut daemon: Daemon) -> Result<Option<Daemon>, Error> {
+    let Some(before) = before.filter(|before| before.phase != Phase::Deleted) else {
+        return Ok(Some(daemon));
     };
-    let Some(before) = before else { return daemon };
+    if before.service.is_some() != daemon.service.is_some() {
+        return Err(Error::invalid(format!(
+            "Name: {} cannot change between TaskDefinition and Service; delete it first, or use another name",
+            daemon.name
+        )));
+    }
     let settings = |daemon: &Daemon| {
-        (daemon.required, daemon.needs.clone(), daemon.pace, daemon.wanted.id.clone())
+        (
+            daemon.group(),
+            daemon.filter.clone(),
+            daemon.required,
+            daemon.needs.clone(),
+            daemon.pace,
+            daemon.wanted.id.clone(),
+        )
     };
     if settings(before) == settings(&daemon)
         && matches!(before.phase, Phase::Rolling { .. } | Phase::Done)
     {
-        return before.clone();
+        return Ok(None);
     }
     // Hosts that the last rollout took down still count against `MaxUnavailable`.
-    (daemon.turns, daemon.audience) = (before.turns.clone(), before.audience.clone());
-    daemon.audience.turn_over(before.verdict());
-    daemon
+    (daemon.good, daemon.turns) = (before.good.clone(), before.turns.clone());
+    if daemon.good.as_ref().is_some_and(|good| good.id != daemon.wanted.id) {
+        daemon.phase = Phase::Rolling { canaries: daemon.pace.canary };
+    }
+    Ok(Some(daemon))
 }
 
 /// The rules that hold across a cluster's daemons.
-fn check_among(daemon: &Daemon, others: &[Stored<Daemon>]) -> Result<(), Problems> {
+fn check_among(daemon: &Daemon, all: &[Stored<Daemon>]) -> Result<(), Problems> {
     let mut problems = Problems::default();
+    let mut others: Vec<&Daemon> =
+        all.iter().map(|other| &other.value).filter(|other| other.name != daemon.name).collect();
     if others.len() >= MAX_DAEMONS {
         problems.add(
             "Name",
             format!("the cluster has {MAX_DAEMONS} daemons already, which is the limit"),
         );
     }
-    let others: Vec<&Daemon> =
-        others.iter().map(|other| &other.value).filter(|other| !other.is_leaving()).collect();
+    others.retain(|other| !other.is_leaving());
     // The others have no cycle among them, so any cycle passes through this daemon.
     let mut paths: Vec<Vec<&str>> =
         daemon.needs.iter().map(|need| vec![daemon.name.as_str(), need]).collect();

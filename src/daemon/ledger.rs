@@ -1,10 +1,12 @@
-//! Where a cluster's daemons and hosts are kept.
+//! Where a cluster's daemons, fleets, hosts and holds are kept.
 
 use serde::{Deserialize, Serialize};
 
+use super::fleet::Fleet;
+use super::holds::Hold;
 use super::record::Daemon;
 use super::slot::HostRecord;
-use crate::model::{ClusterArn, Fault, HostArn};
+use crate::model::{ClusterArn, Fault, Hook, HostArn, InstanceId};
 use crate::ports::{Key, Query, Stored, Table};
 
 /// Changes with every put and delete, so that rules across daemons are checked one request at a time.
@@ -32,16 +34,43 @@ impl Ledger<'_> {
         self.key(format!("host#{}", host.name()))
     }
 
+    pub fn fleet_key(self, group: &str) -> Key {
+        self.key(format!("fleet#{group}"))
+    }
+
+    pub fn hold_key(self, instance: &InstanceId, hook: Hook) -> Key {
+        self.key(format!("hold#{instance}#{hook:?}"))
+    }
+
+    /// The volumes that have outlived a daemon's tasks.
+    pub fn kept_volumes(self, daemon: &str) -> Query {
+        self.all(&format!("volume#{daemon}#"))
+    }
+
+    pub fn all(self, prefix: &str) -> Query {
+        Query::all(self.key("").pk, prefix)
+    }
+
+    pub async fn fleets(self) -> Result<Vec<Stored<Fleet>>, Fault> {
+        self.table.query(&self.all("fleet#")).await
+    }
+
+    pub async fn holds(self, group: &str) -> Result<Vec<Stored<Hold>>, Fault> {
+        let mut holds = self.table.query::<Hold>(&self.all("hold#")).await?;
+        holds.retain(|hold| hold.value.action.group == group);
+        Ok(holds)
+    }
+
     pub async fn roster(self) -> Result<Stored<Roster>, Fault> {
         self.table.get_or_default(self.key("roster")).await
     }
 
     pub async fn daemons(self) -> Result<Vec<Stored<Daemon>>, Fault> {
-        self.table.query(&Query::all(self.key("").pk, "daemon#")).await
+        self.table.query(&self.all("daemon#")).await
     }
 
     pub async fn all_hosts(self) -> Result<Vec<HostRecord>, Fault> {
-        let hosts = self.table.query(&Query::all(self.key("").pk, "host#")).await?;
+        let hosts = self.table.query(&self.all("host#")).await?;
         Ok(hosts.into_iter().map(|stored| stored.value).collect())
     }
 

@@ -5,168 +5,227 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::record::{Daemon, daemon_of_task};
+use super::drain::Stage;
+use super::fleet::Fleet;
+use super::record::{Daemon, Filter};
+use super::seen::{Hints, Seen, needs_reading};
 use super::slot::{HostRecord, Slot, SlotState};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault, Host, HostArn, Task, TaskArn, TaskStatus, elapsed};
+use crate::model::{
+    ClusterArn, Fault, Health, HostArn, HostStatus, InstanceId, Task, TaskArn, TaskStatus, elapsed,
+};
 
 /// A claim this young is most likely about to be answered.
 const SEARCH_AFTER: Duration = Duration::from_secs(5);
 
-/// Why some hosts are to be looked at.
-#[derive(Clone, Debug, Default)]
-pub struct Hints {
-    /// To be read afresh, whatever is on record.
-    pub hosts: BTreeSet<HostArn>,
-    pub host_events: Vec<Host>,
-    pub task_events: Vec<Task>,
-}
-
-impl Hints {
-    pub fn of(hosts: impl IntoIterator<Item = HostArn>) -> Self {
-        Self { hosts: hosts.into_iter().collect(), ..Self::default() }
-    }
-
-    pub(super) fn all_hosts(&self) -> Vec<HostArn> {
-        let told = self.host_events.iter().map(|host| &host.arn);
-        let with_tasks = self.task_events.iter().filter_map(|task| task.host.as_ref());
-        let all: BTreeSet<_> = self.hosts.iter().chain(told).chain(with_tasks).collect();
-        all.into_iter().cloned().collect()
-    }
-}
-
-/// One host, as a pass saw it.
-#[derive(Clone, Debug, Default)]
-pub struct Seen {
-    pub host: Option<Host>,
-    /// Whether ECS was asked for the host. If so and `host` is `None`, ECS does not know it.
-    pub was_read: bool,
-    /// The latest word on each task, from a read or an event.
-    pub tasks: BTreeMap<TaskArn, Task>,
-    /// The tasks that ECS was asked for, and whether it knew each.
-    pub asked: BTreeMap<TaskArn, bool>,
-    /// When the host's tasks were listed, if they were and all could be read.
-    pub searched_at: Option<Timestamp>,
-}
-
 pub struct Observation {
     pub hosts: BTreeMap<HostArn, Seen>,
-    /// The last read that failed. What it would have shown is left out above.
+    /// A read that failed. What it would have shown is left out above.
     pub fault: Option<Fault>,
 }
 
-pub async fn observe(
-    cx: &Context,
-    cluster: &ClusterArn,
-    daemons: &[&Daemon],
-    records: &[&HostRecord],
-    hints: &Hints,
-) -> Observation {
-    let mut all = Observation { hosts: BTreeMap::new(), fault: None };
-    let mut to_read = Vec::new();
-    for record in records {
-        let seen = from_events(&record.arn, hints);
-        if hints.hosts.contains(&record.arn) || needs_reading(record, daemons, &seen) {
-            to_read.push(*record);
-        }
-        all.hosts.insert(record.arn.clone(), seen);
+pub struct Observer<'a> {
+    pub cx: &'a Context,
+    pub cluster: &'a ClusterArn,
+    pub daemons: &'a [&'a Daemon],
+    pub fleets: &'a [&'a Fleet],
+}
+
+/// A host that is being read.
+type Look<'a> = (&'a HostRecord, &'a mut Seen);
+
+impl Observer<'_> {
+    pub async fn observe(&self, records: &[&HostRecord], hints: &Hints) -> Observation {
+        let mut all: Vec<Seen> = records.iter().map(|record| hints.of_host(&record.arn)).collect();
+        let mut looks: Vec<Look> = records.iter().copied().zip(&mut all).collect();
+        looks.retain(|(record, seen)| needs_reading(record, self.daemons, seen));
+        let results = [
+            self.read_hosts(&mut looks).await,
+            self.read_known_tasks(&mut looks).await,
+            self.search(&mut looks).await,
+            self.read_fits(&mut looks).await,
+            self.read_health_checks(&mut looks).await,
+            self.read_drain_timeouts(&mut looks).await,
+        ];
+        let hosts = records.iter().map(|record| record.arn.clone()).zip(all).collect();
+        Observation { hosts, fault: results.into_iter().find_map(Result::err) }
     }
-    let hosts = all.read_hosts(cx, cluster, &to_read).await;
-    let tasks = all.read_tasks(cx, cluster, &to_read).await;
-    all.fault = hosts.and(tasks).err().or(all.fault);
-    all
-}
 
-fn from_events(arn: &HostArn, hints: &Hints) -> Seen {
-    let host =
-        hints.host_events.iter().filter(|host| host.arn == *arn).max_by_key(|host| host.version);
-    let mut tasks: Vec<&Task> =
-        hints.task_events.iter().filter(|task| task.host.as_ref() == Some(arn)).collect();
-    tasks.sort_by_key(|task| task.version);
-    let tasks = tasks.into_iter().map(|task| (task.arn.clone(), task.clone())).collect();
-    Seen { host: host.cloned(), tasks, ..Seen::default() }
-}
-
-/// Most events change nothing, or only tell that a known task is coming up. Those cost no call.
-fn needs_reading(record: &HostRecord, daemons: &[&Daemon], seen: &Seen) -> bool {
-    let lacks = |daemon: &&Daemon| !record.slots.get(&daemon.name).is_some_and(Slot::is_taken);
-    let host_matters = seen.host.as_ref().is_some_and(|host| {
-        host.version >= record.version
-            && (host.status != record.status
-                || (record.is_active() && host.agent_connected && daemons.iter().any(lacks)))
-    });
-    let task_matters = seen.tasks.values().any(|task| {
-        let slot = daemon_of_task(task).and_then(|name| record.slots.get(name));
-        let known = slot.and_then(Slot::occupant).is_some_and(|occupant| occupant.task == task.arn);
-        let over = slot.is_some_and(|slot| slot.ended.iter().any(|id| id == task.arn.name()));
-        !over
-            && if known {
-                task.status == TaskStatus::Stopped
-            } else {
-                task.status != TaskStatus::Starting
-            }
-    });
-    host_matters || task_matters
-}
-
-impl Observation {
-    async fn read_hosts(
-        &mut self,
-        cx: &Context,
-        cluster: &ClusterArn,
-        records: &[&HostRecord],
-    ) -> Result<(), Fault> {
-        let arns: Vec<HostArn> = records.iter().map(|record| record.arn.clone()).collect();
-        let found = cx.ecs.hosts(cluster, &arns).await?;
-        for arn in arns {
-            let read = found.iter().find(|host| host.arn == arn).cloned();
-            let seen = self.hosts.entry(arn).or_default();
+    async fn read_hosts(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let arns: Vec<HostArn> = looks.iter().map(|(record, _)| record.arn.clone()).collect();
+        let found = self.cx.ecs.hosts(self.cluster, &arns).await?;
+        for (record, seen) in looks {
+            let read = found.iter().find(|host| host.arn == record.arn).cloned();
             seen.host = seen.host.take().into_iter().chain(read).max_by_key(|host| host.version);
             seen.was_read = true;
         }
         Ok(())
     }
 
-    async fn read_tasks(
-        &mut self,
-        cx: &Context,
-        cluster: &ClusterArn,
-        records: &[&HostRecord],
-    ) -> Result<(), Fault> {
-        let now = cx.now();
-        let mut wanted: BTreeMap<TaskArn, &HostArn> = BTreeMap::new();
-        let mut searched = Vec::new();
-        for record in records {
-            let known =
+    async fn read_known_tasks(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let known = |(record, seen): &Look| {
+            let own =
                 record.slots.values().filter_map(Slot::occupant).map(|occupant| &occupant.task);
-            let mut arns: Vec<TaskArn> =
-                known.chain(self.hosts[&record.arn].tasks.keys()).cloned().collect();
-            let unanswered = |slot: &Slot| matches!(slot.state, SlotState::Claimed(at) if elapsed(at, now) >= SEARCH_AFTER);
-            if record.slots.values().any(unanswered) {
-                match cx.ecs.list_all_tasks(cluster, TaskFilter::Host(&record.arn)).await {
-                    Ok(listed) => {
-                        arns.extend(listed);
-                        searched.push(&record.arn);
-                    }
-                    Err(fault) => self.fault = Some(fault),
-                }
-            }
-            wanted.extend(arns.into_iter().map(|arn| (arn, &record.arn)));
-        }
-        let found = cx.ecs.tasks(cluster, &wanted.keys().cloned().collect::<Vec<_>>()).await?;
+            let apps = record.drain.iter().flat_map(|drain| &drain.apps);
+            own.chain(apps).chain(seen.tasks.keys()).cloned().collect()
+        };
+        let wanted = looks.iter().map(known).collect();
+        self.read_tasks(looks, wanted).await
+    }
+
+    /// Reads `wanted`, which has a set of tasks for each of `looks`.
+    async fn read_tasks(
+        &self,
+        looks: &mut [Look<'_>],
+        wanted: Vec<BTreeSet<TaskArn>>,
+    ) -> Result<(), Fault> {
+        let found = self
+            .cx
+            .ecs
+            .tasks(self.cluster, &wanted.iter().flatten().cloned().collect::<Vec<_>>())
+            .await?;
         let found: BTreeMap<&TaskArn, &Task> = found.iter().map(|task| (&task.arn, task)).collect();
-        for (arn, host) in wanted {
-            let seen = self.hosts.entry(host.clone()).or_default();
-            let read = found.get(&arn).copied();
-            if let Some(task) = Task::freshest(read, seen.tasks.get(&arn)).cloned() {
-                seen.tasks.insert(arn.clone(), task);
+        for ((_, seen), arns) in looks.iter_mut().zip(wanted) {
+            for arn in arns {
+                let read = found.get(&arn).copied();
+                if let Some(task) = Task::freshest(read, seen.tasks.get(&arn)).cloned() {
+                    seen.tasks.insert(arn.clone(), task);
+                }
+                seen.asked.insert(arn, read.is_some());
             }
-            seen.asked.insert(arn, read.is_some());
-        }
-        for host in searched {
-            self.hosts.entry(host.clone()).or_default().searched_at = Some(now);
         }
         Ok(())
     }
+
+    /// Lists the tasks of each host that may have one that its record should know of.
+    async fn search(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let (ecs, now) = (&self.cx.ecs, self.cx.now());
+        let (mut whole, mut result) = (Vec::new(), Ok(()));
+        for (index, (record, seen)) in looks.iter_mut().enumerate() {
+            let host = TaskFilter::Host(&record.arn);
+            let listed = if needs_every_task(record, seen, now) {
+                ecs.list_all_tasks(self.cluster, host).await.inspect(|_| whole.push(index))
+            } else if self.awaits_a_service(record, now) {
+                ecs.list_tasks(self.cluster, host, false).await
+            } else {
+                continue;
+            };
+            match listed {
+                Ok(listed) => seen.listed = listed,
+                Err(fault) => result = Err(fault),
+            }
+        }
+        let unread = |(_, seen): &Look| {
+            seen.listed.iter().filter(|arn| seen.asked.get(arn) != Some(&true)).cloned().collect()
+        };
+        let wanted = looks.iter().map(unread).collect();
+        self.read_tasks(looks, wanted).await?;
+        for index in whole {
+            looks[index].1.searched_at = Some(now);
+        }
+        result
+    }
+
+    fn awaits_a_service(&self, record: &HostRecord, now: Timestamp) -> bool {
+        self.daemons.iter().filter(|daemon| daemon.service.is_some()).any(|daemon| {
+            record
+                .desired(daemon)
+                .is_some_and(|slot| !slot.is_taken() && !slot.is_stuck(&daemon.pace, now))
+        })
+    }
+
+    /// A host that a filter does not list may only be too new, so "no" takes the opposite filter.
+    async fn read_fits(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let filters: BTreeSet<&Filter> =
+            self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref()).collect();
+        for Filter { id, expression } in filters {
+            for (fits, query) in [(true, expression.clone()), (false, format!("not({expression})"))]
+            {
+                let in_doubt = looks.iter().filter(|(record, seen)| {
+                    !seen.fits.contains_key(id) && (seen.refit || !record.fits.contains_key(id))
+                });
+                let instances: Vec<&InstanceId> =
+                    in_doubt.filter_map(|(_, seen)| instance(seen)).collect();
+                let listed = self.cx.ecs.hosts_on(self.cluster, &instances, Some(&query)).await?;
+                for (_, seen) in looks.iter_mut().filter(|(record, _)| listed.contains(&record.arn))
+                {
+                    seen.fits.insert(id.clone(), fits);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A service may run a revision that the last sweep did not see.
+    async fn read_health_checks(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let in_doubt = |task: &&Task| {
+            let is_unknown = |daemon: &&Daemon| {
+                daemon.service.is_some()
+                    && daemon.revision_of(task).is_some_and(|id| daemon.revision(id).is_none())
+            };
+            (task.status, task.health) == (TaskStatus::Running, Health::Unknown)
+                && self.daemons.iter().any(is_unknown)
+        };
+        let tasks = looks.iter().flat_map(|(_, seen)| seen.tasks.values());
+        let definitions: BTreeSet<_> =
+            tasks.filter(in_doubt).map(|task| task.definition.clone()).collect();
+        for arn in definitions {
+            if self
+                .cx
+                .ecs
+                .definition(arn.as_str())
+                .await?
+                .is_some_and(|found| !found.has_health_check())
+            {
+                for (_, seen) in looks.iter_mut() {
+                    seen.unchecked.insert(arn.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For somebody else's DRAINING, which does not say whose instance it is.
+    async fn read_drain_timeouts(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let begins = |(record, seen): &&mut Look| {
+            !self.fleets.is_empty() && record.drain.is_none() && is_draining(seen)
+        };
+        let mut looks: Vec<&mut Look> = looks.iter_mut().filter(begins).collect();
+        let instances: Vec<&InstanceId> =
+            looks.iter().filter_map(|(_, seen)| instance(seen)).collect();
+        let members = self.cx.scaling.find(&instances).await;
+        for (_, seen) in &mut looks {
+            // If the read fails it may be any fleet's, and no app is to get less time than its due.
+            let may_have = |fleet: &&&Fleet| {
+                members.iter().all(|members| {
+                    members.iter().any(|member| {
+                        member.group == fleet.group && Some(&member.instance) == instance(seen)
+                    })
+                })
+            };
+            seen.drain_timeout =
+                self.fleets.iter().filter(may_have).map(|fleet| fleet.drain_timeout).max();
+        }
+        members.map(drop)
+    }
+}
+
+/// For a start that has had no answer, and for a drain whose known apps have all stopped.
+fn needs_every_task(record: &HostRecord, seen: &Seen, now: Timestamp) -> bool {
+    let unanswered = |slot: &Slot| matches!(slot.state, SlotState::Claimed(at) if elapsed(at, now) >= SEARCH_AFTER);
+    let is_alive = |arn| seen.tasks.get(arn).is_some_and(|task| task.status != TaskStatus::Stopped);
+    let may_be_clear = record
+        .drain
+        .as_ref()
+        .is_none_or(|drain| drain.stage == Stage::Apps && !drain.apps.iter().any(is_alive));
+    record.slots.values().any(unanswered) || (is_draining(seen) && may_be_clear)
+}
+
+fn is_draining(seen: &Seen) -> bool {
+    seen.host.as_ref().is_some_and(|host| host.status == HostStatus::Draining)
+}
+
+fn instance(seen: &Seen) -> Option<&InstanceId> {
+    seen.host.as_ref()?.instance_id.as_ref()
 }

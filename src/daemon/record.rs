@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::revision::Revision;
 use super::spec::Pace;
-use crate::model::{
-    ClusterArn, Code, DefinitionArn, Error, HostArn, Launch, Network, Overrides, Placement, Tags,
-    Task, digest,
-};
-use crate::reply::Audience;
+use super::tenure::{Kept, Tenure};
+use crate::model::{Code, Error, HostArn, ServiceArn, Task, digest};
 
 /// With a revision's id it fits StartTask's 36 characters.
-const STARTED_BY_PREFIX: &str = "gatepost/daemon/";
+pub const STARTED_BY_PREFIX: &str = "gatepost/daemon/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Daemon {
     pub name: String,
-    /// The cluster's generation when this was last put or deleted.
-    pub generation: u64,
+    /// Without one, gatepost starts the tasks.
+    pub service: Option<Backing>,
+    /// The spec's `Where`.
+    pub r#where: Option<String>,
+    /// That, and the constraints of its definition and service.
+    pub filter: Option<Filter>,
     pub required: bool,
     pub needs: BTreeSet<String>,
     pub pace: Pace,
@@ -28,7 +30,32 @@ pub struct Daemon {
     pub phase: Phase,
     /// The ids of the hosts on which a ready task may be stopped, to replace it.
     pub turns: BTreeSet<String>,
-    pub audience: Audience,
+    pub tenure: Tenure,
+}
+
+/// The DAEMON service that starts a daemon's tasks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backing {
+    pub arn: ServiceArn,
+    /// What ECS last said of why it does not start some.
+    pub obstacle: Option<String>,
+}
+
+/// Picks a daemon's hosts. Only ECS evaluates it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Filter {
+    /// Hosts' records know it by this.
+    pub id: String,
+    pub expression: String,
+}
+
+impl Filter {
+    pub fn all_of<'a>(expressions: impl Iterator<Item = &'a String>) -> Option<Self> {
+        let parts: BTreeSet<String> = expressions.map(|part| format!("({part})")).collect();
+        let expression = Vec::from_iter(parts).join(" and ");
+        (!expression.is_empty())
+            .then(|| Self { id: digest(&expression)[..12].to_owned(), expression })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,50 +74,22 @@ pub enum Phase {
     Deleted,
 }
 
-/// Everything that a daemon's task is started with.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revision {
-    /// A digest of the rest. Each task carries it in `startedBy`.
-    pub id: String,
-    pub definition: DefinitionArn,
-    pub overrides: Option<Overrides>,
-    pub network: Option<Network>,
-    pub tags: Tags,
-    pub health_check: bool,
-    /// The longest that its containers may take to stop, in seconds.
-    pub stop_timeout: u32,
-}
-
-impl Revision {
-    #[must_use]
-    pub fn identified(self) -> Self {
-        let id = digest(&(&self.definition, &self.overrides, &self.network, &self.tags));
-        Self { id: id[..16].to_owned(), ..self }
-    }
-
-    pub fn launch(&self, cluster: &ClusterArn) -> Launch {
-        Launch {
-            cluster: cluster.clone(),
-            definition: self.definition.clone(),
-            started_by: format!("{STARTED_BY_PREFIX}{}", self.id),
-            overrides: self.overrides.clone(),
-            placement: Placement { network: self.network.clone(), ..Placement::default() },
-            tags: self.tags.clone(),
-        }
-    }
-}
-
 impl Daemon {
     pub fn group(&self) -> String {
-        format!("daemon:{}", self.name)
-    }
-
-    pub fn is_leaving(&self) -> bool {
-        matches!(self.phase, Phase::Deleting { .. } | Phase::Deleted)
+        match &self.service {
+            Some(service) => format!("service:{}", service.arn.name()),
+            None => format!("daemon:{}", self.name),
+        }
     }
 
     /// The id of the revision that `task` runs, if it is this daemon's.
     pub fn revision_of<'a>(&self, task: &'a Task) -> Option<&'a str> {
+        if let Some(service) = &self.service {
+            // Anybody may give a task a group. Only the scheduler's tasks are started by a deployment.
+            let is_its = task.group.strip_prefix("service:") == Some(service.arn.name())
+                && task.started_by.starts_with("ecs-svc/");
+            return is_its.then(|| task.definition.name());
+        }
         daemon_of_task(task).filter(|name| *name == self.name)?;
         task.started_by.strip_prefix(STARTED_BY_PREFIX)
     }
@@ -116,9 +115,18 @@ impl Daemon {
         let chosen = self.turns.contains(host.name()) || last == self.wanted.id;
         self.good.as_ref().filter(|_| on_trial && !chosen).unwrap_or(self.goal())
     }
+}
 
-    /// How the last request for it ended, once it has.
-    pub fn verdict(&self) -> Option<Result<(), Error>> {
+impl Kept for Daemon {
+    fn tenure(&mut self) -> &mut Tenure {
+        &mut self.tenure
+    }
+
+    fn is_leaving(&self) -> bool {
+        matches!(self.phase, Phase::Deleting { .. } | Phase::Deleted)
+    }
+
+    fn verdict(&self) -> Option<Result<(), Error>> {
         match &self.phase {
             Phase::Rolling { .. } | Phase::Deleting { .. } => None,
             Phase::Done | Phase::Deleted => Some(Ok(())),

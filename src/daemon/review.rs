@@ -1,21 +1,26 @@
 //! Moving a cluster's rollouts and deletions on, and answering those who wait for them.
 //!
-//! It reads only the table. It follows each sweep, and repeats every few seconds while there is
+//! But for a fleet's hooks it touches only the table. It follows each sweep, and repeats every few seconds while there is
 //! anything to wait for.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::fleet::{self, hooks};
 use super::ledger::Ledger;
 use super::plan::rollout;
 use super::record::{Daemon, Phase};
 use super::slot::HostRecord;
 use super::status::Status;
+use super::subject::{Kind, Subject};
 use super::sweep::{self, Sweep};
+use super::tenure::Kept;
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault};
 use crate::ports::{Commit, Stored, Wake};
+use crate::reply::{Caller, Report};
+use crate::telemetry::Metric;
 
 #[tracing::instrument(name = "review", skip_all, fields(cluster = cluster.name()))]
 pub async fn pass(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
@@ -24,9 +29,29 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
     let covered = cx.table.get_or_default::<Sweep>(sweep::key(ledger)).await?.value.covered;
     let daemons = ledger.daemons().await?;
     let hosts = ledger.all_hosts().await?;
+    let is_uncovered = |host: &&HostRecord| {
+        let mut wanted =
+            daemons.iter().map(|daemon| &daemon.value).filter(|daemon| !daemon.is_leaving());
+        wanted.any(|daemon| {
+            host.desired(daemon)
+                .is_some_and(|slot| !slot.is_ready() && slot.is_stuck(&daemon.pace, cx.now()))
+        })
+    };
+    cx.measure(cluster, Metric::UncoveredHosts(hosts.iter().filter(is_uncovered).count()));
     let mut busy = false;
+    for fleet in ledger.fleets().await? {
+        let Some(fleet) = hooks::apply(cx, ledger, fleet).await? else { continue };
+        let subject = Subject {
+            cluster: cluster.clone(),
+            kind: Kind::Fleet,
+            name: fleet.value.group.clone(),
+        };
+        let (report, is_gone) =
+            (fleet.value.standing().report, fleet.value.phase == fleet::Phase::Deleted);
+        busy |= answer(cx, &subject, fleet, &report, is_gone).await?;
+    }
     for daemon in daemons {
-        let surveyed = covered >= daemon.value.generation;
+        let surveyed = covered >= daemon.value.tenure.generation;
         busy |= review(cx, cluster, daemon, &hosts, surveyed).await?;
     }
     if !busy {
@@ -71,24 +96,45 @@ async fn review(
         }
     }
 
-    let audience = stored.value.audience.clone();
-    let report = Status::of(&stored.value, hosts, cx.now()).report();
-    stored.value.audience.attend(&*cx.ports.replies, &report, cx.now()).await;
-    let unanswered = !stored.value.audience.is_empty();
-    let write = if stored.value.phase == Phase::Deleted && !unanswered {
-        Some(stored.delete())
-    } else {
-        (stored.value.audience != audience).then(|| stored.put())
-    };
-    let conflict = cx.table.commit(write.into_iter().collect()).await? == Commit::Conflict;
     let daemon = &stored.value;
     let has_turns = !daemon.turns.is_empty() && !matches!(daemon.phase, Phase::Halted(_));
-    Ok(conflict || unanswered || has_turns || daemon.verdict().is_none())
+    let subject =
+        Subject { cluster: cluster.clone(), kind: Kind::Daemon, name: daemon.name.clone() };
+    let (report, is_gone) =
+        (Status::of(daemon, hosts, cx.now()).report(), daemon.phase == Phase::Deleted);
+    Ok(answer(cx, &subject, stored, &report, is_gone).await? || has_turns)
+}
+
+/// Attends to those who wait, and removes the record of what is gone once nobody does. Says whether
+/// there is more to do.
+async fn answer(
+    cx: &Context,
+    subject: &Subject,
+    mut stored: Stored<impl Kept>,
+    report: &Report,
+    is_gone: bool,
+) -> Result<bool, Fault> {
+    let audience = &mut stored.value.tenure().audience;
+    let before = audience.clone();
+    if !is_gone && matches!(report.verdict, Some(Ok(_))) {
+        for owner in before.callers.iter().filter_map(Caller::physical_id) {
+            if let Err(error) = subject.succeed_others(cx, owner).await {
+                tracing::warn!(%error, "what a resource had under its old name was not deleted");
+                return Ok(true);
+            }
+        }
+    }
+    audience.attend(&*cx.ports.replies, report, cx.now()).await;
+    let (unanswered, changed) = (!audience.is_empty(), *audience != before);
+    let write =
+        if is_gone && !unanswered { Some(stored.delete()) } else { changed.then(|| stored.put()) };
+    let conflict = cx.table.commit(write.into_iter().collect()).await? == Commit::Conflict;
+    Ok(conflict || unanswered || report.verdict.is_none())
 }
 
 /// Whether the change from `before` lets `host` do something that it could not.
 fn is_due(daemon: &Daemon, before: &Daemon, host: &HostRecord) -> bool {
-    let Some(slot) = host.desired(&daemon.name) else { return false };
+    let Some(slot) = host.desired(daemon) else { return false };
     let id = host.arn.name();
     let has_turn = daemon.turns.contains(id);
     let target = |daemon: &Daemon| daemon.target(&host.arn, &slot.revision).id.clone();

@@ -6,9 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::drain::Drain;
 use super::record::Daemon;
 use super::spec::Pace;
-use crate::model::{HostArn, HostStatus, TaskArn, elapsed};
+use crate::model::{HostArn, HostStatus, InstanceId, TaskArn, elapsed};
 
 /// One exit can be bad luck. This many in a row is a verdict.
 const FAILURES_TO_GIVE_UP: u32 = 3;
@@ -16,7 +17,7 @@ const FAILURES_TO_GIVE_UP: u32 = 3;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostRecord {
     pub arn: HostArn,
-    pub instance_id: Option<String>,
+    pub instance_id: Option<InstanceId>,
     pub status: HostStatus,
     pub disconnected_since: Option<Timestamp>,
     /// ECS's version when the status or the connection last changed. An older sighting is ignored.
@@ -26,6 +27,9 @@ pub struct HostRecord {
     pub ready: bool,
     /// The deadlines of the invocations that may yet set the attribute.
     pub markers: Vec<Timestamp>,
+    /// Whether it matches each daemon's filter, by the filter's id.
+    pub fits: BTreeMap<String, bool>,
+    pub drain: Option<Drain>,
     pub slots: BTreeMap<String, Slot>,
     pub wake_at: Option<Timestamp>,
 }
@@ -69,6 +73,8 @@ pub struct Occupant {
     /// Whether ECS has been seen to be stopping it.
     pub stopping: bool,
     pub stop: Option<Stop>,
+    /// The id of its EBS volume.
+    pub volume: Option<String>,
 }
 
 /// Why gatepost stops a task.
@@ -78,6 +84,7 @@ pub enum Stop {
     Outdated,
     Unwanted,
     Duplicate,
+    Drained,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +104,8 @@ impl HostRecord {
             missing_since: None,
             ready: false,
             markers: Vec::new(),
+            fits: BTreeMap::new(),
+            drain: None,
             slots: BTreeMap::new(),
             wake_at: None,
         }
@@ -104,12 +113,17 @@ impl HostRecord {
 
     /// The name that people know it by.
     pub fn label(&self) -> &str {
-        self.instance_id.as_deref().unwrap_or(self.arn.name())
+        self.instance_id.as_ref().map_or(self.arn.name(), InstanceId::as_str)
     }
 
     /// Whether it should have daemons.
     pub fn is_active(&self) -> bool {
-        self.status == HostStatus::Active
+        self.status == HostStatus::Active && self.drain.is_none()
+    }
+
+    /// Whether `daemon` is for this host. `None` until ECS has said.
+    pub fn suits(&self, daemon: &Daemon) -> Option<bool> {
+        daemon.filter.as_ref().map_or(Some(true), |filter| self.fits.get(&filter.id).copied())
     }
 
     /// Whether ECS can start and stop tasks on it now.
@@ -122,9 +136,17 @@ impl HostRecord {
         daemon.needs.iter().find(|need| self.slots.get(*need).is_some_and(|slot| !slot.is_ready()))
     }
 
+    /// Names the daemons that may still have a task here.
+    pub fn daemons_left(&self) -> Vec<String> {
+        let left = self.slots.iter().filter(|(_, slot)| slot.is_taken());
+        left.map(|(name, _)| format!("the daemon {name}")).collect()
+    }
+
     /// The slot for `daemon`, where the host should have one.
-    pub fn desired(&self, daemon: &str) -> Option<&Slot> {
-        self.slots.get(daemon).filter(|_| self.is_active())
+    pub fn desired(&self, daemon: &Daemon) -> Option<&Slot> {
+        self.slots
+            .get(&daemon.name)
+            .filter(|_| self.is_active() && self.suits(daemon) != Some(false))
     }
 }
 
@@ -175,6 +197,7 @@ impl Occupant {
             missing_since: None,
             stopping: false,
             stop: None,
+            volume: None,
         }
     }
 }
@@ -186,6 +209,7 @@ impl Stop {
             Self::Unhealthy => "gatepost: the daemon failed its health check",
             Self::Outdated => "gatepost: the daemon is being replaced",
             Self::Unwanted => "gatepost: the daemon is no longer wanted here",
+            Self::Drained => "gatepost: the host is draining",
             Self::Duplicate => "gatepost: the host has another task of this daemon",
         }
     }

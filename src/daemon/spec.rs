@@ -3,21 +3,25 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Environment, Network, Seconds, Tags, quoted};
-use crate::spec::{Command, Name, Problems, Spec};
+use crate::model::{Environment, Network, READY_ATTRIBUTE, Seconds, Tags, quoted};
+use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
+
+/// ECS's limit is 2,000, and gatepost adds the ids of the hosts that it asks about.
+const MAX_WHERE_BYTES: usize = 1000;
 
 /// Keeps one task on every container instance.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
-#[schemars(extend("x-unsupported" = [
-    "Service", "Where", "AllowManagedScaling", "Init", "StopTimeout", "StopSignal", "EntryPoint", "Volumes"
-]))]
 pub struct DaemonSpec {
     /// A name or ARN.
     pub cluster: String,
     pub name: String,
-    /// `family`, `family:revision` or an ARN.
-    pub task_definition: String,
+    /// `family`, `family:revision` or an ARN. gatepost starts and stops the tasks.
+    pub task_definition: Option<String>,
+    /// A service with the DAEMON strategy, which starts and stops the tasks itself.
+    pub service: Option<String>,
+    /// A cluster query expression that picks the hosts.
+    pub r#where: Option<String>,
     /// Whether a host is unready without it.
     pub required: Option<bool>,
     /// Daemons that are ready before this one starts, and stop after it.
@@ -33,6 +37,10 @@ pub struct DaemonSpec {
     pub network_configuration: Option<Network>,
     #[serde(default)]
     pub tags: Tags,
+    /// Accepts a cluster with managed scaling, which will no longer scale in.
+    pub allow_managed_scaling: Option<bool>,
+    #[serde(flatten)]
+    pub options: TaskOptions,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +110,36 @@ impl DaemonSpec {
             on_failure: rollout.on_failure.unwrap_or(OnFailure::Rollback),
         }
     }
+
+    /// The keys that were given and that only a task of gatepost's can have.
+    fn task_keys(&self) -> impl Iterator<Item = &'static str> {
+        let options = &self.options;
+        let keys = [
+            ("TaskDefinition", self.task_definition.is_some()),
+            ("Needs", !self.needs.is_empty()),
+            ("Rollout", self.rollout.is_some()),
+            ("Container", self.container.is_some()),
+            ("Command", self.command.is_some()),
+            ("Environment", self.environment.iter().next().is_some()),
+            ("NetworkConfiguration", self.network_configuration.is_some()),
+            ("Tags", !self.tags.0.is_empty()),
+            ("AllowManagedScaling", self.allow_managed_scaling.is_some()),
+            ("Init", options.init.is_some()),
+            ("StopTimeout", options.stop_timeout.is_some()),
+            ("StopSignal", options.stop_signal.is_some()),
+            ("Volumes", options.volumes.is_some()),
+        ];
+        keys.into_iter().filter_map(|(key, given)| given.then_some(key))
+    }
+}
+
+/// A daemon that waited for a ready host would keep the host from ever being ready.
+pub fn check_not_circular(expression: &str) -> Result<(), String> {
+    let is_part = |c: char| c.is_alphanumeric() || "_-./".contains(c);
+    if expression.split(|c| !is_part(c)).any(|word| word == READY_ATTRIBUTE) {
+        return Err(format!("names {READY_ATTRIBUTE}, which a host gets only after its daemons"));
+    }
+    Ok(())
 }
 
 impl Spec for DaemonSpec {
@@ -109,6 +147,23 @@ impl Spec for DaemonSpec {
         problems.name("Cluster", Name::Reference, &self.cluster);
         problems.name("Name", Name::Word, &self.name);
         problems.name("TaskDefinition", Name::Reference, &self.task_definition);
+        problems.name("Service", Name::Reference, &self.service);
+        if self.service.is_some() {
+            for key in self.task_keys() {
+                problems.add(key, "cannot go with Service, whose tasks ECS starts and stops");
+            }
+        } else if self.task_definition.is_none() {
+            problems.add("TaskDefinition", "is required, or else Service");
+        }
+        if let Some(expression) = &self.r#where {
+            problems.note("Where", check_not_circular(expression));
+            if expression.len() > MAX_WHERE_BYTES {
+                let size = expression.len();
+                problems
+                    .add("Where", format!("has {size} bytes, and the limit is {MAX_WHERE_BYTES}"));
+            }
+        }
+        self.options.check("", problems);
         problems.environment("Environment", &self.environment);
         problems.tags("Tags", &self.tags);
         for (index, need) in self.needs.iter().enumerate() {

@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::record::{Daemon, Phase};
 use super::slot::{HostRecord, Problem, Slot, SlotState};
+use super::subject::Standing;
+use super::tenure::Kept;
 use crate::context::Context;
-use crate::model::{ClusterArn, DefinitionArn, Error, Observed, elapsed};
+use crate::model::{DefinitionArn, Error, Fault, elapsed};
+use crate::ports::Query;
 use crate::reply::Report;
 
-const MOST_PROBLEMS: usize = 50;
+/// Of hosts or volumes, so that a status fits any caller.
+pub const MOST_LISTED: usize = 50;
 /// Healthy agents drop their connection for a moment several times an hour.
 const BRIEF_DISCONNECT: Duration = Duration::from_mins(2);
 
@@ -21,8 +25,8 @@ const BRIEF_DISCONNECT: Duration = Duration::from_mins(2);
 pub struct Status {
     name: String,
     state: &'static str,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<String>,
     task_definition: DefinitionArn,
     summary: String,
     desired: usize,
@@ -30,8 +34,12 @@ pub struct Status {
     up_to_date: usize,
     /// The oldest, up to a limit.
     problems: Vec<HostProblem>,
-    #[serde(skip)]
-    pub generation: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    volumes: Vec<HostVolume>,
+    /// Those that outlived their tasks, and are for somebody to delete.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kept_volumes: Vec<HostVolume>,
+    generation: u64,
     #[serde(skip)]
     verdict: Option<Result<(), Error>>,
 }
@@ -44,17 +52,38 @@ struct HostProblem {
     since: Timestamp,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct HostVolume {
+    pub host: String,
+    pub id: String,
+}
+
 /// As of the last pass over each host, so at most about a sweep old.
-pub async fn status(cx: &Context, cluster: &ClusterArn, name: &str) -> Observed<Status> {
-    let ledger = Ledger { table: &cx.table, cluster };
-    let Some(daemon) = cx.table.value(ledger.daemon_key(name)).await? else { return Ok(None) };
-    Ok(Some(Status::of(&daemon, &ledger.all_hosts().await?, cx.now())))
+pub async fn standing(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    daemon: &Daemon,
+) -> Result<Standing, Fault> {
+    let status = Status::read(ledger, daemon, &ledger.all_hosts().await?, cx.now()).await?;
+    Ok(Standing { generation: status.generation, report: status.report() })
 }
 
 impl Status {
+    pub(super) async fn read(
+        ledger: Ledger<'_>,
+        daemon: &Daemon,
+        hosts: &[HostRecord],
+        now: Timestamp,
+    ) -> Result<Self, Fault> {
+        let query = Query { limit: Some(MOST_LISTED), ..ledger.kept_volumes(&daemon.name) };
+        let kept = ledger.table.query(&query).await?.into_iter().map(|stored| stored.value);
+        Ok(Self { kept_volumes: kept.collect(), ..Self::of(daemon, hosts, now) })
+    }
+
     pub(super) fn of(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> Self {
         let slots: Vec<_> =
-            hosts.iter().filter_map(|host| Some((host, host.desired(&daemon.name)?))).collect();
+            hosts.iter().filter_map(|host| Some((host, host.desired(daemon)?))).collect();
         let count =
             |holds: &dyn Fn(&Slot) -> bool| slots.iter().filter(|(_, slot)| holds(slot)).count();
         let goal = daemon.goal();
@@ -66,6 +95,9 @@ impl Status {
         });
         let mut problems: Vec<_> = problems.collect();
         problems.sort_by_key(|problem| problem.since);
+        let volumes = slots.iter().filter_map(|(host, slot)| {
+            Some(HostVolume { host: host.label().to_owned(), id: slot.occupant()?.volume.clone()? })
+        });
         let coverage = format!("ready on {ready} of {desired} hosts");
         let (state, summary) = match &daemon.phase {
             Phase::Rolling { .. } => (
@@ -79,26 +111,22 @@ impl Status {
             Phase::Deleting { .. } => ("DELETING", "it is being deleted".into()),
             Phase::Deleted => ("DELETING", "it has been deleted".into()),
         };
-        problems.truncate(MOST_PROBLEMS);
+        problems.truncate(MOST_LISTED);
         Self {
             name: daemon.name.clone(),
             state,
-            dry_run: false,
+            service: daemon.service.as_ref().map(|service| service.arn.name().to_owned()),
             task_definition: goal.definition.clone(),
             summary,
             desired,
             ready,
             up_to_date,
             problems,
-            generation: daemon.generation,
+            volumes: volumes.take(MOST_LISTED).collect(),
+            kept_volumes: Vec::new(),
+            generation: daemon.tenure.generation,
             verdict: daemon.verdict(),
         }
-    }
-
-    /// For a change that has not been recorded.
-    #[must_use]
-    pub(super) fn foreseen(self, summary: String) -> Self {
-        Self { dry_run: true, summary, ..self }
     }
 
     pub fn report(&self) -> Report {
@@ -138,7 +166,14 @@ pub(super) fn problem(
             format!("its task was not ready within {}", daemon.pace.ready_timeout)
         }
         (_, Some(need)) => format!("it waits for {need}"),
-        (_, None) => "it has no task".into(),
+        _ if host.suits(daemon).is_none() => "ECS has not said whether the host matches".into(),
+        (_, None) => match daemon.service.as_ref().map(|service| &service.obstacle) {
+            Some(Some(obstacle)) => {
+                format!("its service has started no task here; ECS says: {obstacle}")
+            }
+            Some(None) => "its service has started no task here".into(),
+            None => "it has no task".into(),
+        },
     };
     Some(Problem { reason, since })
 }

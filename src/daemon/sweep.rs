@@ -1,25 +1,27 @@
 //! Looking at a whole cluster, so that no lost event matters for more than a minute or so.
 //!
-//! A sweep first lists each daemon's tasks, to find those that no record names, and then passes over
-//! every host. It comes in short slices, and its place is stored, so a new tick continues it.
+//! A sweep comes in short slices, and its place is stored, so a new tick continues it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::Ledger;
-use super::observe::Hints;
-use super::record::{Daemon, daemon_of_task};
-use super::slot::Slot;
-use super::{hosts, review};
-use crate::aws::ecs::TaskFilter;
+use super::fleet::{Fleet, hooks};
+use super::ledger::{Ledger, Roster};
+use super::record::{Daemon, Filter};
+use super::seen::Hints;
+use super::slot::HostRecord;
+use super::{hosts, review, survey};
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault, TaskArn, elapsed};
-use crate::ports::{Commit, Key, Stored, Wake};
+use crate::model::{ClusterArn, Fault, elapsed};
+use crate::ports::{Commit, Key, Query, Stored, Wake};
+use crate::telemetry::Metric;
 
 /// A slice ends at the first break after this, to leave the controller free for releases.
 const SLICE: Duration = Duration::from_secs(2);
+/// As many as one read of ECS takes.
+const HOSTS_A_PAGE: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sweep {
@@ -33,9 +35,22 @@ pub struct Sweep {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Place {
     generation: u64,
-    /// The daemons whose tasks have yet to be listed.
-    daemons: Vec<String>,
-    hosts_token: Option<String>,
+    /// Those still to do, the next one last.
+    stages: Vec<Stage>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
+    /// The instances that a group's hooks hold.
+    Fleet(String),
+    /// A daemon's tasks that no record names.
+    Daemon(String),
+    /// The hosts that have come to match, or ceased to.
+    Filter(Filter),
+    /// Every host on record, those that have left the cluster too.
+    Known { after: Option<String> },
+    /// The hosts that are not on record.
+    Unknown { token: Option<String> },
 }
 
 pub(super) fn key(ledger: Ledger) -> Key {
@@ -46,23 +61,31 @@ pub(super) fn key(ledger: Ledger) -> Key {
 pub async fn pass(cx: &Context, cluster: &ClusterArn, slice: Option<u64>) -> Result<(), Fault> {
     let ledger = Ledger { table: &cx.table, cluster };
     // Read before the daemons, so that it never claims a change that they do not show.
-    let generation = ledger.roster().await?.value.generation;
-    let daemons = ledger.daemons().await?;
-    if daemons.is_empty() {
+    let roster = ledger.roster().await?;
+    if !roster.exists() {
+        cx.measure(cluster, Metric::Sweeps);
         return Ok(());
     }
-    let mut sweep = cx.table.get_or_default::<Sweep>(key(ledger)).await?;
+    let (daemons, fleets, mut sweep) = tokio::try_join!(
+        ledger.daemons(),
+        ledger.fleets(),
+        cx.table.get_or_default::<Sweep>(key(ledger))
+    )?;
+    if daemons.is_empty() && fleets.is_empty() {
+        cx.measure(cluster, Metric::Sweeps);
+        return forget_hosts(ledger, &roster).await;
+    }
     if slice.is_some_and(|slice| slice != sweep.value.slice) {
         return Ok(());
     }
-    let mut place = sweep.value.under_way.take().unwrap_or_else(|| Place {
-        generation,
-        daemons: daemons.iter().map(|daemon| daemon.value.name.clone()).collect(),
-        hosts_token: None,
-    });
-    let result = advance(cx, ledger, &daemons, &mut place).await;
+    let begin = || Place { generation: roster.value.generation, stages: stages(&daemons, &fleets) };
+    let mut place = sweep.value.under_way.take().unwrap_or_else(begin);
+    let result = Sweeper { cx, ledger, daemons, fleets }.advance(&mut place.stages).await;
     match &result {
-        Ok(true) => sweep.value.covered = place.generation,
+        Ok(true) => {
+            sweep.value.covered = place.generation;
+            cx.measure(cluster, Metric::Sweeps);
+        }
         // The token may be what ECS refuses, so begin again next time.
         Err(fault) if !fault.may_pass() => {}
         Ok(false) | Err(_) => sweep.value.under_way = Some(place),
@@ -82,59 +105,101 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn, slice: Option<u64>) -> Res
     result.map(drop)
 }
 
-/// Goes on for one slice, and says whether the sweep is finished.
-async fn advance(
-    cx: &Context,
-    ledger: Ledger<'_>,
-    daemons: &[Stored<Daemon>],
-    place: &mut Place,
-) -> Result<bool, Fault> {
-    let began = cx.now();
-    while elapsed(began, cx.now()) < SLICE {
-        if let Some(name) = place.daemons.pop() {
-            let Some(daemon) = daemons.iter().find(|daemon| daemon.value.name == name) else {
-                continue;
-            };
-            // The hosts must have their pass whether or not this works.
-            if let Err(fault) = find_strays(cx, ledger, &daemon.value).await {
-                tracing::warn!(%fault, daemon = name, "a daemon's tasks were not checked");
-            }
-            continue;
-        }
-        let page = cx.ecs.host_page(ledger.cluster, place.hosts_token.clone()).await?;
-        hosts::pass(cx, ledger.cluster, &Hints::of(page.items)).await?;
-        place.hosts_token = page.next;
-        if place.hosts_token.is_none() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+fn stages(daemons: &[Stored<Daemon>], fleets: &[Stored<Fleet>]) -> Vec<Stage> {
+    let filters: BTreeSet<Filter> =
+        daemons.iter().filter_map(|daemon| daemon.value.filter.clone()).collect();
+    let mut stages = vec![Stage::Unknown { token: None }, Stage::Known { after: None }];
+    stages.extend(filters.into_iter().map(Stage::Filter));
+    stages.extend(daemons.iter().map(|daemon| Stage::Daemon(daemon.value.name.clone())));
+    stages.extend(fleets.iter().map(|fleet| Stage::Fleet(fleet.value.group.clone())));
+    stages
 }
 
-/// Passes over the hosts where ECS's list of a daemon's tasks and the records disagree. That takes
-/// in hosts that have left the cluster, which no page of hosts would show.
-async fn find_strays(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result<(), Fault> {
-    let revisions = [Some(&daemon.wanted), daemon.good.as_ref()].into_iter().flatten();
-    let families: BTreeSet<&str> = revisions.map(|revision| revision.definition.family()).collect();
-    let mut listed = BTreeSet::<TaskArn>::new();
-    for family in families {
-        listed.extend(cx.ecs.list_tasks(ledger.cluster, TaskFilter::Family(family), false).await?);
+/// With no daemon or fleet left, nothing would keep the hosts' records true.
+async fn forget_hosts(ledger: Ledger<'_>, roster: &Stored<Roster>) -> Result<(), Fault> {
+    let mut hosts = ledger.table.query::<HostRecord>(&ledger.all("host#")).await?;
+    for hosts in hosts.chunks_mut(50) {
+        let writes = hosts.iter_mut().map(Stored::delete).chain([roster.check()]);
+        let _either = ledger.table.commit(writes.collect()).await?;
     }
-    let mut hints = Hints::default();
-    for host in ledger.all_hosts().await? {
-        let own = host.slots.get(&daemon.name).and_then(Slot::occupant);
-        if !own.is_some_and(|occupant| listed.contains(&occupant.task))
-            && (host.slots.contains_key(&daemon.name) || daemon.is_leaving())
-        {
-            hints.hosts.insert(host.arn.clone());
+    Ok(())
+}
+
+struct Sweeper<'a> {
+    cx: &'a Context,
+    ledger: Ledger<'a>,
+    daemons: Vec<Stored<Daemon>>,
+    fleets: Vec<Stored<Fleet>>,
+}
+
+impl Sweeper<'_> {
+    /// Goes on for one slice, and says whether the sweep is finished.
+    async fn advance(&self, stages: &mut Vec<Stage>) -> Result<bool, Fault> {
+        let began = self.cx.now();
+        while let Some(stage) = stages.last().filter(|_| elapsed(began, self.cx.now()) < SLICE) {
+            let next = match self.run(stage).await {
+                Ok(next) => next,
+                Err(fault) if matches!(stage, Stage::Known { .. } | Stage::Unknown { .. }) => {
+                    return Err(fault);
+                }
+                // The hosts must have their pass whether or not the rest works.
+                Err(fault) => {
+                    tracing::warn!(%fault, ?stage, "a part of the sweep failed");
+                    None
+                }
+            };
+            stages.pop();
+            stages.extend(next);
         }
-        // Other daemons may share the family.
-        for occupant in host.slots.values().filter_map(Slot::occupant) {
-            listed.remove(&occupant.task);
-        }
+        Ok(stages.is_empty())
     }
-    hints.task_events = cx.ecs.tasks(ledger.cluster, &Vec::from_iter(listed)).await?;
-    hints.task_events.retain(|task| daemon_of_task(task) == Some(&daemon.name));
-    hints.hosts.extend(hints.task_events.iter().filter_map(|task| task.host.clone()));
-    hosts::pass(cx, ledger.cluster, &hints).await
+
+    /// Gives what is left of the stage.
+    async fn run(&self, stage: &Stage) -> Result<Option<Stage>, Fault> {
+        let (cx, ledger) = (self.cx, self.ledger);
+        let (hints, next) = match stage {
+            Stage::Fleet(group) => {
+                if let Some(fleet) = self.fleets.iter().find(|fleet| fleet.value.group == *group) {
+                    hooks::sweep(cx, ledger, fleet.clone()).await?;
+                }
+                return Ok(None);
+            }
+            Stage::Daemon(name) => {
+                let Some(daemon) = self.daemons.iter().find(|daemon| daemon.value.name == *name)
+                else {
+                    return Ok(None);
+                };
+                survey::refresh_service(cx, ledger, daemon.clone()).await?;
+                (survey::strays(cx, ledger, &daemon.value).await?, None)
+            }
+            Stage::Filter(filter) => (survey::misfits(cx, ledger, filter).await?, None),
+            Stage::Known { after } => {
+                let query = Query {
+                    after: after.clone(),
+                    limit: Some(HOSTS_A_PAGE),
+                    ..ledger.all("host#")
+                };
+                let page = cx.table.0.query(&query).await?;
+                let after = page.get(HOSTS_A_PAGE - 1).map(|last| last.key.sk.clone());
+                // One that cannot be read must not keep the others from their pass.
+                let hosts =
+                    page.into_iter().filter_map(|item| Stored::<HostRecord>::try_from(item).ok());
+                (
+                    Hints::of(hosts.map(|host| host.value.arn)),
+                    after.is_some().then_some(Stage::Known { after }),
+                )
+            }
+            Stage::Unknown { token } => {
+                let page = cx.ecs.host_page(ledger.cluster, None, token.clone()).await?;
+                let hosts =
+                    ledger.hosts(&page.items).await?.into_iter().filter(|host| !host.exists());
+                (
+                    Hints::of(hosts.map(|host| host.value.arn)),
+                    page.next.is_some().then_some(Stage::Unknown { token: page.next }),
+                )
+            }
+        };
+        hosts::pass(cx, ledger.cluster, &hints).await?;
+        Ok(next)
+    }
 }

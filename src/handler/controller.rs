@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use futures_util::future::join_all;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use super::event::Cue;
 use super::{answer, in_time, malformed};
 use crate::context::Context;
 use crate::daemon::{self, Hints};
-use crate::model::{ClusterArn, Error, Fault, ReleaseId, Task, TaskStatus};
+use crate::model::{ClusterArn, Error, Fault, InstanceId, ReleaseId, Sighting, Task, TaskStatus};
 use crate::ports::Wake;
 use crate::release;
 
@@ -26,13 +27,13 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     let payload: Value =
         serde_json::from_str(payload).map_err(|error| malformed("the event", &error))?;
     if payload.get("Records").is_none() {
-        let failures = run(cx, vec![Cue::read(&payload, &cx.config)]).await;
+        let failures = run(cx, vec![Cue::read(&payload, cx)]).await;
         return failures.into_values().next().map_or(Ok(json!({})), Err);
     }
     let batch = SqsEvent::deserialize(payload).map_err(|error| malformed("the batch", &error))?;
     let cues = batch.records.iter().map(|message| {
         let body = serde_json::from_str(message.body.as_deref().unwrap_or_default());
-        Cue::read(&body.map_err(|error| malformed("the message", &error))?, &cx.config)
+        Cue::read(&body.map_err(|error| malformed("the message", &error))?, cx)
     });
     let cues: Vec<_> = cues.collect();
     // The next sweep makes up for a tick or a wake-up, sooner than the queue would. An event may know
@@ -62,10 +63,9 @@ async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Err
         }
     }
     // Side by side, so that a slow pass holds up no other.
-    let passes = agenda.0.into_iter().map(|(subject, job)| async move {
-        let Job { cues, tasks, hints } = job;
-        let result =
-            in_time(cx, RESERVE, async { Ok(subject.pass(cx, tasks, &hints).await?) }).await;
+    let passes = agenda.0.into_iter().map(|(subject, mut job)| async move {
+        let cues = std::mem::take(&mut job.cues);
+        let result = in_time(cx, RESERVE, async { Ok(subject.pass(cx, job).await?) }).await;
         result.err().map(|error| (cues, error))
     });
     for (cues, error) in join_all(passes).await.into_iter().flatten() {
@@ -78,15 +78,19 @@ async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Err
 enum Subject {
     Release(ReleaseId),
     Hosts(ClusterArn),
+    Holds(ClusterArn),
+    Spot(ClusterArn),
     Review(ClusterArn),
     Sweep(ClusterArn, Option<u64>),
 }
 
 impl Subject {
-    async fn pass(&self, cx: &Context, tasks: Vec<Task>, hints: &Hints) -> Result<(), Fault> {
+    async fn pass(&self, cx: &Context, job: Job) -> Result<(), Fault> {
         match self {
-            Self::Release(id) => release::pass(cx, id, tasks).await,
-            Self::Hosts(cluster) => daemon::hosts::pass(cx, cluster, hints).await,
+            Self::Release(id) => release::pass(cx, id, job.tasks).await,
+            Self::Hosts(cluster) => daemon::hosts::pass(cx, cluster, &job.hints).await,
+            Self::Holds(cluster) => daemon::holds::pass(cx, cluster, job.sightings).await,
+            Self::Spot(cluster) => daemon::holds::warn(cx, cluster, &job.warnings).await,
             Self::Review(cluster) => daemon::review::pass(cx, cluster).await,
             Self::Sweep(cluster, slice) => daemon::sweep::pass(cx, cluster, *slice).await,
         }
@@ -99,6 +103,8 @@ struct Job {
     cues: BTreeSet<usize>,
     tasks: Vec<Task>,
     hints: Hints,
+    sightings: Vec<Sighting>,
+    warnings: BTreeMap<InstanceId, Timestamp>,
 }
 
 #[derive(Default)]
@@ -112,54 +118,66 @@ impl Agenda {
     }
 
     async fn add(&mut self, cx: &Context, index: usize, cue: Cue) -> Result<(), Fault> {
-        let subjects = match cue {
-            Cue::Wake(Wake::Release(id)) => vec![Subject::Release(id)],
-            Cue::Wake(Wake::Review(cluster)) => vec![Subject::Review(cluster)],
-            Cue::Wake(Wake::Sweep { cluster, slice }) => vec![Subject::Sweep(cluster, slice)],
+        match cue {
+            Cue::Wake(Wake::Release(id)) => _ = self.job(index, Subject::Release(id)),
+            Cue::Wake(Wake::Review(cluster)) => _ = self.job(index, Subject::Review(cluster)),
+            Cue::Wake(Wake::Sweep { cluster, slice }) => {
+                _ = self.job(index, Subject::Sweep(cluster, slice))
+            }
             Cue::Wake(Wake::Hosts { cluster, hosts }) => {
-                self.job(index, Subject::Hosts(cluster)).hints.hosts.extend(hosts);
-                Vec::new()
+                let hints = &mut self.job(index, Subject::Hosts(cluster)).hints;
+                for host in hosts {
+                    hints.reread(host);
+                }
             }
             Cue::Host(cluster, host) => {
-                self.job(index, Subject::Hosts(cluster)).hints.host_events.push(host);
-                Vec::new()
+                self.job(index, Subject::Hosts(cluster)).hints.add_host(host)
             }
-            Cue::Task(task) => {
-                self.add_task(index, *task);
-                Vec::new()
+            Cue::Hold(cluster, sighting) => {
+                self.job(index, Subject::Holds(cluster)).sightings.push(sighting)
             }
+            // Its host is gone by now, or back.
+            Cue::Spot(_, reclaim_at) if reclaim_at <= cx.now() => {}
+            Cue::Spot(instance, reclaim_at) => {
+                for cluster in &cx.config.clusters {
+                    self.job(index, Subject::Spot(cluster.clone()))
+                        .warnings
+                        .insert(instance.clone(), reclaim_at);
+                }
+            }
+            Cue::Task(task) => self.add_task(index, *task),
             Cue::Deployment(services) => {
-                let mut releases = Vec::new();
                 // The rule takes every service of the account.
                 let ours = |cluster| cx.config.clusters.contains(&cluster);
                 for service in services.iter().filter(|service| service.cluster().is_none_or(ours))
                 {
-                    releases.extend(
-                        release::release_deploying(cx, service).await?.map(Subject::Release),
-                    );
-                }
-                releases
-            }
-            Cue::Tick => {
-                for (position, cluster) in cx.config.clusters.iter().cloned().enumerate() {
-                    if position < SWEPT_AT_ONCE {
-                        self.job(index, Subject::Sweep(cluster, None));
-                    } else {
-                        cx.wake_now(&Wake::Sweep { cluster, slice: None }).await;
+                    if let Some(id) = release::release_deploying(cx, service).await? {
+                        self.job(index, Subject::Release(id));
                     }
                 }
-                release::overdue(cx).await?.into_iter().map(Subject::Release).collect()
             }
-        };
-        for subject in subjects {
-            self.job(index, subject);
+            Cue::Tick => self.add_tick(cx, index).await?,
+        }
+        Ok(())
+    }
+
+    async fn add_tick(&mut self, cx: &Context, index: usize) -> Result<(), Fault> {
+        for (position, cluster) in cx.config.clusters.iter().cloned().enumerate() {
+            if position < SWEPT_AT_ONCE {
+                self.job(index, Subject::Sweep(cluster, None));
+            } else {
+                cx.wake_now(&Wake::Sweep { cluster, slice: None }).await;
+            }
+        }
+        for id in release::overdue(cx).await? {
+            self.job(index, Subject::Release(id));
         }
         Ok(())
     }
 
     fn add_task(&mut self, index: usize, task: Task) {
         if daemon::daemon_of_task(&task).is_some() {
-            self.job(index, Subject::Hosts(task.cluster.clone())).hints.task_events.push(task);
+            self.job(index, Subject::Hosts(task.cluster.clone())).hints.add_task(task);
         } else if let Some(id) =
             release::release_of_task(&task).filter(|_| task.status == TaskStatus::Stopped)
         {

@@ -5,10 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::{DefinitionArn, Environment, listed, quoted};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a definition")]
 pub struct Definition {
     pub arn: DefinitionArn,
     pub active: bool,
     pub awsvpc: bool,
+    /// Whether it requires compatibility with Fargate, and so must keep Fargate's limits.
+    pub fargate: bool,
+    pub windows: bool,
+    /// The name of its `configuredAtLaunch` volume.
+    pub launch_volume: Option<String>,
     /// Its `memberOf` expressions.
     pub constraints: Vec<String>,
     pub containers: Vec<ContainerDefinition>,
@@ -25,6 +31,9 @@ pub struct ContainerDefinition {
     pub fixed_host_ports: bool,
     pub health_check: bool,
     pub stop_timeout: Option<u32>,
+    /// Empty where it is left to the image.
+    pub entry_point: Vec<String>,
+    pub has_command: bool,
     pub environment: Environment,
     pub logs: LogTarget,
 }
@@ -85,6 +94,31 @@ pub struct Edits {
     /// Makes this the only essential container, with no restart policy, and frees fixed host ports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isolate: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<ContainerEdits>,
+}
+
+/// What task options change in one container.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContainerEdits {
+    pub name: String,
+    pub init: Option<bool>,
+    pub stop_timeout: Option<u32>,
+    pub relay: Option<Relay>,
+}
+
+/// `gatepost-relay`, wrapped around a container's entry point.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relay {
+    pub image: String,
+    /// Such as `QUIT`.
+    pub signal: String,
+    pub entry_point: Vec<String>,
+}
+
+impl Relay {
+    /// The name of its binary, of the container that installs it, and of the volume that they share.
+    pub const NAME: &str = "gatepost-relay";
 }
 
 impl Edits {
@@ -93,6 +127,11 @@ impl Edits {
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The family that tasks of `source` with these edits run in.
+    pub fn family(&self, source: &DefinitionArn) -> String {
+        format!("{}{}", source.family(), if self.is_empty() { "" } else { Self::FAMILY_SUFFIX })
     }
 }
 

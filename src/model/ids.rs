@@ -44,6 +44,10 @@ identifier! {
     HostArn
 }
 identifier! {
+    /// The machine under a host, such as `i-0abc`.
+    InstanceId
+}
+identifier! {
     /// One revision of a task definition.
     DefinitionArn
 }
@@ -63,6 +67,14 @@ impl DefinitionArn {
 
     pub fn revision(&self) -> Option<u32> {
         self.name().split_once(':')?.1.parse().ok()
+    }
+}
+
+impl InstanceId {
+    /// An id from an event goes into a cluster query, so it must be one word there.
+    pub fn parse(text: &str) -> Option<Self> {
+        let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        (plain && (1..=64).contains(&text.len())).then(|| text.into())
     }
 }
 

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ClusterArn, DefinitionArn, Environment};
+use super::{ClusterArn, DefinitionArn, Environment, Volume};
 
 /// What RunTask and StartTask have in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct Launch {
     pub tags: Tags,
 }
 
-/// Where a task runs.
+/// Where a task runs, and what it is given there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Placement {
     pub network: Option<Network>,
@@ -28,6 +28,14 @@ pub struct Placement {
     pub capacity: Vec<CapacityShare>,
     pub platform_version: Option<String>,
     pub constraints: Vec<Constraint>,
+    pub volume: Option<Volume>,
+}
+
+impl Placement {
+    pub fn is_fargate(&self) -> bool {
+        self.launch_type == Some(LaunchType::Fargate)
+            || self.capacity.iter().any(|share| share.capacity_provider.starts_with("FARGATE"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod definition;
 mod error;
 mod fault;
+mod group;
 mod host;
 mod ids;
 mod launch;
@@ -11,12 +12,18 @@ mod service;
 mod task;
 mod text;
 mod time;
+mod volume;
 
-pub use definition::{ContainerDefinition, Definition, Edits, LogTarget, repository};
+pub use definition::{
+    ContainerDefinition, ContainerEdits, Definition, Edits, LogTarget, Relay, repository,
+};
 pub use error::{Code, Error};
 pub use fault::{Fault, FaultKind, Observed};
+pub use group::{Action, CLUSTER_TAG, Group, Hook, HookResult, HookSettings, Member, Sighting};
 pub use host::{Host, HostStatus, READY_ATTRIBUTE};
-pub use ids::{ClusterArn, DefinitionArn, DeploymentArn, HostArn, ReleaseId, ServiceArn, TaskArn};
+pub use ids::{
+    ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
+};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, Launch, LaunchType, Network, Overrides, Placement,
     PublicIp, Tags, Vpc,
@@ -26,3 +33,4 @@ pub use service::{Deployment, Gate, Rollout, Service, ServiceRevision};
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, listed, printable, quoted};
 pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, settled};
+pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

@@ -13,6 +13,10 @@ pub struct Service {
     /// `ECS`, `CODE_DEPLOY` or `EXTERNAL`.
     pub controller: String,
     pub is_daemon: bool,
+    /// Its `memberOf` expressions.
+    pub constraints: Vec<String>,
+    /// The message of its latest event.
+    pub news: Option<String>,
     pub placement: Placement,
     pub deployments: Vec<Deployment>,
 }

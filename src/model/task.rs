@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ClusterArn, DefinitionArn, HostArn, TaskArn};
+use super::{Attachment, ClusterArn, DefinitionArn, HostArn, TaskArn};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
@@ -20,6 +20,7 @@ pub struct Task {
     pub created_at: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
     pub containers: Vec<Container>,
+    pub volume: Option<Attachment>,
     /// Counts up with each change, in events and reads alike.
     pub version: i64,
 }
@@ -28,6 +29,13 @@ impl Task {
     /// The later of a read and an event. The read wins a tie, since it knows the task's health.
     pub fn freshest<'a>(read: Option<&'a Self>, event: Option<&'a Self>) -> Option<&'a Self> {
         [event, read].into_iter().flatten().max_by_key(|task| task.version)
+    }
+
+    /// ECS's reason, unless a volume has a better one.
+    pub fn why_stopped(&self) -> Option<String> {
+        let unattached = self.volume.as_ref().and_then(|volume| volume.failure.as_ref());
+        let unattached = unattached.map(|why| format!("its EBS volume did not attach: {why}"));
+        unattached.or_else(|| self.stop_reason.clone())
     }
 
     pub fn container(&self, name: &str) -> Option<&Container> {

@@ -28,7 +28,7 @@ pub enum Asker {
     Unseen,
     Caller(Caller),
     /// A deployment's hook, which lends the steps its launch settings.
-    Gate(DeploymentArn, Placement),
+    Gate(DeploymentArn, Box<Placement>),
 }
 
 impl Asker {
@@ -103,7 +103,7 @@ async fn draft(cx: &Context, request: &Request) -> Result<Release, Error> {
     let (lent, answer_by) = match &request.asker {
         Asker::Unseen => (None, None),
         Asker::Caller(caller) => (None, caller.answer_by()),
-        Asker::Gate(_, placement) => (Some(placement), None),
+        Asker::Gate(_, placement) => (Some(&**placement), None),
     };
     let work = resolve(&request.spec, &survey, lent)?;
     let spec = survey.pin(&cluster, &request.spec);

@@ -108,7 +108,7 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
         }
         return Ok(passage);
     }
-    let asker = Asker::Gate(call.deployment.clone(), revision.placement);
+    let asker = Asker::Gate(call.deployment.clone(), Box::new(revision.placement));
     passage(&accept(cx, &Request { spec: spec?, request_id: Some(request_id), asker }).await?)
 }
 

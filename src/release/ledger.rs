@@ -115,22 +115,19 @@ pub async fn release_deploying(cx: &Context, service: &ServiceArn) -> Observed<R
     Ok(cx.table.value::<ServiceNote>(service_key(service)).await?.map(|note| note.release))
 }
 
-/// The open releases whose wake-up should have come by now.
-pub async fn overdue(cx: &Context) -> Result<Vec<ReleaseId>, Fault> {
+/// The releases that the controller still has work to do for, but for any that cannot be read.
+pub async fn open(cx: &Context) -> Result<Vec<Release>, Fault> {
     let names = cx.table.names(&Query::all("open", "")).await?;
     let keys: Vec<Key> = names.iter().map(|id| release_key(&id.as_str().into())).collect();
-    let mut due = Vec::new();
+    let mut open = Vec::new();
     // In small batches, since a record can be large.
     for keys in keys.chunks(20) {
         for found in cx.table.get_each::<Release>(keys).await? {
             match found {
-                Ok(Some(Stored { value, .. })) if value.wake_at.is_none_or(|at| at <= cx.now()) => {
-                    due.push(value.id);
-                }
-                Ok(_) => {}
+                Ok(found) => open.extend(found.map(|stored| stored.value)),
                 Err(fault) => tracing::error!(%fault, "a release is left untouched"),
             }
         }
     }
-    Ok(due)
+    Ok(open)
 }

@@ -98,6 +98,7 @@ impl Pass<'_> {
         if self.cx.table.commit(writes).await? == Commit::Conflict {
             return Ok(Commit::Conflict);
         }
+        super::overview::measure(self.cx, &before, &self.release.value);
         let status = Status::of(&self.release.value);
         if status.summary != Status::of(&before).summary {
             tracing::info!(state = ?status.state, lock = status.lock, "{}", status.summary);

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::ReleaseSpec;
 use crate::model::{
-    ClusterArn, Code, DefinitionArn, DeploymentArn, Edits, Fault, Launch, Overrides, Placement,
-    ReleaseId, Seconds, ServiceArn, Tags, TaskArn,
+    Attachment, ClusterArn, Code, DefinitionArn, DeploymentArn, Edits, Fault, Launch, Overrides,
+    Placement, ReleaseId, Seconds, ServiceArn, Tags, TaskArn, Volume,
 };
 use crate::reply::Caller;
 
@@ -102,6 +102,7 @@ pub struct Step {
     pub edits: Edits,
     pub derived: Option<DefinitionArn>,
     pub overrides: Overrides,
+    pub volume: Option<Volume>,
     pub awsvpc: bool,
     /// Whether the container's image is named by digest.
     pub image_pinned: bool,
@@ -164,6 +165,7 @@ pub struct Outcome {
     pub exit_code: Option<i32>,
     /// ECS's stop code and reasons.
     pub stop: Option<String>,
+    pub volume: Option<Attachment>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -251,6 +253,7 @@ impl Release {
         let step = &self.work.steps[index];
         let mut placement = self.work.placement.clone();
         placement.network.take_if(|_| !step.awsvpc);
+        placement.volume.clone_from(&step.volume);
         let launch = Launch {
             cluster: self.cluster.clone(),
             definition: step.runs().clone(),
@@ -304,7 +307,15 @@ impl Step {
 
 impl Outcome {
     pub fn new(verdict: Verdict, reason: impl Into<String>, at: Timestamp) -> Self {
-        Self { verdict, at, reason: reason.into(), task: None, exit_code: None, stop: None }
+        Self {
+            verdict,
+            at,
+            reason: reason.into(),
+            task: None,
+            exit_code: None,
+            stop: None,
+            volume: None,
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use super::record::{Step, StepState, Target, Work};
 use super::spec::{FullStep, ReleaseSpec, ServiceSpec};
 use super::survey::Survey;
-use crate::model::{Definition, Edits, LaunchType, Placement, Seconds, Service, repository};
-use crate::spec::Problems;
+use crate::model::{Definition, Edits, Placement, Seconds, Service, repository};
+use crate::spec::{Problems, Subject};
 
 const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
 
@@ -21,8 +21,11 @@ pub fn resolve(
     let services = spec.services.iter().enumerate();
     let services =
         services.filter_map(|(index, service)| resolver.target(index, service, main)).collect();
-    let steps: Vec<Step> =
-        spec.full_steps().iter().filter_map(|step| resolver.step(step, main)).collect();
+    let steps: Vec<Step> = spec
+        .full_steps()
+        .iter()
+        .filter_map(|step| resolver.step(step, main, placement.as_ref()))
+        .collect();
     if let Some(placement) = &placement {
         resolver.check_network(placement, &steps);
     }
@@ -141,7 +144,12 @@ impl<'a> Resolver<'a> {
         Some(Target::new(service.arn.clone(), wanted.arn.clone(), previous))
     }
 
-    fn step(&mut self, step: &FullStep, main: Option<&'a Definition>) -> Option<Step> {
+    fn step(
+        &mut self,
+        step: &FullStep,
+        main: Option<&'a Definition>,
+        placement: Option<&Placement>,
+    ) -> Option<Step> {
         let FullStep { path, spec, after } = step;
         let definition = match &spec.task_definition {
             Some(reference) => self.definition(&format!("{path}TaskDefinition"), reference)?,
@@ -160,13 +168,22 @@ impl<'a> Resolver<'a> {
         let isolate = (clashes || container.restarts).then(|| container.name.clone());
         let new_image =
             self.spec.image.as_ref().filter(|new| repository(new) == repository(&container.image));
+        let task = Subject {
+            path,
+            definition,
+            placement: placement?,
+            overrides_command: spec.task.command.is_some(),
+            relay_image: self.survey.relay_image.as_deref(),
+        };
+        let options = spec.task.options.edits(&task, container, &mut self.problems);
         Some(Step {
             name: spec.name.clone(),
             after: *after,
             definition: definition.arn.clone(),
-            edits: Edits { isolate, ..Edits::default() },
+            edits: Edits { isolate, container: options, image: None },
             derived: None,
             overrides,
+            volume: spec.task.options.volume(&task, &mut self.problems),
             awsvpc: definition.awsvpc,
             image_pinned: new_image.unwrap_or(&container.image).contains("@sha256:"),
             timeout: spec.timeout.or(self.spec.step_timeout).unwrap_or(DEFAULT_STEP_TIMEOUT),
@@ -185,11 +202,7 @@ impl<'a> Resolver<'a> {
             placement.launch_type = spec.launch_type;
             placement.capacity.clone_from(&spec.capacity_provider_strategy);
             // Only Fargate takes a platform version.
-            let fargate = spec.launch_type == Some(LaunchType::Fargate)
-                || placement
-                    .capacity
-                    .iter()
-                    .any(|share| share.capacity_provider.starts_with("FARGATE"));
+            let fargate = placement.is_fargate();
             placement.platform_version.take_if(|_| !fargate);
         }
         placement.network = spec.network_configuration.clone().or(placement.network);

@@ -9,14 +9,13 @@ use crate::model::{
     CapacityShare, ClusterArn, Constraint, ConstraintType, DefinitionArn, Environment, LaunchType,
     Network, Overrides, Seconds, Tags,
 };
-use crate::spec::{Command, Name, Problems, Spec};
+use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
 
 const MAX_STEPS: usize = 20;
 
 /// Runs steps under a lock, and updates services once they have passed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
-#[schemars(extend("x-unsupported" = ["Init", "StopTimeout", "StopSignal", "EntryPoint", "Volumes"]))]
 pub struct ReleaseSpec {
     /// A name or ARN.
     pub cluster: String,
@@ -81,7 +80,6 @@ pub struct ServiceSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
-#[schemars(extend("x-unsupported" = ["Init", "StopTimeout", "StopSignal", "EntryPoint", "Volumes"]))]
 pub struct StepSpec {
     pub name: String,
     pub task_definition: Option<String>,
@@ -103,6 +101,8 @@ pub struct TaskSpec {
     pub cpu: Option<String>,
     /// For the whole task, as in RunTask.
     pub memory: Option<String>,
+    #[serde(flatten)]
+    pub options: TaskOptions,
 }
 
 impl TaskSpec {
@@ -113,6 +113,7 @@ impl TaskSpec {
             environment: defaults.environment.with(&self.environment),
             cpu: self.cpu.clone().or_else(|| defaults.cpu.clone()),
             memory: self.memory.clone().or_else(|| defaults.memory.clone()),
+            options: self.options.or(&defaults.options),
         }
     }
 
@@ -203,6 +204,7 @@ impl ReleaseSpec {
             }
             problems.name(&format!("{path}TaskDefinition"), Name::Reference, &step.task_definition);
             problems.environment(&format!("{path}Environment"), &step.task.environment);
+            step.task.options.check(path, problems);
             problems.positive(&format!("{path}Timeout"), step.timeout);
             if let Err(message) = step.task.overrides("").check_size() {
                 problems.add(full.own_path(), message);

@@ -59,6 +59,19 @@ struct StepStatus {
     exit_code: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    volume: Option<VolumeStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct VolumeStatus {
+    name: String,
+    /// Known once the step has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    /// Whether it is still in the account, for somebody to delete.
+    kept: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -168,12 +181,19 @@ fn step(step: &Step) -> StepStatus {
             (state, Some(&outcome.reason))
         }
     };
+    let attached = step.outcome().and_then(|outcome| outcome.volume.as_ref());
+    let volume = step.volume.as_ref().map(|volume| VolumeStatus {
+        name: volume.name.clone(),
+        id: attached.and_then(|attached| attached.id.clone()),
+        kept: attached.is_some_and(|attached| attached.kept && attached.id.is_some()),
+    });
     StepStatus {
         name: step.name.clone(),
         state,
         task_arn: step.task().cloned(),
         exit_code: step.outcome().and_then(|outcome| outcome.exit_code),
         reason: reason.cloned(),
+        volume,
     }
 }
 

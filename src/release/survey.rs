@@ -12,6 +12,7 @@ pub struct Survey {
     pub services: Vec<Service>,
     /// By the name or ARN that was asked for.
     pub definitions: BTreeMap<String, Definition>,
+    pub relay_image: Option<String>,
 }
 
 impl Survey {
@@ -28,7 +29,11 @@ impl Survey {
         if names.is_empty() || services.as_ref().is_err_and(|f| f.kind == FaultKind::NotFound) {
             cx.ecs.require_cluster(cluster).await?;
         }
-        let mut survey = Self { services: services?, definitions: BTreeMap::new() };
+        let mut survey = Self {
+            services: services?,
+            definitions: BTreeMap::new(),
+            relay_image: cx.config.relay_image.clone(),
+        };
 
         let mut references: Vec<String> =
             spec.clone().definitions_mut().map(std::mem::take).collect();

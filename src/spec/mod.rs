@@ -8,13 +8,13 @@
 //!
 //! | Key | Meaning |
 //! |---|---|
-//! | `x-shape` | `duration`, `pairs` or `command`: see [`shape::Shape`] |
+//! | `x-shape` | `duration`, `pairs`, `command` or `arguments`: see [`shape::Shape`] |
 //! | `x-shorthand` | A bare value stands for an object with just this key |
-//! | `x-unsupported` | Keys that are reserved, and refused as such |
 
 mod command;
 mod input;
 mod names;
+mod options;
 mod problems;
 mod shape;
 #[cfg(test)]
@@ -27,6 +27,7 @@ use serde::de::DeserializeOwned;
 pub use command::Command;
 pub use input::Input;
 pub use names::{Name, choose};
+pub use options::{Subject, TaskOptions};
 pub use problems::Problems;
 
 use shape::Shape;

@@ -32,6 +32,8 @@ pub enum Name {
     /// A lock, a version or a request id.
     Label,
     Image,
+    /// An Auto Scaling group.
+    Group,
 }
 
 impl Name {
@@ -49,6 +51,11 @@ impl Name {
             Self::Label => {
                 (512, !name.contains(char::is_control), "may not hold control characters")
             }
+            Self::Group => (
+                255,
+                !name.contains(|c: char| c.is_control() || c == ':'),
+                "is not the name of an Auto Scaling group; an ARN will not do",
+            ),
             Self::Image => (
                 512,
                 name.chars().all(|c| ascii(c, "_-.:/@")) && !name.ends_with([':', '@', '/']),

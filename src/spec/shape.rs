@@ -17,6 +17,8 @@ pub enum Shape {
     Choice(Vec<String>),
     /// A list of arguments, each exactly as typed.
     Command,
+    /// The same, but there may be none.
+    Arguments,
     /// A map, or AWS's list of pairs, exactly as typed.
     Pairs,
     List {
@@ -30,7 +32,6 @@ pub enum Shape {
 pub struct Object {
     pub fields: Vec<Field>,
     pub shorthand: Option<String>,
-    pub unsupported: Vec<String>,
 }
 
 pub struct Field {
@@ -55,6 +56,7 @@ impl Shape {
         match kinds.into_iter().find_map(Value::as_str) {
             Some("duration") => Self::Duration,
             Some("command") => Self::Command,
+            Some("arguments") => Self::Arguments,
             Some("pairs") => Self::Pairs,
             Some("string") => Self::Text,
             Some("boolean") => Self::Boolean,
@@ -79,7 +81,7 @@ impl Shape {
             Self::Boolean => json!(false),
             Self::Whole { .. } | Self::Duration => json!(0),
             Self::Choice(choices) => json!(choices.first()),
-            Self::Command | Self::List { .. } => json!([]),
+            Self::Command | Self::Arguments | Self::List { .. } => json!([]),
             Self::Pairs => json!({}),
             Self::Object(object) => {
                 let required = object.fields.iter().filter(|field| field.required);
@@ -101,7 +103,6 @@ impl Object {
         Self {
             fields: fields.collect(),
             shorthand: schema["x-shorthand"].as_str().map(str::to_owned),
-            unsupported: words(&schema["x-unsupported"]),
         }
     }
 }

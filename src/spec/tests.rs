@@ -9,7 +9,6 @@ use crate::model::{Environment, LaunchType, Seconds};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
-#[schemars(extend("x-unsupported" = ["Later"]))]
 struct Sample {
     task_name: String,
     rerun: Option<bool>,
@@ -84,7 +83,6 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_path() {
         (r#""Env": {}"#, "Env: unknown key; did you mean Environment?"),
         (r#""Items": [{"Name": "a", "Nme": 1}]"#, "Items[0].Nme: unknown key; did you mean Name?"),
         (r#""\u001b[2J": 1"#, "\\u{1b}[2J: unknown key"),
-        (r#""later": 1"#, "Later: is not supported by this version of gatepost"),
         (r#""TaskName": "b""#, "TaskName: is given twice"),
         (r#""task_name": "a""#, "TaskName: is given twice"),
         (r#""Rerun": "no""#, "Rerun: must be true or false, not \"no\""),

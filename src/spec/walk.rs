@@ -24,7 +24,8 @@ pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -
         Shape::Choice(choices) => text(input).and_then(|word| {
             choose(word, &choices.iter().map(String::as_str).collect::<Vec<_>>()).map(Value::from)
         }),
-        Shape::Command => command(input, path, problems),
+        Shape::Command if *input == Input::List(Vec::new()) => Err("may not be empty".into()),
+        Shape::Command | Shape::Arguments => arguments(input, path, problems),
         Shape::Pairs => pairs(input, path, problems),
         Shape::List { item, min, max } => list(item, *min, *max, input, path, problems),
         Shape::Object(shape) => object(shape, input, path, problems),
@@ -78,15 +79,12 @@ fn duration(input: &Input) -> Result<Value, String> {
     }
 }
 
-fn command(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+fn arguments(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
     let Input::List(arguments) = input else {
         return Err("must be a list of arguments, such as [\"bin/rails\", \"db:migrate\"]; \
                     for a shell, write [\"sh\", \"-c\", \"...\"]"
             .into());
     };
-    if arguments.is_empty() {
-        return Err("may not be empty".into());
-    }
     let arguments = arguments.iter().enumerate().map(|(index, argument)| {
         problems.note(format!("{path}[{index}]"), text(argument)).unwrap_or_default()
     });
@@ -178,7 +176,7 @@ fn object(
     for (key, value) in entries {
         let folded = fold(key);
         let Some(field) = shape.fields.iter().find(|field| fold(&field.key) == folded) else {
-            refuse_key(shape, key, value, path, problems);
+            refuse_key(shape, key, path, problems);
             continue;
         };
         let path = child(path, &field.key);
@@ -197,13 +195,7 @@ fn object(
     Ok(map.into())
 }
 
-fn refuse_key(shape: &Object, key: &str, value: &Input, path: &str, problems: &mut Problems) {
-    if let Some(key) = shape.unsupported.iter().find(|known| fold(known) == fold(key)) {
-        if !value.is_absent() {
-            problems.add(child(path, key), "is not supported by this version of gatepost");
-        }
-        return;
-    }
+fn refuse_key(shape: &Object, key: &str, path: &str, problems: &mut Problems) {
     let message = match nearest(key, shape.fields.iter().map(|field| field.key.as_str())) {
         Some(nearest) => format!("unknown key; did you mean {nearest}?"),
         None => "unknown key".to_owned(),

@@ -1,19 +1,44 @@
 //! Reading clusters.
 
+use aws_sdk_ecs::types as sdk;
+
 use super::{Ecs, only_missing};
 use crate::aws::fault::OrFault;
-use crate::model::{ClusterArn, Error};
+use crate::model::{ClusterArn, Error, Fault};
 
 impl Ecs {
-    /// Refuses a cluster that is not ACTIVE.
-    pub async fn require_cluster(&self, cluster: &ClusterArn) -> Result<(), Error> {
+    /// Refuses a cluster that is not ACTIVE, and gives the names of its capacity providers.
+    pub async fn require_cluster(&self, cluster: &ClusterArn) -> Result<Vec<String>, Error> {
         let request = self.client.describe_clusters().clusters(cluster.as_str());
         let answer = request.send().await.or_fault("DescribeClusters")?;
         only_missing("DescribeClusters", answer.failures())?;
-        if answer.clusters().iter().any(|found| found.status() == Some("ACTIVE")) {
-            Ok(())
-        } else {
-            Err(Error::not_found(format!("Cluster: there is no active cluster {}", cluster.name())))
+        let active = answer.clusters().iter().find(|found| found.status() == Some("ACTIVE"));
+        active.map(|found| found.capacity_providers().to_vec()).ok_or_else(|| {
+            Error::not_found(format!("Cluster: there is no active cluster {}", cluster.name()))
+        })
+    }
+
+    /// Those of the named capacity providers that have managed scaling.
+    pub async fn scaling_providers(&self, mut names: Vec<String>) -> Result<Vec<String>, Fault> {
+        const OPERATION: &str = "DescribeCapacityProviders";
+        names.retain(|name| !name.starts_with("FARGATE"));
+        if names.is_empty() {
+            return Ok(names);
+        }
+        let (mut scaling, mut token) = (Vec::new(), None);
+        loop {
+            let request = self.client.describe_capacity_providers().set_next_token(token);
+            let answer = request.set_capacity_providers(Some(names.clone())).send().await;
+            let answer = answer.or_fault(OPERATION)?;
+            only_missing(OPERATION, answer.failures())?;
+            scaling.extend(answer.capacity_providers().iter().filter_map(|provider| {
+                let status = provider.auto_scaling_group_provider()?.managed_scaling()?.status()?;
+                provider.name.clone().filter(|_| *status == sdk::ManagedScalingStatus::Enabled)
+            }));
+            token = answer.next_token;
+            if token.is_none() {
+                return Ok(scaling);
+            }
         }
     }
 }

@@ -3,10 +3,10 @@
 use aws_sdk_ecs::operation::register_task_definition::builders::RegisterTaskDefinitionInputBuilder;
 use aws_sdk_ecs::types as sdk;
 
-use super::definitions::is_fixed;
+use super::edits::edit;
 use super::{Ecs, non_empty};
 use crate::aws::fault::{OrFault, malformed};
-use crate::model::{DefinitionArn, Edits, Fault, FaultKind, repository};
+use crate::model::{DefinitionArn, Edits, Fault, FaultKind};
 
 const REGISTER: &str = "RegisterTaskDefinition";
 
@@ -44,27 +44,6 @@ impl Ecs {
         })?;
         let arn = answer.task_definition().and_then(sdk::TaskDefinition::task_definition_arn);
         arn.map(DefinitionArn::from).ok_or_else(|| malformed(REGISTER))
-    }
-}
-
-fn edit(definition: &mut sdk::TaskDefinition, edits: &Edits) {
-    let mode = definition.network_mode.clone();
-    for container in definition.container_definitions.iter_mut().flatten() {
-        if let Some(image) = &edits.image
-            && container.image().map(repository) == Some(repository(image))
-        {
-            container.image = Some(image.clone());
-        }
-        if let Some(main) = &edits.isolate {
-            let is_main = container.name() == Some(main);
-            container.essential = Some(is_main);
-            if is_main {
-                container.restart_policy = None;
-            }
-            if let Some(ports) = &mut container.port_mappings {
-                ports.retain(|port| !is_fixed(port, mode.as_ref()));
-            }
-        }
     }
 }
 

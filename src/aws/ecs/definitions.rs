@@ -38,10 +38,15 @@ fn definition(found: &sdk::TaskDefinition) -> Option<Definition> {
     let constraints = found.placement_constraints().iter().filter_map(|c| c.expression.clone());
     let containers =
         found.container_definitions().iter().map(|c| container(c, found.network_mode()));
+    let system = found.runtime_platform().and_then(sdk::RuntimePlatform::operating_system_family);
+    let at_launch = found.volumes().iter().find(|volume| volume.configured_at_launch == Some(true));
     Some(Definition {
         arn: found.task_definition_arn()?.into(),
         active: found.status().is_none_or(|status| *status == sdk::TaskDefinitionStatus::Active),
         awsvpc: found.network_mode() == Some(&sdk::NetworkMode::Awsvpc),
+        fargate: found.requires_compatibilities().contains(&sdk::Compatibility::Fargate),
+        windows: system.is_some_and(|system| system.as_str().starts_with("WINDOWS")),
+        launch_volume: at_launch.and_then(|volume| volume.name.clone()),
         constraints: constraints.collect(),
         containers: containers.collect::<Option<_>>()?,
     })
@@ -61,6 +66,8 @@ fn container(
         fixed_host_ports: found.port_mappings().iter().any(|port| is_fixed(port, mode)),
         health_check: found.health_check().is_some(),
         stop_timeout: found.stop_timeout().map(i32::unsigned_abs),
+        entry_point: found.entry_point().to_vec(),
+        has_command: !found.command().is_empty(),
         environment: variables.collect(),
         logs: log_target(found.log_configuration()),
     })

@@ -1,25 +1,60 @@
-//! Reading and marking container instances.
+//! Finding, reading and changing container instances.
 
 use aws_sdk_ecs::types as sdk;
 
 use super::{Ecs, Page, only_missing, strings};
 use crate::aws::fault::{OrFault, malformed};
-use crate::model::{ClusterArn, Fault, Host, HostArn, HostStatus, READY_ATTRIBUTE};
+use crate::model::{
+    ClusterArn, Fault, Host, HostArn, HostStatus, InstanceId, READY_ATTRIBUTE, listed,
+};
 
 impl Ecs {
-    /// Up to 100 hosts, of any status but INACTIVE.
+    /// Up to 100 hosts, of any status but INACTIVE. `filter` is a cluster query expression.
     pub async fn host_page(
         &self,
         cluster: &ClusterArn,
+        filter: Option<&str>,
         token: Option<String>,
     ) -> Result<Page<HostArn>, Fault> {
         self.pace.turn().await;
         let request = self.client.list_container_instances().cluster(cluster.as_str());
+        let request = request.set_filter(filter.map(str::to_owned));
         let answer =
             request.set_next_token(token).send().await.or_fault("ListContainerInstances")?;
         let items =
             answer.container_instance_arns().iter().map(|arn| arn.as_str().into()).collect();
         Ok(Page { items, next: answer.next_token })
+    }
+
+    pub async fn matching_hosts(
+        &self,
+        cluster: &ClusterArn,
+        filter: &str,
+    ) -> Result<Vec<HostArn>, Fault> {
+        let mut page = self.host_page(cluster, Some(filter), None).await?;
+        let mut arns = page.items;
+        while page.next.is_some() {
+            page = self.host_page(cluster, Some(filter), page.next).await?;
+            arns.append(&mut page.items);
+        }
+        Ok(arns)
+    }
+
+    /// The hosts on these instances that match `filter`.
+    pub async fn hosts_on(
+        &self,
+        cluster: &ClusterArn,
+        instances: &[&InstanceId],
+        filter: Option<&str>,
+    ) -> Result<Vec<HostArn>, Fault> {
+        let mut arns = Vec::new();
+        // Few enough to leave room for `filter` in the 2,000 characters that an expression may have.
+        for instances in instances.chunks(40) {
+            let among = format!("ec2InstanceId in [{}]", listed(instances));
+            let query = filter.map_or(among.clone(), |filter| format!("{among} and ({filter})"));
+            arns.extend(self.matching_hosts(cluster, &query).await?);
+        }
+        Ok(arns)
     }
 
     /// The hosts that ECS knows. One that is left out may be too new to show, or long gone.
@@ -37,6 +72,21 @@ impl Ecs {
             }
         }
         Ok(hosts)
+    }
+
+    /// Makes up to ten hosts DRAINING, or ACTIVE again.
+    pub async fn set_draining(
+        &self,
+        cluster: &ClusterArn,
+        hosts: &[HostArn],
+        draining: bool,
+    ) -> Result<(), Fault> {
+        const OPERATION: &str = "UpdateContainerInstancesState";
+        use sdk::ContainerInstanceStatus::{Active, Draining};
+        let request = self.client.update_container_instances_state().cluster(cluster.as_str());
+        let request = request.status(if draining { Draining } else { Active });
+        let answer = request.set_container_instances(Some(strings(hosts))).send().await;
+        only_missing(OPERATION, answer.or_fault(OPERATION)?.failures())
     }
 
     /// Sets or removes the ready attribute on up to ten hosts.
@@ -70,10 +120,11 @@ fn host(host: &sdk::ContainerInstance) -> Option<Host> {
     let is_mark = |a: &sdk::Attribute| a.name() == READY_ATTRIBUTE && a.value() == Some("true");
     Some(Host {
         arn: host.container_instance_arn()?.into(),
-        instance_id: host.ec2_instance_id.clone(),
+        instance_id: host.ec2_instance_id().and_then(InstanceId::parse),
         status: HostStatus::of(host.status()?),
         agent_connected: host.agent_connected,
         marked_ready: host.attributes().iter().any(is_mark),
+        tasks: usize::try_from(host.running_tasks_count + host.pending_tasks_count).ok(),
         version: host.version,
     })
 }

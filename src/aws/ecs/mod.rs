@@ -3,11 +3,13 @@
 mod clusters;
 mod copies;
 mod definitions;
+mod edits;
 mod hosts;
 mod pace;
 mod placement;
 mod services;
 mod tasks;
+mod volumes;
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 
 use aws_sdk_ecs::types as sdk;
 
-use super::non_empty;
+use super::{non_empty, volumes};
 use crate::model::{
     CapacityShare, Constraint, ConstraintType, LaunchType, Network, Overrides, Placement, PublicIp,
     Tags, Vpc,
@@ -21,6 +21,7 @@ pub fn borrowed(
     launch_type: Option<&sdk::LaunchType>,
     capacity: &[sdk::CapacityProviderStrategyItem],
     platform_version: Option<&str>,
+    volumes: &[sdk::ServiceVolumeConfiguration],
 ) -> Placement {
     let vpc = network.and_then(sdk::NetworkConfiguration::awsvpc_configuration).map(|vpc| Vpc {
         subnets: vpc.subnets.clone(),
@@ -43,6 +44,7 @@ pub fn borrowed(
         capacity: shares.collect(),
         platform_version: platform_version.map(str::to_owned),
         constraints: Vec::new(),
+        volume: volumes::borrowed(volumes),
     }
 }
 

@@ -57,6 +57,7 @@ impl Ecs {
                     revision.launch_type(),
                     revision.capacity_provider_strategy(),
                     revision.platform_version(),
+                    revision.volume_configurations(),
                 ),
             })
         }))
@@ -80,16 +81,22 @@ impl Ecs {
 fn service(service: &sdk::Service) -> Option<Service> {
     let alone = service.deployments().len() == 1;
     let deployments = service.deployments().iter().map(|found| deployment(found, alone));
+    let primary = service.deployments().iter().find(|found| found.status() == Some("PRIMARY"));
+    let constraints = service.placement_constraints().iter().filter_map(|c| c.expression.clone());
+    let latest = service.events().iter().rev().max_by_key(|event| event.created_at);
     Some(Service {
         arn: service.service_arn()?.into(),
         definition: service.task_definition().map(DefinitionArn::from),
         controller: service.deployment_controller().map_or("ECS", |c| c.r#type.as_str()).to_owned(),
         is_daemon: service.scheduling_strategy() == Some(&sdk::SchedulingStrategy::Daemon),
+        constraints: constraints.collect(),
+        news: latest.and_then(|event| event.message.clone()),
         placement: placement::borrowed(
             service.network_configuration(),
             service.launch_type(),
             service.capacity_provider_strategy(),
             service.platform_version(),
+            primary.map(sdk::Deployment::volume_configurations).unwrap_or_default(),
         ),
         deployments: deployments.collect::<Option<_>>()?,
     })

@@ -3,7 +3,7 @@
 use aws_sdk_ecs::operation::run_task::RunTaskError;
 use aws_sdk_ecs::types as sdk;
 
-use super::{Ecs, Page, non_empty, only_missing, placement, reason, strings, timestamp};
+use super::{Ecs, Page, non_empty, only_missing, placement, reason, strings, timestamp, volumes};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
     ClusterArn, Container, Fault, Health, HostArn, Launch, Task, TaskArn, TaskStatus,
@@ -41,6 +41,7 @@ impl Ecs {
             .set_capacity_provider_strategy(non_empty(at.capacity.iter().map(placement::capacity)))
             .set_platform_version(at.platform_version.clone())
             .set_placement_constraints(non_empty(at.constraints.iter().map(placement::constraint)))
+            .set_volume_configurations(volumes::configurations(launch.placement.volume.as_ref()))
             .set_tags(placement::tags(&launch.tags));
         let answer = request.send().await;
         // The token has been used, if with a request that an upgrade has since changed.
@@ -71,6 +72,7 @@ impl Ecs {
             .group(group)
             .set_overrides(launch.overrides.as_ref().map(placement::overrides))
             .set_network_configuration(launch.placement.network.as_ref().map(placement::network))
+            .set_volume_configurations(volumes::configurations(launch.placement.volume.as_ref()))
             .set_tags(placement::tags(&launch.tags));
         let answer = request.send().await.or_fault("StartTask").map_err(|f| redact(f, launch));
         let for_host = |host: &HostArn| {
@@ -212,6 +214,7 @@ fn task(cluster: &ClusterArn, task: &sdk::Task) -> Option<Task> {
         created_at: timestamp(task.created_at()),
         started_at: timestamp(task.started_at()),
         containers: containers.collect(),
+        volume: volumes::attachment(task),
         version: task.version,
     })
 }

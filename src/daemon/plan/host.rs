@@ -1,25 +1,60 @@
-//! What one host needs: tasks started and stopped, and its ready attribute.
+//! What one host needs: tasks started and stopped, its status and its ready attribute.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::daemon::observe::Seen;
 use crate::daemon::record::{Daemon, Phase};
+use crate::daemon::seen::Seen;
 use crate::daemon::slot::{HostRecord, Slot, SlotState, Stop};
+use crate::daemon::tenure::Kept;
 use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, settled};
 
-/// The record is stored first. Then the attribute is removed, tasks are stopped, tasks are started,
-/// and the attribute is set, in that order.
-#[derive(Debug, PartialEq, Eq)]
+/// The record is stored first. Then the status is set, the attribute is removed, tasks are stopped,
+/// tasks are started, and the attribute is set, in that order.
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     /// `None` once the host has left the cluster.
     pub record: Option<HostRecord>,
+    pub draining: Option<bool>,
+    /// Whether this plan ends the host's drain.
+    pub drained: bool,
     pub mark: Option<bool>,
     pub stops: Vec<(TaskArn, Stop)>,
     /// The daemons to start, each claimed in the record.
     pub starts: Vec<String>,
+    pub waits: BTreeSet<Wait>,
     pub recheck_at: Option<Timestamp>,
+}
+
+/// Why a host is not yet as it should be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    /// For a read of the host or of a task.
+    Read,
+    /// For a StartTask's answer, or its task.
+    Answer,
+    Backoff,
+    Need,
+    Agent,
+    /// For ECS to say whether the host matches.
+    Match,
+    /// For a task to become ready, or to stop.
+    Readiness,
+    /// For a call that may yet set the attribute.
+    Attribute,
+    Service,
+    Apps,
+    Daemons,
+    Reactivation,
+}
+
+impl Plan {
+    /// Whether it does anything that a stale record could make wrong.
+    pub fn acts(&self) -> bool {
+        !self.starts.is_empty() || !self.stops.is_empty() || self.draining.is_some()
+    }
 }
 
 /// `deadline` is that of the invocation that will carry the plan out.
@@ -30,55 +65,56 @@ pub fn plan(
     now: Timestamp,
     deadline: Timestamp,
 ) -> Plan {
-    let mut planner = Planner {
-        host: record.clone(),
-        daemons,
-        seen,
-        now,
-        plan: Plan {
-            record: None,
-            mark: None,
-            stops: Vec::new(),
-            starts: Vec::new(),
-            recheck_at: None,
-        },
-    };
+    let mut planner = Planner { host: record.clone(), daemons, seen, now, plan: Plan::default() };
     planner.track_host();
     if planner.host.status == HostStatus::Gone {
         return planner.plan;
     }
     planner.track_slots();
+    planner.track_drain(record.status);
+    planner.await_apps();
+    let for_host = planner.plan.recheck_at;
     for daemon in daemons {
         if let Some(mut slot) = planner.host.slots.remove(&daemon.name) {
             planner.tend(daemon, &mut slot);
-            if slot.is_taken() || !daemon.is_leaving() {
+            if slot.is_taken() || planner.wants(daemon) {
                 planner.host.slots.insert(daemon.name.clone(), slot);
             }
+        }
+    }
+    if planner.host.drain.is_some() {
+        // The drain sets the pace, and once it is over a task that never stops costs nothing.
+        planner.plan.recheck_at = for_host;
+        if let Some((wait, at)) = planner.await_daemons() {
+            planner.recheck(wait, at);
         }
     }
     planner.mark(deadline);
     Plan { record: Some(planner.host), ..planner.plan }
 }
 
-struct Planner<'a> {
-    host: HostRecord,
-    daemons: &'a [&'a Daemon],
-    seen: &'a Seen,
-    now: Timestamp,
-    plan: Plan,
+pub(super) struct Planner<'a> {
+    pub host: HostRecord,
+    pub daemons: &'a [&'a Daemon],
+    pub seen: &'a Seen,
+    pub now: Timestamp,
+    pub plan: Plan,
 }
 
 impl Planner<'_> {
     fn track_host(&mut self) {
         let host = &mut self.host;
         host.markers.retain(|deadline| self.now < settled(*deadline));
+        host.fits.extend(self.seen.fits.clone());
+        let filters = || self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref());
+        host.fits.retain(|id, _| filters().any(|filter| filter.id == *id));
         if self.seen.was_read && self.seen.host.is_none() {
             let since = *host.missing_since.get_or_insert(self.now);
             if elapsed(since, self.now) >= READ_LAG {
                 host.status = HostStatus::Gone;
                 return;
             }
-            return self.recheck(poll_at(since, self.now));
+            return self.recheck(Wait::Read, poll_at(since, self.now));
         }
         let Some(seen) = self.seen.host.as_ref().filter(|seen| seen.version >= host.version) else {
             return;
@@ -108,17 +144,32 @@ impl Planner<'_> {
         }
     }
 
+    /// A host that may yet turn out to match counts.
+    fn wants(&self, daemon: &Daemon) -> bool {
+        !daemon.is_leaving() && self.host.suits(daemon) != Some(false)
+    }
+
     fn tend(&mut self, daemon: &Daemon, slot: &mut Slot) {
         match slot.state {
+            _ if daemon.service.is_some() => self.watch(daemon, slot),
             SlotState::Filled(_) => {
                 self.drop_duplicates(daemon, slot);
                 self.tend_occupant(daemon, slot);
             }
-            SlotState::Claimed(at) => self.recheck(poll_at(at, self.now)),
+            SlotState::Claimed(at) => self.recheck(Wait::Answer, poll_at(at, self.now)),
             SlotState::Vacant | SlotState::BackingOff(_) => self.fill(daemon, slot),
         }
         let lacking = !slot.is_ready() && self.host.is_active();
         slot.down_since = slot.down_since.or(Some(self.now)).filter(|_| lacking);
+    }
+
+    /// No event of a service's tasks reaches gatepost. Once one is overdue, the sweep is enough.
+    fn watch(&mut self, daemon: &Daemon, slot: &mut Slot) {
+        if !self.wants(daemon) {
+            slot.state = SlotState::Vacant;
+        } else if !slot.is_ready() && !slot.is_stuck(&daemon.pace, self.now) {
+            self.poll_since(Wait::Service, slot.down_since.unwrap_or(self.now));
+        }
     }
 
     /// Only while the survivor is seen to be alive. It is in the record before the others are stopped.
@@ -140,34 +191,41 @@ impl Planner<'_> {
         let was_read = self.seen.asked.contains_key(&occupant.task);
         if let Some(stop) = stop.filter(|_| !occupant.stopping) {
             // The attribute must be off first, and a paused invocation could still set it.
-            if was_read && self.host.markers.is_empty() {
+            if was_read && (stop != Stop::Outdated || self.host.markers.is_empty()) {
                 occupant.stop.get_or_insert(stop);
                 occupant.ready_since = None;
             } else {
-                self.recheck(self.now + Duration::from_secs(5));
+                let wait = if was_read { Wait::Attribute } else { Wait::Read };
+                self.recheck(wait, self.now + Duration::from_secs(5));
             }
         }
         if let Some(stop) = occupant.stop.filter(|_| was_read && !occupant.stopping) {
             self.plan.stops.push((occupant.task.clone(), stop));
             // Whatever the read says, since it may lag.
-            if daemon.required && stop != Stop::Unwanted {
+            if daemon.required && matches!(stop, Stop::Outdated | Stop::Unhealthy) {
                 self.plan.mark = Some(false);
             }
         }
         if let Some(since) = occupant.missing_since {
-            self.recheck(poll_at(since, self.now));
+            self.recheck(Wait::Read, poll_at(since, self.now));
         } else if occupant.ready_since.is_none() {
             // No event tells of a passing health check, so this is how readiness is learned.
-            let waited = elapsed(slot.down_since.unwrap_or(self.now).max(occupant.since), self.now);
-            self.recheck(
-                self.now + (waited / 4).clamp(Duration::from_secs(5), Duration::from_mins(1)),
-            );
+            let since = slot.down_since.unwrap_or(self.now).max(occupant.since);
+            self.poll_since(Wait::Readiness, since);
         }
     }
 
+    fn poll_since(&mut self, wait: Wait, since: Timestamp) {
+        let pause = elapsed(since, self.now) / 4;
+        self.recheck(wait, self.now + pause.clamp(Duration::from_secs(5), Duration::from_mins(1)));
+    }
+
     fn reason_to_stop(&self, daemon: &Daemon, slot: &Slot) -> Option<Stop> {
-        if daemon.is_leaving() {
+        if !self.wants(daemon) {
             return Some(Stop::Unwanted);
+        }
+        if self.is_drained_of(daemon) {
+            return Some(Stop::Drained);
         }
         let outdated = slot.revision != daemon.target(&self.host.arn, &slot.revision).id;
         let down = !slot.is_ready() && (slot.failures > 0 || slot.is_stuck(&daemon.pace, self.now));
@@ -176,7 +234,7 @@ impl Planner<'_> {
     }
 
     fn fill(&mut self, daemon: &Daemon, slot: &mut Slot) {
-        if daemon.is_leaving() || !self.host.is_active() {
+        if !self.wants(daemon) || !self.host.is_active() {
             return;
         }
         let target = daemon.target(&self.host.arn, &slot.revision);
@@ -189,18 +247,24 @@ impl Planner<'_> {
         if let SlotState::BackingOff(until) = slot.state
             && self.now < until
         {
-            return self.recheck(until);
+            return self.recheck(Wait::Backoff, until);
         }
-        if self.host.disconnected_since.is_some() || self.host.unmet_need(daemon).is_some() {
+        // Whatever ends either of these leads to a pass of its own.
+        let away = self.host.disconnected_since.map(|_| Wait::Agent);
+        if let Some(wait) = away.or(self.host.unmet_need(daemon).map(|_| Wait::Need)) {
+            self.plan.waits.insert(wait);
             return;
         }
         // An event alone may be from before the host left.
         if !self.seen.was_read || self.seen.host.is_none() {
-            return self.recheck(self.now + Duration::from_secs(5));
+            return self.recheck(Wait::Read, self.now + Duration::from_secs(5));
+        }
+        if self.host.suits(daemon).is_none() {
+            return self.poll_since(Wait::Match, slot.down_since.unwrap_or(self.now));
         }
         slot.state = SlotState::Claimed(self.now);
         self.plan.starts.push(daemon.name.clone());
-        self.recheck(poll_at(self.now, self.now));
+        self.recheck(Wait::Answer, poll_at(self.now, self.now));
     }
 
     fn mark(&mut self, deadline: Timestamp) {
@@ -208,7 +272,7 @@ impl Planner<'_> {
         let marked = self.seen.host.as_ref().map(|host| host.marked_ready);
         // A new daemon takes nothing from a ready host until it has had its first chance there.
         let satisfied = |slot: &Slot| slot.is_ready() || (was_ready && !slot.tried);
-        let required = self.daemons.iter().filter(|daemon| daemon.required && !daemon.is_leaving());
+        let required = self.daemons.iter().filter(|daemon| daemon.required && self.wants(daemon));
         let mut slots = required.filter_map(|daemon| self.host.slots.get(&daemon.name));
         let ready = self.host.is_active() && slots.all(satisfied) && self.plan.mark != Some(false);
         self.host.ready = ready;
@@ -222,7 +286,8 @@ impl Planner<'_> {
         }
     }
 
-    fn recheck(&mut self, at: Timestamp) {
+    fn recheck(&mut self, wait: Wait, at: Timestamp) {
+        self.plan.waits.insert(wait);
         self.plan.recheck_at = Some(self.plan.recheck_at.map_or(at, |other| other.min(at)));
     }
 }

@@ -9,6 +9,7 @@ use crate::daemon::record::{Daemon, Phase};
 use crate::daemon::slot::{HostRecord, Slot};
 use crate::daemon::spec::OnFailure;
 use crate::daemon::status::problem;
+use crate::daemon::tenure::Kept;
 
 /// Keeps the daemon's record small.
 const MAX_TURNS: usize = 1000;
@@ -28,13 +29,17 @@ pub fn plan(daemon: &Daemon, hosts: &[HostRecord], surveyed: bool, now: Timestam
         return daemon;
     }
     let desired: Vec<_> =
-        hosts.iter().filter_map(|host| Some((host, host.desired(&daemon.name)?))).collect();
+        hosts.iter().filter_map(|host| Some((host, host.desired(&daemon)?))).collect();
     let reachable: Vec<_> =
         desired.iter().copied().filter(|(host, _)| host.is_reachable()).collect();
     let mut rollout = Rollout { daemon, hosts: reachable, now };
-    rollout.end_turns();
-    rollout.give_turns(desired.len());
-    rollout.conclude();
+    if rollout.daemon.service.is_some() {
+        rollout.follow_service();
+    } else {
+        rollout.end_turns();
+        rollout.give_turns(desired.len());
+        rollout.conclude();
+    }
     rollout.daemon
 }
 
@@ -53,6 +58,26 @@ struct Rollout<'a> {
 }
 
 impl Rollout<'_> {
+    /// ECS rolls a service out. A put only waits to see where it is ready.
+    fn follow_service(&mut self) {
+        let (daemon, now) = (&mut self.daemon, self.now);
+        let any_ready = self.hosts.iter().any(|(_, slot)| slot.is_ready());
+        let known =
+            self.hosts.iter().all(|(_, slot)| slot.is_ready() || slot.is_stuck(&daemon.pace, now));
+        match (&daemon.phase, self.hosts.first()) {
+            (Phase::Rolling { .. }, Some((host, slot))) if known && !any_ready => {
+                let reason = problem(daemon, host, slot, now)
+                    .map(|problem| problem.reason)
+                    .unwrap_or_default();
+                daemon.phase =
+                    Phase::Halted(format!("it is ready on no host; on {}, {reason}", host.label()));
+            }
+            (Phase::Rolling { .. }, _) if known => daemon.phase = Phase::Done,
+            (Phase::Halted(_), _) if any_ready => daemon.phase = Phase::Done,
+            _ => {}
+        }
+    }
+
     fn end_turns(&mut self) {
         if matches!(self.daemon.phase, Phase::Halted(_)) {
             return;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::aws::ecs::Launched;
-use crate::daemon::observe::Seen;
 use crate::daemon::record::Daemon;
+use crate::daemon::seen::Seen;
 use crate::daemon::slot::{Occupant, Slot, SlotState, Stop};
 use crate::model::{
     Fault, FaultKind, Health, READ_LAG, Task, TaskStatus, backoff, clip, elapsed, printable,
@@ -55,7 +55,12 @@ impl Slot {
         if let Some(task) =
             candidates.min_by_key(|task| (is_going(task), task.created_at, &task.arn))
         {
-            daemon.revision_of(task).unwrap_or_default().clone_into(&mut self.revision);
+            let revision = daemon.revision_of(task).unwrap_or_default();
+            // A service's deployment stops tasks too, and that is no failure.
+            if daemon.service.is_some() && self.revision != revision {
+                self.forgive();
+            }
+            revision.clone_into(&mut self.revision);
             self.state = SlotState::Filled(Occupant::new(task.arn.clone(), now));
         }
     }
@@ -74,7 +79,16 @@ impl Slot {
         if task.version < occupant.version {
             return;
         }
-        let checked = daemon.revision(&self.revision).is_some_and(|revision| revision.health_check);
+        if daemon.revision_of(task).is_none() {
+            // The daemon names another service now.
+            self.state = SlotState::Vacant;
+            return;
+        }
+        occupant.volume = task.volume.as_ref().and_then(|volume| volume.id.clone());
+        let checked = match daemon.revision(&self.revision) {
+            Some(revision) => revision.health_check,
+            None => daemon.service.is_some() && !seen.unchecked.contains(&task.definition),
+        };
         let was = (occupant.ready_since, occupant.stopping);
         match (task.status, task.health) {
             (TaskStatus::Stopped, _) => {
@@ -84,7 +98,8 @@ impl Slot {
             (TaskStatus::Stopping, _) => (occupant.ready_since, occupant.stopping) = (None, true),
             (TaskStatus::Running, Health::Unhealthy) => {
                 occupant.ready_since = None;
-                occupant.stop.get_or_insert(Stop::Unhealthy);
+                occupant.stop =
+                    occupant.stop.or(Some(Stop::Unhealthy).filter(|_| daemon.service.is_none()));
             }
             (TaskStatus::Running, Health::Unknown) if checked => {}
             (TaskStatus::Running, _) if occupant.stop.is_none() && !occupant.stopping => {
@@ -102,6 +117,14 @@ impl Slot {
         }
         if self.failures <= 1 && self.is_ready() {
             self.problem = None;
+        }
+    }
+
+    /// Forgets its failures.
+    pub(super) fn forgive(&mut self) {
+        (self.failures, self.refusals, self.problem) = (0, 0, None);
+        if !self.is_taken() {
+            self.state = SlotState::Vacant;
         }
     }
 
@@ -157,8 +180,8 @@ impl Slot {
 
 /// How a task ended, to follow "its task".
 fn ending(task: &Task, daemon: &Daemon, revision: &str) -> String {
-    let reasons =
-        task.stop_reason.iter().chain(task.containers.iter().filter_map(|c| c.reason.as_ref()));
+    let stopped = task.why_stopped();
+    let reasons = stopped.iter().chain(task.containers.iter().filter_map(|c| c.reason.as_ref()));
     let mut said = reasons.map(String::as_str).collect::<Vec<_>>().join("; ");
     if let Some(overrides) =
         daemon.revision(revision).and_then(|revision| revision.overrides.as_ref())

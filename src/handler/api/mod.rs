@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 
 use super::{in_time, malformed};
 use crate::context::Context;
+use crate::daemon::Kind;
 use crate::model::{Error, Secret, listed};
 use crate::reply::{Caller, Report};
 use crate::spec::{self, Input, Name, Problems, Spec};
 
-const ACTIONS: [&str; 9] = [
+const ACTIONS: [&str; 12] = [
     "Release",
     "GetRelease",
     "GetLogs",
@@ -25,6 +26,9 @@ const ACTIONS: [&str; 9] = [
     "PutDaemon",
     "GetDaemon",
     "DeleteDaemon",
+    "PutFleet",
+    "DeleteFleet",
+    "GetCluster",
 ];
 
 /// Room for the largest spec however it is laid out, and for Terraform's copy of the one before.
@@ -51,6 +55,8 @@ async fn dispatch(cx: &Context, action: &str, mut input: Input) -> Result<Value,
     // Terraform adds this under `lifecycle_scope = "CRUD"`.
     let terraform = input.take("tf");
     match (action, terraform.get("action").and_then(Input::text)) {
+        ("PutDaemon", _) => daemons::put(cx, Kind::Daemon, input, &terraform).await,
+        ("PutFleet", _) => daemons::put(cx, Kind::Fleet, input, &terraform).await,
         (_, Some("delete")) => Ok(json!({})),
         ("Release", Some(_)) => Err(Error::invalid(
             "Release cannot be used with lifecycle_scope = \"CRUD\", under which Terraform never \
@@ -62,9 +68,11 @@ async fn dispatch(cx: &Context, action: &str, mut input: Input) -> Result<Value,
         ("CancelRelease", _) => releases::cancel(cx, &input).await,
         ("ListReleases", _) => releases::list(cx, &input).await,
         ("ResolveStep", _) => releases::resolve_step(cx, &input).await,
-        ("PutDaemon", _) => daemons::put(cx, input).await,
+
         ("GetDaemon", _) => daemons::get(cx, &input).await,
         ("DeleteDaemon", _) => daemons::delete(cx, &input).await,
+        ("DeleteFleet", _) => daemons::delete_fleet(cx, &input).await,
+        ("GetCluster", _) => daemons::cluster(cx, &input).await,
         _ => unreachable!("{action} is in ACTIONS"),
     }
 }
@@ -103,12 +111,15 @@ impl Spec for Options {
 
 impl Options {
     /// Reads a request's options and its spec, with the problems of both.
-    fn with_spec<T: Spec>(mut input: Input) -> Result<(Self, T), Problems> {
+    fn with_spec<T>(
+        mut input: Input,
+        read: impl Fn(&Input) -> Result<T, Problems>,
+    ) -> Result<(Self, T), Problems> {
         let given = input.take("Spec");
         let spec = if given.is_absent() {
             Err(Problems::one("Spec", "is required"))
         } else {
-            spec::read(&given)
+            read(&given)
         };
         Problems::both(spec::read(&input), spec)
     }

@@ -12,7 +12,7 @@ use crate::release::{self, Asker, Request, Resolution, Status};
 use crate::spec::{self, Input, Name, Problems, Spec};
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
-    let (options, spec) = Options::with_spec(input)?;
+    let (options, spec) = Options::with_spec(input, spec::read)?;
     let asker = options.caller().map_or(Asker::Unseen, Asker::Caller);
     let request = Request { spec, request_id: options.request_id, asker };
     if options.dry_run {

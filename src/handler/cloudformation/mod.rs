@@ -4,6 +4,7 @@
 //! Whatever is wrong with a request, it gets one: from here, or from the controller once the work
 //! has ended.
 
+mod daemons;
 mod history;
 mod request;
 
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::in_time;
 use crate::context::Context;
+use crate::daemon::Kind;
 use crate::model::{Code, Error};
 use crate::release::{self, Asker, ReleaseSpec};
 use crate::reply::{Caller, Resource};
@@ -62,12 +64,23 @@ async fn persist<T, F: Future<Output = Result<T, Error>>>(
 
 async fn decide(cx: &Context, request: &Request) -> Result<Outcome, Error> {
     let action = request.action()?;
-    if request.resource_type != "Custom::GatepostRelease" {
-        let unknown = Error::invalid("the resource's Type must be Custom::GatepostRelease");
-        return if action == Action::Delete { Ok(Outcome::Now(Vec::new())) } else { Err(unknown) };
-    }
+    let kind = match request.resource_type.as_str() {
+        "Custom::GatepostRelease" => None,
+        "Custom::GatepostDaemon" => Some(Kind::Daemon),
+        "Custom::GatepostFleet" => Some(Kind::Fleet),
+        _ if action == Action::Delete => return Ok(Outcome::Now(Vec::new())),
+        _ => {
+            return Err(Error::invalid(
+                "the resource's Type must be Custom::GatepostRelease, Custom::GatepostDaemon or Custom::GatepostFleet",
+            ));
+        }
+    };
     let Some(entry) = history::record(cx, request).await? else { return Ok(Outcome::NotHere) };
-    release_resource(cx, request, &entry, request.resource(entry.received_at)).await
+    let resource = request.resource(entry.received_at);
+    match kind {
+        Some(kind) => daemons::decide(cx, kind, request, &entry, resource).await,
+        None => release_resource(cx, request, &entry, resource).await,
+    }
 }
 
 async fn release_resource(

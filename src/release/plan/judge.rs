@@ -16,7 +16,8 @@ pub enum Judgement {
 pub fn judge(task: &Task, step: &Overrides, now: Timestamp) -> Judgement {
     let container = task.container(&step.container);
     let exit_code = container.and_then(|container| container.exit_code);
-    let said = [task.stop_reason.as_deref(), container.and_then(|c| c.reason.as_deref())];
+    let stopped = task.why_stopped();
+    let said = [stopped.as_deref(), container.and_then(|c| c.reason.as_deref())];
     let said = said.into_iter().flatten().collect::<Vec<_>>().join("; ");
     let said = if said.is_empty() {
         "no reason given".into()
@@ -30,6 +31,7 @@ pub fn judge(task: &Task, step: &Overrides, now: Timestamp) -> Judgement {
         reason,
         task: Some(task.arn.clone()),
         exit_code,
+        volume: task.volume.clone(),
         stop: Some(stop_code.map_or_else(|| said.clone(), |code| format!("{code}, {said}"))),
     };
     let failed = |code, reason| outcome(Verdict::Failed(code), reason);

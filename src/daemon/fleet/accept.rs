@@ -1,0 +1,93 @@
+//! Taking a request to put or delete a fleet.
+
+use super::{Fleet, FleetSpec, Phase};
+use crate::context::Context;
+use crate::daemon::drain;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::subject::{Request, Standing};
+use crate::daemon::tenure::{Deletion, Tenure, admit, withdraw};
+use crate::model::{CLUSTER_TAG, ClusterArn, Error, Hook, HookResult, Seconds, quoted};
+use crate::ports::Write;
+
+const DEFAULT_LAUNCH_TIMEOUT: Seconds = Seconds(600);
+
+pub async fn put(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    request: &Request,
+    spec: &FleetSpec,
+) -> Result<Standing, Error> {
+    survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
+    Ok(cx.table.transact(|| record(cx, ledger, request, spec)).await?.standing())
+}
+
+/// How things would stand after `put`, and what it would do.
+pub async fn foresee(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    request: &Request,
+    spec: &FleetSpec,
+) -> Result<(Standing, String), Error> {
+    survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
+    let (_, fleet) = record(cx, ledger, request, spec).await?;
+    let summary = if fleet.phase == Phase::Steady {
+        "would change nothing".into()
+    } else {
+        format!("would put the hooks {} and {}", Hook::Launch.name(), Hook::Terminate.name())
+    };
+    Ok((fleet.standing(), summary))
+}
+
+pub async fn delete(
+    ledger: Ledger<'_>,
+    group: &str,
+    deletion: Deletion<'_>,
+) -> Result<Option<Standing>, Error> {
+    let begin = |fleet: &mut Fleet| fleet.phase = Phase::Deleting;
+    Ok(withdraw(ledger, ledger.fleet_key(group), deletion, begin)
+        .await?
+        .map(|fleet| fleet.standing()))
+}
+
+async fn survey(cx: &Context, cluster: &ClusterArn, group: &str) -> Result<(), Error> {
+    cx.ecs.require_cluster(cluster).await?;
+    let name = quoted(group);
+    let missing = || Error::not_found(format!("AutoScalingGroup: there is no group {name}"));
+    let has = match cx.scaling.group(group).await?.ok_or_else(missing)?.cluster {
+        Some(tagged) if tagged == cluster.name() => return Ok(()),
+        Some(tagged) => format!("its value is {}", quoted(&tagged)),
+        None => "it has no such tag".into(),
+    };
+    Err(Error::invalid(format!(
+        "AutoScalingGroup: {name} must have the tag {CLUSTER_TAG}={}, and {has}",
+        cluster.name()
+    )))
+}
+
+async fn record(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    request: &Request,
+    spec: &FleetSpec,
+) -> Result<(Vec<Write>, Fleet), Error> {
+    let revise = |before: Option<&Fleet>| {
+        let fleet = Fleet {
+            group: spec.auto_scaling_group.clone(),
+            launch_timeout: spec.launch_timeout.unwrap_or(DEFAULT_LAUNCH_TIMEOUT),
+            on_launch_timeout: spec.on_launch_timeout.unwrap_or(HookResult::Continue),
+            drain_timeout: spec.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT),
+            phase: Phase::Applying,
+            lease: before.and_then(|before| before.lease),
+            tenure: Tenure::default(),
+        };
+        let settings =
+            |fleet: &Fleet| (fleet.launch_timeout, fleet.on_launch_timeout, fleet.drain_timeout);
+        let is_repeat = before.is_some_and(|before| {
+            settings(before) == settings(&fleet)
+                && matches!(before.phase, Phase::Applying | Phase::Steady)
+        });
+        Ok((!is_repeat).then_some(fleet))
+    };
+    let key = ledger.fleet_key(&spec.auto_scaling_group);
+    admit(ledger, ledger.roster().await?, key, request, cx.now(), revise).await
+}

@@ -1,0 +1,10 @@
+//! Fleets: Auto Scaling groups whose launches and terminations wait for gatepost.
+
+mod accept;
+pub mod hooks;
+mod record;
+mod spec;
+
+pub use accept::{delete, foresee, put};
+pub use record::{Fleet, Phase};
+pub use spec::FleetSpec;

@@ -1,0 +1,130 @@
+//! What a daemon's tasks are started with, and the checks on it that need the account.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::STARTED_BY_PREFIX;
+use super::spec::DaemonSpec;
+use crate::model::{
+    ClusterArn, Definition, DefinitionArn, Edits, Launch, Overrides, Placement, Seconds, Tags,
+    digest,
+};
+use crate::spec::{Problems, Subject};
+
+/// ECS's default for a container with no `stopTimeout`.
+const DEFAULT_STOP_TIMEOUT: u32 = 30;
+/// For ECS to kill a container, tear its task down and say so.
+const TEARDOWN: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    /// A digest of the rest, which each task carries in `startedBy`. For a service's tasks it is
+    /// the definition's name.
+    pub id: String,
+    pub definition: DefinitionArn,
+    pub edits: Edits,
+    pub overrides: Option<Overrides>,
+    pub placement: Placement,
+    pub tags: Tags,
+    pub health_check: bool,
+    /// The longest that its containers may take to stop.
+    pub stop_timeout: Seconds,
+}
+
+impl Revision {
+    /// A definition as it is, which is how a service runs it.
+    pub fn plain(definition: &Definition) -> Self {
+        Self::edited(definition, Edits::default())
+    }
+
+    fn edited(definition: &Definition, edits: Edits) -> Self {
+        let stop_timeouts = definition.containers.iter().map(|container| {
+            let edited = edits.container.as_ref().filter(|edits| edits.name == container.name);
+            edited
+                .and_then(|edits| edits.stop_timeout)
+                .or(container.stop_timeout)
+                .unwrap_or(DEFAULT_STOP_TIMEOUT)
+        });
+        Self {
+            id: definition.arn.name().to_owned(),
+            definition: definition.arn.clone(),
+            stop_timeout: Seconds(stop_timeouts.max().unwrap_or(DEFAULT_STOP_TIMEOUT)),
+            edits,
+            overrides: None,
+            placement: Placement::default(),
+            tags: Tags::default(),
+            health_check: definition.has_health_check(),
+        }
+    }
+
+    /// For tasks that gatepost starts.
+    pub fn resolve(
+        spec: &DaemonSpec,
+        definition: &Definition,
+        relay_image: Option<&str>,
+    ) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        check_definition(spec, definition, &mut problems);
+        let mut placement =
+            Placement { network: spec.network_configuration.clone(), ..Placement::default() };
+        let overrides_command = spec.command.is_some();
+        let task =
+            Subject { path: "", definition, placement: &placement, overrides_command, relay_image };
+
+        let overridden = overrides_command || spec.environment.iter().next().is_some();
+        let container = (overridden || spec.container.is_some() || spec.options.edit_a_container())
+            .then(|| {
+                problems.note("Container", definition.main_container(spec.container.as_deref()))
+            })
+            .flatten();
+        let overrides = container.filter(|_| overridden).map(|container| Overrides {
+            container: container.name.clone(),
+            command: spec.command.clone().map(|command| command.0),
+            environment: spec.environment.clone(),
+            cpu: None,
+            memory: None,
+        });
+        if let Some(overrides) = &overrides {
+            problems.note("Environment", overrides.check_size());
+        }
+        let container =
+            container.and_then(|container| spec.options.edits(&task, container, &mut problems));
+        let edits = Edits { container, ..Edits::default() };
+        placement.volume = spec.options.volume(&task, &mut problems);
+
+        let tags = spec.tags.clone();
+        let id = digest(&(&definition.arn, &edits, &overrides, &placement, &tags))[..16].to_owned();
+        problems.or(Self { id, overrides, placement, tags, ..Self::edited(definition, edits) })
+    }
+
+    /// `definition` is its own, or the copy that has its edits.
+    pub fn launch(&self, cluster: &ClusterArn, definition: DefinitionArn) -> Launch {
+        Launch {
+            cluster: cluster.clone(),
+            definition,
+            started_by: format!("{STARTED_BY_PREFIX}{}", self.id),
+            overrides: self.overrides.clone(),
+            placement: self.placement.clone(),
+            tags: self.tags.clone(),
+        }
+    }
+
+    /// From StopTask to STOPPED, at worst.
+    pub fn time_to_stop(&self) -> Duration {
+        Duration::from(self.stop_timeout) + TEARDOWN
+    }
+}
+
+fn check_definition(spec: &DaemonSpec, definition: &Definition, problems: &mut Problems) {
+    let name = definition.arn.name();
+    if !definition.active {
+        problems.add("TaskDefinition", format!("{name} is INACTIVE, so ECS will not run it"));
+    }
+    let message = match (definition.awsvpc, &spec.network_configuration) {
+        (true, None) => format!("is required, since {name} uses awsvpc"),
+        (false, Some(_)) => format!("cannot be used, since {name} does not use awsvpc"),
+        _ => return,
+    };
+    problems.add("NetworkConfiguration", message);
+}

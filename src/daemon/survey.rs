@@ -1,0 +1,84 @@
+//! Comparing a whole cluster with its records, for what no read of one host would show.
+
+use std::collections::BTreeSet;
+
+use super::ledger::Ledger;
+use super::record::{Daemon, Filter};
+use super::revision::Revision;
+use super::seen::Hints;
+use super::slot::Slot;
+use crate::aws::ecs::TaskFilter;
+use crate::context::Context;
+use crate::model::{Fault, HostArn, TaskArn, clip, printable};
+use crate::ports::Stored;
+
+/// The hosts that have a task of `daemon` that their record does not name.
+pub async fn strays(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result<Hints, Fault> {
+    let revisions = [Some(&daemon.wanted), daemon.good.as_ref()].into_iter().flatten();
+    let families: BTreeSet<String> =
+        revisions.map(|revision| revision.edits.family(&revision.definition)).collect();
+    let filters = match &daemon.service {
+        Some(service) => vec![TaskFilter::Service(service.arn.name())],
+        None => families.iter().map(|family| TaskFilter::Family(family)).collect(),
+    };
+    let mut listed = BTreeSet::<TaskArn>::new();
+    for filter in filters {
+        listed.extend(cx.ecs.list_tasks(ledger.cluster, filter, false).await?);
+    }
+    // Of every daemon, since others may share the family.
+    for host in ledger.all_hosts().await? {
+        for occupant in host.slots.values().filter_map(Slot::occupant) {
+            listed.remove(&occupant.task);
+        }
+    }
+    let mut hints = Hints::default();
+    for task in cx.ecs.tasks(ledger.cluster, &Vec::from_iter(listed)).await? {
+        if let Some(host) = task.host.clone().filter(|_| daemon.revision_of(&task).is_some()) {
+            hints.reread(host);
+            hints.add_task(task);
+        }
+    }
+    Ok(hints)
+}
+
+/// The hosts whose record says otherwise than ECS's list of those that match.
+pub async fn misfits(cx: &Context, ledger: Ledger<'_>, filter: &Filter) -> Result<Hints, Fault> {
+    let listed = cx.ecs.matching_hosts(ledger.cluster, &filter.expression).await?;
+    let listed: BTreeSet<HostArn> = listed.into_iter().collect();
+    let mut hints = Hints::default();
+    for host in ledger.all_hosts().await? {
+        if host.fits.get(&filter.id).is_some_and(|fits| *fits != listed.contains(&host.arn)) {
+            hints.reread(host.arn).refit = true;
+        }
+    }
+    Ok(hints)
+}
+
+/// Keeps a daemon in step with its service, which changes without a word to gatepost.
+pub async fn refresh_service(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    mut stored: Stored<Daemon>,
+) -> Result<(), Fault> {
+    let before = stored.value.clone();
+    let daemon = &mut stored.value;
+    let Some(backing) = &mut daemon.service else { return Ok(()) };
+    if let Some(service) = cx.ecs.services(ledger.cluster, &[backing.arn.as_str()]).await?.pop() {
+        let obstacle = service.news.filter(|news| news.contains("unable to"));
+        backing.obstacle = obstacle.map(|news| clip(&printable(&news), 400));
+        let current = service.definition.as_ref().unwrap_or(&before.wanted.definition);
+        if let Some(definition) = cx.ecs.definition(current.as_str()).await? {
+            daemon.wanted = Revision::plain(&definition);
+            daemon.filter = Filter::all_of(
+                daemon.r#where.iter().chain(&definition.constraints).chain(&service.constraints),
+            );
+        }
+    } else {
+        backing.obstacle = Some("the service is no longer active".into());
+    }
+    if *daemon != before {
+        // After a conflict, the next sweep does this.
+        let _either = cx.table.commit(vec![stored.put()]).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! What Auto Scaling says of a group, and of the instances that its hooks hold.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterArn, InstanceId};
+
+/// IAM lets gatepost put hooks only on a group that has this tag.
+pub const CLUSTER_TAG: &str = "gatepost:cluster";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// The value of [`CLUSTER_TAG`].
+    pub cluster: Option<String>,
+    pub has_warm_pool: bool,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub instance: InstanceId,
+    pub group: String,
+    /// Its `LifecycleState`.
+    pub state: String,
+}
+
+/// gatepost's two lifecycle hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Hook {
+    Launch,
+    Terminate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookSettings {
+    pub hook: Hook,
+    /// Goes in the hook's metadata, since its events name no cluster.
+    pub cluster: ClusterArn,
+    pub timeout: Duration,
+}
+
+/// One hook's hold on one instance.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Action {
+    pub group: String,
+    pub instance: InstanceId,
+    pub hook: Hook,
+    /// Only an event has it. With it, a late call cannot touch the instance's next action.
+    pub token: Option<String>,
+}
+
+/// Word, which may be stale, that a hook holds an instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sighting {
+    pub action: Action,
+    /// Whether it is warmed, or leaves a warm pool for good, and so has no apps. Some events do not say.
+    pub idle: Option<bool>,
+}
+
+/// How a hook ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub enum HookResult {
+    Continue,
+    Abandon,
+}
+
+impl Hook {
+    pub const BOTH: [Self; 2] = [Self::Launch, Self::Terminate];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Launch => "gatepost-launch",
+            Self::Terminate => "gatepost-terminate",
+        }
+    }
+}
+
+impl Member {
+    pub fn is_in_service(&self) -> bool {
+        self.state == "InService"
+    }
+
+    /// The hooks of ours that may hold it, going by its state.
+    pub fn sightings(&self) -> Vec<Sighting> {
+        let hooks: &[_] = match self.state.as_str() {
+            "Pending:Wait" => &[(Hook::Launch, false)],
+            // It is being warmed, or else it has served and goes back to the pool.
+            "Warmed:Pending:Wait" => &[(Hook::Launch, true), (Hook::Terminate, false)],
+            "Terminating:Wait" => &[(Hook::Terminate, false)],
+            "Warmed:Terminating:Wait" => &[(Hook::Terminate, true)],
+            _ => &[],
+        };
+        let sighting = |&(hook, idle)| Sighting { action: self.action(hook), idle: Some(idle) };
+        hooks.iter().map(sighting).collect()
+    }
+
+    pub fn action(&self, hook: Hook) -> Action {
+        Action { group: self.group.clone(), instance: self.instance.clone(), hook, token: None }
+    }
+}
