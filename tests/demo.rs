@@ -21,6 +21,15 @@ fn the_demo_tells_its_story_with_no_environment_at_all() {
         "running tasks: 1; gatepost.ready: true",
         "its task exited with 137",
         "ready on 4 of 4 hosts",
+        "Pending:Wait; its host is not registered",
+        "Pending:Wait; its host is ACTIVE, and runs [agent:1]",
+        "InService; its host is ACTIVE and ready",
+        "its hosts go back to agent:1",
+        "hosts that ever ran agent:2: 1",
+        "Terminating:Wait; its host is DRAINING, and runs [agent:1, report:1]",
+        "Terminating:Wait; its host is DRAINING, and runs [agent:1]",
+        "DRAINING, and runs []",
+        "Terminated",
     ] {
         rest =
             rest.split_once(next).unwrap_or_else(|| panic!("{next:?} is missing from:\n{story}")).1;

@@ -8,6 +8,8 @@ mod callers;
 mod daemons;
 mod formats;
 mod inputs;
+mod metrics;
+mod options;
 mod releases;
 mod samples;
 mod secrets;

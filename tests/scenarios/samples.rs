@@ -142,3 +142,44 @@ async fn the_samples_of_a_daemon_cover_a_cluster_a_new_host_and_a_death() {
     assert_eq!(feed(&world, "api-get-daemon", &[]).await["Desired"], 4);
     assert_eq!(feed(&world, "api-delete-daemon", &[]).await["State"], "DELETING");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_samples_of_a_fleet_take_a_host_from_its_launch_to_its_end() {
+    const INSTANCE: &str = "i-0abc1234def567890";
+    const TOKEN: &str = "aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee";
+    let world = quiet_world();
+    world.add_group();
+    feed(&world, "cloudformation-daemon-create", &[]).await;
+    assert_eq!(feed(&world, "api-put-fleet", &[]).await["State"], "STEADY");
+    pass(100).await;
+    assert!(world.hosts.iter().all(|host| world.is_marked(host)));
+    world.runner.set_down(true);
+    // Taken before the bus drops it.
+    let token = || {
+        text(
+            &world
+                .local
+                .events()
+                .iter()
+                .find(|event| event["source"] == "aws.autoscaling")
+                .unwrap()["detail"]["LifecycleActionToken"],
+        )
+        .to_owned()
+    };
+
+    let instance = world.sim.launch_instance(crate::daemons::GROUP, None);
+    feed(&world, "controller-instance-launch", &[(INSTANCE, &instance), (TOKEN, &token())]).await;
+    assert_eq!(feed(&world, "api-get-cluster", &[]).await["UnreadyHosts"][0]["Host"], instance);
+
+    let instance = world.sim.launch_instance(crate::daemons::GROUP, Some(crate::world::secs(1)));
+    pass(2).await;
+    world.sim.terminate_instance(&instance);
+    feed(&world, "controller-instance-terminate", &[(INSTANCE, &instance), (TOKEN, &token())])
+        .await;
+    assert_eq!(world.sim.host_status(&world.host_of(&instance)), "DRAINING");
+
+    feed(&world, "controller-spot-warning", &[(INSTANCE, &world.sim.instance_id(&world.hosts[0]))])
+        .await;
+    assert_eq!(world.sim.host_status(&world.hosts[0]), "DRAINING");
+    assert_eq!(feed(&world, "api-delete-fleet", &[]).await["State"], "DELETING");
+}

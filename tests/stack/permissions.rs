@@ -14,9 +14,14 @@ const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
 #[tokio::test]
 async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
     let shared = ["ecs:DescribeClusters", "ecs:DescribeServices", "ecs:DescribeTaskDefinition"];
+    let checks = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "ecs:DescribeCapacityProviders",
+        "ecs:ListContainerInstances",
+    ];
     let own: [&[&str]; 3] = [
-        &["logs:GetLogEvents"],
-        &[],
+        &[&checks[..], &["logs:GetLogEvents"]].concat(),
+        &checks,
         &["ecs:DescribeServiceDeployments", "ecs:DescribeServiceRevisions"],
     ];
 
@@ -29,11 +34,17 @@ async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
     }
 }
 
-/// `docs/deploying.md` lists the exceptions for users.
+/// `docs/security.md` lists the exceptions for users.
 #[tokio::test]
 async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
     let in_our_clusters = json!({"ArnEquals": {"ecs:cluster": CLUSTERS}});
+    let tagged = json!({"Null": {"aws:ResourceTag/gatepost:cluster": "false"}});
     let exceptions = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeAutoScalingInstances",
+        "autoscaling:DescribeLifecycleHooks",
+        "autoscaling:DescribeWarmPool",
+        "ecs:DescribeCapacityProviders",
         "ecs:DescribeTaskDefinition",
         "ecs:RegisterTaskDefinition",
         "ecs:TagResource",
@@ -48,6 +59,7 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
 
     grants.retain(|grant| !grant.is_housekeeping());
     grants.retain(|grant| grant.resource != json!(CLUSTERS) && grant.condition != in_our_clusters);
+    grants.retain(|grant| !(grant.is_in("autoscaling") && grant.condition == tagged));
     assert_eq!(actions(&grants), exceptions.into());
 }
 

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::fixture::{CLUSTERS, event, idle_stack};
 use crate::harness::{Stack, items};
 
-const RULES: [&str; 4] = ["TaskRule", "HostRule", "DeploymentRule", "SweepRule"];
+const RULES: [&str; 6] =
+    ["TaskRule", "HostRule", "DeploymentRule", "LifecycleRule", "SpotRule", "SweepRule"];
 
 const TASK_CHANGE: &str = "ECS Task State Change";
 const HOST_CHANGE: &str = "ECS Container Instance State Change";
@@ -27,6 +28,15 @@ fn deployment(event_name: &str) -> Value {
     event("aws.ecs", DEPLOYMENT_CHANGE, &json!({"eventName": event_name}))
 }
 
+fn lifecycle(transition: &str, hook: &str) -> Value {
+    let kind = format!("EC2 Instance-{transition} Lifecycle Action");
+    event("aws.autoscaling", &kind, &json!({"LifecycleHookName": hook}))
+}
+
+fn spot(kind: &str) -> Value {
+    event("aws.ec2", kind, &json!({"instance-id": "i-0abc"}))
+}
+
 fn with(mut event: Value, key: &str, value: &str) -> Value {
     event[key] = value.into();
     event
@@ -42,6 +52,9 @@ async fn each_event_that_gatepost_needs_is_taken_by_one_rule() {
         ("our host in the second cluster", in_cluster(HOST_CHANGE, staging), "HostRule"),
         ("a finished deployment", deployment("SERVICE_DEPLOYMENT_COMPLETED"), "DeploymentRule"),
         ("a failed deployment", deployment("SERVICE_DEPLOYMENT_FAILED"), "DeploymentRule"),
+        ("a launch", lifecycle("launch", "gatepost-launch"), "LifecycleRule"),
+        ("a termination", lifecycle("terminate", "gatepost-terminate"), "LifecycleRule"),
+        ("a Spot warning", spot("EC2 Spot Instance Interruption Warning"), "SpotRule"),
     ];
 
     let stack = idle_stack().await;
@@ -62,6 +75,9 @@ async fn no_other_event_reaches_the_queue() {
         ("a task with no starter", in_cluster(TASK_CHANGE, prod)),
         ("a host in another cluster", in_cluster(HOST_CHANGE, OTHER_CLUSTER)),
         ("another type of event", with(task(prod, OURS), "detail-type", "ECS Service Action")),
+        ("somebody else's hook", lifecycle("terminate", "ecs-managed-draining-termination-hook")),
+        ("a rebalance recommendation", spot("EC2 Instance Rebalance Recommendation")),
+        ("a launch from another source", forged(lifecycle("launch", "gatepost-launch"))),
         ("a task event from another source", forged(task(prod, OURS))),
         ("a host event from another source", forged(in_cluster(HOST_CHANGE, prod))),
         ("a deployment event from another source", forged(deployment("SERVICE_DEPLOYMENT_FAILED"))),

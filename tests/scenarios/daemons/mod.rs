@@ -1,15 +1,31 @@
 //! The promises of a daemon.
 
+mod callers;
 mod coverage;
+mod crashes;
+mod drains;
+mod fleets;
+mod launches;
+mod matching;
 mod readiness;
 mod rollouts;
+mod services;
+mod story;
 
 use gatepost::cli::scenery::{self, CLUSTER};
 use gatepost::model::READY_ATTRIBUTE;
-use gatepost::sim::{Program, TaskRecord};
+use gatepost::sim::{ActionRecord, Group, Program, TaskRecord};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::world::{World, merged, until};
+use crate::world::{World, merged, secs, text, until};
+
+pub const GROUP: &str = "prod-hosts";
+
+/// The fleet of [`GROUP`], with `changes`.
+pub fn fleet(changes: Value) -> Value {
+    merged(json!({"Cluster": CLUSTER, "AutoScalingGroup": GROUP}), changes)
+}
 
 /// The daemon `agent` on `agent:1`, with `changes`.
 pub fn daemon(changes: Value) -> Value {
@@ -63,6 +79,82 @@ impl World {
             .collect()
     }
 
+    pub fn add_group(&self) {
+        let tags = [("gatepost:cluster".to_owned(), CLUSTER.to_owned())].into();
+        self.sim.add_group(
+            GROUP,
+            Group { cluster: CLUSTER.into(), tags, warm_pool: true, ..Group::default() },
+        );
+    }
+
+    /// Adds the group, and waits for its hooks.
+    pub async fn add_fleet(&self, changes: Value) {
+        self.add_group();
+        self.api(json!({"Action": "PutFleet", "Spec": fleet(changes), "Wait": true})).await;
+    }
+
+    /// Scales out, and gives the instance and its host once it is in service.
+    pub async fn scale_out(&self) -> (String, String) {
+        let instance = self.sim.launch_instance(GROUP, Some(secs(5)));
+        self.reaches(&instance, "InService").await;
+        (instance.clone(), self.host_of(&instance))
+    }
+
+    pub async fn reaches(&self, instance: &str, state: &str) {
+        until(state, async || (self.sim.instance_state(instance) == state).then_some(())).await;
+    }
+
+    pub fn host_of(&self, instance: &str) -> String {
+        self.sim.host_of(instance).unwrap()
+    }
+
+    /// An instance's latest lifecycle action, which gatepost must have ended itself.
+    #[track_caller]
+    pub fn completed(&self, instance: &str) -> ActionRecord {
+        let action = self
+            .sim
+            .lifecycle_actions()
+            .into_iter()
+            .rfind(|action| action.instance == instance)
+            .unwrap();
+        assert!(action.result.is_some() && !action.timed_out, "{action:?}");
+        action
+    }
+
+    /// Registers a definition for hosts, without a health check, whose containers run `program`.
+    pub fn register(&self, family: &'static str, container: Value, program: Program) {
+        let container = merged(scenery::container(family, family), container);
+        self.ecs(
+            "RegisterTaskDefinition",
+            json!({"family": family, "containerDefinitions": [container]}),
+        );
+        self.sim.on_launch(move |launch| (launch.family == family).then(|| program.clone()));
+    }
+
+    /// Starts somebody else's task on a host, and gives its ARN.
+    pub fn start_app(&self, host: &str, program: Program) -> String {
+        self.register("app", json!({"stopTimeout": 120}), program);
+        let started =
+            self.ecs("StartTask", json!({"taskDefinition": "app", "containerInstances": [host]}));
+        text(&started["tasks"][0]["taskArn"]).to_owned()
+    }
+
+    pub fn task(&self, arn: &str) -> TaskRecord {
+        self.sim.tasks().into_iter().find(|task| task.arn == arn).unwrap()
+    }
+
+    pub async fn cluster(&self) -> Value {
+        self.api(json!({"Action": "GetCluster", "Cluster": CLUSTER})).await
+    }
+
+    /// Why a request is refused. It must have changed nothing.
+    pub async fn refuses(&self, action: &str, spec: Value) -> String {
+        let before = self.local.store.items();
+        let error = self.try_api(json!({"Action": action, "Spec": spec})).await.unwrap_err();
+        assert_eq!(self.local.store.items(), before);
+        format!("{:?}: {error}", error.code)
+    }
+
     pub fn is_marked(&self, host: &str) -> bool {
         self.sim.host_attribute(host, READY_ATTRIBUTE).is_some_and(|value| value == "true")
     }
@@ -86,4 +178,10 @@ impl World {
 /// `Desired`, `Ready` and `UpToDate`.
 pub fn counts(status: &Value) -> [u64; 3] {
     ["Desired", "Ready", "UpToDate"].map(|key| status[key].as_u64().unwrap())
+}
+
+/// The seconds from one thing that happened to another.
+#[track_caller]
+pub fn gap(from: impl Into<Option<Timestamp>>, to: impl Into<Option<Timestamp>>) -> f64 {
+    to.into().unwrap().duration_since(from.into().unwrap()).as_secs_f64()
 }

@@ -21,7 +21,10 @@ pub use tripwire::{Moment, Trip};
 /// No log line, status or error of any test may hold this.
 pub const SECRET: &str = "s3cr3t-marker";
 
-const CHANGES: [&str; 8] = [
+const CHANGES: [&str; 11] = [
+    "PutLifecycleHook",
+    "DeleteLifecycleHook",
+    "CompleteLifecycleAction",
     "RunTask",
     "StartTask",
     "StopTask",

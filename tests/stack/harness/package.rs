@@ -26,6 +26,7 @@ pub async fn package(ministack: &Ministack, bootstrap: &str, simulator: &str) ->
         "GATEPOST_LOG: debug",
         &format!("AWS_ENDPOINT_URL_ECS: {simulator}"),
         &format!("AWS_ENDPOINT_URL_CLOUDWATCH_LOGS: {simulator}"),
+        &format!("AWS_ENDPOINT_URL_AUTO_SCALING: {simulator}"),
         "AWS_EC2_METADATA_DISABLED: 'true'",
     ];
     replace_line(&template, "GATEPOST_LOG: info", &variables)

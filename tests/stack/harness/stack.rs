@@ -34,7 +34,7 @@ struct Resource {
 }
 
 impl Stack {
-    /// Deploys `template.yaml` with the binary at `bootstrap`. The functions find ECS and tasks'
+    /// Deploys `template.yaml` with the binary at `bootstrap`. The functions find ECS, Auto Scaling and tasks'
     /// logs at the URL `simulator`, and every other service in ministack.
     pub async fn deploy(
         ministack: &Ministack,

@@ -1,0 +1,130 @@
+//! The template's alarms and dashboard, against the metrics that the functions write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gatepost::sim::{Host, Program};
+use serde_json::{Value, json};
+
+use crate::world::{World, migrate, pass, secs, text};
+
+const ALARMS: [&str; 4] =
+    ["BlockedLockAlarm", "DeadLetterAlarm", "SilentSweepAlarm", "UncoveredHostAlarm"];
+
+fn declared(logical_id: &str) -> Value {
+    let mut template: Value = serde_saphyr::from_str(include_str!("../../template.yaml")).unwrap();
+    template["Resources"][logical_id]["Properties"].take()
+}
+
+/// What CloudWatch would hold, by namespace and name, with no dimension: each point's age and value.
+fn series(world: &World) -> BTreeMap<[String; 2], Vec<(i64, f64)>> {
+    let mut series = BTreeMap::<_, Vec<_>>::new();
+    for line in world.logs().lines().filter(|line| line.contains("\"_aws\"")) {
+        let line: Value = serde_json::from_str(line).unwrap();
+        let age = world.sim.now().as_second() - line["_aws"]["Timestamp"].as_i64().unwrap() / 1000;
+        let directive = &line["_aws"]["CloudWatchMetrics"][0];
+        assert_eq!(
+            (&directive["Dimensions"], line["Cluster"].is_string()),
+            (&json!([[], ["Cluster"]]), true)
+        );
+        let name = text(&directive["Metrics"][0]["Name"]);
+        let key = [text(&directive["Namespace"]), name].map(str::to_owned);
+        series.entry(key).or_default().push((age, line[name].as_f64().unwrap()));
+    }
+    let dead_letters = u32::try_from(world.local.queue.dead_letters().len()).unwrap();
+    series.insert(
+        ["AWS/SQS", "ApproximateNumberOfMessagesVisible"].map(str::to_owned),
+        vec![(0, dead_letters.into())],
+    );
+    series
+}
+
+/// The alarms that CloudWatch would have in the state ALARM now.
+fn ringing(world: &World) -> Vec<&'static str> {
+    let series = series(world);
+    let rings = |name: &&str| {
+        let alarm = declared(name);
+        let points =
+            series.get(&["Namespace", "MetricName"].map(|key| text(&alarm[key]).to_owned()));
+        (0..alarm["EvaluationPeriods"].as_i64().unwrap()).all(|period| {
+            let within = points
+                .into_iter()
+                .flatten()
+                .filter(|(age, _)| age / alarm["Period"].as_i64().unwrap() == period);
+            let value =
+                within.map(|(_, value)| *value).reduce(|a, b| match text(&alarm["Statistic"]) {
+                    "Sum" => a + b,
+                    "Maximum" => a.max(b),
+                    other => panic!("{other}"),
+                });
+            match (value, text(&alarm["ComparisonOperator"])) {
+                (None, _) => alarm["TreatMissingData"] == "breaching",
+                (Some(_), "LessThanThreshold") => value < alarm["Threshold"].as_f64(),
+                (Some(_), "GreaterThanOrEqualToThreshold") => value >= alarm["Threshold"].as_f64(),
+                (_, other) => panic!("{other}"),
+            }
+        })
+    };
+    ALARMS.into_iter().filter(rings).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_alarm_rings_for_its_own_trouble_and_for_no_other() {
+    for alarm in ALARMS {
+        let world = World::new();
+        world.roll_out(json!({})).await;
+        world.release(json!({"Command": migrate(1, 5)})).await;
+        pass(600).await;
+        assert_eq!(ringing(&world), [""; 0]);
+        match alarm {
+            "BlockedLockAlarm" => {
+                world.start(json!({"Command": migrate(0, 900)})).await;
+                world.sim.vanish_task(&world.running_step().await.arn);
+            }
+            "DeadLetterAlarm" => world.local.deliver(&json!({"not": "an event"})),
+            "SilentSweepAlarm" => world.runner.set_down(true),
+            _ => _ = world.sim.add_host("prod", Host { memory: 64, ..Host::default() }),
+        }
+        pass(1900).await;
+        assert_eq!(ringing(&world), [alarm]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_dashboard_shows_every_metric_that_is_written_and_no_other() {
+    let world = World::new();
+    world.roll_out(json!({})).await;
+    world.sim.exit_task(&world.history(&world.hosts[0])[0].arn, 1);
+    world.start_app(&world.hosts[1], Program::exits(0, secs(40)));
+    world.sim.warn_spot(&world.sim.instance_id(&world.hosts[1]));
+    world.start(json!({"Command": migrate(1, 30)})).await;
+    world.release(json!({})).await;
+    world.start(json!({"Command": migrate(0, 900)})).await;
+    world.sim.vanish_task(&world.running_step().await.arn);
+    pass(600).await;
+
+    let body: Value = serde_json::from_str(text(&declared("Dashboard")["DashboardBody"])).unwrap();
+    let mut shown = BTreeSet::new();
+    for metric in body["widgets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|widget| widget["properties"]["metrics"].as_array().unwrap())
+    {
+        assert!(metric[2].is_null() || metric[0] == "AWS/SQS", "{metric} has a dimension");
+        shown.insert([0, 1].map(|index| text(&metric[index]).to_owned()));
+    }
+    let series = series(&world);
+    assert_eq!(shown, series.keys().cloned().collect());
+    let total = |name: &str| -> f64 {
+        series[&["gatepost", name].map(str::to_owned)].iter().map(|point| point.1).sum()
+    };
+    assert_eq!(
+        ["ReleasesSucceeded", "ReleasesFailed", "DaemonRestarts"]
+            .map(total)
+            .map(|total| total.to_string()),
+        ["1", "2", "1"]
+    );
+    assert!(
+        (30.0..90.0).contains(&total("LockWait")) && (40.0..60.0).contains(&total("DrainDuration"))
+    );
+}
