@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod daemons;
 mod frame;
 mod releases;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]

@@ -39,6 +39,7 @@ pub struct Stack {
     pub sim: Sim,
     pub local: Local,
     pub weather: Arc<Weather>,
+    pub read_lag: Duration,
     ports: Arc<ports::FlakyPorts>,
     idle: RefCell<VecDeque<lambda::Environment>>,
     /// When each invocation of the controller began and ended.
@@ -48,6 +49,7 @@ pub struct Stack {
 
 impl Stack {
     fn new(options: Options, weather: Arc<Weather>) -> Self {
+        let read_lag = options.read_lag;
         let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
         let local = Local::new(sim.clone(), &[CLUSTER]);
         let ports = ports::FlakyPorts {
@@ -59,6 +61,7 @@ impl Stack {
             sim,
             local,
             weather,
+            read_lag,
             ports: Arc::new(ports),
             idle: RefCell::default(),
             passes: RefCell::default(),

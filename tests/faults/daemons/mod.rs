@@ -1,0 +1,48 @@
+//! Rollouts, scaling and drains, judged by the promises in `docs/daemons.md`.
+
+mod checks;
+mod outcome;
+mod play;
+
+use futures_util::future::join_all;
+
+use crate::frame::dice::seconds;
+use crate::frame::{Campaign, Stack};
+use crate::world::secs;
+use play::Play;
+
+#[test]
+fn keep_their_promises() {
+    campaign().run();
+}
+
+#[test]
+fn replay_exactly() {
+    campaign().assert_replays();
+}
+
+fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
+    let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons Reactivation";
+    let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain warm-return ready-launch";
+    let named =
+        |kind, names: &'static str| names.split(' ').map(move |name| format!("{kind} {name}"));
+    let expected = named("wait", waits).chain(named("case", cases));
+    Campaign { name: "daemons", quick: 0..50, expected: expected.collect(), workload }
+}
+
+async fn workload(stack: &Stack) {
+    let play = Play::new(stack);
+    let story = async {
+        play.put_everything().await;
+        let lives = join_all((0..fastrand::usize(2..=4)).map(|_| play.instance_life()));
+        tokio::join!(lives, play.rollouts());
+    };
+    tokio::join!(stack.calm_after(seconds(200..=700)), story);
+    stack.converge(secs(2 * 3600), || outcome::rolling(&play)).await;
+    // With no host to try it on, any revision passes. Its owner must then replace it.
+    if outcome::is_bad(&outcome::agent(&play)["good"]) {
+        play.put_agent("agent:2").await;
+    }
+    stack.converge(secs(2 * 3600), || outcome::unsettled(&play)).await;
+    checks::check(&play);
+}

@@ -1,0 +1,243 @@
+//! The cluster, and what its owners, its scaling policies and bad luck do to it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use gatepost::app::Function;
+use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::model::Code;
+use gatepost::sim::{Group, Host, Program, Sim, TaskRecord};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::frame::dice::{chance, linger, pick, seconds};
+use crate::frame::{Mishap, Stack};
+use crate::world::{merged, secs};
+
+pub const GROUP: &str = "hosts";
+pub const LAUNCH_TIMEOUT: u32 = 1800;
+pub const DRAIN_TIMEOUT: u32 = 420;
+/// Past the longest that a lost start and a lagging read can take together.
+pub const READY_TIMEOUT: u32 = 1500;
+/// The revision of `agent` that never stays up.
+pub const BAD: &str = "agent:3";
+
+pub struct Play<'a> {
+    pub stack: &'a Stack,
+    pub sim: &'a Sim,
+    pub max_unavailable: usize,
+    /// The groups of the tasks that every host should have. `logs` needs `agent`.
+    pub groups: Vec<&'static str>,
+    /// When each host was first hurt or told to leave, and how.
+    pub troubles: RefCell<BTreeMap<String, (Timestamp, Trouble)>>,
+    /// The instances that began in the warm pool.
+    pub warmed: RefCell<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    ScaleIn,
+    WarmPool,
+    Spot,
+    Draining,
+    Crash,
+    Disconnection,
+    Loss,
+}
+
+impl<'a> Play<'a> {
+    pub fn new(stack: &'a Stack) -> Self {
+        let sim = &stack.sim;
+        let ecs = |operation, input| sim.ecs(operation, input).unwrap();
+        ecs("CreateCluster", json!({"clusterName": CLUSTER}));
+        for _ in 0..3 {
+            ecs("RegisterTaskDefinition", scenery::agent("agent"));
+        }
+        for family in ["logs", "metrics", "app"] {
+            ecs(
+                "RegisterTaskDefinition",
+                json!({"family": family, "containerDefinitions": [scenery::container(family, family)]}),
+            );
+        }
+        let stop_time = seconds(1..=25);
+        sim.on_launch(move |launch| {
+            Some(match (launch.family.as_str(), launch.revision, launch.command.first()) {
+                ("agent", 3, _) => Program::exits(1, secs(2)),
+                (_, _, Some(time)) => Program::exits(0, secs(time.parse().unwrap())),
+                _ => Program::forever().on_stop(0, stop_time),
+            })
+        });
+        let tags = [("gatepost:cluster".to_owned(), CLUSTER.to_owned())].into();
+        let host = Host {
+            attributes: [("kind".to_owned(), "worker".to_owned())].into(),
+            ..Host::default()
+        };
+        sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, warm_pool: true, host });
+
+        let mut groups = vec!["daemon:agent"];
+        groups.extend(chance(60).then_some("daemon:logs"));
+        if chance(25) {
+            groups.push("service:metrics");
+            ecs(
+                "CreateService",
+                json!({"cluster": CLUSTER, "serviceName": "metrics", "taskDefinition": "metrics", "schedulingStrategy": "DAEMON", "launchType": "EC2"}),
+            );
+        }
+        Self {
+            stack,
+            sim,
+            max_unavailable: pick(&[1, 1, 2]),
+            groups,
+            troubles: RefCell::default(),
+            warmed: RefCell::default(),
+        }
+    }
+
+    pub async fn put_everything(&self) {
+        let fleet = json!({"AutoScalingGroup": GROUP, "LaunchTimeout": LAUNCH_TIMEOUT, "DrainTimeout": DRAIN_TIMEOUT});
+        self.put("PutFleet", fleet).await;
+        self.put_agent("agent:1").await;
+        for group in &self.groups[1..] {
+            let spec = match *group {
+                "daemon:logs" => {
+                    let filter = chance(50).then_some("attribute:kind == worker");
+                    json!({"Name": "logs", "TaskDefinition": "logs", "Needs": ["agent"], "Where": filter})
+                }
+                _ => json!({"Name": "metrics", "Service": "metrics"}),
+            };
+            self.put("PutDaemon", spec).await;
+        }
+        self.until(|| self.sim.hook_names(GROUP).len() == 2).await;
+    }
+
+    pub async fn put_agent(&self, definition: &str) {
+        let rollout = json!({"MaxUnavailable": self.max_unavailable, "ReadyTimeout": READY_TIMEOUT, "MinReady": 5});
+        self.put(
+            "PutDaemon",
+            json!({"Name": "agent", "TaskDefinition": definition, "Rollout": rollout}),
+        )
+        .await;
+    }
+
+    async fn put(&self, action: &str, spec: Value) {
+        let request = json!({"Action": action, "Spec": merged(spec, json!({"Cluster": CLUSTER}))});
+        while let Err(error) = self.stack.invoke(Function::Api, &request).await {
+            assert_eq!(error.code, Code::Unavailable, "{error}");
+            linger(1..=10).await;
+        }
+    }
+
+    pub async fn rollouts(&self) {
+        for _ in 0..pick(&[0, 1, 1, 2]) {
+            linger(60..=200).await;
+            // With no good revision to go back to, a bad one would rightly stay.
+            let has_good = super::outcome::agent(self)["good"].is_object();
+            self.put_agent(if has_good && chance(35) { BAD } else { "agent:2" }).await;
+        }
+    }
+
+    pub async fn instance_life(&self) {
+        linger(0..=40).await;
+        let (sim, boot) = (self.sim, Some(seconds(1..=40)));
+        let instance = if chance(20) {
+            let instance = sim.warm_instance(GROUP);
+            self.warmed.borrow_mut().push(instance.clone());
+            self.reaches(&instance, "Warmed:Stopped").await;
+            // Any sooner, and a stale read could show the first launch in place of the second.
+            tokio::time::sleep(secs(300)).await;
+            sim.wake_instance(&instance, boot);
+            instance
+        } else {
+            sim.launch_instance(GROUP, boot)
+        };
+        self.reaches(&instance, "InService").await;
+        linger(0..=120).await;
+        let weather = self
+            .stack
+            .weather
+            .first_of(&[Mishap::LostHost, Mishap::DisconnectedAgent], 1)
+            .filter(|_| chance(40));
+        let trouble = match weather {
+            Some(Mishap::LostHost) => Some(Trouble::Loss),
+            Some(_) => Some(Trouble::Disconnection),
+            None => pick(&[
+                None,
+                None,
+                None,
+                Some(Trouble::ScaleIn),
+                Some(Trouble::ScaleIn),
+                Some(Trouble::WarmPool),
+                Some(Trouble::Spot),
+                Some(Trouble::Draining),
+                Some(Trouble::Crash),
+            ]),
+        };
+        if let Some(trouble) = trouble {
+            self.cause(trouble, &instance).await;
+        }
+    }
+
+    async fn cause(&self, trouble: Trouble, instance: &str) {
+        let (sim, host) = (self.sim, self.sim.host_of(instance).unwrap());
+        let ecs = |operation, input| {
+            sim.ecs(
+                operation,
+                merged(input, json!({"cluster": CLUSTER, "containerInstances": [host]})),
+            )
+            .unwrap()
+        };
+        let time = pick(&[5, 40, 100, 200, 5000]).to_string();
+        ecs(
+            "StartTask",
+            json!({"taskDefinition": "app", "overrides": {"containerOverrides": [{"name": "app", "command": [time]}]}}),
+        );
+        self.troubles.borrow_mut().insert(host.clone(), (sim.now(), trouble));
+        match trouble {
+            Trouble::ScaleIn => sim.terminate_instance(instance),
+            Trouble::Spot => sim.warn_spot(instance),
+            Trouble::Loss => sim.remove_host(&host),
+            Trouble::WarmPool => {
+                sim.return_to_warm_pool(instance);
+                self.reaches(instance, "Warmed:Stopped").await;
+                tokio::time::sleep(secs(300)).await;
+                sim.wake_instance(instance, Some(seconds(1..=40)));
+            }
+            Trouble::Draining => {
+                ecs("UpdateContainerInstancesState", json!({"status": "DRAINING"}));
+                linger(10..=400).await;
+                ecs("UpdateContainerInstancesState", json!({"status": "ACTIVE"}));
+            }
+            Trouble::Crash => {
+                for _ in 0..fastrand::u32(1..=3) {
+                    if let Some(task) = self.alive(&host, "daemon:agent").pop() {
+                        sim.exit_task(&task.arn, pick(&[0, 137]));
+                    }
+                    linger(5..=40).await;
+                }
+            }
+            Trouble::Disconnection => {
+                sim.set_agent_connected(&host, false);
+                linger(5..=200).await;
+                sim.set_agent_connected(&host, true);
+            }
+        }
+    }
+
+    pub fn alive(&self, host: &str, group: &str) -> Vec<TaskRecord> {
+        let mut tasks = self.sim.tasks();
+        tasks.retain(|task| {
+            task.host.as_deref() == Some(host) && task.group == group && task.stopped_at.is_none()
+        });
+        tasks
+    }
+
+    async fn reaches(&self, instance: &str, state: &str) {
+        self.until(|| self.sim.instance_state(instance) == state).await;
+    }
+
+    async fn until(&self, done: impl Fn() -> bool) {
+        self.stack
+            .converge(secs(4 * 3600), || (!done()).then(|| "a step of the story".into()))
+            .await;
+    }
+}
