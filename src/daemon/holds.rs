@@ -119,12 +119,14 @@ pub(super) async fn release(
     let mut keys: Vec<Key> = keys.collect();
     keys.sort();
     keys.dedup();
-    let mut result = Ok(());
     for hold in cx.table.get_each::<Hold>(&keys).await?.into_iter().flatten().flatten() {
         let action = hold.value.action.clone();
-        result = finish(cx, &action, HookResult::Continue, Some(hold)).await.and(result);
+        // The host's next pass tries again.
+        if let Err(fault) = finish(cx, &action, HookResult::Continue, Some(hold)).await {
+            tracing::warn!(%fault, instance = %action.instance, "a hook was not completed");
+        }
     }
-    result
+    Ok(())
 }
 
 /// Finds out, where the event did not say, whether an instance is bound for a warm pool or leaves one.

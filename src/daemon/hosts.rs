@@ -54,7 +54,7 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn, hints: &Hints) -> Result<(
             let settled =
                 Actor { cx, ledger, daemons: &values(&daemons), plans: &plans }.act().await?;
             if !fleets.is_empty() {
-                fault = holds::release(cx, ledger, settled.into_iter()).await.err().or(fault);
+                holds::release(cx, ledger, settled.into_iter()).await?;
             }
         }
         for (at, hosts) in rechecks {

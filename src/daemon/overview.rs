@@ -11,7 +11,7 @@ use super::slot::HostRecord;
 use super::status::{MOST_LISTED, Status, problem};
 use super::tenure::Kept;
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault};
+use crate::model::{ClusterArn, Fault, Hook};
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -59,7 +59,8 @@ pub async fn overview(cx: &Context, cluster: &ClusterArn) -> Result<Overview, Fa
     for fleet in &fleets {
         let launching = ledger.holds(&fleet.value.group).await?.into_iter().map(|hold| hold.value);
         let unregistered = launching.filter(|hold| {
-            hosts.iter().all(|host| host.instance_id.as_ref() != Some(&hold.action.instance))
+            hold.action.hook == Hook::Launch
+                && hosts.iter().all(|host| host.instance_id.as_ref() != Some(&hold.action.instance))
         });
         unready_hosts.extend(unregistered.map(|hold| UnreadyHost {
             host: hold.action.instance.to_string(),

@@ -37,6 +37,11 @@ struct Place {
     generation: u64,
     /// Those still to do, the next one last.
     stages: Vec<Stage>,
+    /// Whether the next stage has failed once already.
+    #[serde(default)]
+    retrying: bool,
+    /// Why some hosts were passed over.
+    fault: Option<Fault>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,16 +83,20 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn, slice: Option<u64>) -> Res
     if slice.is_some_and(|slice| slice != sweep.value.slice) {
         return Ok(());
     }
-    let begin = || Place { generation: roster.value.generation, stages: stages(&daemons, &fleets) };
+    let begin = || Place {
+        generation: roster.value.generation,
+        stages: stages(&daemons, &fleets),
+        retrying: false,
+        fault: None,
+    };
     let mut place = sweep.value.under_way.take().unwrap_or_else(begin);
-    let result = Sweeper { cx, ledger, daemons, fleets }.advance(&mut place.stages).await;
+    let result = Sweeper { cx, ledger, daemons, fleets }.advance(&mut place).await;
     match &result {
         Ok(true) => {
             sweep.value.covered = place.generation;
             cx.measure(cluster, Metric::Sweeps);
         }
-        // The token may be what ECS refuses, so begin again next time.
-        Err(fault) if !fault.may_pass() => {}
+        Err(_) if place.stages.is_empty() => {}
         Ok(false) | Err(_) => sweep.value.under_way = Some(place),
     }
     sweep.value.slice += 1;
@@ -134,40 +143,44 @@ struct Sweeper<'a> {
 
 impl Sweeper<'_> {
     /// Goes on for one slice, and says whether the sweep is finished.
-    async fn advance(&self, stages: &mut Vec<Stage>) -> Result<bool, Fault> {
+    async fn advance(&self, place: &mut Place) -> Result<bool, Fault> {
         let began = self.cx.now();
-        while let Some(stage) = stages.last().filter(|_| elapsed(began, self.cx.now()) < SLICE) {
-            let next = match self.run(stage).await {
-                Ok(next) => next,
-                Err(fault) if matches!(stage, Stage::Known { .. } | Stage::Unknown { .. }) => {
-                    return Err(fault);
+        while let Some(stage) =
+            place.stages.last().filter(|_| elapsed(began, self.cx.now()) < SLICE)
+        {
+            let mut next = None;
+            if let Err(fault) = self.run(stage, &mut next).await {
+                tracing::warn!(%fault, ?stage, "a part of the sweep failed");
+                // Hosts get a second try at the next tick. After that, they hold up no others.
+                if matches!(stage, Stage::Known { .. } | Stage::Unknown { .. }) {
+                    if !std::mem::replace(&mut place.retrying, true) {
+                        return Err(fault);
+                    }
+                    place.fault = Some(fault);
                 }
-                // The hosts must have their pass whether or not the rest works.
-                Err(fault) => {
-                    tracing::warn!(%fault, ?stage, "a part of the sweep failed");
-                    None
-                }
-            };
-            stages.pop();
-            stages.extend(next);
+            }
+            place.retrying = false;
+            place.stages.pop();
+            place.stages.extend(next);
         }
-        Ok(stages.is_empty())
+        let is_finished = place.stages.is_empty();
+        place.fault.clone().filter(|_| is_finished).map_or(Ok(is_finished), Err)
     }
 
-    /// Gives what is left of the stage.
-    async fn run(&self, stage: &Stage) -> Result<Option<Stage>, Fault> {
+    /// `rest` gets what is left of the stage, even if its hosts then fail.
+    async fn run(&self, stage: &Stage, rest: &mut Option<Stage>) -> Result<(), Fault> {
         let (cx, ledger) = (self.cx, self.ledger);
         let (hints, next) = match stage {
             Stage::Fleet(group) => {
                 if let Some(fleet) = self.fleets.iter().find(|fleet| fleet.value.group == *group) {
                     hooks::sweep(cx, ledger, fleet.clone()).await?;
                 }
-                return Ok(None);
+                return Ok(());
             }
             Stage::Daemon(name) => {
                 let Some(daemon) = self.daemons.iter().find(|daemon| daemon.value.name == *name)
                 else {
-                    return Ok(None);
+                    return Ok(());
                 };
                 survey::refresh_service(cx, ledger, daemon.clone()).await?;
                 (survey::strays(cx, ledger, &daemon.value).await?, None)
@@ -199,7 +212,7 @@ impl Sweeper<'_> {
                 )
             }
         };
-        hosts::pass(cx, ledger.cluster, &hints).await?;
-        Ok(next)
+        *rest = next;
+        hosts::pass(cx, ledger.cluster, &hints).await
     }
 }

@@ -253,3 +253,19 @@ async fn a_cluster_takes_twenty_daemons_and_no_cycle() {
     assert_says(&refusal(json!({})).await, &["20 daemons already"]);
     world.put(json!({"Name": "a", "Required": false})).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_cannot_be_read_keeps_the_sweep_from_no_other() {
+    let world = World::new();
+    world.roll_out(json!({})).await;
+    world.runner.deliver(Events::Dropped);
+    // Only a draining host has its tasks listed.
+    world.sim.inject(Fault::server_error("ListTasks"));
+    world.ecs(
+        "UpdateContainerInstancesState",
+        json!({"containerInstances": [world.hosts[0]], "status": "DRAINING"}),
+    );
+    let host = world.sim.add_host("prod", Host::default());
+    pass(200).await;
+    assert!(world.is_marked(&host));
+}
