@@ -127,11 +127,12 @@ impl fmt::Display for Fixture {
     }
 }
 
-/// The hosts, gatepost's tasks and the deployments, each in order of creation.
+/// The hosts, gatepost's tasks, the held instances and the deployments, each in order of creation.
 fn ids(world: &World) -> Vec<String> {
     let list = |value: &Value| value.as_array().unwrap().clone();
     let mut ids = world.hosts.clone();
     ids.extend(world.started_by("gatepost/").into_iter().map(|task| task.arn));
+    ids.extend(world.sim.lifecycle_actions().into_iter().map(|action| action.instance));
     for service in list(&world.ecs("ListServices", json!({}))["serviceArns"]) {
         let found = world.ecs("DescribeServices", json!({"services": [service]}));
         let deployments = list(&found["services"][0]["deployments"]);

@@ -3,6 +3,7 @@
 //! A fixture is recorded once, by `GATEPOST_RECORD=1 cargo test --test scenarios formats`, and only
 //! if its file is missing. When one of these tests fails, the change would break an upgrade.
 
+mod daemons;
 mod fixture;
 mod releases;
 
