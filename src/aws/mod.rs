@@ -3,7 +3,7 @@
 pub(crate) mod autoscaling;
 mod dynamodb;
 pub(crate) mod ecs;
-mod fault;
+pub(crate) mod fault;
 pub(crate) mod logs;
 mod replies;
 mod sqs;
@@ -39,7 +39,7 @@ fn own_retry_budget() -> RetryPartition {
 }
 
 /// Every client is built from this, so that every call has a timeout.
-fn bounded(sdk: &SdkConfig) -> SdkConfig {
+pub(crate) fn bounded(sdk: &SdkConfig) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(3))
         .operation_attempt_timeout(Duration::from_secs(8))

@@ -19,7 +19,7 @@ use crate::ports::Ports;
 use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, TokioClock};
 use crate::sim::{ACCOUNT, REGION, Sim};
 
-/// How often the event bus and an idle queue are looked at.
+/// How often the event bus is looked at, and how long a message takes to reach an idle controller.
 pub const POLL: Duration = Duration::from_millis(100);
 
 /// The stack's `RelayImage`.
@@ -64,7 +64,7 @@ impl Local {
         self.invoke_on(&self.front_door, function, payload).await
     }
 
-    async fn invoke_on(
+    pub async fn invoke_on(
         &self,
         app: &App,
         function: Function,
@@ -81,7 +81,7 @@ impl Local {
         let bus = async {
             loop {
                 self.events().iter().for_each(|event| self.deliver(event));
-                self.answer_hooks().await;
+                self.answer_hooks(&self.front_door).await;
                 sleep(POLL).await;
             }
         };
@@ -130,10 +130,11 @@ impl Local {
         );
     }
 
-    /// Hands the controller the messages that are due, or waits a moment for some.
+    /// Hands the controller the messages that are due, or waits for some.
     pub async fn serve_batch(&self, controller: &App) {
         let batch = self.queue.receive(10);
         if batch.is_empty() {
+            self.queue.long_poll().await;
             return sleep(POLL).await;
         }
         let records = batch
@@ -152,9 +153,9 @@ impl Local {
     }
 
     /// Makes the hook calls that ECS has due.
-    pub async fn answer_hooks(&self) {
+    pub async fn answer_hooks(&self, hook: &App) {
         let calls = self.sim.take_hook_calls().into_iter().map(|call| async move {
-            let answer = self.invoke(Function::Hook, &call.payload.to_string()).await;
+            let answer = self.invoke_on(hook, Function::Hook, &call.payload.to_string()).await;
             self.sim.answer_hook(call.id, answer.map_err(|error| error.message));
         });
         join_all(calls).await;

@@ -1,36 +1,94 @@
-//! The `gatepost` command.
+//! The `gatepost` command. `docs/cli.md` is its manual.
+//!
+//! [`commands`] call the [`api`], turn its [`answers`] into lines with the pure functions in
+//! [`view`], and put those on the [`screen`], which keeps other people's text from acting as
+//! anything but text.
 
+mod answers;
+mod api;
+mod args;
+mod commands;
 mod demo;
+mod doctor;
+mod failure;
+mod files;
 pub mod local;
+pub mod sandbox;
 pub mod scenery;
+mod screen;
+mod session;
+mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser};
 
-/// Gated releases and host daemons for Amazon ECS.
-#[derive(Parser)]
-#[command(version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Watch both jobs run against a simulated ECS, with no AWS account
-    Demo,
-}
+use self::args::{Cli, Command};
+use self::commands::{apply, delete, deploy, inspect, intervene, logs, offline};
+use self::failure::{Failure, Outcome};
+use self::screen::Screen;
+use self::session::online;
 
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Demo => demo::run(&mut std::io::stdout()),
-    };
-    match result {
+    let cli = Cli::parse();
+    let screen = Screen::new(cli.global.json);
+    let outcome = run(&cli, &screen);
+    match outcome.and(screen.finish()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("gatepost: {error}");
-            ExitCode::FAILURE
+        Err(failure) => {
+            screen.complain(&failure);
+            ExitCode::from(failure.exit as u8)
+        }
+    }
+}
+
+/// The grammar, from which the reference is generated.
+#[doc(hidden)]
+pub fn grammar() -> clap::Command {
+    Cli::command()
+}
+
+/// Files are read before anything connects, so a bad one starts nothing and needs no account.
+fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
+    match command {
+        Command::Deploy(args) => {
+            let specs = deploy::specs(args)?;
+            online(global, screen, async |session| deploy::run(session, args, &specs).await)
+        }
+        Command::Apply(args) => {
+            let specs = apply::specs(&args.file)?;
+            online(global, screen, async |session| apply::run(session, args.pace, &specs).await)
+        }
+        Command::Delete(args) => {
+            let targets = delete::targets(args)?;
+            online(global, screen, async |session| delete::run(session, args, &targets).await)
+        }
+        Command::Status(args) => online(global, screen, async |it| inspect::status(it, args).await),
+        Command::History(args) => {
+            online(global, screen, async |session| inspect::history(session, args).await)
+        }
+        Command::Logs(args) => online(global, screen, async |it| logs::run(it, args).await),
+        Command::Cancel { id } => {
+            online(global, screen, async |session| intervene::cancel(session, id).await)
+        }
+        Command::Resolve(args) => {
+            online(global, screen, async |session| intervene::resolve(session, args).await)
+        }
+        Command::Doctor { cluster } => {
+            online(global, screen, async |session| doctor::run(session, cluster.as_deref()).await)
+        }
+        Command::Validate { files } => offline::validate(screen, files),
+        Command::Schema => {
+            screen.json(&offline::schema());
+            Ok(())
+        }
+        Command::Completions { shell } => {
+            screen.verbatim(&offline::completions(*shell));
+            Ok(())
+        }
+        Command::Sandbox { port } => sandbox::run(screen, &global.stack, *port),
+        Command::Demo => {
+            demo::run(&mut std::io::stdout()).map_err(|error| Failure::failed(error.to_string()))
         }
     }
 }

@@ -12,6 +12,8 @@
 //! | `x-shorthand` | A bare value stands for an object with just this key |
 
 mod command;
+#[cfg(feature = "cli")]
+pub mod editor;
 mod input;
 mod names;
 mod options;
@@ -20,6 +22,8 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod walk;
+#[cfg(feature = "cli")]
+pub mod yaml;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -53,4 +57,11 @@ pub fn read<T: Spec>(input: &Input) -> Result<T, Problems> {
     spec.check(&mut broken_rules);
     problems.add_unrelated(broken_rules);
     problems.or(spec)
+}
+
+/// The keys that `input` gives, in their proper spelling and with no default filled in.
+#[cfg(feature = "cli")]
+pub fn understand<T: Spec>(input: &Input) -> Result<serde_json::Value, Problems> {
+    read::<T>(input)?;
+    Ok(walk::walk(&Shape::of::<T>(), input, "", &mut Problems::default()))
 }

@@ -52,7 +52,7 @@ fn values_are_understood_as_people_write_them() {
     for (keys, key, expected) in [
         (r#""rerun": "TRUE""#, "Rerun", json!(true)),
         (r#""RERUN": """#, "Rerun", Value::Null),
-        (r#""Rerun": null, "Later": null"#, "Rerun", Value::Null),
+        (r#""Rerun": null"#, "Rerun", Value::Null),
         (r#""count": " 7 ""#, "Count", json!(7)),
         (r#""count": 7.0"#, "Count", json!(7)),
         (r#""time-out": "90""#, "Timeout", json!(90)),

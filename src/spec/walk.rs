@@ -49,7 +49,9 @@ fn number(input: &Input) -> Result<String, String> {
     if let Input::Fraction(number) = input {
         return Ok(number.to_string());
     }
-    Ok(text(input)?.trim().to_owned())
+    let word = text(input)?.trim();
+    // A file's `60.0` comes as text, and is the same number as the API's.
+    Ok(word.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(word).into())
 }
 
 fn boolean(input: &Input) -> Result<Value, String> {

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 use super::lock;
 use crate::model::{Fault, FaultKind};
@@ -15,7 +16,10 @@ const VISIBILITY_TIMEOUT: Duration = Duration::from_mins(6);
 const MAX_RECEIVES: u32 = 5;
 
 #[derive(Default)]
-pub struct MemoryQueue(Mutex<State>);
+pub struct MemoryQueue {
+    state: Mutex<State>,
+    pushed: Notify,
+}
 
 #[derive(Default)]
 struct State {
@@ -35,16 +39,27 @@ pub struct Message {
 
 impl MemoryQueue {
     pub fn push(&self, body: String, delay: Duration) {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         state.sent += 1;
         let message =
             Message { id: state.sent, body, visible_at: Instant::now() + delay, receives: 0 };
         state.messages.insert((message.visible_at, message.id), message);
+        self.pushed.notify_waiters();
+    }
+
+    /// Waits until a message may be due.
+    pub async fn long_poll(&self) {
+        let pushed = self.pushed.notified();
+        let first = lock(&self.state).messages.keys().next().map(|(at, _)| *at);
+        match first {
+            Some(at) => drop(timeout_at(at, pushed).await),
+            None => pushed.await,
+        }
     }
 
     /// Messages that are due. Each comes back unless it is deleted.
     pub fn receive(&self, most: usize) -> Vec<Message> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         let now = Instant::now();
         let mut batch = Vec::new();
         while batch.len() < most {
@@ -65,16 +80,16 @@ impl MemoryQueue {
     }
 
     pub fn delete(&self, message: &Message) {
-        lock(&self.0).messages.remove(&(message.visible_at, message.id));
+        lock(&self.state).messages.remove(&(message.visible_at, message.id));
     }
 
     /// The bodies of all messages, due or not.
     pub fn pending(&self) -> Vec<String> {
-        lock(&self.0).messages.values().map(|message| message.body.clone()).collect()
+        lock(&self.state).messages.values().map(|message| message.body.clone()).collect()
     }
 
     pub fn dead_letters(&self) -> Vec<String> {
-        lock(&self.0).dead_letters.clone()
+        lock(&self.state).dead_letters.clone()
     }
 }
 

@@ -13,6 +13,8 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -35,6 +37,9 @@ const ECS: &str = "AmazonEC2ContainerServiceV20141113";
 const LOGS: &str = "Logs_20140328";
 const AUTO_SCALING: &str = "2011-01-01";
 
+/// An error is a broken connection.
+type Answering = BoxFuture<'static, io::Result<Response<String>>>;
+
 impl Sim {
     /// An HTTP client for the SDK that answers from the simulator, whatever the endpoint, and opens
     /// no socket.
@@ -46,6 +51,16 @@ impl Sim {
     /// Answers calls on `listener` until it fails or this future is dropped. Nothing is
     /// authenticated, so a listener that is not on a loopback address is refused.
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
+        self.serve_beside(listener, |_, _| None).await
+    }
+
+    /// As [`Sim::serve`], but `other` sees each request first, so that one endpoint can also stand
+    /// for services that are not simulated.
+    pub async fn serve_beside(
+        self,
+        listener: TcpListener,
+        other: impl Fn(&Parts, &[u8]) -> Option<Answering> + Clone + Send + Sync + 'static,
+    ) -> io::Result<()> {
         let address = listener.local_addr()?;
         if !address.ip().is_loopback() {
             let message = format!("the simulator listens only on loopback, not on {address}");
@@ -54,23 +69,36 @@ impl Sim {
         let mut connections = JoinSet::new();
         loop {
             let (stream, _) = listener.accept().await?;
-            let sim = self.clone();
-            let service = service_fn(move |request| sim.clone().answer_http(request));
+            let (sim, other) = (self.clone(), other.clone());
+            let service =
+                service_fn(move |request| sim.clone().answer_http(request, other.clone()));
             connections
                 .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             while connections.try_join_next().is_some() {}
         }
     }
 
-    async fn answer_http(self, request: Request<Incoming>) -> io::Result<Response<String>> {
+    async fn answer_http(
+        self,
+        request: Request<Incoming>,
+        other: impl Fn(&Parts, &[u8]) -> Option<Answering>,
+    ) -> io::Result<Response<String>> {
         let (head, body) = request.into_parts();
-        let target = head.headers.get(TARGET_HEADER).and_then(|value| value.to_str().ok());
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        if let Some(answering) = other(&head, &body) {
+            return answering.await;
+        }
+        let target = head.headers.get(TARGET_HEADER).and_then(|value| value.to_str().ok());
         self.exchange(target, &body).await
     }
 
-    /// One call, from leaving the client to coming back. An error is a broken connection.
-    async fn exchange(&self, target: Option<&str>, body: &[u8]) -> io::Result<Response<String>> {
+    /// One call, from leaving the client to coming back. `target` is its `X-Amz-Target` header. An
+    /// error is a broken connection.
+    pub async fn exchange(
+        &self,
+        target: Option<&str>,
+        body: &[u8],
+    ) -> io::Result<Response<String>> {
         let message = Message::read(target, body);
         let (one_way, fault) = {
             let mut world = self.world();

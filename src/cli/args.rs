@@ -1,0 +1,263 @@
+//! The command's grammar. The help texts here are also the reference in `docs/cli.md`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
+
+pub const DEFAULT_STACK: &str = "gatepost";
+
+const AFTER_HELP: &str = "\
+Exit codes: 0 success; 1 the release or rollout failed; 2 bad usage or spec;
+3 the outcome could not be learned.
+
+To try it with no AWS account, run `gatepost demo` or `gatepost sandbox`.";
+
+/// Gated releases and host daemons for Amazon ECS
+#[derive(Parser)]
+#[command(name = "gatepost", version, max_term_width = 100, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The name of gatepost's CloudFormation stack
+    #[arg(long, global = true, value_name = "NAME", value_parser = stack_name)]
+    #[arg(env = "GATEPOST_STACK", default_value = DEFAULT_STACK)]
+    pub stack: String,
+    /// The AWS profile to use
+    #[arg(long, global = true, value_name = "NAME", value_parser = filled)]
+    pub profile: Option<String>,
+    /// The AWS Region of the stack
+    #[arg(long, global = true, value_name = "NAME", value_parser = filled)]
+    pub region: Option<String>,
+    /// Call this URL instead of AWS
+    #[arg(long, global = true, value_name = "URL", value_parser = url)]
+    pub endpoint_url: Option<String>,
+    /// Print the answer as JSON, and progress on standard error
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a release's steps, update its services, and follow it to the end
+    Deploy(Box<Deploy>),
+    /// Put the daemons and fleets in a file, and follow each rollout
+    Apply(Apply),
+    /// Remove daemons or fleets, and wait until they have gone
+    Delete(Delete),
+    /// Show a release, a daemon, or a cluster at a glance
+    Status(Status),
+    /// List releases, newest first
+    History(History),
+    /// Print the output of a release's steps
+    Logs(Logs),
+    /// End a release, and stop its running step
+    Cancel {
+        /// A release's id, or the ARN of a deployment that the hook gates
+        id: String,
+    },
+    /// Say how a step with an unknown outcome ended, which frees its lock
+    Resolve(Resolve),
+    /// Check spec files, with no AWS account
+    Validate {
+        /// YAML or JSON files; - is standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Print the specs' JSON Schema, for editors
+    Schema,
+    /// Check the stack and its clusters, and say how to fix each finding
+    Doctor {
+        /// Check only this one of the stack's clusters
+        #[arg(long, value_name = "NAME", value_parser = filled)]
+        cluster: Option<String>,
+    },
+    /// Serve a simulated account on this machine, to try commands against
+    Sandbox {
+        /// The port on 127.0.0.1; 0 picks a free one
+        #[arg(long, default_value_t = 0)]
+        port: u16,
+    },
+    /// Watch both jobs run against a simulated ECS, with no AWS account
+    Demo,
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: Shell,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Pace {
+    /// Check against the account and say what would happen, but change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Return once the request is accepted
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Args)]
+#[command(arg_required_else_help = true)]
+pub struct Deploy {
+    /// A file of releases, whose keys the flags override; - is standard input
+    pub file: Option<PathBuf>,
+    /// The cluster's name or ARN
+    #[arg(long, value_name = "NAME", value_parser = filled, required_unless_present = "file")]
+    pub cluster: Option<String>,
+    /// A service to update; repeat it for several
+    #[arg(long = "service", value_name = "NAME", value_parser = filled)]
+    pub services: Vec<String>,
+    /// Register revisions with this image, and release those
+    #[arg(long, value_parser = filled)]
+    pub image: Option<String>,
+    /// The task definition to release: family, family:revision or an ARN
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub task_definition: Option<String>,
+    /// The container that runs the steps, where there is a choice
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub container: Option<String>,
+    /// Releases with one lock run one at a time; by default CLUSTER/FAMILY
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub lock: Option<String>,
+    /// Names the code, such as a commit; a step that has passed for it is skipped
+    #[arg(long, value_name = "TEXT", value_parser = filled)]
+    pub version: Option<String>,
+    /// Run the steps whatever has passed before
+    #[arg(long)]
+    pub rerun: bool,
+    /// End the lock's queued and deploying releases, for a hotfix
+    #[arg(long)]
+    pub supersede: bool,
+    /// Update the services without running a step before or after
+    #[arg(long, conflicts_with = "command")]
+    pub no_steps: bool,
+    /// A repeat with this id gets the same release, running or ended
+    #[arg(long, value_name = "ID", value_parser = filled)]
+    pub request_id: Option<String>,
+    #[command(flatten)]
+    pub pace: Pace,
+    /// The step's program and arguments, after --
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    /// A file of daemons and fleets; - is standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub pace: Pace,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true).args(["file", "daemon", "fleet"])))]
+pub struct Delete {
+    /// Remove what this file applies, last first; - is standard input
+    #[arg(conflicts_with = "cluster")]
+    pub file: Option<PathBuf>,
+    /// The cluster of --daemon or --fleet
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub cluster: Option<String>,
+    /// Remove this daemon, and stop its tasks
+    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
+    pub daemon: Option<String>,
+    /// Take gatepost's hooks off this Auto Scaling group
+    #[arg(long, value_name = "GROUP", value_parser = filled, requires = "cluster")]
+    pub fleet: Option<String>,
+    /// Leave a daemon's tasks running
+    #[arg(long, conflicts_with = "fleet")]
+    pub keep_tasks: bool,
+    #[command(flatten)]
+    pub pace: Pace,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true).args(["id", "cluster"])))]
+#[command(group(ArgGroup::new("moving").args(["id", "daemon"])))]
+pub struct Status {
+    /// A release's id, or the ARN of a deployment that the hook gates
+    pub id: Option<String>,
+    /// Show this cluster's locks, daemons, fleets and unready hosts
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub cluster: Option<String>,
+    /// Show only this daemon of the cluster
+    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
+    pub daemon: Option<String>,
+    /// Follow the release or the daemon's rollout, and exit as it ends
+    #[arg(long, short, requires = "moving")]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct History {
+    /// List only this lock's releases
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub lock: Option<String>,
+    /// How many to list at most
+    #[arg(long, value_name = "COUNT", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    pub limit: u16,
+}
+
+#[derive(Args)]
+pub struct Logs {
+    /// A release's id, or the ARN of a deployment that the hook gates
+    pub id: String,
+    /// Print only this step's
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub step: Option<String>,
+    /// Keep printing until there can be no more
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct Resolve {
+    /// A release's id, or the ARN of a deployment that the hook gates
+    pub id: String,
+    /// The step whose outcome is unknown
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub step: String,
+    /// How it ended
+    #[arg(long = "as", value_name = "OUTCOME", ignore_case = true)]
+    pub resolution: Resolution,
+    /// How you know; it is kept with the release
+    #[arg(long, value_name = "TEXT", value_parser = filled)]
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, ValueEnum, serde::Serialize)]
+pub enum Resolution {
+    Passed,
+    Failed,
+}
+
+/// In a spec an empty value means absent, so `--image "$UNSET"` would release something else.
+fn filled(value: &str) -> Result<String, &'static str> {
+    if value.trim().is_empty() {
+        return Err("it is empty; is a variable not set?");
+    }
+    Ok(value.to_owned())
+}
+
+fn stack_name(value: &str) -> Result<String, &'static str> {
+    if !value.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err("a stack's name holds only letters, digits and hyphens");
+    }
+    filled(value)
+}
+
+fn url(value: &str) -> Result<String, &'static str> {
+    match value.parse::<http::Uri>().as_ref().map(http::Uri::scheme_str) {
+        Ok(Some("http" | "https")) => Ok(value.to_owned()),
+        _ => Err("it must begin with http:// or https://"),
+    }
+}

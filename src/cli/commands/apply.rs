@@ -1,0 +1,76 @@
+//! `gatepost apply`.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::follow_rollout::{follow, way_back};
+use crate::cli::answers::{Forecast, Rollout};
+use crate::cli::args::Pace;
+use crate::cli::failure::Outcome;
+use crate::cli::files::{self, Kind, Spec, Target};
+use crate::cli::session::Session;
+use crate::cli::view::{self, Line};
+
+pub fn specs(file: &Path) -> Outcome<Vec<(Target, Spec)>> {
+    let specs = files::check(files::read(file)?, |kind| match kind {
+        Kind::Release => Err("run it with gatepost deploy"),
+        Kind::Daemon | Kind::Fleet => Ok(()),
+    })?;
+    Ok(specs.into_iter().filter_map(|spec| Some((spec.target()?, spec))).collect())
+}
+
+/// Puts the specs in order, as far as the first that fails.
+pub async fn run(session: &Session<'_>, pace: Pace, specs: &[(Target, Spec)]) -> Outcome {
+    let screen = session.screen;
+    // A later spec that the account would refuse must not leave the file half applied.
+    if pace.dry_run || specs.len() > 1 {
+        for (index, (target, spec)) in specs.iter().enumerate() {
+            let value = without_needs_met_by(&specs[..index], target, spec);
+            let request = json!({"Action": action(target), "Spec": value, "DryRun": true});
+            let forecast = session.ask::<Forecast>(&request).await.map_err(|it| spec.blame(it))?;
+            if pace.dry_run {
+                let line = Line::new().prose(format!("{target}: {}", forecast.summary));
+                screen.answer(&forecast.json, [line]);
+            }
+        }
+    }
+    if pace.dry_run {
+        return Ok(());
+    }
+    for (index, (target, spec)) in specs.iter().enumerate() {
+        session.still_to_come(specs[index + 1..].iter().map(|(target, _)| target));
+        screen.say([view::heading(format!("Applying {target}"))]);
+        let what = format!("The change to {target} may have been accepted; it is safe to repeat.");
+        session.if_cut_off(what, Vec::new());
+        let request = json!({"Action": action(target), "Spec": spec.value});
+        let status = session.ask::<Rollout>(&request).await.map_err(|it| spec.blame(it))?;
+        if pace.no_wait {
+            screen.answer(&status.json, []);
+            screen.suggest(&[way_back(session, target)]);
+        } else {
+            follow(session, target, status).await?;
+        }
+    }
+    Ok(())
+}
+
+fn action(target: &Target) -> &'static str {
+    if target.kind == Kind::Fleet { "PutFleet" } else { "PutDaemon" }
+}
+
+/// A dry run records nothing, so it cannot see a daemon that the file is about to put.
+fn without_needs_met_by(earlier: &[(Target, Spec)], target: &Target, spec: &Spec) -> Value {
+    let is_met = |need: &Value| {
+        earlier.iter().any(|(other, _)| {
+            other.kind == Kind::Daemon
+                && other.cluster_name() == target.cluster_name()
+                && *need == other.name
+        })
+    };
+    let mut value = spec.value.clone();
+    if let Some(Value::Array(needs)) = value.get_mut("Needs") {
+        needs.retain(|need| !is_met(need));
+    }
+    value
+}

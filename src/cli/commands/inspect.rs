@@ -1,0 +1,89 @@
+//! `gatepost status` and `gatepost history`.
+
+use serde_json::json;
+
+use super::follow_release::{self, way_to_resolve};
+use super::follow_rollout;
+use crate::cli::answers::{Answer, Cluster, Listing, Release, Rollout};
+use crate::cli::args::{History, Status};
+use crate::cli::failure::Outcome;
+use crate::cli::files::{Kind, Target};
+use crate::cli::session::Session;
+use crate::cli::view::{self, Line};
+use crate::ports::{Clock, SystemClock};
+
+pub async fn status(session: &Session<'_>, args: &Status) -> Outcome {
+    match (&args.id, &args.cluster, &args.daemon) {
+        (Some(id), ..) => release(session, id, args.follow).await,
+        (None, Some(cluster), Some(name)) => {
+            let target =
+                Target { kind: Kind::Daemon, cluster: cluster.clone(), name: name.clone() };
+            daemon(session, &target, args.follow).await
+        }
+        (None, Some(name), None) => cluster(session, name).await,
+        (None, None, _) => unreachable!("the grammar requires one of them"),
+    }
+}
+
+async fn release(session: &Session<'_>, id: &str, follow: bool) -> Outcome {
+    let asked = session.ask::<Release>(&json!({"Action": "GetRelease", "Id": id})).await;
+    let status = asked.map_err(|failure| {
+        let misread = failure.is_not_found() && !id.starts_with("r-") && !id.starts_with("arn:");
+        let hint = || ("If that is a cluster", session.command(&["status", "--cluster", id]));
+        failure.with_hints(misread.then(hint))
+    })?;
+    if follow {
+        return follow_release::follow(session, status).await;
+    }
+    report(session, &status);
+    Ok(())
+}
+
+pub(super) fn report(session: &Session, status: &Answer<Release>) {
+    session.screen.answer(&status.json, view::release::report(status, SystemClock.now()));
+    session.screen.suggest(way_to_resolve(session, status).as_slice());
+}
+
+async fn daemon(session: &Session<'_>, target: &Target, follow: bool) -> Outcome {
+    let request = json!({"Action": "GetDaemon", "Cluster": target.cluster, "Name": target.name});
+    let status = session.ask::<Rollout>(&request).await?;
+    if follow {
+        session.screen.say([view::heading(format!("Following {target}"))]);
+        return follow_rollout::follow(session, target, status).await;
+    }
+    let rows = view::rollout::rows(std::slice::from_ref(&status.read), SystemClock.now());
+    session.screen.answer(&status.json, rows);
+    Ok(())
+}
+
+async fn cluster(session: &Session<'_>, name: &str) -> Outcome {
+    let status = session.ask::<Cluster>(&json!({"Action": "GetCluster", "Cluster": name})).await?;
+    session.screen.answer(&status.json, view::cluster::report(name, &status, SystemClock.now()));
+    let blocked = status.locks.iter().filter_map(|lock| way_to_resolve(session, &lock.holder));
+    session.screen.suggest(&blocked.collect::<Vec<_>>());
+    Ok(())
+}
+
+pub async fn history(session: &Session<'_>, args: &History) -> Outcome {
+    let (mut found, mut token) = (Vec::new(), None);
+    loop {
+        let request = json!({"Action": "ListReleases", "Lock": args.lock, "NextToken": token});
+        let page = session.ask::<Listing>(&request).await?.read;
+        found.extend(page.releases);
+        token = page.next_token;
+        if token.is_none() || found.len() >= args.limit.into() {
+            break;
+        }
+    }
+    found.truncate(args.limit.into());
+    let json = json!({"Releases": found});
+    let releases = found.into_iter().map(Answer::new).collect::<Outcome<Vec<Answer<Release>>>>()?;
+    let releases: Vec<&Release> = releases.iter().map(|release| &release.read).collect();
+    let lines = match (&releases[..], &args.lock) {
+        ([], Some(lock)) => vec![Line::new().prose(format!("The lock {lock} has no releases."))],
+        ([], None) => vec![Line::new().prose("There are no releases.")],
+        _ => view::release::table(&releases, SystemClock.now()),
+    };
+    session.screen.answer(&json, lines);
+    Ok(())
+}

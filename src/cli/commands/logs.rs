@@ -1,0 +1,127 @@
+//! `gatepost logs`, and keeping one's place in each step's output.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::cli::answers::{Answer, LogPage, Release, Step};
+use crate::cli::args::Logs;
+use crate::cli::failure::{Failure, Outcome};
+use crate::cli::session::Session;
+use crate::cli::view::{Line, Tone};
+use crate::model::{listed, quoted};
+
+/// So that a step that never stops printing cannot keep its release's status from being read.
+const MOST_PAGES_WHILE_RUNNING: usize = 10;
+
+pub struct Tail {
+    id: String,
+    /// By task, since a step that is tried again has a new log.
+    places: BTreeMap<String, Place>,
+}
+
+#[derive(Default)]
+struct Place {
+    token: Option<String>,
+    /// It has been read to its end since its step ended.
+    done: bool,
+}
+
+impl Tail {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), places: BTreeMap::new() }
+    }
+
+    /// Hands `show` the pages that are new, and says whether it has caught up.
+    pub async fn read(
+        &mut self,
+        step: &Step,
+        ask: impl AsyncFn(&Value) -> Outcome<Answer<LogPage>>,
+        mut show: impl FnMut(&Answer<LogPage>),
+    ) -> Outcome<bool> {
+        let Some(task) = &step.task_arn else { return Ok(true) };
+        let place = self.places.entry(task.clone()).or_default();
+        if place.done {
+            return Ok(true);
+        }
+        for _ in 0..if step.has_ended() { usize::MAX } else { MOST_PAGES_WHILE_RUNNING } {
+            let request = json!({"Action": "GetLogs", "Id": self.id, "Step": step.name, "NextToken": place.token});
+            let page = ask(&request).await?;
+            show(&page);
+            // An empty page is not the end. The end is where the token comes back unchanged.
+            if page.next_token.is_none() || page.next_token == place.token {
+                place.done = step.has_ended();
+                return Ok(true);
+            }
+            place.token.clone_from(&page.next_token);
+        }
+        Ok(false)
+    }
+}
+
+pub async fn run(session: &Session<'_>, args: &Logs) -> Outcome {
+    let screen = session.screen;
+    let request = json!({"Action": "GetRelease", "Id": args.id});
+    let mut release = session.ask::<Release>(&request).await?;
+    let (mut tail, mut speaker) = (Tail::new(&release.id), String::new());
+    // Why a step has shown nothing, for as long as that is so.
+    let mut silent = BTreeMap::new();
+    let ask = async |request: &Value| match (screen.is_closed(), args.follow) {
+        (true, _) => Answer::new(json!({"Lines": []})),
+        (false, true) => session.look(request).await,
+        (false, false) => session.ask(request).await,
+    };
+    loop {
+        let steps = chosen(&release, args.step.as_deref())?;
+        for step in &steps {
+            let why = silent.entry(step.name.clone()).or_insert(Some("It has not run.".to_owned()));
+            let mut show = |page: &Answer<LogPage>| {
+                if page.lines.is_empty() {
+                    let message = page.message.as_deref().unwrap_or("It has logged nothing.");
+                    *why = why.take().map(|_| message.to_owned());
+                    return;
+                }
+                if steps.len() > 1 && speaker != step.name {
+                    screen.aside([
+                        Line::new().toned(Tone::Strong, format!("==> step {}", step.name))
+                    ]);
+                    speaker.clone_from(&step.name);
+                }
+                screen.answer(&page.json, page.lines.iter().map(|line| Line::new().plain(line)));
+                *why = None;
+            };
+            while !tail.read(step, ask, &mut show).await? {}
+        }
+        if !args.follow || screen.is_closed() || !steps.iter().any(|step| may_print(&release, step))
+        {
+            break;
+        }
+        session.pause().await;
+        release = session.look(&request).await?;
+    }
+    let notes = silent.into_iter().filter_map(|(name, why)| Some(format!("step {name}: {}", why?)));
+    screen.aside(notes.map(|note| Line::new().prose(note)));
+    Ok(())
+}
+
+fn chosen<'a>(release: &'a Release, name: Option<&str>) -> Outcome<Vec<&'a Step>> {
+    let steps: Vec<_> =
+        release.steps.iter().filter(|step| name.is_none_or(|name| step.name == name)).collect();
+    match name {
+        _ if release.steps.is_empty() => {
+            Err(Failure::usage(format!("release {} has no steps", release.id)))
+        }
+        Some(name) if steps.is_empty() => Err(Failure::usage(format!(
+            "release {} has no step {}; it has {}",
+            release.id,
+            quoted(name),
+            listed(release.steps.iter().map(|step| &step.name))
+        ))),
+        _ => Ok(steps),
+    }
+}
+
+/// A step can outlive its release, but none starts after it.
+fn may_print(release: &Release, step: &Step) -> bool {
+    step.state == "RUNNING" || (!step.has_ended() && release.ended_at.is_none())
+}

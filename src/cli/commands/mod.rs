@@ -1,0 +1,11 @@
+//! The commands, and the two kinds of follow that they share.
+
+pub mod apply;
+pub mod delete;
+pub mod deploy;
+mod follow_release;
+mod follow_rollout;
+pub mod inspect;
+pub mod intervene;
+pub mod logs;
+pub mod offline;

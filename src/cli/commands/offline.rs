@@ -1,0 +1,51 @@
+//! The commands that need no account: `validate`, `schema` and `completions`.
+
+use std::path::PathBuf;
+
+use clap_complete::Shell;
+use serde_json::{Value, json};
+
+use crate::cli::failure::{Failure, Outcome};
+use crate::cli::files::{self, Spec};
+use crate::cli::screen::Screen;
+use crate::cli::view::Line;
+use crate::daemon::{DaemonSpec, FleetSpec};
+use crate::release::ReleaseSpec;
+use crate::spec::editor;
+
+pub fn validate(screen: &Screen, paths: &[PathBuf]) -> Outcome {
+    let mut complaints = Vec::new();
+    for path in paths {
+        match files::read(path).and_then(|drafts| files::check(drafts, |_| Ok(()))) {
+            Ok(specs) => {
+                for Spec { origin, kind, mut value } in specs {
+                    value["Kind"] = format!("{kind:?}").into();
+                    screen
+                        .answer(&value, [Line::new().prose(format!("{origin} is a valid {kind}"))]);
+                }
+            }
+            Err(failure) => complaints.push(failure.message),
+        }
+    }
+    if complaints.is_empty() { Ok(()) } else { Err(Failure::usage(complaints.join("\n"))) }
+}
+
+pub fn schema() -> Value {
+    let kinds = [
+        ("Release", editor::schema::<ReleaseSpec>()),
+        ("Daemon", editor::schema::<DaemonSpec>()),
+        ("Fleet", editor::schema::<FleetSpec>()),
+    ];
+    let kinds = kinds.map(|(kind, mut schema)| {
+        schema["title"] = kind.into();
+        schema["properties"]["Kind"] = json!({"const": kind});
+        schema
+    });
+    json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "gatepost spec", "anyOf": kinds})
+}
+
+pub fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::cli::grammar(), "gatepost", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}

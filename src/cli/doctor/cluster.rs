@@ -1,0 +1,153 @@
+//! Reading a cluster: its hosts, capacity providers, services and Auto Scaling groups.
+
+use std::collections::BTreeSet;
+
+use aws_config::SdkConfig;
+use aws_sdk_autoscaling::types::Filter;
+use aws_sdk_ecs::Client;
+use aws_sdk_ecs::types::{ManagedScalingStatus, SchedulingStrategy};
+
+use super::finding::{Finding, Verdict, or_unread};
+use super::rules::cluster::{self as rules, CLUSTER_TAG, Group, Hook, Service};
+use crate::aws::fault::OrFault;
+use crate::cli::answers::Cluster;
+use crate::cli::failure::Failure;
+use crate::cli::session::Session;
+use crate::model::{ClusterArn, Fault};
+
+/// `status` is what gatepost itself says of the cluster.
+pub async fn check(
+    session: &Session<'_>,
+    sdk: &SdkConfig,
+    arn: &ClusterArn,
+    status: Result<&Cluster, &Failure>,
+) -> Vec<Finding> {
+    let (ecs, name) = (Client::new(sdk), arn.name());
+    let title = |check: &str| format!("{name} {check}");
+    let providers = match capacity_providers(&ecs, arn).await {
+        Ok(Some(providers)) => providers,
+        Ok(None) => return vec![rules::no_cluster(name)],
+        Err(fault) => return vec![Finding::unread(name, &fault)],
+    };
+    let (check, read) = (title("hosts"), agents(&ecs, arn).await);
+    let mut findings = or_unread(&check, read.map(|it| rules::hosts(&check, &it)));
+    let hook = format!("{}-hook", session.global.stack);
+    let (check, read) = (title("services"), services(&ecs, arn, &hook).await);
+    findings.extend(or_unread(&check, read.map(|it| rules::services(&check, &it))));
+    let status = match status {
+        Ok(status) => status,
+        Err(failure) => {
+            let check = title("locks, daemons and fleets");
+            findings.push(Finding::new(Verdict::Unknown, &check, &failure.message));
+            return findings;
+        }
+    };
+    let command = |words: &[&str]| session.command(words);
+    findings.extend(rules::locks(&title("locks"), status, command));
+    findings.extend(rules::daemons(&title("daemons"), name, status, command));
+    let (check, read) = (title("scaling"), managed_scaling(&ecs, providers).await);
+    findings.extend(or_unread(&check, read.map(|it| vec![rules::scaling(&check, &it, status)])));
+    let (check, read) = (title("hooks"), groups(sdk, name, status).await);
+    findings.extend(or_unread(&check, read.map(|it| rules::groups(&check, arn, &it, status))));
+    findings
+}
+
+/// `None` unless the cluster is ACTIVE.
+async fn capacity_providers(ecs: &Client, arn: &ClusterArn) -> Result<Option<Vec<String>>, Fault> {
+    let answer = ecs.describe_clusters().clusters(arn.as_str()).send().await;
+    let answer = answer.or_fault("DescribeClusters")?;
+    let active = answer.clusters().iter().find(|cluster| cluster.status() == Some("ACTIVE"));
+    Ok(active.map(|cluster| cluster.capacity_providers().to_vec()))
+}
+
+/// Those of `providers` that have it.
+async fn managed_scaling(ecs: &Client, providers: Vec<String>) -> Result<Vec<String>, Fault> {
+    let mut managed = Vec::new();
+    // A page holds ten.
+    for names in providers.chunks(10) {
+        let request = ecs.describe_capacity_providers().set_capacity_providers(Some(names.into()));
+        let answer = request.send().await.or_fault("DescribeCapacityProviders")?;
+        managed.extend(answer.capacity_providers().iter().filter_map(|provider| {
+            let status = provider.auto_scaling_group_provider()?.managed_scaling()?.status()?;
+            provider.name.clone().filter(|_| *status == ManagedScalingStatus::Enabled)
+        }));
+    }
+    Ok(managed)
+}
+
+/// Each host's name, and whether its agent is connected.
+async fn agents(ecs: &Client, arn: &ClusterArn) -> Result<Vec<(String, bool)>, Fault> {
+    let listing = ecs.list_container_instances().cluster(arn.as_str()).into_paginator().items();
+    let arns: Vec<_> = listing.send().try_collect().await.or_fault("ListContainerInstances")?;
+    let mut agents = Vec::new();
+    for arns in arns.chunks(100) {
+        let request = ecs.describe_container_instances().cluster(arn.as_str());
+        let answer = request.set_container_instances(Some(arns.into())).send().await;
+        for host in answer.or_fault("DescribeContainerInstances")?.container_instances() {
+            let name = host.ec2_instance_id().or(host.container_instance_arn()).unwrap_or_default();
+            agents.push((name.to_owned(), host.agent_connected()));
+        }
+    }
+    Ok(agents)
+}
+
+async fn services(ecs: &Client, arn: &ClusterArn, hook: &str) -> Result<Vec<Service>, Fault> {
+    let listing = ecs.list_services().cluster(arn.as_str()).max_results(100).into_paginator();
+    let arns: Vec<_> = listing.items().send().try_collect().await.or_fault("ListServices")?;
+    let mut services = Vec::new();
+    for arns in arns.chunks(10) {
+        let request = ecs.describe_services().cluster(arn.as_str()).set_services(Some(arns.into()));
+        let answer = request.send().await.or_fault("DescribeServices")?;
+        services.extend(answer.services().iter().map(|service| service_facts(service, hook)));
+    }
+    Ok(services)
+}
+
+fn service_facts(service: &aws_sdk_ecs::types::Service, hook: &str) -> Service {
+    let settings = service.deployment_configuration();
+    let hooks = settings.into_iter().flat_map(|it| it.lifecycle_hooks.iter().flatten());
+    // A function's ARN has its name in the seventh field, and may have a qualifier after that.
+    let ours =
+        hooks.filter(|it| it.hook_target_arn().and_then(|arn| arn.split(':').nth(6)) == Some(hook));
+    let controller = service.deployment_controller().map_or("ECS", |it| it.r#type().as_str());
+    let has_breaker =
+        settings.and_then(|it| it.deployment_circuit_breaker()).is_some_and(|it| it.enable);
+    let stages = ours.flat_map(|it| it.lifecycle_stages.iter().flatten());
+    Service {
+        name: service.service_name().unwrap_or_default().to_owned(),
+        lacks_breaker: !has_breaker
+            && controller == "ECS"
+            && service.scheduling_strategy() != Some(&SchedulingStrategy::Daemon),
+        hook_stages: stages.map(ToString::to_string).collect(),
+    }
+}
+
+/// The groups that are tagged for the cluster, and those of its fleets.
+async fn groups(sdk: &SdkConfig, cluster: &str, status: &Cluster) -> Result<Vec<Group>, Fault> {
+    let client = aws_sdk_autoscaling::Client::new(sdk);
+    let names = async |filter: Option<Filter>, name: Option<&String>| {
+        let request = client.describe_auto_scaling_groups().set_filters(filter.map(|it| vec![it]));
+        let request = request.set_auto_scaling_group_names(name.map(|it| vec![it.clone()]));
+        let groups = request.into_paginator().items().send().try_collect().await;
+        let groups = groups.or_fault("DescribeAutoScalingGroups")?.into_iter();
+        Ok::<BTreeSet<_>, Fault>(groups.filter_map(|it| it.auto_scaling_group_name).collect())
+    };
+    let by_tag = Filter::builder().name(format!("tag:{CLUSTER_TAG}")).values(cluster).build();
+    let tagged = names(Some(by_tag), None).await?;
+    let mut all = tagged.clone();
+    for fleet in status.fleets.iter().filter(|fleet| !tagged.contains(&fleet.name)) {
+        all.extend(names(None, Some(&fleet.name)).await?);
+    }
+    let mut groups = Vec::new();
+    for name in all {
+        let answer = client.describe_lifecycle_hooks().auto_scaling_group_name(&name).send().await;
+        let hooks = answer.or_fault("DescribeLifecycleHooks")?.lifecycle_hooks.unwrap_or_default();
+        let hooks = hooks.into_iter().map(|hook| Hook {
+            name: hook.lifecycle_hook_name.unwrap_or_default(),
+            default_result: hook.default_result.unwrap_or_default(),
+            metadata: hook.notification_metadata.unwrap_or_default(),
+        });
+        groups.push(Group { tagged: tagged.contains(&name), name, hooks: hooks.collect() });
+    }
+    Ok(groups)
+}

@@ -1,0 +1,78 @@
+//! `gatepost doctor`: reads AWS with the user's own credentials, and changes nothing.
+//!
+//! [`stack`] and [`cluster`] read facts, and [`rules`] judges them. A read that fails is reported
+//! as such, never as a clean result, and does not stop the other checks.
+
+mod cluster;
+mod finding;
+mod rules;
+mod stack;
+
+use serde_json::json;
+
+use self::finding::{Finding, Verdict};
+use super::answers::Cluster;
+use super::failure::{Failure, Outcome};
+use super::session::Session;
+use super::view::counted;
+use crate::aws;
+use crate::config::Config;
+use crate::model::{ClusterArn, FaultKind};
+
+pub async fn run(session: &Session<'_>, only: Option<&str>) -> Outcome {
+    let (sdk, name) = (aws::bounded(&session.sdk), &session.global.stack);
+    let mut findings = Vec::new();
+    let mut note = |found: Vec<Finding>| {
+        if !session.screen.wants_json() {
+            session.screen.say(found.iter().flat_map(Finding::lines));
+        }
+        findings.extend(found);
+    };
+    let clusters = match stack::settings(&sdk, &session.api.function).await {
+        Ok(settings) => {
+            let clusters = chosen(settings.clusters, only)?;
+            note(if settings.is_sandbox {
+                stack::in_sandbox()
+            } else {
+                stack::check(&sdk, name).await
+            });
+            clusters
+        }
+        Err(fault) if fault.kind == FaultKind::NotFound => {
+            note(vec![rules::stack::no_function(&session.api.function)]);
+            Vec::new()
+        }
+        Err(fault) => {
+            // An invocation has better words for missing credentials, or a network that is down.
+            if fault.kind != FaultKind::Denied {
+                session.api.invoke(&json!({"Action": "ListReleases"})).await?;
+            }
+            note(vec![Finding::unread("clusters", &fault)]);
+            note(stack::check(&sdk, name).await);
+            Vec::new()
+        }
+    };
+    for arn in clusters {
+        let status = session.ask::<Cluster>(&json!({"Action": "GetCluster", "Cluster": arn})).await;
+        let status = status.map(|answer| answer.read);
+        note(cluster::check(session, &sdk, &arn, status.as_ref()).await);
+    }
+    session.screen.answer(&json!({"Findings": findings}), []);
+    conclude(&findings)
+}
+
+fn chosen(clusters: Vec<ClusterArn>, only: Option<&str>) -> Outcome<Vec<ClusterArn>> {
+    let Some(name) = only else { return Ok(clusters) };
+    Ok(vec![Config { clusters, ..Config::default() }.cluster(name)?])
+}
+
+fn conclude(findings: &[Finding]) -> Outcome {
+    let count = |verdict| findings.iter().filter(|finding| finding.verdict == verdict).count();
+    match (count(Verdict::Problem), count(Verdict::Unknown)) {
+        (0, 0) => Ok(()),
+        (0, unread) => {
+            Err(Failure::unknown(format!("{} could not be made", counted(unread, "check"))))
+        }
+        (problems, _) => Err(Failure::failed(format!("found {}", counted(problems, "problem")))),
+    }
+}

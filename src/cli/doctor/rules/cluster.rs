@@ -1,0 +1,186 @@
+//! Judging a cluster.
+
+use crate::cli::answers::{Cluster, Rollout};
+use crate::cli::doctor::finding::{Finding, or_ok};
+use crate::cli::session::shell;
+use crate::cli::view::counted;
+use crate::model::{ClusterArn, listed};
+
+pub const CLUSTER_TAG: &str = "gatepost:cluster";
+const HOOKS: [&str; 2] = ["gatepost-launch", "gatepost-terminate"];
+const MOST_NAMED: usize = 10;
+
+pub struct Service {
+    pub name: String,
+    /// gatepost could deploy it, and ECS would never give a deployment up.
+    pub lacks_breaker: bool,
+    /// The stages at which it calls gatepost's hook.
+    pub hook_stages: Vec<String>,
+}
+
+pub struct Group {
+    pub name: String,
+    pub tagged: bool,
+    pub hooks: Vec<Hook>,
+}
+
+pub struct Hook {
+    pub name: String,
+    pub default_result: String,
+    pub metadata: String,
+}
+
+pub fn no_cluster(name: &str) -> Finding {
+    let fix = "Create it, or deploy the stack without it in ClusterArns.";
+    Finding::problem(name, "there is no such active cluster", fix)
+}
+
+pub fn hosts(check: &str, agents: &[(String, bool)]) -> Vec<Finding> {
+    let cut_off = some_of(agents.iter().filter(|(_, connected)| !connected).map(|(name, _)| name));
+    let wrong = cut_off.map(|hosts| {
+        let fix = "If that lasts, restart the agent or replace the host: no task can start there.";
+        Finding::warning(check, format!("the ECS agent is disconnected on {hosts}"), fix)
+    });
+    or_ok(check, wrong, format!("{}, and no disconnected agent", counted(agents.len(), "host")))
+}
+
+pub fn services(check: &str, services: &[Service]) -> Vec<Finding> {
+    let misplaced = services.iter().filter_map(|service| {
+        let stage = service.hook_stages.iter().find(|stage| *stage != "PRE_SCALE_UP")?;
+        let message = format!("{} calls gatepost's hook at {stage}", service.name);
+        Some(Finding::problem(check, message, "Call it at PRE_SCALE_UP only."))
+    });
+    let unguarded = some_of(services.iter().filter(|it| it.lacks_breaker).map(|it| &it.name));
+    let unguarded = unguarded.map(|names| {
+        let fix =
+            "Enable it, or a release whose tasks keep failing holds its lock until its Timeout.";
+        Finding::warning(check, format!("the deployment circuit breaker is off for {names}"), fix)
+    });
+    let gated = services.iter().filter(|service| !service.hook_stages.is_empty()).count();
+    let fine = format!("{}, {gated} with gatepost's hook", counted(services.len(), "service"));
+    or_ok(check, misplaced.chain(unguarded), fine)
+}
+
+pub fn locks(check: &str, status: &Cluster, command: impl Fn(&[&str]) -> String) -> Vec<Finding> {
+    let blocked = status.locks.iter().filter_map(|lock| {
+        let (step, id) = (&lock.holder.unknown_step()?.name, &lock.holder.id);
+        let message =
+            format!("{} is blocked: step {step} of {id} has an unknown outcome", lock.lock);
+        let fix = "Find out what the step did, then resolve it. The release's status says how.";
+        Some(Finding::problem(check, message, fix).by(command(&["status", id])))
+    });
+    or_ok(check, blocked, format!("{} held, and none blocked", status.locks.len()))
+}
+
+pub fn daemons(
+    check: &str,
+    cluster: &str,
+    status: &Cluster,
+    command: impl Fn(&[&str]) -> String,
+) -> Vec<Finding> {
+    let wrong = status.daemons.iter().filter_map(|Rollout { name, state, summary, .. }| {
+        let message = format!("{name} is {state}: {summary}");
+        let finding = match state.as_str() {
+            "DEGRADED" => Finding::problem(check, message, "Its status has each host's reason."),
+            "HALTED" => Finding::problem(check, message, "Apply a revision that works."),
+            "ROLLED_BACK" => Finding::warning(check, message, "Apply a revision that works."),
+            _ => return None,
+        };
+        Some(finding.by(command(&["status", "--cluster", cluster, "--daemon", name])))
+    });
+    or_ok(check, wrong, format!("{}, and none failing", counted(status.daemons.len(), "daemon")))
+}
+
+/// `managed` are the cluster's capacity providers that have managed scaling.
+pub fn scaling(check: &str, managed: &[String], status: &Cluster) -> Finding {
+    let own = status.daemons.iter().filter(|daemon| daemon.service.is_none());
+    let (Some(providers), Some(daemons)) = (some_of(managed), some_of(own.map(|it| &it.name)))
+    else {
+        return Finding::ok(check, "no daemon keeps managed scaling from scaling in");
+    };
+    let message =
+        format!("{providers} will not scale in, since the tasks of {daemons} count as work");
+    let fix = "Run each as a DAEMON service and name it with Service, or scale by other policies.";
+    Finding::warning(check, message, fix)
+}
+
+pub fn groups(check: &str, arn: &ClusterArn, groups: &[Group], status: &Cluster) -> Vec<Finding> {
+    let fleets = status
+        .fleets
+        .iter()
+        .filter_map(|it| fleet(check, arn, it, groups.iter().find(|group| group.name == it.name)));
+    let others =
+        groups.iter().filter(|it| !status.fleets.iter().any(|fleet| fleet.name == it.name));
+    let others = others.filter_map(|Group { name, hooks, .. }| {
+        if hooks.iter().any(|hook| HOOKS.contains(&hook.name.as_str())) {
+            let message = format!("{name} has gatepost's hooks but is no fleet of this stack");
+            let fix = "Apply a fleet for it. To be rid of the hooks, then delete that fleet.";
+            return Some(Finding::problem(check, message, fix));
+        }
+        let message =
+            format!("{name} is no fleet, so its hosts come and go without waiting for daemons");
+        (!status.daemons.is_empty())
+            .then(|| Finding::warning(check, message, "Apply a fleet for it."))
+    });
+    or_ok(
+        check,
+        fleets.chain(others),
+        format!("in place for {}", counted(status.fleets.len(), "fleet")),
+    )
+}
+
+fn fleet(check: &str, arn: &ClusterArn, fleet: &Rollout, group: Option<&Group>) -> Option<Finding> {
+    let name = &fleet.name;
+    let Some(group) = group else {
+        return Some(Finding::problem(
+            check,
+            format!("the group {name} is gone"),
+            "Delete its fleet.",
+        ));
+    };
+    if !group.tagged {
+        let message = format!("{name} lacks the tag {CLUSTER_TAG}={}", arn.name());
+        let tags = serde_json::json!([{
+            "ResourceId": name,
+            "ResourceType": "auto-scaling-group",
+            "Key": CLUSTER_TAG,
+            "Value": arn.name(),
+            "PropagateAtLaunch": false,
+        }]);
+        let command =
+            shell(["aws", "autoscaling", "create-or-update-tags", "--tags", &tags.to_string()]);
+        return Some(
+            Finding::problem(check, message, "Tag it, or IAM keeps gatepost out.").by(command),
+        );
+    }
+    let flaw = match fleet.state.as_str() {
+        "FAILED" => format!("is FAILED: {}", fleet.summary),
+        "STEADY" => HOOKS.iter().find_map(|hook| hook_flaw(arn, hook, &group.hooks))?,
+        // Its hooks are being changed at this moment.
+        _ => return None,
+    };
+    Some(Finding::problem(check, format!("{name} {flaw}"), "Apply its fleet again."))
+}
+
+fn hook_flaw(arn: &ClusterArn, name: &str, hooks: &[Hook]) -> Option<String> {
+    match hooks.iter().find(|hook| hook.name == name) {
+        None => Some(format!("lacks the hook {name}")),
+        Some(hook) if hook.default_result != "CONTINUE" => {
+            Some(format!("has {name} set to {} when it times out", hook.default_result))
+        }
+        Some(hook) if hook.metadata != arn.as_str() => {
+            Some(format!("has {name} with metadata that is not the cluster's ARN"))
+        }
+        Some(_) => None,
+    }
+}
+
+/// A list that is short enough to read, or nothing if there is nothing to list.
+fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    let names: Vec<_> = names.into_iter().collect();
+    match names.len() {
+        0 => None,
+        1..=MOST_NAMED => Some(listed(names)),
+        count => Some(format!("{} and {} more", listed(&names[..MOST_NAMED]), count - MOST_NAMED)),
+    }
+}

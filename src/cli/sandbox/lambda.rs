@@ -1,0 +1,109 @@
+//! Lambda's `Invoke` and `GetFunctionConfiguration`, for the stack's functions.
+
+use std::io;
+
+use futures_util::future::{BoxFuture, FutureExt, ready};
+use http::request::Parts;
+use http::{Method, Response};
+use serde_json::{Value, json};
+
+use crate::app::Function;
+use crate::cli::local::Local;
+use crate::cli::scenery::CLUSTER;
+use crate::model::Error;
+use crate::sim::{ACCOUNT, REGION};
+
+/// A variable that only the sandbox's functions have, by which `doctor` knows where it is.
+pub const MARK: &str = "GATEPOST_SANDBOX";
+
+type Reply = io::Result<Response<String>>;
+
+#[derive(Clone)]
+pub struct Functions {
+    pub local: Local,
+    pub stack: String,
+}
+
+impl Functions {
+    /// `None` for a request that is not Lambda's.
+    pub fn answer(&self, head: &Parts, body: &[u8]) -> Option<BoxFuture<'static, Reply>> {
+        let path = head.uri.path().strip_prefix("/2015-03-31/functions")?;
+        let (name, operation) = path.trim_start_matches('/').split_once('/').unwrap_or_default();
+        let name = function_name(name);
+        let handler = name.strip_prefix(&self.stack).and_then(|rest| rest.strip_prefix('-'));
+        let function = handler.and_then(|handler| handler.parse::<Function>().ok());
+        let reply = match (&head.method, operation, function) {
+            (&Method::POST, "invocations", Some(function)) => {
+                return Some(self.invoke(function, head, body));
+            }
+            (&Method::GET, "configuration", Some(_)) => respond(200, &[], &configuration(&name)),
+            (_, "invocations" | "configuration", None) => {
+                refuse(404, "ResourceNotFoundException", &format!("Function not found: {name}"))
+            }
+            _ => refuse(400, "UnsupportedOperation", "The sandbox only invokes functions."),
+        };
+        Some(ready(reply).boxed())
+    }
+
+    fn invoke(&self, function: Function, head: &Parts, body: &[u8]) -> BoxFuture<'static, Reply> {
+        let Ok(payload) = String::from_utf8(body.to_vec()) else {
+            let message = "Could not parse request body into json.";
+            return ready(refuse(400, "InvalidRequestContentException", message)).boxed();
+        };
+        let kind = head.headers.get("x-amz-invocation-type").map(http::HeaderValue::as_bytes);
+        if kind == Some(b"DryRun") {
+            return ready(bodiless(204)).boxed();
+        }
+        // As on Lambda, an invocation goes on when its caller hangs up.
+        let local = self.local.clone();
+        let running = tokio::spawn(async move { local.invoke(function, &payload).await });
+        if kind == Some(b"Event") {
+            return ready(bodiless(202)).boxed();
+        }
+        running.map(|ended| result(ended.map_err(io::Error::other)?)).boxed()
+    }
+}
+
+/// The name in a path's segment, which may be an ARN, escaped, and with a qualifier.
+fn function_name(segment: &str) -> String {
+    let (reference, _) = form_urlencoded::parse(segment.as_bytes()).next().unwrap_or_default();
+    let name = reference.split_once("function:").map_or(&*reference, |(_, name)| name);
+    name.split(':').next().unwrap_or_default().to_owned()
+}
+
+fn configuration(name: &str) -> Value {
+    let cluster = format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{CLUSTER}");
+    json!({
+        "FunctionName": name,
+        "FunctionArn": format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"),
+        "State": "Active",
+        "Environment": {"Variables": {"GATEPOST_CLUSTERS": cluster, MARK: "true"}},
+    })
+}
+
+fn result(ended: Result<Value, Error>) -> Reply {
+    let version = ("x-amz-executed-version", "$LATEST");
+    match ended {
+        Ok(answer) => respond(200, &[version], &answer),
+        Err(Error { code, message }) => respond(
+            200,
+            &[version, ("x-amz-function-error", "Unhandled")],
+            &json!({"errorType": code.error_type(), "errorMessage": message}),
+        ),
+    }
+}
+
+fn refuse(status: u16, code: &str, message: &str) -> Reply {
+    respond(status, &[("x-amzn-errortype", code)], &json!({"Type": "User", "Message": message}))
+}
+
+fn bodiless(status: u16) -> Reply {
+    Response::builder().status(status).body(String::new()).map_err(io::Error::other)
+}
+
+fn respond(status: u16, headers: &[(&str, &str)], body: &Value) -> Reply {
+    let start = Response::builder().status(status).header("content-type", "application/json");
+    let response =
+        headers.iter().fold(start, |response, (name, value)| response.header(*name, *value));
+    response.body(body.to_string()).map_err(io::Error::other)
+}

@@ -1,0 +1,190 @@
+//! What a command that talks to a stack has to work with, and how it lets go on Ctrl-C.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::answers::Answer;
+use super::api::{self, Api};
+use super::args::{DEFAULT_STACK, Global};
+use super::failure::{Exit, Failure, Hint, Outcome};
+use super::screen::Screen;
+use crate::aws;
+
+pub struct Session<'a> {
+    pub global: &'a Global,
+    pub screen: &'a Screen,
+    pub sdk: SdkConfig,
+    pub api: Api,
+    started: Instant,
+    /// What goes on without this command, and how to get back to it.
+    under_way: RefCell<Option<(String, Vec<Hint>)>>,
+    /// What a file holds after the spec in hand.
+    unsent: RefCell<Vec<String>>,
+}
+
+/// Runs `work` until it ends or the command is interrupted.
+pub fn online(
+    global: &Global,
+    screen: &Screen,
+    work: impl AsyncFnOnce(&Session) -> Outcome,
+) -> Outcome {
+    block_on(async {
+        let interrupted = interruption()?;
+        let session = Session::open(global, screen).await?;
+        let failure = tokio::select! {
+            outcome = Box::pin(work(&session)) => match outcome {
+                Ok(()) => return Ok(()),
+                Err(failure) => failure,
+            },
+            () = interrupted => Failure::unknown("interrupted"),
+            never = screen.animate() => match never {},
+        };
+        for left in session.unsent.take() {
+            screen.warn(&format!("{left} was left out"));
+        }
+        Err(match session.under_way.take() {
+            Some((what, hints)) if failure.exit == Exit::Unknown => {
+                Failure { message: format!("{}\n{what}", failure.message), hints, ..failure }
+            }
+            _ => failure,
+        })
+    })
+}
+
+pub fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::usage(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(Box::pin(work));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Ends at Ctrl-C, or at the SIGTERM with which CI systems cancel a job.
+#[cfg(unix)]
+pub fn interruption() -> Outcome<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen = |kind| signal(kind).map_err(|it| Failure::usage(format!("cannot start: {it}")));
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub fn interruption() -> Outcome<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+impl<'a> Session<'a> {
+    async fn open(global: &'a Global, screen: &'a Screen) -> Outcome<Self> {
+        let sdk = configure(global).await;
+        if sdk.region().is_none() {
+            return Err(Failure::usage("no AWS Region is set; give --region, or set AWS_REGION"));
+        }
+        let api = Api::new(&sdk, global);
+        Ok(Self {
+            global,
+            screen,
+            sdk,
+            api,
+            started: Instant::now(),
+            under_way: RefCell::default(),
+            unsent: RefCell::default(),
+        })
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, request: &Value) -> Outcome<Answer<T>> {
+        self.call(request, api::BRIEFLY).await
+    }
+
+    /// Asks about work that has begun. Whatever stops the asking, it is not the work's outcome.
+    pub async fn look<T: DeserializeOwned>(&self, request: &Value) -> Outcome<Answer<T>> {
+        let answer = self.call(request, api::PATIENTLY).await;
+        answer.map_err(|failure| Failure { exit: Exit::Unknown, ..failure })
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        request: &Value,
+        patience: Duration,
+    ) -> Outcome<Answer<T>> {
+        let notice = |it: &Failure| self.screen.warn(&format!("{}; trying again", it.message));
+        Answer::new(api::persist(patience, async || self.api.invoke(request).await, notice).await?)
+    }
+
+    /// Waits between two looks, for longer as the work drags on.
+    pub async fn pause(&self) {
+        let pause = (self.elapsed() / 60).clamp(Duration::from_secs(1), Duration::from_secs(5));
+        tokio::time::sleep(pause).await;
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Sets what to say if the command ends without learning the outcome.
+    pub fn if_cut_off(&self, what: String, hints: Vec<Hint>) {
+        self.under_way.replace(Some((what, hints)));
+    }
+
+    /// Sets what to name as left out if the command goes no further.
+    pub fn still_to_come(&self, rest: impl IntoIterator<Item = impl ToString>) {
+        self.unsent.replace(rest.into_iter().map(|it| it.to_string()).collect());
+    }
+
+    pub fn settle(&self) {
+        self.under_way.take();
+    }
+
+    /// A gatepost command to copy, which reaches the same stack as this one.
+    pub fn command(&self, words: &[&str]) -> String {
+        let Global { stack, profile, region, endpoint_url, json: _ } = self.global;
+        let options = [
+            ("--stack", Some(stack).filter(|stack| *stack != DEFAULT_STACK)),
+            ("--profile", profile.as_ref()),
+            ("--region", region.as_ref()),
+            ("--endpoint-url", endpoint_url.as_ref()),
+        ];
+        let given = options.into_iter().filter_map(|(flag, value)| Some([flag, value?.as_str()]));
+        shell(["gatepost"].iter().chain(words).copied().chain(given.flatten()))
+    }
+}
+
+/// `words` as a POSIX shell would have to be given them.
+pub fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
+}
+
+async fn configure(global: &Global) -> SdkConfig {
+    let http = aws::https_client();
+    let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http.clone());
+    if let Some(region) = &global.region {
+        loader = loader.region(Region::new(region.clone()));
+    }
+    if let Some(url) = &global.endpoint_url {
+        loader = loader.endpoint_url(url);
+    }
+    let Some(profile) = &global.profile else { return loader.load().await };
+    // As in the AWS CLI, the flag wins over keys in the environment. The SDK's chain would prefer
+    // those keys, and so deploy to another account.
+    let sdk = loader.profile_name(profile).load().await;
+    let settings = ProviderConfig::without_region()
+        .with_region(sdk.region().cloned())
+        .with_behavior_version(sdk.behavior_version())
+        .with_http_client(http);
+    let keys = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile);
+    sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(keys.build())).build()
+}

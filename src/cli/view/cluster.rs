@@ -1,0 +1,51 @@
+//! A cluster at a glance.
+
+use jiff::Timestamp;
+
+use super::{Line, Tone, counted, heading, marked, rollout, span, tone};
+use crate::cli::answers::{Cluster, Drain, Lock};
+use crate::model::listed;
+
+pub fn report(name: &str, cluster: &Cluster, now: Timestamp) -> Vec<Line> {
+    // gatepost keeps track of hosts only where it has work on them.
+    let hosts = match cluster.hosts {
+        0 => String::new(),
+        count => format!(", with {}", counted(count, "host")),
+    };
+    let mut lines = vec![heading(format!("Cluster {name}")).plain(hosts)];
+    let mut section = |title: &str, rows: Vec<Line>, if_empty: Option<&str>| {
+        let none = if_empty.map(|text| vec![Line::new().plain("  ").toned(Tone::Quiet, text)]);
+        if let Some(rows) = Some(rows).filter(|rows| !rows.is_empty()).or(none) {
+            lines.extend([Line::new(), heading(title)].into_iter().chain(rows));
+        }
+    };
+    let locks = cluster.locks.iter().flat_map(|held| lock(held, now));
+    section("Locks", locks.collect(), Some("none is held"));
+    section("Daemons", rollout::rows(&cluster.daemons, now), Some("none"));
+    section("Fleets", rollout::rows(&cluster.fleets, now), None);
+    section("Unready hosts", rollout::problems(&cluster.unready_hosts, "  ", now), None);
+    section("Draining hosts", cluster.drains.iter().map(|it| drain(it, now)).collect(), None);
+    lines
+}
+
+fn lock(Lock { lock, holder, queue }: &Lock, now: Timestamp) -> Vec<Line> {
+    let head = marked(&holder.state).cell(Tone::Plain, lock, 0).cell(Tone::Plain, &holder.id, 0);
+    let age = format!("accepted {} ago", span(holder.accepted_at, now));
+    let detail = |text: &str| Line::new().plain("      ").prose(text);
+    let mut lines =
+        vec![head.cell(tone(&holder.state), &holder.state, 0).prose(age), detail(&holder.summary)];
+    if !queue.is_empty() {
+        lines.push(detail(&format!("waiting: {}", listed(queue))));
+    }
+    lines
+}
+
+fn drain(Drain { host, cause, deadline, waits_for }: &Drain, now: Timestamp) -> Line {
+    let waits = if waits_for.is_empty() {
+        String::new()
+    } else {
+        format!("; waits for {}", listed(waits_for))
+    };
+    let text = format!("{cause}, with {} left{waits}", span(now, *deadline));
+    Line::new().plain("  ").cell(Tone::Plain, host, 0).prose(text)
+}

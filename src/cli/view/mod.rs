@@ -1,0 +1,62 @@
+//! Answers as lines for people. Nothing here does I/O or reads a clock.
+
+pub mod cluster;
+mod line;
+pub mod release;
+pub mod rollout;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use self::line::{Canvas, Line, Tone, widest};
+use crate::model::elapsed;
+
+/// One change, with the time since the command began.
+pub fn event(at: Duration, news: &str) -> Line {
+    let seconds = at.as_secs();
+    Line::new().toned(Tone::Quiet, format!("{:>3}:{:02}  ", seconds / 60, seconds % 60)).prose(news)
+}
+
+pub fn heading(title: impl AsRef<str>) -> Line {
+    Line::new().toned(Tone::Strong, title)
+}
+
+/// For the state of a release, step, service, daemon or fleet.
+pub fn tone(state: &str) -> Tone {
+    match state {
+        "SUCCEEDED" | "PASSED" | "DEPLOYED" | "STEADY" => Tone::Good,
+        "FAILED" | "UNKNOWN" | "HALTED" | "ROLLED_BACK" => Tone::Bad,
+        "QUEUED" | "DEGRADED" => Tone::Wary,
+        "RUNNING" | "DEPLOYING" | "ROLLING_OUT" | "APPLYING" | "DELETING" => Tone::Busy,
+        _ => Tone::Quiet,
+    }
+}
+
+/// The start of a row in a live block.
+fn marked(state: &str) -> Line {
+    let (line, tone) = (Line::new().plain("  "), tone(state));
+    let line = match tone {
+        Tone::Busy => line.spinner(),
+        Tone::Good => line.toned(tone, "✓"),
+        Tone::Bad => line.toned(tone, "✗"),
+        Tone::Wary => line.toned(tone, "!"),
+        Tone::Plain | Tone::Strong | Tone::Quiet => line.toned(tone, "·"),
+    };
+    line.plain(" ")
+}
+
+/// From `start` to `end`, to the precision that a person wants.
+pub fn span(start: Timestamp, end: Timestamp) -> String {
+    match elapsed(start, end).as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// `1 host`, `3 hosts`
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

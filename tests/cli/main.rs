@@ -1,0 +1,12 @@
+//! The real `gatepost` binary, against its sandbox.
+
+#![allow(clippy::unwrap_used)]
+
+mod connection;
+mod daemons;
+mod docs;
+mod doctor;
+mod files;
+mod harness;
+mod releases;
+mod terminal;
