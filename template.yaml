@@ -427,10 +427,10 @@ Resources:
             Effect: Allow
             Action: ecs:DescribeCapacityProviders
             Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
-          # Cannot be scoped: this action has no resource type and no condition key.
-          - Sid: ReadGroupTags
+          # Cannot be scoped: these actions have no resource type and no condition key.
+          - Sid: ReadGroups
             Effect: Allow
-            Action: autoscaling:DescribeAutoScalingGroups
+            Action: [autoscaling:DescribeAutoScalingGroups, autoscaling:DescribeLifecycleHooks]
             Resource: "*"
 
   ControllerRole:

@@ -1,4 +1,4 @@
-//! Instances that one of gatepost's lifecycle hooks holds, and Spot's warnings.
+//! Instances that one of gatepost's lifecycle hooks holds.
 //!
 //! An event may be late and a read stale, so neither is believed until a heartbeat has shown that
 //! the action is under way. A pass over the host then lets it go, through [`release`], when the host
@@ -14,13 +14,14 @@ use super::drain::{Cause, Notice, Stage};
 use super::fleet::Fleet;
 use super::hosts;
 use super::ledger::Ledger;
+use super::locate::locate;
 use super::seen::Hints;
 use super::slot::HostRecord;
 use super::tenure::Kept;
 use crate::context::Context;
 use crate::model::{
-    Action, ClusterArn, Fault, Group, Hook, HookResult, HostArn, InstanceId, Member, READ_LAG,
-    Sighting, elapsed,
+    Action, ClusterArn, Fault, Group, Hook, HookResult, InstanceId, Member, READ_LAG, Sighting,
+    elapsed,
 };
 use crate::ports::{Key, Stored};
 
@@ -59,7 +60,7 @@ pub(super) async fn sweep(
     let mut sightings: Vec<Sighting> = group.members.iter().flat_map(Member::sightings).collect();
     for Stored { value: hold, .. } in ledger.holds(name).await? {
         if !sightings.iter().any(|seen| key(ledger, &seen.action) == key(ledger, &hold.action)) {
-            sightings.push(Sighting { action: hold.action, idle: None });
+            sightings.push(Sighting { action: hold.action, idle: None, is_new: false });
         }
     }
     attend(cx, ledger, &sightings).await?;
@@ -79,26 +80,6 @@ pub(super) async fn sweep(
         }
     }
     hosts::pass(cx, ledger.cluster, &hints).await
-}
-
-/// Begins to drain those of the instances that are hosts of `cluster`. Each has the time of its end.
-#[tracing::instrument(name = "spot", skip_all, fields(cluster = cluster.name()))]
-pub async fn warn(
-    cx: &Context,
-    cluster: &ClusterArn,
-    warnings: &BTreeMap<InstanceId, Timestamp>,
-) -> Result<(), Fault> {
-    let ledger = Ledger { table: &cx.table, cluster };
-    if ledger.daemons().await?.is_empty() && ledger.fleets().await?.is_empty() {
-        return Ok(());
-    }
-    let instances: Vec<_> = warnings.keys().collect();
-    let (found, read) = locate(cx, ledger, &instances, &instances).await?;
-    let mut hints = Hints::default();
-    for (instance, host) in found {
-        hints.notify(host, Notice::Spot { reclaim_at: warnings[&instance] });
-    }
-    hosts::pass(cx, cluster, &hints).await.and(read)
 }
 
 /// Lets go the instances of those `hosts` that are ready, or drained.
@@ -121,7 +102,7 @@ pub(super) async fn release(
     keys.dedup();
     for hold in cx.table.get_each::<Hold>(&keys).await?.into_iter().flatten().flatten() {
         let action = hold.value.action.clone();
-        // The host's next pass tries again.
+        // The next sweep tries again.
         if let Err(fault) = finish(cx, &action, HookResult::Continue, Some(hold)).await {
             tracing::warn!(%fault, instance = %action.instance, "a hook was not completed");
         }
@@ -158,6 +139,8 @@ async fn attend(cx: &Context, ledger: Ledger<'_>, sightings: &[Sighting]) -> Res
             .map(|fleet| &fleet.value)
             .find(|fleet| fleet.group == sighting.action.group);
         match confirm(cx, ledger, sighting, fleet).await {
+            // Its host's own pass will find the hold, or the sweep if this event came very late.
+            Ok(_) if sighting.is_new && cx.ecs.is_busy() => {}
             Ok(hold) => {
                 holds.extend(hold.zip(fleet).map(|held| (key(ledger, &sighting.action), held)))
             }
@@ -245,33 +228,6 @@ async fn finish(
         tracing::info!(instance = %action.instance, hook = action.hook.name(), ?verdict, "completed a hook");
     }
     cx.table.commit(Vec::from_iter(hold.map(|mut hold| hold.delete()))).await.map(drop)
-}
-
-/// The host of each instance that has one, and how asking ECS went. Those of `leaving` that ECS does
-/// not show are looked for in the table.
-async fn locate(
-    cx: &Context,
-    ledger: Ledger<'_>,
-    instances: &[&InstanceId],
-    leaving: &[&InstanceId],
-) -> Result<(BTreeMap<InstanceId, HostArn>, Result<(), Fault>), Fault> {
-    let read = async {
-        cx.ecs.hosts(ledger.cluster, &cx.ecs.hosts_on(ledger.cluster, instances, None).await?).await
-    }
-    .await;
-    let mut hosts = read.clone().unwrap_or_default();
-    // An instance that has registered twice is the host whose agent is there.
-    hosts.sort_by_key(|host| host.agent_connected);
-    let mut found: BTreeMap<_, _> =
-        hosts.into_iter().filter_map(|host| Some((host.instance_id?, host.arn))).collect();
-    if leaving.iter().any(|instance| !found.contains_key(*instance)) {
-        for host in ledger.all_hosts().await? {
-            if let Some(instance) = host.instance_id.filter(|id| leaving.contains(&id)) {
-                found.entry(instance).or_insert(host.arn);
-            }
-        }
-    }
-    Ok((found, read.map(drop)))
 }
 
 fn key(ledger: Ledger, action: &Action) -> Key {

@@ -1,24 +1,24 @@
 //! One pass over some hosts: observe, plan each, record, and act.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::act::Actor;
-use super::holds;
 use super::ledger::Ledger;
 use super::observe::{Observation, Observer};
 use super::plan::host::{Plan, plan};
 use super::record::{Daemon, daemon_of_task};
-use super::seen::Hints;
+use super::seen::{Hints, needs_reading};
 use super::slot::HostRecord;
 use super::status::HostVolume;
+use super::{backlog, holds};
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault, HostArn, TaskStatus};
 use crate::ports::{Key, Stored, Wake, Write};
 
-/// With a check on each daemon, this many hosts fit one commit.
+/// With a check on each daemon, present or past, this many hosts fit one commit.
 const HOSTS_A_COMMIT: usize = 50;
 const VOLUME_NOTE_RETENTION: Duration = Duration::from_hours(90 * 24);
 
@@ -26,17 +26,26 @@ const VOLUME_NOTE_RETENTION: Duration = Duration::from_hours(90 * 24);
 #[tracing::instrument(name = "hosts", skip_all, fields(cluster = cluster.name()))]
 pub async fn pass(cx: &Context, cluster: &ClusterArn, hints: &Hints) -> Result<(), Fault> {
     let (ledger, hosts) = (Ledger { table: &cx.table, cluster }, hints.all_hosts());
-    if hosts.is_empty() {
-        return Ok(());
-    }
-    let (daemons, fleets) = tokio::try_join!(ledger.daemons(), ledger.fleets())?;
-    if daemons.is_empty() && fleets.is_empty() {
-        return Ok(());
-    }
-    let observer = Observer { cx, cluster, daemons: &values(&daemons), fleets: &values(&fleets) };
     let mut fault = None;
     for arns in hosts.chunks(100) {
-        let records = ledger.hosts(arns).await?;
+        let (daemons, fleets, mut records) =
+            tokio::try_join!(ledger.daemons(), ledger.fleets(), ledger.hosts(arns))?;
+        if daemons.is_empty() && fleets.is_empty() {
+            break;
+        }
+        if hints.is_patient && hosts.len() < backlog::ENOUGH && cx.ecs.is_busy() {
+            let waits = |record: &mut Stored<HostRecord>| {
+                let seen = hints.of_host(&record.value.arn);
+                needs_reading(&record.value, &values(&daemons), &seen)
+                    && backlog::may_wait(record, &seen)
+            };
+            let waiting: Vec<_> = records.extract_if(.., waits).map(|it| it.value.arn).collect();
+            if !waiting.is_empty() {
+                backlog::add(cx, ledger, &waiting).await?;
+            }
+        }
+        let observer =
+            Observer { cx, cluster, daemons: &values(&daemons), fleets: &values(&fleets) };
         let observation = observer.observe(&values(&records), hints).await;
         let pass = Pass { cx, ledger, observation: &observation };
         pass.note_kept_volumes(&values(&records)).await?;
@@ -54,7 +63,13 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn, hints: &Hints) -> Result<(
             let settled =
                 Actor { cx, ledger, daemons: &values(&daemons), plans: &plans }.act().await?;
             if !fleets.is_empty() {
-                holds::release(cx, ledger, settled.into_iter()).await?;
+                // A hold's own pass brings a notice, and so does each sweep while it lasts.
+                let may_be_held = |host: &&HostRecord| {
+                    plans[&host.arn].mark == Some(true)
+                        || host.drain.is_some()
+                        || !observation.hosts[&host.arn].notices.is_empty()
+                };
+                holds::release(cx, ledger, settled.into_iter().filter(may_be_held)).await?;
             }
         }
         for (at, hosts) in rechecks {
@@ -125,10 +140,17 @@ impl Pass<'_> {
     ) -> Result<(Vec<Write>, Decided), Fault> {
         let (daemons, records) = match loaded {
             Some(loaded) => loaded,
-            None => (self.ledger.daemons().await?, self.ledger.hosts(arns).await?),
+            None => tokio::try_join!(self.ledger.daemons(), self.ledger.hosts(arns))?,
         };
         let now = self.cx.now();
         let (mut writes, mut plans, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
+        // A slot of an unknown daemon is dropped, but that daemon may be newer than our list.
+        let slots = records.iter().flat_map(|host| host.value.slots.keys());
+        let unknown: BTreeSet<_> =
+            slots.filter(|name| daemons.iter().all(|daemon| daemon.value.name != **name)).collect();
+        writes.extend(
+            unknown.into_iter().map(|name| Stored::new(self.ledger.daemon_key(name), ()).check()),
+        );
         for mut stored in records {
             let arn = stored.value.arn.clone();
             let plan = plan(

@@ -11,11 +11,13 @@
 
 mod accept;
 mod act;
+pub mod backlog;
 mod drain;
 mod fleet;
 pub mod holds;
 pub mod hosts;
 mod ledger;
+mod locate;
 mod observe;
 mod overview;
 mod plan;
@@ -25,6 +27,7 @@ mod revision;
 mod seen;
 mod slot;
 mod spec;
+pub mod spot;
 mod status;
 mod subject;
 mod survey;

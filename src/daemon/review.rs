@@ -1,7 +1,7 @@
 //! Moving a cluster's rollouts and deletions on, and answering those who wait for them.
 //!
-//! But for a fleet's hooks it touches only the table. It follows each sweep, and repeats every few seconds while there is
-//! anything to wait for.
+//! But for a fleet's hooks it touches only the table. It follows each sweep, and repeats every few
+//! seconds while there is anything to wait for.
 
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
     // In this order, so that the hosts are at least as new as the rest.
     let covered = cx.table.get_or_default::<Sweep>(sweep::key(ledger)).await?.value.covered;
     let daemons = ledger.daemons().await?;
-    let hosts = ledger.all_hosts().await?;
+    let (hosts, fleets) = tokio::try_join!(ledger.all_hosts(), ledger.fleets())?;
     let is_uncovered = |host: &&HostRecord| {
         let mut wanted =
             daemons.iter().map(|daemon| &daemon.value).filter(|daemon| !daemon.is_leaving());
@@ -39,7 +39,7 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
     };
     cx.measure(cluster, Metric::UncoveredHosts(hosts.iter().filter(is_uncovered).count()));
     let mut busy = false;
-    for fleet in ledger.fleets().await? {
+    for fleet in fleets {
         let Some(fleet) = hooks::apply(cx, ledger, fleet).await? else { continue };
         let subject = Subject {
             cluster: cluster.clone(),

@@ -11,7 +11,11 @@ use crate::model::{DefinitionArn, Host, HostArn, Seconds, Task, TaskArn, TaskSta
 
 /// The hosts to look at, and what is known of each already.
 #[derive(Clone, Debug, Default)]
-pub struct Hints(BTreeMap<HostArn, Seen>);
+pub struct Hints {
+    hosts: BTreeMap<HostArn, Seen>,
+    /// Whether they may go to the backlog.
+    pub(super) is_patient: bool,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Seen {
@@ -47,20 +51,25 @@ impl Hints {
         hints
     }
 
+    #[must_use]
+    pub fn patient(self) -> Self {
+        Self { is_patient: true, ..self }
+    }
+
     pub fn reread(&mut self, host: HostArn) -> &mut Seen {
-        let seen = self.0.entry(host).or_default();
+        let seen = self.hosts.entry(host).or_default();
         seen.reread = true;
         seen
     }
 
     pub fn add_host(&mut self, host: Host) {
-        let seen = self.0.entry(host.arn.clone()).or_default();
+        let seen = self.hosts.entry(host.arn.clone()).or_default();
         seen.host = seen.host.take().into_iter().chain([host]).max_by_key(|host| host.version);
     }
 
     pub fn add_task(&mut self, task: Task) {
         let Some(host) = task.host.clone() else { return };
-        let tasks = &mut self.0.entry(host).or_default().tasks;
+        let tasks = &mut self.hosts.entry(host).or_default().tasks;
         if tasks.get(&task.arn).is_none_or(|known| known.version <= task.version) {
             tasks.insert(task.arn.clone(), task);
         }
@@ -71,11 +80,11 @@ impl Hints {
     }
 
     pub(super) fn all_hosts(&self) -> Vec<HostArn> {
-        self.0.keys().cloned().collect()
+        self.hosts.keys().cloned().collect()
     }
 
     pub(super) fn of_host(&self, host: &HostArn) -> Seen {
-        self.0.get(host).cloned().unwrap_or_default()
+        self.hosts.get(host).cloned().unwrap_or_default()
     }
 }
 

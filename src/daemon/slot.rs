@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::drain::Drain;
 use super::record::Daemon;
 use super::spec::Pace;
-use crate::model::{HostArn, HostStatus, InstanceId, TaskArn, elapsed};
+use crate::model::{HostArn, HostStatus, InstanceId, READ_LAG, TaskArn, elapsed};
 
 /// One exit can be bad luck. This many in a row is a verdict.
 const FAILURES_TO_GIVE_UP: u32 = 3;
@@ -45,7 +45,7 @@ pub struct Slot {
     pub down_since: Option<Timestamp>,
     /// Tasks in a row that ended before they had run for long.
     pub failures: u32,
-    /// Starts in a row that ECS refused.
+    /// Starts in a row that ECS refused, or never got.
     pub refusals: u32,
     pub problem: Option<Problem>,
     /// The ids of its last few tasks, which a stale read may still show as running.
@@ -177,8 +177,15 @@ impl Slot {
 
     /// Whether it has had its chance to become ready and stay so.
     pub fn is_stuck(&self, pace: &Pace, now: Timestamp) -> bool {
-        let overdue = |since| elapsed(since, now) >= Duration::from(pace.ready_timeout);
+        let grace = if self.awaits_first_answer() { 2 * READ_LAG } else { Duration::ZERO };
+        let overdue = |since| elapsed(since, now) >= Duration::from(pace.ready_timeout) + grace;
         self.failures >= FAILURES_TO_GIVE_UP || self.down_since.is_some_and(overdue)
+    }
+
+    /// The wait for a lost start says nothing of the revision, and so is not held against it. That
+    /// goes for one in a row, or a rollout might never end.
+    pub fn awaits_first_answer(&self) -> bool {
+        matches!(self.state, SlotState::Claimed(_)) && self.refusals == 0
     }
 
     pub fn report(&mut self, reason: String, now: Timestamp) {

@@ -6,14 +6,19 @@ use super::ledger::Ledger;
 use super::record::{Daemon, Filter};
 use super::revision::Revision;
 use super::seen::Hints;
-use super::slot::Slot;
+use super::slot::{HostRecord, Slot};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
-use crate::model::{Fault, HostArn, TaskArn, clip, printable};
+use crate::model::{ClusterArn, Fault, HostArn, TaskArn, clip, printable};
 use crate::ports::Stored;
 
 /// The hosts that have a task of `daemon` that their record does not name.
-pub async fn strays(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result<Hints, Fault> {
+pub async fn strays(
+    cx: &Context,
+    cluster: &ClusterArn,
+    hosts: &[HostRecord],
+    daemon: &Daemon,
+) -> Result<Hints, Fault> {
     let revisions = [Some(&daemon.wanted), daemon.good.as_ref()].into_iter().flatten();
     let families: BTreeSet<String> =
         revisions.map(|revision| revision.edits.family(&revision.definition)).collect();
@@ -23,16 +28,16 @@ pub async fn strays(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result
     };
     let mut listed = BTreeSet::<TaskArn>::new();
     for filter in filters {
-        listed.extend(cx.ecs.list_tasks(ledger.cluster, filter, false).await?);
+        listed.extend(cx.ecs.list_tasks(cluster, filter, false).await?);
     }
     // Of every daemon, since others may share the family.
-    for host in ledger.all_hosts().await? {
+    for host in hosts {
         for occupant in host.slots.values().filter_map(Slot::occupant) {
             listed.remove(&occupant.task);
         }
     }
     let mut hints = Hints::default();
-    for task in cx.ecs.tasks(ledger.cluster, &Vec::from_iter(listed)).await? {
+    for task in cx.ecs.tasks(cluster, &Vec::from_iter(listed)).await? {
         if let Some(host) = task.host.clone().filter(|_| daemon.revision_of(&task).is_some()) {
             hints.reread(host);
             hints.add_task(task);
@@ -42,13 +47,18 @@ pub async fn strays(cx: &Context, ledger: Ledger<'_>, daemon: &Daemon) -> Result
 }
 
 /// The hosts whose record says otherwise than ECS's list of those that match.
-pub async fn misfits(cx: &Context, ledger: Ledger<'_>, filter: &Filter) -> Result<Hints, Fault> {
-    let listed = cx.ecs.matching_hosts(ledger.cluster, &filter.expression).await?;
+pub async fn misfits(
+    cx: &Context,
+    cluster: &ClusterArn,
+    hosts: &[HostRecord],
+    filter: &Filter,
+) -> Result<Hints, Fault> {
+    let listed = cx.ecs.matching_hosts(cluster, &filter.expression).await?;
     let listed: BTreeSet<HostArn> = listed.into_iter().collect();
     let mut hints = Hints::default();
-    for host in ledger.all_hosts().await? {
+    for host in hosts {
         if host.fits.get(&filter.id).is_some_and(|fits| *fits != listed.contains(&host.arn)) {
-            hints.reread(host.arn).refit = true;
+            hints.reread(host.arn.clone()).refit = true;
         }
     }
     Ok(hints)

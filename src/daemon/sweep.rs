@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 
 use super::fleet::{Fleet, hooks};
 use super::ledger::{Ledger, Roster};
@@ -90,7 +91,8 @@ pub async fn pass(cx: &Context, cluster: &ClusterArn, slice: Option<u64>) -> Res
         fault: None,
     };
     let mut place = sweep.value.under_way.take().unwrap_or_else(begin);
-    let result = Sweeper { cx, ledger, daemons, fleets }.advance(&mut place).await;
+    let result =
+        Sweeper { cx, ledger, daemons, fleets, hosts: OnceCell::new() }.advance(&mut place).await;
     match &result {
         Ok(true) => {
             sweep.value.covered = place.generation;
@@ -139,9 +141,15 @@ struct Sweeper<'a> {
     ledger: Ledger<'a>,
     daemons: Vec<Stored<Daemon>>,
     fleets: Vec<Stored<Fleet>>,
+    hosts: OnceCell<Vec<HostRecord>>,
 }
 
 impl Sweeper<'_> {
+    /// Read once a slice. They only pick hosts for a pass, which reads each again.
+    async fn hosts(&self) -> Result<&[HostRecord], Fault> {
+        Ok(self.hosts.get_or_try_init(|| self.ledger.all_hosts()).await?)
+    }
+
     /// Goes on for one slice, and says whether the sweep is finished.
     async fn advance(&self, place: &mut Place) -> Result<bool, Fault> {
         let began = self.cx.now();
@@ -183,9 +191,14 @@ impl Sweeper<'_> {
                     return Ok(());
                 };
                 survey::refresh_service(cx, ledger, daemon.clone()).await?;
-                (survey::strays(cx, ledger, &daemon.value).await?, None)
+                (
+                    survey::strays(cx, ledger.cluster, self.hosts().await?, &daemon.value).await?,
+                    None,
+                )
             }
-            Stage::Filter(filter) => (survey::misfits(cx, ledger, filter).await?, None),
+            Stage::Filter(filter) => {
+                (survey::misfits(cx, ledger.cluster, self.hosts().await?, filter).await?, None)
+            }
             Stage::Known { after } => {
                 let query = Query {
                     after: after.clone(),

@@ -78,6 +78,7 @@ async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Err
 enum Subject {
     Release(ReleaseId),
     Hosts(ClusterArn),
+    Backlog(ClusterArn),
     Holds(ClusterArn),
     Spot(ClusterArn),
     Review(ClusterArn),
@@ -88,9 +89,10 @@ impl Subject {
     async fn pass(&self, cx: &Context, job: Job) -> Result<(), Fault> {
         match self {
             Self::Release(id) => release::pass(cx, id, job.tasks).await,
-            Self::Hosts(cluster) => daemon::hosts::pass(cx, cluster, &job.hints).await,
+            Self::Hosts(cluster) => daemon::hosts::pass(cx, cluster, &job.hints.patient()).await,
+            Self::Backlog(cluster) => daemon::backlog::pass(cx, cluster).await,
             Self::Holds(cluster) => daemon::holds::pass(cx, cluster, job.sightings).await,
-            Self::Spot(cluster) => daemon::holds::warn(cx, cluster, &job.warnings).await,
+            Self::Spot(cluster) => daemon::spot::warn(cx, cluster, &job.warnings).await,
             Self::Review(cluster) => daemon::review::pass(cx, cluster).await,
             Self::Sweep(cluster, slice) => daemon::sweep::pass(cx, cluster, *slice).await,
         }
@@ -120,6 +122,7 @@ impl Agenda {
     async fn add(&mut self, cx: &Context, index: usize, cue: Cue) -> Result<(), Fault> {
         match cue {
             Cue::Wake(Wake::Release(id)) => _ = self.job(index, Subject::Release(id)),
+            Cue::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Subject::Backlog(cluster)),
             Cue::Wake(Wake::Review(cluster)) => _ = self.job(index, Subject::Review(cluster)),
             Cue::Wake(Wake::Sweep { cluster, slice }) => {
                 _ = self.job(index, Subject::Sweep(cluster, slice))

@@ -56,6 +56,8 @@ pub struct Sighting {
     pub action: Action,
     /// Whether it is warmed, or leaves a warm pool for good, and so has no apps. Some events do not say.
     pub idle: Option<bool>,
+    /// Whether it is known to have just been launched, and so has yet to become a host.
+    pub is_new: bool,
 }
 
 /// How a hook ends.
@@ -91,7 +93,8 @@ impl Member {
             "Warmed:Terminating:Wait" => &[(Hook::Terminate, true)],
             _ => &[],
         };
-        let sighting = |&(hook, idle)| Sighting { action: self.action(hook), idle: Some(idle) };
+        let sighting =
+            |&(hook, idle)| Sighting { action: self.action(hook), idle: Some(idle), is_new: false };
         hooks.iter().map(sighting).collect()
     }
 

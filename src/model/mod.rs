@@ -32,5 +32,5 @@ pub use secret::{Environment, Secret};
 pub use service::{Deployment, Gate, Rollout, Service, ServiceRevision};
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, listed, printable, quoted};
-pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, settled};
+pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, settled};
 pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

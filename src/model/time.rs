@@ -28,6 +28,11 @@ pub fn poll_at(since: Timestamp, now: Timestamp) -> Timestamp {
     now + elapsed(since, now).clamp(Duration::from_secs(10), Duration::from_mins(1))
 }
 
+/// As [`poll_at`], for work that is rarely over in seconds.
+pub fn poll_slowly_at(since: Timestamp, now: Timestamp) -> Timestamp {
+    poll_at(since, now).max(now + Duration::from_secs(20))
+}
+
 /// 5 s after the first failure, then doubling up to `cap`.
 pub fn backoff(failures: u32, cap: Duration) -> Duration {
     Duration::from_secs(5).saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(cap)

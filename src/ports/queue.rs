@@ -25,6 +25,7 @@ pub enum Wake {
         cluster: ClusterArn,
         hosts: Vec<HostArn>,
     },
+    Backlog(ClusterArn),
     Review(ClusterArn),
     /// With a `slice`, it goes on with a sweep only if nobody else has.
     Sweep {

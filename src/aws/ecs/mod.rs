@@ -47,6 +47,11 @@ impl Ecs {
         let once = Client::from_conf(config.clone().retry_config(RetryConfig::disabled()).build());
         Self { client: Client::from_conf(config.build()), once, pace: Arc::default() }
     }
+
+    /// Whether reads that can wait should, so that the others need not.
+    pub fn is_busy(&self) -> bool {
+        self.pace.is_busy()
+    }
 }
 
 /// A describe call reports on each item inside a successful answer. Only `MISSING` means absent.

@@ -16,6 +16,12 @@ const BURST: u32 = 20;
 pub struct Pace(Mutex<Option<Instant>>);
 
 impl Pace {
+    /// Whether half of the burst is used up.
+    pub fn is_busy(&self) -> bool {
+        let paid_at = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        paid_at.is_some_and(|at| at > Instant::now() + INTERVAL * BURST / 2)
+    }
+
     pub async fn turn(&self) {
         let now = Instant::now();
         let paid_at = {

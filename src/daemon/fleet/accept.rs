@@ -6,7 +6,9 @@ use crate::daemon::drain;
 use crate::daemon::ledger::Ledger;
 use crate::daemon::subject::{Request, Standing};
 use crate::daemon::tenure::{Deletion, Tenure, admit, withdraw};
-use crate::model::{CLUSTER_TAG, ClusterArn, Error, Hook, HookResult, Seconds, quoted};
+use crate::model::{
+    CLUSTER_TAG, ClusterArn, Error, Hook, HookResult, HookSettings, Seconds, quoted,
+};
 use crate::ports::Write;
 
 const DEFAULT_LAUNCH_TIMEOUT: Seconds = Seconds(600);
@@ -17,8 +19,8 @@ pub async fn put(
     request: &Request,
     spec: &FleetSpec,
 ) -> Result<Standing, Error> {
-    survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
-    Ok(cx.table.transact(|| record(cx, ledger, request, spec)).await?.standing())
+    let hooks = survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
+    Ok(cx.table.transact(|| record(cx, ledger, request, spec, &hooks)).await?.standing())
 }
 
 /// How things would stand after `put`, and what it would do.
@@ -28,8 +30,8 @@ pub async fn foresee(
     request: &Request,
     spec: &FleetSpec,
 ) -> Result<(Standing, String), Error> {
-    survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
-    let (_, fleet) = record(cx, ledger, request, spec).await?;
+    let hooks = survey(cx, ledger.cluster, &spec.auto_scaling_group).await?;
+    let (_, fleet) = record(cx, ledger, request, spec, &hooks).await?;
     let summary = if fleet.phase == Phase::Steady {
         "would change nothing".into()
     } else {
@@ -49,12 +51,17 @@ pub async fn delete(
         .map(|fleet| fleet.standing()))
 }
 
-async fn survey(cx: &Context, cluster: &ClusterArn, group: &str) -> Result<(), Error> {
+/// Checks the group, and gives those of our hooks that it has.
+async fn survey(
+    cx: &Context,
+    cluster: &ClusterArn,
+    group: &str,
+) -> Result<Vec<HookSettings>, Error> {
     cx.ecs.require_cluster(cluster).await?;
     let name = quoted(group);
     let missing = || Error::not_found(format!("AutoScalingGroup: there is no group {name}"));
     let has = match cx.scaling.group(group).await?.ok_or_else(missing)?.cluster {
-        Some(tagged) if tagged == cluster.name() => return Ok(()),
+        Some(tagged) if tagged == cluster.name() => return Ok(cx.scaling.hooks(group).await?),
         Some(tagged) => format!("its value is {}", quoted(&tagged)),
         None => "it has no such tag".into(),
     };
@@ -69,6 +76,7 @@ async fn record(
     ledger: Ledger<'_>,
     request: &Request,
     spec: &FleetSpec,
+    hooks: &[HookSettings],
 ) -> Result<(Vec<Write>, Fleet), Error> {
     let revise = |before: Option<&Fleet>| {
         let fleet = Fleet {
@@ -82,9 +90,11 @@ async fn record(
         };
         let settings =
             |fleet: &Fleet| (fleet.launch_timeout, fleet.on_launch_timeout, fleet.drain_timeout);
+        // Somebody may have changed a hook since the last sweep.
+        let is_intact = hooks == fleet.hooks(ledger.cluster);
         let is_repeat = before.is_some_and(|before| {
             settings(before) == settings(&fleet)
-                && matches!(before.phase, Phase::Applying | Phase::Steady)
+                && (before.phase == Phase::Applying || (before.phase == Phase::Steady && is_intact))
         });
         Ok((!is_repeat).then_some(fleet))
     };

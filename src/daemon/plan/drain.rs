@@ -10,7 +10,7 @@ use super::host::{Planner, Wait};
 use crate::daemon::drain::{Cause, DEFAULT_TIMEOUT, Drain, Notice, Stage};
 use crate::daemon::record::{Daemon, daemon_of_task};
 use crate::daemon::slot::Slot;
-use crate::model::{HostStatus, READ_LAG, Task, TaskStatus, clip, poll_at, printable};
+use crate::model::{HostStatus, READ_LAG, Task, TaskStatus, clip, poll_slowly_at, printable};
 
 /// Of Spot's two minutes, apps get at least the rest.
 const DAEMONS_SHARE_OF_SPOT: Duration = Duration::from_mins(1);
@@ -137,7 +137,9 @@ impl<'a> Planner<'a> {
         let left = self.host.daemons_left();
         let drain = self.host.drain.as_mut()?;
         match drain.stage {
-            Stage::Apps => Some((Wait::Apps, poll_at(drain.since, self.now).min(drain.deadline))),
+            Stage::Apps => {
+                Some((Wait::Apps, poll_slowly_at(drain.since, self.now).min(drain.deadline)))
+            }
             Stage::Daemons { until } if !left.is_empty() && self.now < until => {
                 Some((Wait::Daemons, until.min(self.now + POLL)))
             }

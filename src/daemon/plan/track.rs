@@ -21,6 +21,7 @@ const ENDED_KEPT: usize = 8;
 
 impl Slot {
     pub(super) fn track(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+        let awaited_answer = self.awaits_first_answer();
         self.follow(daemon, seen, now);
         if self.occupant().is_none() {
             self.adopt(daemon, seen, now);
@@ -29,7 +30,10 @@ impl Slot {
         if let SlotState::Claimed(at) = self.state
             && seen.searched_at.is_some_and(|searched| elapsed(at, searched) >= READ_LAG)
         {
-            self.state = SlotState::Vacant;
+            (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
+        }
+        if awaited_answer && !self.awaits_first_answer() {
+            self.down_since = None;
         }
     }
 

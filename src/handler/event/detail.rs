@@ -142,6 +142,7 @@ impl TryFrom<ActionDetail> for Cue {
         let name = &detail.lifecycle_hook_name;
         let foreign = || Error::invalid(format!("the hook {} is not gatepost's", quoted(name)));
         let hook = Hook::BOTH.into_iter().find(|hook| hook.name() == name).ok_or_else(foreign)?;
+        let is_new = detail.origin.as_deref() == Some("EC2");
         let far_end = match hook {
             Hook::Launch => detail.destination,
             Hook::Terminate => detail.origin,
@@ -153,6 +154,6 @@ impl TryFrom<ActionDetail> for Cue {
             token: detail.lifecycle_action_token,
         };
         let idle = far_end.map(|place| place == "WarmPool");
-        Ok(Self::Hold(detail.notification_metadata, Sighting { action, idle }))
+        Ok(Self::Hold(detail.notification_metadata, Sighting { action, idle, is_new }))
     }
 }

@@ -84,7 +84,10 @@ impl Cue {
             Self::Host(cluster, _)
             | Self::Hold(cluster, _)
             | Self::Wake(
-                Wake::Hosts { cluster, .. } | Wake::Review(cluster) | Wake::Sweep { cluster, .. },
+                Wake::Hosts { cluster, .. }
+                | Wake::Backlog(cluster)
+                | Wake::Review(cluster)
+                | Wake::Sweep { cluster, .. },
             ) => Some(cluster),
             Self::Wake(Wake::Release(_)) | Self::Deployment(_) | Self::Spot(..) | Self::Tick => {
                 None

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::judge::{Judgement, judge};
 use super::{Flow, Planner, Wait};
-use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed, poll_at};
+use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed, poll_slowly_at};
 use crate::release::record::{Failure, Outcome, Run, StepState, Verdict};
 use crate::release::seen::Call;
 
@@ -119,7 +119,7 @@ impl Planner<'_> {
             }
             return self.poll(Wait::Task, since);
         }
-        self.wait(Wait::Task, poll_at(run.since, self.now).min(times_out_at))
+        self.wait(Wait::Task, poll_slowly_at(run.since, self.now).min(times_out_at))
     }
 
     fn judge_run(&mut self, index: usize, run: &Run, task: &Task) -> Flow {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use gatepost::model::READY_ATTRIBUTE;
+use gatepost::ports::Reply;
 use serde_json::Value;
 
 use super::play::{BAD, Play};
@@ -29,6 +30,15 @@ pub fn unsettled(play: &Play) -> Option<String> {
     let actions = sim.lifecycle_actions();
     if let Some(action) = actions.iter().find(|action| action.ended_at.is_none()) {
         return Some(format!("{action:?}"));
+    }
+    let replies = play.stack.local.replies.received();
+    let has_verdict = |ours: &String| {
+        replies.iter().any(|(_, reply)| {
+            matches!(reply, Reply::TaskSuccess { token, .. } | Reply::TaskFailure { token, .. } if token.expose() == ours)
+        })
+    };
+    if !play.tokens.borrow().iter().all(has_verdict) {
+        return Some("a task token has no verdict".into());
     }
     let instances: BTreeSet<_> = actions.into_iter().map(|action| action.instance).collect();
     let hosts = instances.iter().filter_map(|instance| sim.host_of(instance));

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::frame::dice::{chance, linger, pick, seconds};
 use crate::frame::{Mishap, Stack};
-use crate::world::{merged, secs};
+use crate::world::{SECRET, merged, secs};
 
 pub const GROUP: &str = "hosts";
 pub const LAUNCH_TIMEOUT: u32 = 1800;
@@ -26,12 +26,16 @@ pub struct Play<'a> {
     pub stack: &'a Stack,
     pub sim: &'a Sim,
     pub max_unavailable: usize,
+    /// The `Where` of `agent`.
+    filter: Option<&'static str>,
     /// The groups of the tasks that every host should have. `logs` needs `agent`.
     pub groups: Vec<&'static str>,
     /// When each host was first hurt or told to leave, and how.
     pub troubles: RefCell<BTreeMap<String, (Timestamp, Trouble)>>,
     /// The instances that began in the warm pool.
     pub warmed: RefCell<Vec<String>>,
+    /// Of the accepted requests that Step Functions made.
+    pub tokens: RefCell<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,9 +91,11 @@ impl<'a> Play<'a> {
             stack,
             sim,
             max_unavailable: pick(&[1, 1, 2]),
+            filter: chance(40).then_some("attribute:kind != other"),
             groups,
             troubles: RefCell::default(),
             warmed: RefCell::default(),
+            tokens: RefCell::default(),
         }
     }
 
@@ -114,17 +120,20 @@ impl<'a> Play<'a> {
         let rollout = json!({"MaxUnavailable": self.max_unavailable, "ReadyTimeout": READY_TIMEOUT, "MinReady": 5});
         self.put(
             "PutDaemon",
-            json!({"Name": "agent", "TaskDefinition": definition, "Rollout": rollout}),
+            json!({"Name": "agent", "TaskDefinition": definition, "Where": self.filter, "Rollout": rollout}),
         )
         .await;
     }
 
     async fn put(&self, action: &str, spec: Value) {
-        let request = json!({"Action": action, "Spec": merged(spec, json!({"Cluster": CLUSTER}))});
+        let token = chance(50).then(|| format!("{SECRET}-{}", fastrand::u64(..)));
+        let spec = merged(spec, json!({"Cluster": CLUSTER}));
+        let request = json!({"Action": action, "Spec": spec, "TaskToken": token});
         while let Err(error) = self.stack.invoke(Function::Api, &request).await {
             assert_eq!(error.code, Code::Unavailable, "{error}");
             linger(1..=10).await;
         }
+        self.tokens.borrow_mut().extend(token);
     }
 
     pub async fn rollouts(&self) {

@@ -269,3 +269,33 @@ async fn a_host_that_cannot_be_read_keeps_the_sweep_from_no_other() {
     pass(200).await;
     assert!(world.is_marked(&host));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pass_that_has_not_heard_of_a_new_daemon_leaves_its_slots_alone() {
+    let world = World::new();
+    world.roll_out(json!({})).await;
+    pass(20).await;
+    // It reads the daemons now, and the host only once the new daemon has a task there.
+    world.runner.tripwire.arm(Trip::freeze(Moment::Before, "Get", 15));
+    world.start_app(&world.hosts[0], Program::forever());
+    pass(1).await;
+    assert!(!world.runner.tripwire.is_armed());
+    world.put(json!({"Name": "logs"})).await;
+    pass(200).await;
+    world.assert_never_doubled();
+    assert_eq!(world.alive(&world.hosts[0]).len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn hosts_that_join_one_after_another_share_reads_once_those_run_short() {
+    let world = World::with(Options::default(), 0);
+    world.roll_out(json!({"Where": "attribute:ecs.os-type == linux"})).await;
+    let mut hosts = Vec::new();
+    for _ in 0..100 {
+        hosts.push(world.sim.add_host("prod", Host::default()));
+        tokio::time::sleep(secs(1) / 20).await;
+    }
+    pass(5).await;
+    assert!(hosts.iter().all(|host| world.alive(host).len() == 1));
+    assert!(world.count("DescribeContainerInstances") < 70);
+}

@@ -165,7 +165,9 @@ async fn a_late_event_of_a_termination_does_not_drain_a_host_that_is_back() {
     world.reaches(&instance, "InService").await;
 
     assert_says(&json!(late), &["gatepost-terminate"]);
-    late.iter().for_each(|event| world.local.deliver(event));
+    for event in &late {
+        world.local.deliver(event);
+    }
     pass(30).await;
     assert_eq!((world.sim.host_status(&host).as_str(), world.is_marked(&host)), ("ACTIVE", true));
     world.finish().await;

@@ -1,6 +1,6 @@
 //! Daemons, fleets, hosts and holds of format 1, with their work half done.
 
-use gatepost::sim::{Fault, Host, Program};
+use gatepost::sim::{ACCOUNT, Fault, Host, Program, REGION};
 use serde_json::{Value, json};
 
 use super::{assert_kept, reopen};
@@ -14,8 +14,8 @@ fn every_record_and_state_has_a_fixture() {
     let named = |before: &'static str, names: &'static str| {
         names.split(' ').map(move |name| format!("{before}{name}"))
     };
-    let parts: Vec<_> = named(r#""sk":""#, "daemon# fleet# host# hold# volume# request# before# holdings roster sweep review")
-        .chain(named(r#""wake":{""#, "hosts review sweep"))
+    let parts: Vec<_> = named(r#""sk":""#, "daemon# fleet# host# hold# volume# request# before# holdings roster sweep review backlog")
+        .chain(named(r#""wake":{""#, "hosts backlog review sweep"))
         .chain(named("\"", "Rolling Done Deleting Applying Steady Claimed Filled BackingOff Outdated Spot Apps Daemons Launch Terminate Known"))
         .collect();
     assert_kept(&parts.iter().map(String::as_str).collect::<Vec<_>>());
@@ -183,4 +183,27 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
         world.sim.lifecycle_actions().into_iter().map(|action| action.result).collect();
     assert_eq!(results[..3], [Some("ABANDON"), None, Some("CONTINUE")]);
     assert_eq!((world.sim.hook_names("other").len(), answers(&world.local.replies).len()), (2, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn hosts_in_the_backlog_get_their_pass() {
+    let world = reopen(
+        "hosts-backlog",
+        |_| {},
+        async |world| {
+            world.put(json!({})).await;
+            let cluster = format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/prod");
+            let hosts = json!({"cluster": cluster, "hosts": world.hosts});
+            // As many wake-ups as it takes to run short of reads.
+            while !world.local.store.items().iter().any(|item| item.key.sk == "backlog") {
+                world.local.deliver(&json!({"format": 1, "wake": {"hosts": hosts}}));
+                tokio::time::sleep(secs(1) / 10).await;
+            }
+            halt(world).await;
+        },
+    )
+    .await;
+    pass(5).await;
+    assert!(world.local.store.items().iter().all(|item| item.key.sk != "backlog"));
+    assert_steady_on(&world, "agent:1").await;
 }

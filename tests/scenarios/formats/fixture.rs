@@ -77,10 +77,10 @@ impl Fixture {
         world.runner.deliver(Events::Dropped);
         world.sim.inject(Fault::throttle("*"));
         let start = tokio::time::Instant::now();
-        let mut renames = Vec::new();
+        let mut new_ids = Vec::new();
         for line in self.0 {
             let renamed = |text: String| {
-                renames
+                new_ids
                     .iter()
                     .fold(text, |text, (old, new): &(String, String)| text.replace(old, new))
             };
@@ -100,7 +100,7 @@ impl Fixture {
                     tokio::time::sleep_until(start + after).await;
                     let new = ids(world);
                     assert_eq!(old.len(), new.len(), "the account has come out differently");
-                    renames = old.into_iter().zip(new).collect();
+                    new_ids = old.into_iter().zip(new).collect();
                 }
                 Line::Item { pk, sk, format, expires, body } => {
                     let key = Key::new(renamed(pk), renamed(sk));

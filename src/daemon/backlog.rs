@@ -1,0 +1,74 @@
+//! Hosts whose reads are put off for a moment, so that they can share them.
+//!
+//! One read of ECS takes a hundred hosts, but a batch of messages names about one. In a surge, a pass
+//! for each batch would use up our share of reads, and then hold up the queue and every release in
+//! it. Whatever is lost here, the sweep makes up for.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::hosts;
+use super::ledger::Ledger;
+use super::seen::{Hints, Seen};
+use super::slot::HostRecord;
+use crate::context::Context;
+use crate::model::{ClusterArn, Fault, HostArn, TaskStatus, elapsed};
+use crate::ports::{Stored, Wake};
+
+/// This many hosts are worth reads of their own.
+pub const ENOUGH: usize = 20;
+/// Keeps the record small.
+const MOST: usize = 100;
+const DELAY: Duration = Duration::from_secs(2);
+/// After this, its wake-up is taken to be lost.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Backlog {
+    hosts: BTreeSet<HostArn>,
+    wake_at: Option<Timestamp>,
+}
+
+/// Not a drain, a restart or a change of status: those are urgent, and the event may know more than
+/// a read will.
+pub(super) fn may_wait(record: &Stored<HostRecord>, seen: &Seen) -> bool {
+    let keeps_status = seen.host.as_ref().is_none_or(|host| host.status == record.value.status);
+    (keeps_status || !record.exists())
+        && record.value.drain.is_none()
+        && seen.tasks.values().all(|task| task.status != TaskStatus::Stopped)
+}
+
+pub(super) async fn add(cx: &Context, ledger: Ledger<'_>, hosts: &[HostArn]) -> Result<(), Fault> {
+    let decide = || async {
+        let mut stored = cx.table.get_or_default::<Backlog>(ledger.key("backlog")).await?;
+        let (backlog, cluster, now) = (&mut stored.value, ledger.cluster.clone(), cx.now());
+        backlog.hosts.extend(hosts.iter().cloned());
+        let wake = if backlog.hosts.len() >= MOST {
+            let hosts = Vec::from_iter(std::mem::take(&mut backlog.hosts));
+            Some((Wake::Hosts { cluster, hosts }, now))
+        } else if backlog.wake_at.is_none_or(|at| elapsed(at, now) >= PATIENCE) {
+            Some((Wake::Backlog(cluster), *backlog.wake_at.insert(now + DELAY)))
+        } else {
+            None
+        };
+        Ok::<_, Fault>((vec![stored.put()], wake))
+    };
+    if let Some((wake, at)) = cx.table.transact(decide).await? {
+        cx.wake(&wake, at).await;
+    }
+    Ok(())
+}
+
+pub async fn pass(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
+    let key = Ledger { table: &cx.table, cluster }.key("backlog");
+    let take = || async {
+        Ok::<_, Fault>(match cx.table.get::<Backlog>(key.clone()).await? {
+            Some(mut stored) => (vec![stored.delete()], stored.value.hosts),
+            None => (Vec::new(), BTreeSet::new()),
+        })
+    };
+    hosts::pass(cx, cluster, &Hints::of(cx.table.transact(take).await?)).await
+}
