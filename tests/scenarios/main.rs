@@ -9,6 +9,7 @@ mod daemons;
 mod formats;
 mod inputs;
 mod metrics;
+mod opinions;
 mod options;
 mod releases;
 mod samples;

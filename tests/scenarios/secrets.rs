@@ -31,7 +31,9 @@ async fn no_path_of_a_release_shows_an_environment_value_or_a_token() {
         world
             .register_web(json!({"environment": [{"name": "INHERITED", "value": inherited}]}), &[]);
         world.script_steps(program);
-        fault.into_iter().for_each(|fault| world.sim.inject(fault));
+        if let Some(fault) = fault {
+            world.sim.inject(fault);
+        }
         let changes =
             json!({"TaskDefinition": "web:4", "Image": "repo/web:5", "Environment": {"OWN": own}});
         let status = world

@@ -23,6 +23,8 @@ const MOMENT: Duration = Duration::from_secs(1);
 
 pub struct Account {
     pub sim: Sim,
+    /// The simulator's URL.
+    pub simulator: String,
     pub stack: Arc<Stack>,
     /// The ARNs of the hosts that the cluster starts with.
     pub hosts: [String; 2],
@@ -47,7 +49,7 @@ impl Account {
         let stack = Arc::new(Stack::deploy(&ministack, BOOTSTRAP, &simulator, &parameters).await);
         background.spawn(relay(sim.clone(), stack.clone()));
 
-        let account = Self { sim, stack, hosts, background };
+        let account = Self { sim, simulator, stack, hosts, background };
         account.migrations_pass();
         account
     }

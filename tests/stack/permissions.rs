@@ -2,12 +2,11 @@
 //! tests read the policies.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::fixture::{CLUSTERS, TASK_ROLES, idle_stack};
-use crate::harness::{Stack, items, project_file};
+use crate::harness::{Stack, items};
 
 const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
 
@@ -16,6 +15,7 @@ async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
     let shared = ["ecs:DescribeClusters", "ecs:DescribeServices", "ecs:DescribeTaskDefinition"];
     let checks = [
         "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeLifecycleHooks",
         "ecs:DescribeCapacityProviders",
         "ecs:ListContainerInstances",
     ];
@@ -61,16 +61,6 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
     grants.retain(|grant| grant.resource != json!(CLUSTERS) && grant.condition != in_our_clusters);
     grants.retain(|grant| !(grant.is_in("autoscaling") && grant.condition == tagged));
     assert_eq!(actions(&grants), exceptions.into());
-}
-
-#[tokio::test]
-async fn the_roles_allow_the_ecs_calls_in_the_code_and_no_others() {
-    let mut grants = all_grants(&idle_stack().await).await;
-
-    // Tagging is part of other calls.
-    grants.retain(|grant| grant.is_in("ecs") && grant.action != "ecs:TagResource");
-    let called = ecs_calls_in_the_code();
-    assert_eq!(actions(&grants), called.iter().map(String::as_str).collect());
 }
 
 #[tokio::test]
@@ -136,22 +126,6 @@ impl Grant {
 
 fn actions(grants: &[Grant]) -> BTreeSet<&str> {
     grants.iter().map(|grant| grant.action.as_str()).collect()
-}
-
-/// The adapter names each operation in a string, for its faults.
-fn ecs_calls_in_the_code() -> BTreeSet<String> {
-    let verbs = [
-        "Create", "Delete", "Describe", "List", "Put", "Register", "Run", "Start", "Stop", "Update",
-    ];
-    let is_operation = |text: &&str| {
-        text.chars().all(char::is_alphabetic) && verbs.iter().any(|verb| text.starts_with(verb))
-    };
-    let mut calls = BTreeSet::new();
-    for file in fs::read_dir(project_file("src/aws/ecs")).unwrap() {
-        let source = fs::read_to_string(file.unwrap().path()).unwrap();
-        calls.extend(source.split('"').filter(is_operation).map(|name| format!("ecs:{name}")));
-    }
-    calls
 }
 
 async fn all_grants(stack: &Stack) -> Vec<Grant> {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::fixture::{CLUSTERS, idle_stack, scheduled_event};
-use crate::harness::{eventually, items, read_yaml, tools};
+use crate::harness::{cfn_lint, eventually, items, read_yaml};
 
 #[test]
 fn the_template_passes_cfn_lint() {
-    tools::cfn_lint(&["template.yaml"]);
+    cfn_lint(&["template.yaml"]);
 }
 
 #[test]

@@ -35,7 +35,9 @@ async fn the_same_input_three_times_runs_one_task_and_one_update() {
 async fn releases_on_one_lock_run_in_order_and_name_the_holder() {
     let world = World::new();
     let ids = join_all((0..6).map(|n| {
-        world.start(json!({"Command": migrate(n % 2, 10 + n.unsigned_abs() as u64), "Lock": "db"}))
+        world.start(
+            json!({"Command": migrate(n % 2, 10 + u64::from(n.unsigned_abs())), "Lock": "db"}),
+        )
     }))
     .await;
 

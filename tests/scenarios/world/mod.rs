@@ -2,12 +2,15 @@
 
 pub mod log;
 mod runner;
+#[path = "../../tools/mod.rs"]
+mod tools;
 pub mod tripwire;
+pub mod witness;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatepost::app::Function;
+use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
 use gatepost::cli::scenery::{self, CLUSTER};
 use gatepost::model::Error;
@@ -40,6 +43,9 @@ pub struct World {
     pub local: Local,
     pub hosts: Vec<String>,
     pub runner: Arc<runner::Runner>,
+    pub witness: Arc<witness::Witness>,
+    /// `api`, `cloudformation` and `hook`.
+    front_doors: [App; 3],
     log: log::Capture,
     running: tokio::task::JoinHandle<()>,
 }
@@ -71,12 +77,27 @@ impl World {
         });
         let local = Local::new(sim.clone(), &[CLUSTER, "empty"]);
         let runner = Arc::new(runner::Runner::default());
-        let running = tokio::spawn(runner.clone().run(local.clone()));
-        Self { sim, local, hosts, runner, log, running }
+        let witness = Arc::new(witness::Witness::default());
+        let front_doors = ["api", "cloudformation", "hook"].map(|function| {
+            let (ports, wire) = witness.watch(&local, function);
+            local.app(ports, wire)
+        });
+        let controller = witness.watch(&local, "controller");
+        let running =
+            tokio::spawn(runner.clone().run(local.clone(), controller, front_doors[2].clone()));
+        Self { sim, local, hosts, runner, witness, front_doors, log, running }
     }
 
     pub async fn invoke(&self, function: Function, payload: &Value) -> Result<Value, Error> {
-        let result = self.local.invoke(function, &payload.to_string()).await;
+        let ([api, cloudformation, hook], payload) = (&self.front_doors, payload.to_string());
+        let result = match function {
+            Function::Api => self.local.invoke_on(api, function, &payload).await,
+            Function::CloudFormation => {
+                self.local.invoke_on(cloudformation, function, &payload).await
+            }
+            Function::Hook => self.local.invoke_on(hook, function, &payload).await,
+            Function::Controller => self.local.invoke(function, &payload).await,
+        };
         assert!(!format!("{result:?}").contains(SECRET), "{result:?}");
         result
     }
@@ -195,6 +216,7 @@ impl Drop for World {
             println!("{}", lines[lines.len().saturating_sub(25)..].join("\n"));
         } else {
             assert_eq!(logs.lines().find(|line| line.contains(SECRET)), None);
+            assert_eq!(self.witness.problems(), [""; 0]);
         }
     }
 }

@@ -4,8 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use futures_util::future::join_all;
+use gatepost::app::App;
 use gatepost::cli::local::{Local, POLL};
+use gatepost::ports::Ports;
 use tokio::time::sleep;
 
 use super::tripwire::{Sandbox, Tripwire};
@@ -40,11 +43,16 @@ impl Runner {
         self.down.store(down, Ordering::Relaxed);
     }
 
-    pub(super) async fn run(self: Arc<Self>, local: Local) {
+    pub(super) async fn run(
+        self: Arc<Self>,
+        local: Local,
+        (ports, wire): (Ports, SharedHttpClient),
+        hook: App,
+    ) {
         let bus = async {
             loop {
                 self.forward_events(&local);
-                local.answer_hooks().await;
+                local.answer_hooks(&hook).await;
                 sleep(POLL).await;
             }
         };
@@ -55,7 +63,7 @@ impl Runner {
             }
         };
         let controllers = (0..CONTROLLERS).map(|_| async {
-            let sandbox = Sandbox::new(&local, &self.tripwire);
+            let sandbox = Sandbox::over(&local, ports.clone(), wire.clone(), &self.tripwire);
             loop {
                 if self.down.load(Ordering::Relaxed) {
                     sleep(POLL).await;

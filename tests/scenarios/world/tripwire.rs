@@ -88,10 +88,6 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(local: &Local, tripwire: &Arc<Tripwire>) -> Self {
-        Self::over(local, local.ports(), local.sim.http_client(), tripwire)
-    }
-
     pub fn over(
         local: &Local,
         ports: Ports,

@@ -13,11 +13,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::account::Account;
-use crate::harness::{CloudFormation, patiently, project_file, tools};
+use crate::harness::{CloudFormation, cfn_lint, patiently, project_file};
 
 #[test]
 fn the_templates_pass_cfn_lint() {
-    tools::cfn_lint(&[
+    cfn_lint(&[
         cloudformation::EXAMPLE,
         ecr_push::EXAMPLE,
         ecs_hook::EXAMPLE,

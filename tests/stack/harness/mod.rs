@@ -8,10 +8,11 @@ mod cloudformation;
 mod ministack;
 mod package;
 mod stack;
-pub mod tools;
+#[path = "../../tools/mod.rs"]
+mod tools;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -19,6 +20,7 @@ use serde_json::Value;
 pub use cloudformation::CloudFormation;
 pub use ministack::Ministack;
 pub use stack::{FunctionError, Stack};
+pub use tools::project_file;
 
 /// The simulator's account and Region, so that its ARNs and ministack's agree.
 pub const ACCOUNT: &str = "111122223333";
@@ -27,8 +29,14 @@ pub const REGION: &str = "eu-west-1";
 /// Generous, because tests share a busy machine; only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-pub fn project_file(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+/// Fails the test if cfn-lint has anything to say about these templates of the project.
+pub fn cfn_lint(templates: &[&str]) {
+    tools::run(
+        Command::new(tools::install("cfn-lint").join("cfn-lint"))
+            .env_clear()
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .args(templates.iter().copied().map(project_file)),
+    );
 }
 
 /// A YAML file of the project. Tags such as `!Ref` are dropped.

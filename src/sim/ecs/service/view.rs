@@ -68,13 +68,16 @@ impl Deployment {
             running_and_pending(tasks.iter().copied().filter(|task| self.owns(task)));
         let is_primary = self.id == service.primary.id;
         let reports = service.reports_rollout_state();
+        // Under another controller this is a task set.
+        let is_set = service.controller != Controller::Ecs;
+        let desired = if is_set { "computedDesiredCount" } else { "desiredCount" };
         let view = json!({
             "id": self.id,
             "status": if is_primary { "PRIMARY" } else { "ACTIVE" },
-            "desiredCount": if is_primary { service.desired_count } else { running },
+            desired: if is_primary { service.desired_count } else { running },
             "runningCount": running,
             "pendingCount": pending,
-            "failedTasks": self.failed_tasks,
+            "failedTasks": (!is_set).then_some(self.failed_tasks),
             "rolloutState": reports.then_some(self.state),
             "rolloutStateReason": reports.then_some(&self.reason),
             "createdAt": Style::Reply.time(self.created_at),

@@ -4,11 +4,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::project_file;
+pub fn project_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
 
 /// Installs `requirements/<name>.txt` unless that is done already, and returns its `bin` directory.
 pub fn install(name: &str) -> PathBuf {
-    let requirements = project_file(&format!("tests/stack/requirements/{name}.txt"));
+    let requirements = project_file(&format!("tests/tools/requirements/{name}.txt"));
     let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
     let venv = tools.join(name);
 
@@ -29,16 +31,8 @@ pub fn install(name: &str) -> PathBuf {
     venv.join("bin")
 }
 
-/// Fails the test if cfn-lint has anything to say about these templates of the project.
-pub fn cfn_lint(templates: &[&str]) {
-    run(Command::new(install("cfn-lint").join("cfn-lint"))
-        .env_clear()
-        .env("AWS_EC2_METADATA_DISABLED", "true")
-        .args(templates.iter().copied().map(project_file)));
-}
-
 /// Runs a command, and fails the test with its output unless it succeeds.
-fn run(command: &mut Command) {
+pub fn run(command: &mut Command) {
     let output = command.output().unwrap_or_else(|error| {
         panic!("cannot run {command:?}: {error}; these tests need Python 3.11 or later")
     });

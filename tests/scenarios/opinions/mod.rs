@@ -1,0 +1,132 @@
+//! Second opinions, from botocore's API models and IAM's reference data.
+//!
+//! Every story's calls are checked when it ends. Here is the one story that makes every call, so that
+//! an unused grant shows, and proof that the checks can fail.
+
+use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::sim::Program;
+use serde_json::{Value, json};
+
+use crate::callers::cloudformation::Resource;
+use crate::daemons::{GROUP, daemon, fleet};
+use crate::world::witness::{Call, judge};
+use crate::world::{World, merged, migrate, pass, secs, spec, text};
+
+#[tokio::test(start_paused = true)]
+async fn the_roles_grant_only_what_is_used_and_what_each_action_supports() {
+    let world = World::with(gatepost::sim::Options::default(), 0);
+    releases(&world).await;
+    hooks(&world).await;
+    daemons(&world).await;
+    assert_eq!(judge(&world.witness.calls(), true), [""; 0]);
+}
+
+async fn releases(world: &World) {
+    let role = json!({"taskRoleArn": "arn:aws:iam::111122223333:role/web"});
+    world.ecs("RegisterTaskDefinition", merged(scenery::web("repo/web:4"), role));
+    for (token, code) in [("passes", 0), ("fails", 1)] {
+        let changes = json!({"TaskDefinition": "web:4", "Image": format!("repo/web:{token}"), "Command": migrate(code, 90), "Tags": {"team": "web"}});
+        let status = world
+            .api(json!({"Action": "Release", "Spec": spec(changes), "TaskToken": token}))
+            .await;
+        world.ended(text(&status["Id"])).await;
+        world.api(json!({"Action": "GetLogs", "Id": status["Id"]})).await;
+    }
+    world.api(json!({"Action": "ListReleases"})).await;
+    let network = scenery::service("", "")["networkConfiguration"].take();
+    let gate =
+        spec(json!({"Services": null, "Image": "repo/web:5", "NetworkConfiguration": network}));
+    Resource::new(world, "GatepostRelease", "Gate").create(&gate).await;
+    Resource::new(world, "GatepostRelease", "Web").create(&spec(json!({}))).await;
+}
+
+async fn hooks(world: &World) {
+    for (definition, like) in [("web:3", None), ("web:2", Some("web"))] {
+        world.put_hook(&json!({"Command": migrate(0, 30), "LaunchLike": like}));
+        world.deployment_end(&world.deploy(definition)).await;
+    }
+}
+
+async fn daemons(world: &World) {
+    let group = json!({"autoScalingGroupArn": GROUP, "managedScaling": {"status": "DISABLED"}});
+    world.add_fleet(json!({})).await;
+    world
+        .ecs("CreateCapacityProvider", json!({"name": "hosts", "autoScalingGroupProvider": group}));
+    let providers = json!({"cluster": CLUSTER, "capacityProviders": ["FARGATE", "hosts"], "defaultCapacityProviderStrategy": []});
+    world.ecs("PutClusterCapacityProviders", providers);
+    let filter = json!({"Where": "attribute:ecs.os-type == linux"});
+    world.put(filter.clone()).await;
+    let [(leaving, _), (_, host)] = [world.scale_out().await, world.scale_out().await];
+    world.cluster().await;
+
+    let mut resource = Resource::new(world, "GatepostDaemon", "Logs");
+    let logs = daemon(merged(filter, json!({"Name": "logs"})));
+    resource.create(&logs).await;
+    resource.delete(&logs).await;
+    Resource::new(world, "GatepostFleet", "Fleet").create(&fleet(json!({}))).await;
+
+    world.start_app(&host, Program::exits(0, secs(20)));
+    world.ecs(
+        "UpdateContainerInstancesState",
+        json!({"containerInstances": [host], "status": "DRAINING"}),
+    );
+    world.sim.terminate_instance(&leaving);
+    world.reaches(&leaving, "Terminated").await;
+    world
+        .api(json!({"Action": "DeleteFleet", "Cluster": CLUSTER, "AutoScalingGroup": GROUP}))
+        .await;
+    pass(70).await;
+}
+
+fn ecs(function: &'static str, operation: &str, request: &Value, reply: &Value) -> Call {
+    Call {
+        function,
+        target: Some(format!("AmazonEC2ContainerServiceV20141113.{operation}")),
+        request: request.to_string(),
+        reply: Some((200, reply.to_string())),
+    }
+}
+
+#[test]
+fn a_request_or_a_reply_that_is_not_as_the_model_has_it_is_reported() {
+    let request = json!({"cluster": CLUSTER, "launchType": "LAMBDA", "count": "1"});
+    let run = ecs("controller", "RunTask", &request, &json!({"tasks": [{"exitCode": 0}]}));
+    let heartbeat = Call {
+        function: "controller",
+        target: None,
+        request: "Action=RecordLifecycleActionHeartbeat&Version=2011-01-01&AutoScalingGroupName=a&LifecycleHookName=b&LifecycleActionToken=short".into(),
+        reply: Some((400, "<ErrorResponse><Error><Code>Gone</Code></Error></ErrorResponse>".into())),
+    };
+    assert_eq!(
+        judge(&[run, heartbeat], false),
+        [
+            "RecordLifecycleActionHeartbeat: request.LifecycleActionToken is out of its limits",
+            "RecordLifecycleActionHeartbeat: the error Gone is not in the model",
+            "RunTask: reply.tasks[].exitCode is not in the model",
+            "RunTask: request lacks taskDefinition",
+            "RunTask: request.count is no integer",
+            "RunTask: request.launchType cannot be LAMBDA",
+        ]
+    );
+}
+
+#[test]
+fn a_call_by_the_wrong_function_or_to_another_cluster_is_denied_and_an_idle_grant_is_reported() {
+    let stop = |function, cluster| {
+        ecs(function, "StopTask", &json!({"cluster": cluster, "task": "a"}), &json!({}))
+    };
+    let task = "ecs:StopTask on arn:aws:ecs:eu-west-1:111122223333:task";
+    assert_eq!(
+        judge(
+            &[stop("controller", "prod"), stop("controller", "other"), stop("api", "prod")],
+            false
+        ),
+        [
+            format!("api is denied {task}/prod/any"),
+            format!("controller is denied {task}/other/any")
+        ]
+    );
+    let unused = judge(&[stop("controller", "prod")], true);
+    assert!(unused.contains(&"controller never uses ecs:RunTask".to_owned()), "{unused:?}");
+    assert!(!unused.contains(&"controller never uses ecs:StopTask".to_owned()), "{unused:?}");
+}

@@ -1,0 +1,84 @@
+//! The `gatepost` command, against the deployed stack.
+
+use std::process::Output;
+
+use serde_json::{Value, json};
+
+use crate::account::{Account, COMPLAINT};
+use crate::harness::{items, read_yaml, text};
+
+/// Its exit code, and both of its streams.
+async fn gatepost(account: &Account, line: &str) -> (i32, String) {
+    let mut command = account.stack.ministack().command(env!("CARGO_BIN_EXE_gatepost"));
+    command.args(line.split(' '));
+    command.env("AWS_ENDPOINT_URL_ECS", &account.simulator);
+    command.env("AWS_ENDPOINT_URL_AUTO_SCALING", &account.simulator);
+    let ran = tokio::task::spawn_blocking(move || command.output());
+    let Output { status, stdout, stderr } = ran.await.unwrap().unwrap();
+    (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
+
+#[tokio::test]
+async fn a_deploy_ends_as_its_migration_does() {
+    let account = Account::open().await;
+    let deploy = |revision| {
+        format!("deploy --cluster prod --service web --task-definition web:{revision} -- migrate")
+    };
+
+    let (code, said) = gatepost(&account, &deploy(2)).await;
+    assert_eq!((code, account.web().as_str()), (0, "web:2"), "{said}");
+
+    account.migrations_fail();
+    let (code, said) = gatepost(&account, &deploy(3)).await;
+    assert_eq!((code, said.matches(COMPLAINT).count()), (1, 1), "{said}");
+    assert_eq!(account.web(), "web:2");
+
+    let (code, said) = gatepost(&account, &deploy(9)).await;
+    assert!(code == 2 && said.contains("web:9"), "{said}");
+    let (code, said) = gatepost(&account, "status --cluster prod").await;
+    assert!(code == 0 && said.contains("Cluster prod"), "{said}");
+}
+
+#[tokio::test]
+async fn doctor_passes_a_new_stack_and_finds_what_is_then_broken() {
+    let account = Account::open().await;
+    let stack = &account.stack;
+    let (code, said) = gatepost(&account, "doctor").await;
+    assert!(code == 0 && said.contains("alarms: they notify nobody"), "{said}");
+
+    let (sweep, tasks) = (stack.resource("SweepRule"), stack.resource("TaskRule"));
+    stack.call("events", "DisableRule", json!({"Name": sweep})).await;
+    stack.call("events", "RemoveTargets", json!({"Rule": tasks, "Ids": ["queue"]})).await;
+    let letter = json!({"QueueUrl": stack.resource("DeadLetterQueue"), "MessageBody": "{}"});
+    stack.call("sqs", "SendMessage", letter).await;
+    let controller = json!({"FunctionName": stack.resource("Controller")});
+    let mappings = stack.call("lambda", "ListEventSourceMappings", controller).await;
+    let mapping = text(&mappings["EventSourceMappings"][0]["UUID"]);
+    stack
+        .call("lambda", "UpdateEventSourceMapping", json!({"UUID": mapping, "Enabled": false}))
+        .await;
+
+    let (code, said) = gatepost(&account, "doctor").await;
+
+    assert_eq!(code, 1, "{said}");
+    for finding in [
+        &format!("aws events enable-rule --name {sweep}"),
+        &format!("{tasks} has no target"),
+        "the controller gave up on 1 message",
+        &format!("--uuid {mapping} --enabled"),
+        "found 4 problems",
+    ] {
+        assert!(said.contains(finding), "no {finding:?} in:\n{said}");
+    }
+}
+
+#[tokio::test]
+async fn the_policy_for_ci_names_the_api_function_and_nothing_else() {
+    let stack = crate::fixture::idle_stack().await;
+    let policy: Value = read_yaml("examples/ci-policy.json");
+
+    let grants: Vec<_> =
+        items(&policy["Statement"]).iter().map(|it| [&it["Action"], &it["Resource"]]).collect();
+
+    assert_eq!(grants, [["lambda:InvokeFunction", stack.output("ApiArn")]]);
+}
