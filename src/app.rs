@@ -14,7 +14,7 @@ use crate::aws::logs::Logs;
 use crate::aws::{AwsReplies, DynamoDb, Sqs};
 use crate::config::Config;
 use crate::context::Context;
-use crate::handler;
+use crate::handler::{api, cloudformation, controller, hook};
 use crate::model::Error;
 use crate::ports::{Ports, SystemClock, Table};
 
@@ -73,30 +73,24 @@ impl App {
         Self::new(config, ports, sdk)
     }
 
-    /// `deadline` is when Lambda will end the invocation.
-    pub async fn invoke(
+    /// `deadline` is when Lambda will end the invocation. The future is boxed because it is large,
+    /// and so that the handlers are compiled here instead of again in each caller's crate.
+    pub fn invoke<'a>(
         &self,
         function: Function,
-        payload: &str,
+        payload: &'a str,
         deadline: Timestamp,
-    ) -> Result<Value, Error> {
+    ) -> BoxFuture<'a, Result<Value, Error>> {
         let Self { config, ports, ecs, scaling, logs } = self.clone();
-        let cx = Context {
-            config,
-            table: Table(ports.store.clone()),
-            ports,
-            ecs,
-            scaling,
-            logs,
-            deadline,
-        };
-        // Boxed, since a handler's future is large and deeply nested.
-        let handling: BoxFuture<_> = match function {
-            Function::Controller => Box::pin(handler::controller::handle(&cx, payload)),
-            Function::Api => Box::pin(handler::api::handle(&cx, payload)),
-            Function::CloudFormation => Box::pin(handler::cloudformation::handle(&cx, payload)),
-            Function::Hook => Box::pin(handler::hook::handle(&cx, payload).map(Ok)),
-        };
-        handling.await
+        let table = Table(ports.store.clone());
+        let cx = Context { config, table, ports, ecs, scaling, logs, deadline };
+        match function {
+            Function::Controller => async move { controller::handle(&cx, payload).await }.boxed(),
+            Function::Api => async move { api::handle(&cx, payload).await }.boxed(),
+            Function::CloudFormation => {
+                async move { cloudformation::handle(&cx, payload).await }.boxed()
+            }
+            Function::Hook => async move { Ok(hook::handle(&cx, payload).await) }.boxed(),
+        }
     }
 }

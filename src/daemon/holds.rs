@@ -209,12 +209,18 @@ async fn confirm(
         let stale = stored.take_if(own).map(|mut stale| stale.delete());
         return cx.table.commit(Vec::from_iter(stale)).await.map(|_| None);
     }
+    // With no token, a record that outlived its action looks like that of the next. So a hold ends
+    // the instance's other one, and after an outage its time begins again.
+    let other =
+        ledger.hold_key(&action.instance, if is_launch { Hook::Terminate } else { Hook::Launch });
+    let ended = known.is_none().then(|| Stored::replacing(other, ()).delete());
+    let known = known.filter(|hold| elapsed(hold.heartbeat_at, now) < 2 * HEARTBEAT);
     let hold =
         Hold { action, since: known.map_or(now, |hold| hold.since), heartbeat_at: now, serves };
     let mut stored = stored.unwrap_or_else(|| Stored::new(key, hold.clone()));
     stored.value = hold;
     // After a conflict, a rival pass has recorded much the same.
-    let _either = cx.table.commit(vec![stored.put()]).await?;
+    let _either = cx.table.commit([stored.put()].into_iter().chain(ended).collect()).await?;
     Ok(Some(stored))
 }
 

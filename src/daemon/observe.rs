@@ -157,12 +157,11 @@ impl Observer<'_> {
         Ok(())
     }
 
-    /// A service may run a revision that the last sweep did not see.
+    /// For a revision that is not on record: a service's new one, or ours that a put has overtaken.
     async fn read_health_checks(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
         let in_doubt = |task: &&Task| {
             let is_unknown = |daemon: &&Daemon| {
-                daemon.service.is_some()
-                    && daemon.revision_of(task).is_some_and(|id| daemon.revision(id).is_none())
+                daemon.revision_of(task).is_some_and(|id| daemon.revision(id).is_none())
             };
             (task.status, task.health) == (TaskStatus::Running, Health::Unknown)
                 && self.daemons.iter().any(is_unknown)

@@ -91,7 +91,7 @@ impl Slot {
         occupant.volume = task.volume.as_ref().and_then(|volume| volume.id.clone());
         let checked = match daemon.revision(&self.revision) {
             Some(revision) => revision.health_check,
-            None => daemon.service.is_some() && !seen.unchecked.contains(&task.definition),
+            None => !seen.unchecked.contains(&task.definition),
         };
         let was = (occupant.ready_since, occupant.stopping);
         match (task.status, task.health) {

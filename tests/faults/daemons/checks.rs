@@ -1,6 +1,6 @@
 //! The promises, against the simulator's own record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gatepost::model::READY_ATTRIBUTE;
 use gatepost::sim::{ActionRecord, TaskRecord};
@@ -122,7 +122,7 @@ impl Record<'_> {
                 self.trouble(host).map(|trouble| trouble.0),
                 Some(after(*from, READY_TIMEOUT - 100)),
             ];
-            outages.push(*from..limits.into_iter().flatten().min().unwrap());
+            outages.push((host, *from..limits.into_iter().flatten().min().unwrap()));
             self.play.stack.count(
                 if self.on(host, &task.group).any(|next| next.definition == BAD) {
                     "case rollback"
@@ -131,8 +131,9 @@ impl Record<'_> {
                 },
             );
         }
-        for outage in &outages {
-            let down = outages.iter().filter(|other| other.contains(&outage.start)).count();
+        for (_, outage) in &outages {
+            let down = outages.iter().filter(|(_, other)| other.contains(&outage.start));
+            let down = down.map(|(host, _)| host).collect::<BTreeSet<_>>().len();
             assert!(
                 down <= self.play.max_unavailable,
                 "{down} hosts were down at once: {outages:?}"

@@ -172,3 +172,28 @@ async fn a_late_event_of_a_termination_does_not_drain_a_host_that_is_back() {
     assert_eq!((world.sim.host_status(&host).as_str(), world.is_marked(&host)), ("ACTIVE", true));
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_launch_is_not_taken_for_an_earlier_one_whose_record_outlived_it() {
+    let world = World::with(Options::default(), 0);
+    world.runner.deliver(Events::Dropped);
+    world.put(json!({})).await;
+    world.add_fleet(json!({"OnLaunchTimeout": "Abandon"})).await;
+    world.sim.inject(Fault::lost_reply("CompleteLifecycleAction"));
+    let (instance, host) = world.scale_out().await;
+    pass(10).await;
+    world.sim.clear_faults();
+    world.sim.return_to_warm_pool(&instance);
+    pass(70).await;
+    world.reaches(&instance, "Warmed:Stopped").await;
+
+    world.runner.set_down(true);
+    world.sim.wake_instance(&instance, Some(secs(5)));
+    pass(660).await;
+    world.runner.set_down(false);
+    pass(200).await;
+    assert_eq!(
+        (world.sim.instance_state(&instance).as_str(), world.is_marked(&host)),
+        ("InService", true)
+    );
+}

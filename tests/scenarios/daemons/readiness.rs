@@ -125,3 +125,16 @@ async fn a_daemon_starts_only_once_what_it_needs_is_ready() {
     assert!(world.is_marked(&host));
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_of_an_overtaken_revision_still_waits_for_its_health_check() {
+    let world = World::new();
+    world.sim.on_launch(|_| Some(Program::forever().healthy_after(secs(200))));
+    world.put(json!({})).await;
+    pass(5).await;
+    world.put(json!({"Environment": {"A": "1"}})).await;
+    for _ in 0..150 {
+        pass(1).await;
+        assert!(world.hosts.iter().all(|host| !world.is_marked(host)));
+    }
+}
