@@ -32,7 +32,8 @@ impl Slot {
         {
             (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
         }
-        if awaited_answer && !self.awaits_first_answer() {
+        // Now, or a stop in this same pass would look like part of the last outage.
+        if self.is_ready() || (awaited_answer && !self.awaits_first_answer()) {
             self.down_since = None;
         }
     }

@@ -1,7 +1,7 @@
 //! Replacing a daemon's revision.
 
 use gatepost::model::Code;
-use gatepost::sim::{Host, Options, Program};
+use gatepost::sim::{Fault, Host, Options, Program};
 use serde_json::{Value, json};
 
 use super::{counts, daemon};
@@ -237,4 +237,28 @@ async fn deleting_stops_the_tasks_unless_they_are_to_be_kept_for_a_later_put() {
         assert_eq!(world.started_by("gatepost/daemon/").len(), if keep_tasks { 3 } else { 6 });
         world.finish().await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hosts_that_became_ready_during_an_outage_still_take_turns() {
+    let world = World::with(Options::default(), 0);
+    world.register_agent(Program::forever());
+    world.roll_out(json!({})).await;
+    world.sim.on_launch(|_| Some(Program::forever().on_stop(0, secs(30))));
+    for _ in 0..3 {
+        world.sim.add_host("prod", Host::default());
+    }
+    pass(1).await;
+    world.runner.set_down(true);
+    world.put(json!({"TaskDefinition": "agent:2"})).await;
+    // The first read of a host then comes after it has been picked as the canary.
+    world.sim.inject(Fault::throttle("DescribeTasks"));
+    pass(600).await;
+    world.runner.set_down(false);
+    pass(150).await;
+    world.sim.clear_faults();
+    until("a stop", async || (world.count("StopTask") > 0).then_some(())).await;
+    pass(25).await;
+    let tasks = world.started_by("gatepost/daemon/");
+    assert_eq!(tasks.iter().filter(|task| task.stopping_at.is_some()).count(), 1);
 }
