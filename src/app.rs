@@ -83,7 +83,7 @@ impl App {
     ) -> BoxFuture<'a, Result<Value, Error>> {
         let Self { config, ports, ecs, scaling, logs } = self.clone();
         let table = Table(ports.store.clone());
-        let cx = Context { config, table, ports, ecs, scaling, logs, deadline };
+        let cx = Context { config, ports, table, ecs, scaling, logs, deadline };
         match function {
             Function::Controller => async move { controller::handle(&cx, payload).await }.boxed(),
             Function::Api => async move { api::handle(&cx, payload).await }.boxed(),

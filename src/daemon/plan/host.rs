@@ -262,6 +262,8 @@ impl Planner<'_> {
         if self.host.suits(daemon).is_none() {
             return self.poll_since(Wait::Match, slot.down_since.unwrap_or(self.now));
         }
+        // However long the host has waited, its first task gets the whole of `ReadyTimeout`.
+        slot.down_since.take_if(|_| slot.failures == 0 && slot.refusals == 0);
         slot.state = SlotState::Claimed(self.now);
         self.plan.starts.push(daemon.name.clone());
         self.recheck(Wait::Answer, poll_at(self.now, self.now));
