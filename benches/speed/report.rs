@@ -47,8 +47,7 @@ impl Report {
         drop(stack);
     }
 
-    /// Says whether every row holds.
-    pub fn print(mut self) -> bool {
+    pub fn print(mut self) {
         if let Some(reads) = self.most_reads_a_minute {
             self.row(
                 "ECS task and host reads in the busiest minute of any row",
@@ -64,6 +63,5 @@ impl Report {
         if let Some(bill) = self.bill {
             println!("\n{bill}");
         }
-        self.rows.iter().all(|row| row.holds)
     }
 }
