@@ -51,7 +51,7 @@ fn main() -> ExitCode {
         }
     }
     report.print();
- ExitCode::SUCCESS
+    ExitCode::SUCCESS
 }
 
 fn simulate(group: impl Future<Output = ()>) {

@@ -122,7 +122,10 @@ impl Demo<'_> {
         )?;
         let job = Program::exits(0, Duration::from_secs(30));
         sim.on_launch(move |launch| (launch.family == "report").then(|| job.clone()));
-        sim.ecs("StartTask", json!({"cluster": CLUSTER, "taskDefinition": "report", "containerInstances": [sim.host_of(&instance)]}))?;
+        let hosts = [sim.host_of(&instance)];
+        let task =
+            json!({"cluster": CLUSTER, "taskDefinition": "report", "containerInstances": hosts});
+        sim.ecs("StartTask", task)?;
         sim.terminate_instance(&instance);
         self.watch_instance(&instance, "Terminated").await
     }

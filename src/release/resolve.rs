@@ -118,7 +118,8 @@ impl<'a> Resolver<'a> {
         else {
             let controller = &service.controller;
             let advice = "leave it out of Services, and deploy it once the release has passed";
-            self.problems.add(path, format!("{name} has the {controller} deployment controller, which gatepost cannot drive; {advice}"));
+            let cause = format!("{name} has the {controller} deployment controller");
+            self.problems.add(path, format!("{cause}, which gatepost cannot drive; {advice}"));
             return None;
         };
         let same_family = previous.family() == main?.arn.family();

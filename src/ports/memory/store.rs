@@ -46,7 +46,12 @@ impl Store for MemoryStore {
 
     async fn commit(&self, writes: Vec<Write>) -> Result<Commit, Fault> {
         let keys: BTreeSet<_> = writes.iter().map(|write| write.condition().0).collect();
-        let too_big = |write: &Write| matches!(write, Write::Put(item, _) if item.body.len() + item.key.pk.len() + item.key.sk.len() > MAX_ITEM_BYTES);
+        let too_big = |write: &Write| match write {
+            Write::Put(Item { key, body, .. }, _) => {
+                key.pk.len() + key.sk.len() + body.len() > MAX_ITEM_BYTES
+            }
+            Write::Delete(..) | Write::Check(..) => false,
+        };
         if keys.len() < writes.len()
             || !(1..=MAX_WRITES).contains(&writes.len())
             || writes.iter().any(too_big)

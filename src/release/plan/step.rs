@@ -68,7 +68,10 @@ impl Planner<'_> {
     fn follow_run(&mut self, index: usize, mut run: Run) -> Flow {
         let events = self.seen.events.iter().filter(|task| task.arn == run.task);
         let event = events.max_by_key(|task| task.version);
-        let just_launched = self.seen.made.iter().any(|call| matches!(call, Call::RunTask { step, attempt, .. } if (*step, *attempt) == (index, run.attempt)));
+        let just_launched = self.seen.made.iter().any(|call| match call {
+            Call::RunTask { step, attempt, .. } => (*step, *attempt) == (index, run.attempt),
+            _ => false,
+        });
         if !just_launched {
             self.make(Call::ReadTask(run.task.clone()))?;
         }
