@@ -34,10 +34,12 @@ mod survey;
 pub mod sweep;
 mod tenure;
 
+#[cfg(feature = "cli")]
 pub use fleet::FleetSpec;
 pub use overview::overview;
 pub use record::daemon_of_task;
 pub use seen::Hints;
+#[cfg(feature = "cli")]
 pub use spec::DaemonSpec;
 pub use subject::{Kind, Request, Standing, Subject, Wanted, let_go};
 pub use tenure::Deletion;
