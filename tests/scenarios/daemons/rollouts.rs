@@ -1,7 +1,7 @@
 //! Replacing a daemon's revision.
 
 use gatepost::model::Code;
-use gatepost::sim::{Fault, Host, Options, Program};
+use gatepost::sim::{Host, Options, Program};
 use serde_json::{Value, json};
 
 use super::{counts, daemon};
@@ -240,25 +240,13 @@ async fn deleting_stops_the_tasks_unless_they_are_to_be_kept_for_a_later_put() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn hosts_that_became_ready_during_an_outage_still_take_turns() {
-    let world = World::with(Options::default(), 0);
-    world.register_agent(Program::forever());
-    world.roll_out(json!({})).await;
-    world.sim.on_launch(|_| Some(Program::forever().on_stop(0, secs(30))));
-    for _ in 0..3 {
-        world.sim.add_host("prod", Host::default());
-    }
-    pass(1).await;
-    world.runner.set_down(true);
-    world.put(json!({"TaskDefinition": "agent:2"})).await;
-    // The first read of a host then comes after it has been picked as the canary.
-    world.sim.inject(Fault::throttle("DescribeTasks"));
+async fn a_first_task_gets_the_whole_ready_timeout_however_long_its_host_has_waited() {
+    let world = World::with(Options::default(), 1);
+    world.sim.on_launch(|_| Some(Program::forever().healthy_after(secs(100))));
+    world.sim.set_agent_connected(&world.hosts[0], false);
+    world.put(json!({})).await;
     pass(600).await;
-    world.runner.set_down(false);
-    pass(150).await;
-    world.sim.clear_faults();
-    until("a stop", async || (world.count("StopTask") > 0).then_some(())).await;
-    pass(25).await;
-    let tasks = world.started_by("gatepost/daemon/");
-    assert_eq!(tasks.iter().filter(|task| task.stopping_at.is_some()).count(), 1);
+    world.sim.set_agent_connected(&world.hosts[0], true);
+    pass(30).await;
+    assert_eq!((world.count("StartTask"), &world.daemon().await["Problems"]), (1, &json!([])));
 }
