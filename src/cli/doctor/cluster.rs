@@ -8,12 +8,12 @@ use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{ManagedScalingStatus, SchedulingStrategy};
 
 use super::finding::{Finding, Verdict, or_unread};
-use super::rules::cluster::{self as rules, CLUSTER_TAG, Group, Hook, Service};
+use super::rules::cluster::{self as rules, Group, Hook, Service};
 use crate::aws::fault::OrFault;
 use crate::cli::answers::Cluster;
 use crate::cli::failure::Failure;
 use crate::cli::session::Session;
-use crate::model::{ClusterArn, Fault};
+use crate::model::{CLUSTER_TAG, ClusterArn, Fault};
 
 /// `status` is what gatepost itself says of the cluster.
 pub async fn check(

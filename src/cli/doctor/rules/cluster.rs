@@ -4,10 +4,8 @@ use crate::cli::answers::{Cluster, Rollout};
 use crate::cli::doctor::finding::{Finding, or_ok};
 use crate::cli::session::shell;
 use crate::cli::view::counted;
-use crate::model::{ClusterArn, listed};
+use crate::model::{self, CLUSTER_TAG, ClusterArn, listed};
 
-pub const CLUSTER_TAG: &str = "gatepost:cluster";
-const HOOKS: [&str; 2] = ["gatepost-launch", "gatepost-terminate"];
 const MOST_NAMED: usize = 10;
 
 pub struct Service {
@@ -112,7 +110,7 @@ pub fn groups(check: &str, arn: &ClusterArn, groups: &[Group], status: &Cluster)
     let others =
         groups.iter().filter(|it| !status.fleets.iter().any(|fleet| fleet.name == it.name));
     let others = others.filter_map(|Group { name, hooks, .. }| {
-        if hooks.iter().any(|hook| HOOKS.contains(&hook.name.as_str())) {
+        if hooks.iter().any(|hook| model::Hook::BOTH.iter().any(|ours| ours.name() == hook.name)) {
             let message = format!("{name} has gatepost's hooks but is no fleet of this stack");
             let fix = "Apply a fleet for it. To be rid of the hooks, then delete that fleet.";
             return Some(Finding::problem(check, message, fix));
@@ -155,7 +153,9 @@ fn fleet(check: &str, arn: &ClusterArn, fleet: &Rollout, group: Option<&Group>) 
     }
     let flaw = match fleet.state.as_str() {
         "FAILED" => format!("is FAILED: {}", fleet.summary),
-        "STEADY" => HOOKS.iter().find_map(|hook| hook_flaw(arn, hook, &group.hooks))?,
+        "STEADY" => {
+            model::Hook::BOTH.iter().find_map(|hook| hook_flaw(arn, hook.name(), &group.hooks))?
+        }
         // Its hooks are being changed at this moment.
         _ => return None,
     };
