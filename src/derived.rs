@@ -24,6 +24,6 @@ pub async fn derive(
     }
     let copy = cx.ecs.copy_definition(source, &edits.family(source), edits).await?;
     // A rival's copy is as good as ours.
-    let _either = cx.table.commit(vec![Stored::replacing(key, &copy).put()]).await?;
+    cx.table.offer([Stored::replacing(key, &copy).put()]).await?;
     Ok(copy)
 }

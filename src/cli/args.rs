@@ -95,7 +95,7 @@ pub enum Command {
 }
 
 #[derive(Args, Clone, Copy)]
-pub struct Pace {
+pub struct Mode {
     /// Check against the account and say what would happen, but change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -143,7 +143,7 @@ pub struct Deploy {
     #[arg(long, value_name = "ID", value_parser = filled)]
     pub request_id: Option<String>,
     #[command(flatten)]
-    pub pace: Pace,
+    pub mode: Mode,
     /// The step's program and arguments, after --
     #[arg(last = true)]
     pub command: Vec<String>,
@@ -154,7 +154,7 @@ pub struct Apply {
     /// A file of daemons and fleets; - is standard input
     pub file: PathBuf,
     #[command(flatten)]
-    pub pace: Pace,
+    pub mode: Mode,
 }
 
 #[derive(Args)]
@@ -176,7 +176,7 @@ pub struct Delete {
     #[arg(long, conflicts_with = "fleet")]
     pub keep_tasks: bool,
     #[command(flatten)]
-    pub pace: Pace,
+    pub mode: Mode,
 }
 
 #[derive(Args)]

@@ -163,9 +163,9 @@ fn understand(
     let kind = take_kind(&mut input).map_err(|why| refuse(Problems::one("Kind", &why)))?;
     allow(kind).map_err(|why| format!("{origin}: is a {kind}; {why}"))?;
     let value = match kind {
-        Kind::Release => spec::understand::<ReleaseSpec>(&input),
-        Kind::Daemon => spec::understand::<DaemonSpec>(&input),
-        Kind::Fleet => spec::understand::<FleetSpec>(&input),
+        Kind::Release => spec::understand::<ReleaseSpec>(&input).map(|(_, keys)| keys),
+        Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| keys),
+        Kind::Fleet => spec::understand::<FleetSpec>(&input).map(|(_, keys)| keys),
     };
     let value = value.map_err(|problems| {
         let subject = if origin.is_empty() { "this" } else { &origin };

@@ -57,7 +57,7 @@ fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
         }
         Command::Apply(args) => {
             let specs = apply::specs(&args.file)?;
-            online(global, screen, async |session| apply::run(session, args.pace, &specs).await)
+            online(global, screen, async |session| apply::run(session, args.mode, &specs).await)
         }
         Command::Delete(args) => {
             let targets = delete::targets(args)?;

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::ledger::Ledger;
-use super::record::{Backing, Daemon, Filter, Phase};
-use super::revision::Revision;
+use super::overview::standing;
+use super::record::{Backing, Daemon, Filter, Phase, Revision};
 use super::spec::{DaemonSpec, check_not_circular};
-use super::status::standing;
 use super::subject::{Request, Standing};
 use super::tenure::{Deletion, Kept, Tenure, admit, withdraw};
 use crate::context::Context;

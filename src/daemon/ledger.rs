@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fleet::Fleet;
-use super::holds::Hold;
-use super::record::Daemon;
-use super::slot::HostRecord;
+use super::record::{Daemon, Hold, HostRecord};
 use crate::model::{ClusterArn, Fault, Hook, HostArn, InstanceId};
 use crate::ports::{Key, Query, Stored, Table};
 
@@ -42,11 +40,6 @@ impl Ledger<'_> {
         self.key(format!("hold#{instance}#{hook:?}"))
     }
 
-    /// The volumes that have outlived a daemon's tasks.
-    pub fn kept_volumes(self, daemon: &str) -> Query {
-        self.all(&format!("volume#{daemon}#"))
-    }
-
     pub fn all(self, prefix: &str) -> Query {
         Query::all(self.key("").pk, prefix)
     }
@@ -70,8 +63,7 @@ impl Ledger<'_> {
     }
 
     pub async fn all_hosts(self) -> Result<Vec<HostRecord>, Fault> {
-        let hosts = self.table.query(&self.all("host#")).await?;
-        Ok(hosts.into_iter().map(|stored| stored.value).collect())
+        self.table.values(&self.all("host#")).await
     }
 
     /// A record for each host, blank if it has none. One that cannot be read is left out.

@@ -1,15 +1,16 @@
-//! A cluster at a glance.
+//! Reading how a daemon, or a whole cluster, stands: as of the last pass over each host, and so at
+//! most about a sweep ago.
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::drain::{Cause, Stage};
 use super::ledger::Ledger;
-use super::record::Daemon;
-use super::slot::HostRecord;
-use super::status::{MOST_LISTED, Status, problem};
+use super::record::{Cause, Daemon, HostRecord, Stage};
+use super::status::{MOST_LISTED, Status};
+use super::subject::Standing;
 use super::tenure::Kept;
+use super::volumes;
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault, Hook};
 
@@ -45,6 +46,26 @@ struct DrainStatus {
     waits_for: Vec<String>,
 }
 
+pub async fn standing(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    daemon: &Daemon,
+) -> Result<Standing, Fault> {
+    let status = status(ledger, daemon, &ledger.all_hosts().await?, cx.now()).await?;
+    Ok(Standing { generation: daemon.tenure.generation, report: status.report() })
+}
+
+async fn status(
+    ledger: Ledger<'_>,
+    daemon: &Daemon,
+    hosts: &[HostRecord],
+    now: Timestamp,
+) -> Result<Status, Fault> {
+    let mut status = Status::of(daemon, hosts, now);
+    status.kept_volumes = volumes::kept(ledger, &daemon.name).await?;
+    Ok(status)
+}
+
 pub async fn overview(cx: &Context, cluster: &ClusterArn) -> Result<Overview, Fault> {
     let (ledger, now) = (Ledger { table: &cx.table, cluster }, cx.now());
     let daemons: Vec<Daemon> =
@@ -52,7 +73,7 @@ pub async fn overview(cx: &Context, cluster: &ClusterArn) -> Result<Overview, Fa
     let (fleets, hosts) = (ledger.fleets().await?, ledger.all_hosts().await?);
     let mut statuses = Vec::new();
     for daemon in &daemons {
-        statuses.push(Status::read(ledger, daemon, &hosts, now).await?);
+        statuses.push(status(ledger, daemon, &hosts, now).await?);
     }
     let unready = hosts.iter().filter(|host| !host.ready && host.drain.is_none());
     let mut unready_hosts: Vec<_> = unready.map(|host| why_unready(host, &daemons, now)).collect();
@@ -85,7 +106,7 @@ fn why_unready(host: &HostRecord, daemons: &[Daemon], now: Timestamp) -> Unready
     let lacking: Vec<_> = required
         .filter_map(|daemon| Some((daemon, host.desired(daemon).filter(|slot| !slot.is_ready())?)))
         .collect();
-    let reasons = lacking.iter().map(|(daemon, slot)| match problem(daemon, host, slot, now) {
+    let reasons = lacking.iter().map(|(daemon, _)| match host.problem(daemon, now) {
         Some(problem) => format!("{}: {}", daemon.name, problem.reason),
         None => format!("{} is starting", daemon.name),
     });

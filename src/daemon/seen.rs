@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::drain::{Notice, Stage};
-use super::record::{Daemon, daemon_of_task};
-use super::slot::{HostRecord, Slot};
+use super::record::{Daemon, HostRecord, Notice, Slot, Stage, daemon_of_task};
 use crate::model::{DefinitionArn, Host, HostArn, Seconds, Task, TaskArn, TaskStatus};
 
 /// The hosts to look at, and what is known of each already.
@@ -104,14 +102,11 @@ pub(super) fn needs_reading(record: &HostRecord, daemons: &[&Daemon], seen: &See
     });
     let task_matters = seen.tasks.values().any(|task| {
         let slot = daemon_of_task(task).and_then(|name| record.slots.get(name));
-        let known = slot.and_then(Slot::occupant).is_some_and(|occupant| occupant.task == task.arn);
-        let over = slot.is_some_and(|slot| slot.ended.iter().any(|id| id == task.arn.name()));
-        !over
-            && if known {
-                task.status == TaskStatus::Stopped
-            } else {
-                task.status != TaskStatus::Starting
-            }
+        match slot {
+            Some(slot) if slot.has_outlived(&task.arn) => false,
+            Some(slot) if slot.holds(&task.arn) => task.status == TaskStatus::Stopped,
+            _ => task.status != TaskStatus::Starting,
+        }
     });
     seen.reread || host_matters || task_matters
 }

@@ -120,7 +120,7 @@ impl DaemonSpec {
             ("Rollout", self.rollout.is_some()),
             ("Container", self.container.is_some()),
             ("Command", self.command.is_some()),
-            ("Environment", self.environment.iter().next().is_some()),
+            ("Environment", !self.environment.is_empty()),
             ("NetworkConfiguration", self.network_configuration.is_some()),
             ("Tags", !self.tags.0.is_empty()),
             ("AllowManagedScaling", self.allow_managed_scaling.is_some()),

@@ -1,24 +1,16 @@
 //! A daemon as every caller sees it.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::ledger::Ledger;
-use super::record::{Daemon, Phase};
-use super::slot::{HostRecord, Problem, Slot, SlotState};
-use super::subject::Standing;
+use super::record::{Daemon, HostRecord, Phase, Problem, Slot};
 use super::tenure::Kept;
-use crate::context::Context;
-use crate::model::{DefinitionArn, Error, Fault, elapsed};
-use crate::ports::Query;
+use super::volumes::HostVolume;
+use crate::model::{DefinitionArn, Error, to_json};
 use crate::reply::Report;
 
 /// Of hosts or volumes, so that a status fits any caller.
 pub const MOST_LISTED: usize = 50;
-/// Healthy agents drop their connection for a moment several times an hour.
-const BRIEF_DISCONNECT: Duration = Duration::from_mins(2);
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -38,7 +30,7 @@ pub struct Status {
     volumes: Vec<HostVolume>,
     /// Those that outlived their tasks, and are for somebody to delete.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    kept_volumes: Vec<HostVolume>,
+    pub kept_volumes: Vec<HostVolume>,
     generation: u64,
     #[serde(skip)]
     verdict: Option<Result<(), Error>>,
@@ -52,36 +44,8 @@ struct HostProblem {
     since: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct HostVolume {
-    pub host: String,
-    pub id: String,
-}
-
-/// As of the last pass over each host, so at most about a sweep old.
-pub async fn standing(
-    cx: &Context,
-    ledger: Ledger<'_>,
-    daemon: &Daemon,
-) -> Result<Standing, Fault> {
-    let status = Status::read(ledger, daemon, &ledger.all_hosts().await?, cx.now()).await?;
-    Ok(Standing { generation: status.generation, report: status.report() })
-}
-
 impl Status {
-    pub(super) async fn read(
-        ledger: Ledger<'_>,
-        daemon: &Daemon,
-        hosts: &[HostRecord],
-        now: Timestamp,
-    ) -> Result<Self, Fault> {
-        let query = Query { limit: Some(MOST_LISTED), ..ledger.kept_volumes(&daemon.name) };
-        let kept = ledger.table.query(&query).await?.into_iter().map(|stored| stored.value);
-        Ok(Self { kept_volumes: kept.collect(), ..Self::of(daemon, hosts, now) })
-    }
-
-    pub(super) fn of(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> Self {
+    pub fn of(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> Self {
         let slots: Vec<_> =
             hosts.iter().filter_map(|host| Some((host, host.desired(daemon)?))).collect();
         let count =
@@ -89,8 +53,8 @@ impl Status {
         let goal = daemon.goal();
         let (desired, ready) = (slots.len(), count(&Slot::is_ready));
         let up_to_date = count(&|slot| slot.has_settled_on(&goal.id, &daemon.pace, now));
-        let problems = slots.iter().filter_map(|(host, slot)| {
-            let Problem { reason, since } = problem(daemon, host, slot, now)?;
+        let problems = slots.iter().filter_map(|(host, _)| {
+            let Problem { reason, since } = host.problem(daemon, now)?;
             Some(HostProblem { host: host.label().to_owned(), reason, since })
         });
         let mut problems: Vec<_> = problems.collect();
@@ -134,46 +98,9 @@ impl Status {
             vec![("Name", self.name.clone()), ("TaskDefinition", self.task_definition.to_string())]
         };
         Report {
-            status: serde_json::to_value(self).expect("plain data serializes"),
+            status: to_json(self),
             summary: self.summary.clone(),
             verdict: self.verdict.clone().map(|verdict| verdict.map(|()| data())),
         }
     }
-}
-
-/// What is wrong with a daemon on a host. A task that is merely on its way up is no problem.
-pub(super) fn problem(
-    daemon: &Daemon,
-    host: &HostRecord,
-    slot: &Slot,
-    now: Timestamp,
-) -> Option<Problem> {
-    let cut_off = host
-        .disconnected_since
-        .filter(|since| !slot.is_ready() || elapsed(*since, now) >= BRIEF_DISCONNECT);
-    if let Some(since) = cut_off {
-        return Some(Problem { reason: "its ECS agent is disconnected".into(), since });
-    }
-    if slot.problem.is_some() {
-        return slot.problem.clone();
-    }
-    let since = slot.down_since.filter(|_| slot.is_stuck(&daemon.pace, now))?;
-    let reason = match (&slot.state, host.unmet_need(daemon)) {
-        (SlotState::Filled(occupant), _) if occupant.stopping || occupant.stop.is_some() => {
-            "its task has not stopped".into()
-        }
-        (SlotState::Filled(_), _) => {
-            format!("its task was not ready within {}", daemon.pace.ready_timeout)
-        }
-        (_, Some(need)) => format!("it waits for {need}"),
-        _ if host.suits(daemon).is_none() => "ECS has not said whether the host matches".into(),
-        (_, None) => match daemon.service.as_ref().map(|service| &service.obstacle) {
-            Some(Some(obstacle)) => {
-                format!("its service has started no task here; ECS says: {obstacle}")
-            }
-            Some(None) => "its service has started no task here".into(),
-            None => "it has no task".into(),
-        },
-    };
-    Some(Problem { reason, since })
 }

@@ -1,23 +1,17 @@
 //! A daemon or a fleet, as the front doors see it.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::fleet::{self, FleetSpec};
 use super::ledger::Ledger;
 use super::spec::DaemonSpec;
 use super::tenure::Deletion;
-use super::{accept, status};
+use super::{accept, holdings, overview};
 use crate::context::Context;
-use crate::model::{ClusterArn, Error, Fault, Observed};
-use crate::ports::{Key, Wake};
+use crate::model::{ClusterArn, Error, Observed};
+use crate::ports::Wake;
 use crate::reply::{Caller, Report};
 use crate::spec::{self, Input, Problems};
-
-/// Far longer than Lambda may take to deliver a resource's Delete again.
-const HOLDINGS_RETENTION: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
@@ -50,13 +44,6 @@ pub struct Standing {
     pub report: Report,
 }
 
-/// What a custom resource has put. A rename makes it two, until the new one is in place.
-#[derive(Default, Serialize, Deserialize)]
-struct Holdings {
-    all: BTreeSet<Subject>,
-    latest: Option<Subject>,
-}
-
 impl Kind {
     pub fn read(self, input: &Input) -> Result<Wanted, Problems> {
         match self {
@@ -87,13 +74,7 @@ impl Request {
         let subject = self.subject(cx)?;
         // First, so that a Delete finds it however this invocation ends.
         if let Some(owner) = self.caller.as_ref().and_then(Caller::physical_id) {
-            let note = || async {
-                let mut holdings = cx.table.get_or_default::<Holdings>(holdings_key(owner)).await?;
-                holdings.value.all.insert(subject.clone());
-                holdings.value.latest = Some(subject.clone());
-                Ok::<_, Fault>((vec![holdings.put()], ()))
-            };
-            cx.table.transact(note).await?;
+            holdings::note(cx, owner, &subject).await?;
         }
         let ledger = subject.ledger(cx);
         let standing = match &self.spec {
@@ -126,7 +107,7 @@ impl Subject {
         let ledger = self.ledger(cx);
         match self.kind {
             Kind::Daemon => match cx.table.value(ledger.daemon_key(&self.name)).await? {
-                Some(daemon) => status::standing(cx, ledger, &daemon).await.map(Some),
+                Some(daemon) => overview::standing(cx, ledger, &daemon).await.map(Some),
                 None => Ok(None),
             },
             Kind::Fleet => {
@@ -161,41 +142,4 @@ impl Subject {
             cx.wake_now(&Wake::Review(self.cluster.clone())).await;
         }
     }
-
-    /// For when this is in place: deletes what `owner` had put under another name.
-    pub(super) async fn succeed_others(&self, cx: &Context, owner: &str) -> Result<(), Error> {
-        let mut holdings = cx.table.get_or_default::<Holdings>(holdings_key(owner)).await?;
-        let Holdings { all, latest } = &mut holdings.value;
-        if latest.as_ref() != Some(self) || all.len() < 2 {
-            return Ok(());
-        }
-        for other in all.iter().filter(|other| *other != self) {
-            other.delete(cx, Deletion { owner: Some(owner), ..Deletion::default() }).await?;
-        }
-        all.retain(|subject| subject == self);
-        // A name that stays listed is no longer owned, so it does no harm.
-        let _either = cx.table.commit(vec![holdings.put()]).await?;
-        Ok(())
-    }
-}
-
-/// Deletes what a custom resource alone owns. Says whether the controller will answer `caller`.
-pub async fn let_go(cx: &Context, owner: &str, caller: &Caller) -> Result<bool, Error> {
-    let Some(mut holdings) = cx.table.get::<Holdings>(holdings_key(owner)).await? else {
-        return Ok(false);
-    };
-    let mut waiting = Some(caller);
-    for subject in &holdings.value.all {
-        let deletion = Deletion { keep_tasks: false, owner: Some(owner), caller: waiting };
-        if subject.delete(cx, deletion).await?.is_some() {
-            waiting = None;
-        }
-    }
-    let _either =
-        cx.table.commit(vec![holdings.put().expiring(cx.now() + HOLDINGS_RETENTION)]).await?;
-    Ok(waiting.is_none())
-}
-
-fn holdings_key(owner: &str) -> Key {
-    Key::new(format!("resource#{owner}"), "holdings")
 }

@@ -25,6 +25,16 @@ pub struct Tenure {
     pub audience: Audience,
 }
 
+impl Tenure {
+    /// Begins the cluster's next generation. `verdict` is that of the request before, if it got one.
+    fn turn_over(&mut self, verdict: Option<Result<(), Error>>, roster: &mut Roster) {
+        roster.generation += 1;
+        self.generation = roster.generation;
+        self.audience.turn_over(verdict);
+    }
+}
+
+/// The record of a daemon or a fleet.
 pub trait Kept: Clone + Serialize + DeserializeOwned {
     fn tenure(&mut self) -> &mut Tenure;
 
@@ -77,16 +87,7 @@ pub async fn admit<T: Kept>(
             .take_if(|kept| kept.tenure().generation == note.generation)
             .ok_or_else(Audience::superseded)?
     } else if let Some(mut revised) = revise(before.as_ref())? {
-        let is_new = before.as_ref().is_none_or(T::is_leaving);
-        *revised.tenure() = before.map_or_else(Tenure::default, |mut before| {
-            turn_over(&mut before);
-            before.tenure().clone()
-        });
-        roster.value.generation += 1;
-        revised.tenure().generation = roster.value.generation;
-        if is_new {
-            revised.tenure().owners = BTreeSet::from([owner.unwrap_or(API).to_owned()]);
-        }
+        *revised.tenure() = succeed(before, owner, &mut roster.value);
         revised
     } else {
         before.expect("only a record that exists can be unchanged")
@@ -101,8 +102,7 @@ pub async fn admit<T: Kept>(
         let note = RequestNote { spec_digest, generation: tenure.generation };
         writes.push(Stored::new(key, note).put().expiring(now + REQUEST_RETENTION));
     }
-    let mut stored = stored.unwrap_or_else(|| Stored::new(key, kept.clone()));
-    stored.value = kept;
+    let mut stored = Stored::over(stored, key, kept);
     writes.push(stored.put());
     Ok((writes, stored.value))
 }
@@ -127,9 +127,8 @@ pub async fn withdraw<T: Kept>(
             return Ok((Vec::from_iter(owned.then(|| stored.put())), None));
         }
         if !kept.is_leaving() {
-            turn_over(kept);
-            roster.value.generation += 1;
-            kept.tenure().generation = roster.value.generation;
+            let verdict = kept.verdict();
+            kept.tenure().turn_over(verdict, &mut roster.value);
             begin(kept);
         }
         if let Some(caller) = deletion.caller {
@@ -140,7 +139,14 @@ pub async fn withdraw<T: Kept>(
     ledger.table.transact(decide).await
 }
 
-fn turn_over(kept: &mut impl Kept) {
-    let verdict = kept.verdict();
-    kept.tenure().audience.turn_over(verdict);
+/// The tenure of the record that takes the place of `before`.
+fn succeed(before: Option<impl Kept>, owner: Option<&str>, roster: &mut Roster) -> Tenure {
+    let is_new = before.as_ref().is_none_or(Kept::is_leaving);
+    let verdict = before.as_ref().and_then(Kept::verdict);
+    let mut tenure = before.map(|mut before| before.tenure().clone()).unwrap_or_default();
+    tenure.turn_over(verdict, roster);
+    if is_new {
+        tenure.owners = BTreeSet::from([owner.unwrap_or(API).to_owned()]);
+    }
+    tenure
 }

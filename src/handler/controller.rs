@@ -11,10 +11,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::event::Cue;
-use super::{answer, in_time, malformed};
+use super::{in_time, malformed};
 use crate::context::Context;
+use crate::daemon::pass::{backlog, holds, hosts, review, spot, sweep};
 use crate::daemon::{self, Hints};
-use crate::model::{ClusterArn, Error, Fault, InstanceId, ReleaseId, Sighting, Task, TaskStatus};
+use crate::model::{
+    ClusterArn, Error, Fault, InstanceId, ReleaseId, Sighting, Task, TaskStatus, to_json,
+};
 use crate::ports::Wake;
 use crate::release;
 
@@ -48,7 +51,7 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
             response.add_failure(id);
         }
     }
-    Ok(answer(response))
+    Ok(to_json(response))
 }
 
 /// Returns the error of each cue that had one, by index.
@@ -63,9 +66,9 @@ async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Err
         }
     }
     // Side by side, so that a slow pass holds up no other.
-    let passes = agenda.0.into_iter().map(|(subject, mut job)| async move {
+    let passes = agenda.0.into_iter().map(|(topic, mut job)| async move {
         let cues = std::mem::take(&mut job.cues);
-        let result = in_time(cx, RESERVE, async { Ok(subject.pass(cx, job).await?) }).await;
+        let result = in_time(cx, RESERVE, async { Ok(topic.pass(cx, job).await?) }).await;
         result.err().map(|error| (cues, error))
     });
     for (cues, error) in join_all(passes).await.into_iter().flatten() {
@@ -74,8 +77,9 @@ async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Err
     failures
 }
 
+/// What one pass looks at.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
+enum Topic {
     Release(ReleaseId),
     Hosts(ClusterArn),
     Backlog(ClusterArn),
@@ -85,23 +89,23 @@ enum Subject {
     Sweep(ClusterArn, Option<u64>),
 }
 
-impl Subject {
+impl Topic {
     async fn pass(&self, cx: &Context, job: Job) -> Result<(), Fault> {
         match self {
             Self::Release(id) => release::pass(cx, id, job.tasks).await,
-            Self::Hosts(cluster) => daemon::hosts::pass(cx, cluster, &job.hints.patient()).await,
-            Self::Backlog(cluster) => daemon::backlog::pass(cx, cluster).await,
-            Self::Holds(cluster) => daemon::holds::pass(cx, cluster, job.sightings).await,
-            Self::Spot(cluster) => daemon::spot::warn(cx, cluster, &job.warnings).await,
-            Self::Review(cluster) => daemon::review::pass(cx, cluster).await,
-            Self::Sweep(cluster, slice) => daemon::sweep::pass(cx, cluster, *slice).await,
+            Self::Hosts(cluster) => hosts::pass(cx, cluster, &job.hints.patient()).await,
+            Self::Backlog(cluster) => backlog::pass(cx, cluster).await,
+            Self::Holds(cluster) => holds::pass(cx, cluster, job.sightings).await,
+            Self::Spot(cluster) => spot::warn(cx, cluster, &job.warnings).await,
+            Self::Review(cluster) => review::pass(cx, cluster).await,
+            Self::Sweep(cluster, slice) => sweep::pass(cx, cluster, *slice).await,
         }
     }
 }
 
 #[derive(Default)]
 struct Job {
-    /// The indexes of the cues that named the subject.
+    /// The indexes of the cues that named the topic.
     cues: BTreeSet<usize>,
     tasks: Vec<Task>,
     hints: Hints,
@@ -110,40 +114,38 @@ struct Job {
 }
 
 #[derive(Default)]
-struct Agenda(BTreeMap<Subject, Job>);
+struct Agenda(BTreeMap<Topic, Job>);
 
 impl Agenda {
-    fn job(&mut self, index: usize, subject: Subject) -> &mut Job {
-        let job = self.0.entry(subject).or_default();
+    fn job(&mut self, index: usize, topic: Topic) -> &mut Job {
+        let job = self.0.entry(topic).or_default();
         job.cues.insert(index);
         job
     }
 
     async fn add(&mut self, cx: &Context, index: usize, cue: Cue) -> Result<(), Fault> {
         match cue {
-            Cue::Wake(Wake::Release(id)) => _ = self.job(index, Subject::Release(id)),
-            Cue::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Subject::Backlog(cluster)),
-            Cue::Wake(Wake::Review(cluster)) => _ = self.job(index, Subject::Review(cluster)),
+            Cue::Wake(Wake::Release(id)) => _ = self.job(index, Topic::Release(id)),
+            Cue::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Topic::Backlog(cluster)),
+            Cue::Wake(Wake::Review(cluster)) => _ = self.job(index, Topic::Review(cluster)),
             Cue::Wake(Wake::Sweep { cluster, slice }) => {
-                _ = self.job(index, Subject::Sweep(cluster, slice))
+                _ = self.job(index, Topic::Sweep(cluster, slice))
             }
             Cue::Wake(Wake::Hosts { cluster, hosts }) => {
-                let hints = &mut self.job(index, Subject::Hosts(cluster)).hints;
+                let hints = &mut self.job(index, Topic::Hosts(cluster)).hints;
                 for host in hosts {
                     hints.reread(host);
                 }
             }
-            Cue::Host(cluster, host) => {
-                self.job(index, Subject::Hosts(cluster)).hints.add_host(host)
-            }
+            Cue::Host(cluster, host) => self.job(index, Topic::Hosts(cluster)).hints.add_host(host),
             Cue::Hold(cluster, sighting) => {
-                self.job(index, Subject::Holds(cluster)).sightings.push(sighting)
+                self.job(index, Topic::Holds(cluster)).sightings.push(sighting)
             }
             // Its host is gone by now, or back.
             Cue::Spot(_, reclaim_at) if reclaim_at <= cx.now() => {}
             Cue::Spot(instance, reclaim_at) => {
                 for cluster in &cx.config.clusters {
-                    self.job(index, Subject::Spot(cluster.clone()))
+                    self.job(index, Topic::Spot(cluster.clone()))
                         .warnings
                         .insert(instance.clone(), reclaim_at);
                 }
@@ -155,7 +157,7 @@ impl Agenda {
                 for service in services.iter().filter(|service| service.cluster().is_none_or(ours))
                 {
                     if let Some(id) = release::release_deploying(cx, service).await? {
-                        self.job(index, Subject::Release(id));
+                        self.job(index, Topic::Release(id));
                     }
                 }
             }
@@ -167,24 +169,24 @@ impl Agenda {
     async fn add_tick(&mut self, cx: &Context, index: usize) -> Result<(), Fault> {
         for (position, cluster) in cx.config.clusters.iter().cloned().enumerate() {
             if position < SWEPT_AT_ONCE {
-                self.job(index, Subject::Sweep(cluster, None));
+                self.job(index, Topic::Sweep(cluster, None));
             } else {
                 cx.wake_now(&Wake::Sweep { cluster, slice: None }).await;
             }
         }
         for id in release::overdue(cx).await? {
-            self.job(index, Subject::Release(id));
+            self.job(index, Topic::Release(id));
         }
         Ok(())
     }
 
     fn add_task(&mut self, index: usize, task: Task) {
         if daemon::daemon_of_task(&task).is_some() {
-            self.job(index, Subject::Hosts(task.cluster.clone())).hints.add_task(task);
+            self.job(index, Topic::Hosts(task.cluster.clone())).hints.add_task(task);
         } else if let Some(id) =
             release::release_of_task(&task).filter(|_| task.status == TaskStatus::Stopped)
         {
-            self.job(index, Subject::Release(id)).tasks.push(task);
+            self.job(index, Topic::Release(id)).tasks.push(task);
         }
     }
 }

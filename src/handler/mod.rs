@@ -9,8 +9,6 @@ pub mod hook;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde::Serialize;
-use serde_json::Value;
 
 use crate::context::Context;
 use crate::model::Error;
@@ -37,8 +35,4 @@ fn malformed(what: &str, error: &serde_json::Error) -> Error {
         "a value has the wrong type"
     };
     Error::invalid(format!("{what} is malformed: {cause}"))
-}
-
-fn answer(value: impl Serialize) -> Value {
-    serde_json::to_value(value).expect("plain data serializes")
 }

@@ -70,6 +70,14 @@ pub enum HookResult {
 impl Hook {
     pub const BOTH: [Self; 2] = [Self::Launch, Self::Terminate];
 
+    #[must_use]
+    pub fn other(self) -> Self {
+        match self {
+            Self::Launch => Self::Terminate,
+            Self::Terminate => Self::Launch,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Launch => "gatepost-launch",

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ClusterArn, DefinitionArn, Environment, Volume};
+use super::{ClusterArn, DefinitionArn, Environment, TaskArn, Volume};
 
 /// What RunTask and StartTask have in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,14 @@ pub struct Launch {
     pub overrides: Option<Overrides>,
     pub placement: Placement,
     pub tags: Tags,
+}
+
+/// ECS's answer to a launch on one host, or anywhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Launched {
+    Task(TaskArn),
+    /// Nothing was started, for this reason.
+    Refused(String),
 }
 
 /// Where a task runs, and what it is given there.

@@ -25,12 +25,12 @@ pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
 };
 pub use launch::{
-    CapacityShare, Constraint, ConstraintType, Launch, LaunchType, Network, Overrides, Placement,
-    PublicIp, Tags, Vpc,
+    CapacityShare, Constraint, ConstraintType, Launch, LaunchType, Launched, Network, Overrides,
+    Placement, PublicIp, Tags, Vpc,
 };
 pub use secret::{Environment, Secret};
 pub use service::{Deployment, Gate, Rollout, Service, ServiceRevision};
 pub use task::{Container, Health, Task, TaskStatus};
-pub use text::{clip, digest, listed, printable, quoted};
+pub use text::{clip, digest, listed, printable, quoted, to_json};
 pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, settled};
 pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

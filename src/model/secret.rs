@@ -34,6 +34,10 @@ impl Environment {
     /// Hiding `1` or `true` would shred a log and protect nothing.
     const SHORTEST_HIDDEN: usize = 6;
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }

@@ -40,6 +40,10 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+pub fn to_json(value: impl Serialize) -> Value {
+    serde_json::to_value(value).expect("plain data serializes")
+}
+
 /// 128 bits of the SHA-256 of `value`'s JSON, with keys sorted and null fields left out. Stored keys
 /// hold these, so a digested type may gain an `Option`, and any other change is one of format.
 pub fn digest(value: &impl Serialize) -> String {
@@ -51,7 +55,7 @@ pub fn digest(value: &impl Serialize) -> String {
             items.iter_mut().for_each(drop_nulls);
         }
     }
-    let mut json = serde_json::to_value(value).expect("plain data serializes");
+    let mut json = to_json(value);
     drop_nulls(&mut json);
     json.sort_all_objects();
     hex::encode(&Sha256::digest(json.to_string())[..16])

@@ -29,6 +29,11 @@ impl<T: Serialize> Stored<T> {
         Self { key, expect: Expect::FormatAtMost(FORMAT), value }
     }
 
+    /// `value` in the place of what was `found` at `key`.
+    pub fn over(found: Option<Self>, key: Key, value: T) -> Self {
+        Self { key, expect: found.map_or(Expect::Absent, |found| found.expect), value }
+    }
+
     pub fn exists(&self) -> bool {
         self.expect != Expect::Absent
     }
@@ -114,6 +119,10 @@ impl Table {
         self.0.query(query).await?.into_iter().map(Stored::try_from).collect()
     }
 
+    pub async fn values<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Fault> {
+        Ok(self.query(query).await?.into_iter().map(|stored| stored.value).collect())
+    }
+
     /// The `sk` of each match, less the prefix: for an index, whose keys are all it holds.
     pub async fn names(&self, query: &Query) -> Result<Vec<String>, Fault> {
         let items = self.0.query(query).await?;
@@ -122,6 +131,11 @@ impl Table {
 
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Commit, Fault> {
         if writes.is_empty() { Ok(Commit::Done) } else { self.0.commit(writes).await }
+    }
+
+    /// Commits `writes`, unless a rival has come first. For where its writes will do as well.
+    pub async fn offer(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Fault> {
+        self.commit(Vec::from_iter(writes)).await.map(drop)
     }
 
     /// Commits the writes that `decide` gives, and asks it again after each conflict.

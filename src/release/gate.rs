@@ -75,10 +75,7 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<Passage, Error> {
     if let Some(error) = result.as_ref().err().filter(|error| error.code != Code::Unavailable) {
         let refusal =
             Refusal { error: error.clone(), execution: call.execution.clone(), at: cx.now() };
-        let _either = cx
-            .table
-            .commit(vec![Stored::new(key, refusal).put().expiring(cx.now() + RETENTION)])
-            .await?;
+        cx.table.offer([Stored::new(key, refusal).put().expiring(cx.now() + RETENTION)]).await?;
     }
     result
 }

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger;
 use super::lock::Lock;
-use super::logs;
 use super::passes::Passes;
 use super::plan::{Next, Plan, plan};
 use super::prepare::prepare;
 use super::record::{Place, Release, TargetState};
 use super::seen::{Answer, Call, Seen};
 use super::status::Status;
+use super::{ledger, logs};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::model::{Fault, FaultKind, ReleaseId, Task, TaskStatus};

@@ -130,14 +130,14 @@ pub struct Attempt {
     pub number: u32,
     pub since: Timestamp,
     pub sends: u32,
-    pub unanswered: Vec<Send>,
+    pub unanswered: Vec<Sending>,
     /// `None` once sending again can teach nothing.
     pub replay_at: Option<Timestamp>,
 }
 
 /// A call that an invocation has recorded, and may send at any time up to its deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Send {
+pub struct Sending {
     pub serial: u32,
     pub at: Timestamp,
     pub deadline: Timestamp,
@@ -187,7 +187,7 @@ pub struct Target {
     pub only_from_previous: bool,
     pub state: TargetState,
     /// The last UpdateService that was recorded, unless it was refused for good.
-    pub update: Option<Send>,
+    pub update: Option<Sending>,
     pub unanswered: bool,
     /// An update was given up too soon for reads to prove that it never arrived.
     pub in_doubt: bool,

@@ -4,7 +4,7 @@ use super::record::{Step, StepState, Target, Work};
 use super::spec::{FullStep, ReleaseSpec, ServiceSpec};
 use super::survey::Survey;
 use crate::model::{Definition, Edits, Placement, Seconds, Service, repository};
-use crate::spec::{Problems, Subject};
+use crate::spec::{IntendedTask, Problems};
 
 const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
 
@@ -169,7 +169,7 @@ impl<'a> Resolver<'a> {
         let isolate = (clashes || container.restarts).then(|| container.name.clone());
         let new_image =
             self.spec.image.as_ref().filter(|new| repository(new) == repository(&container.image));
-        let task = Subject {
+        let task = IntendedTask {
             path,
             definition,
             placement: placement?,

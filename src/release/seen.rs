@@ -6,10 +6,9 @@ use super::lock::Lock;
 use super::logs::Tail;
 use super::passes::Passes;
 use super::prepare::Prepared;
-use super::record::Send;
-use crate::aws::ecs::Launched;
+use super::record::Sending;
 use crate::model::{
-    DeploymentArn, Error, Fault, Gate, Observed, Service, ServiceArn, Task, TaskArn,
+    DeploymentArn, Error, Fault, Gate, Launched, Observed, Service, ServiceArn, Task, TaskArn,
 };
 use crate::reply::Caller;
 
@@ -35,7 +34,7 @@ pub enum Call {
     RunTask {
         step: usize,
         attempt: u32,
-        send: Send,
+        send: Sending,
     },
     StopTask {
         task: TaskArn,
@@ -43,7 +42,7 @@ pub enum Call {
     },
     UpdateService {
         service: usize,
-        send: Send,
+        send: Sending,
     },
     /// Sends each caller a heartbeat, or its answer.
     Attend,
@@ -57,12 +56,12 @@ pub enum Answer {
     Launched {
         step: usize,
         attempt: u32,
-        send: Send,
+        send: Sending,
         result: Result<Launched, Fault>,
     },
     Updated {
         service: usize,
-        send: Send,
+        send: Sending,
         result: Result<Service, Fault>,
     },
     /// These callers wait no longer.

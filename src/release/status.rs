@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::record::{Failure, Place, Release, Step, StepState, Target, TargetState, Verdict};
-use crate::model::{Code, DefinitionArn, Error, ReleaseId, TaskArn};
+use crate::model::{Code, DefinitionArn, Error, ReleaseId, TaskArn, to_json};
 use crate::reply::Report;
 
 #[derive(Clone, Debug, Serialize)]
@@ -127,7 +127,7 @@ impl Status {
         let data =
             || self.id.as_ref().map(|id| attributes(id, &self.task_definition)).unwrap_or_default();
         Report {
-            status: serde_json::to_value(self).expect("plain data serializes"),
+            status: to_json(self),
             summary: self.summary.clone(),
             verdict: self.ended_at.map(|_| self.failure().map_or_else(|| Ok(data()), Err)),
         }

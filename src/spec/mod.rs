@@ -27,11 +27,12 @@ pub mod yaml;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use command::Command;
 pub use input::Input;
 pub use names::{Name, choose};
-pub use options::{Subject, TaskOptions};
+pub use options::{IntendedTask, TaskOptions};
 pub use problems::Problems;
 
 use shape::Shape;
@@ -45,6 +46,11 @@ pub trait Spec: DeserializeOwned + JsonSchema {
 }
 
 pub fn read<T: Spec>(input: &Input) -> Result<T, Problems> {
+    understand(input).map(|(spec, _)| spec)
+}
+
+/// The spec, and the keys that `input` gives: in their proper spelling, with no default filled in.
+pub fn understand<T: Spec>(input: &Input) -> Result<(T, Value), Problems> {
     let mut problems = Problems::default();
     let size = input.size();
     if size > MAX_BYTES {
@@ -52,16 +58,9 @@ pub fn read<T: Spec>(input: &Input) -> Result<T, Problems> {
         return Err(problems);
     }
     let value = walk::walk(&Shape::of::<T>(), input, "", &mut problems);
-    let spec: T = serde_json::from_value(value).expect("the walk gives what the schema describes");
+    let spec = T::deserialize(&value).expect("the walk gives what the schema describes");
     let mut broken_rules = Problems::default();
     spec.check(&mut broken_rules);
     problems.add_unrelated(broken_rules);
-    problems.or(spec)
-}
-
-/// The keys that `input` gives, in their proper spelling and with no default filled in.
-#[cfg(feature = "cli")]
-pub fn understand<T: Spec>(input: &Input) -> Result<serde_json::Value, Problems> {
-    read::<T>(input)?;
-    Ok(walk::walk(&Shape::of::<T>(), input, "", &mut Problems::default()))
+    problems.or((spec, value))
 }

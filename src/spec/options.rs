@@ -35,7 +35,7 @@ pub struct TaskOptions {
 pub struct EntryPoint(Vec<String>);
 
 /// The task that some options are for.
-pub struct Subject<'a> {
+pub struct IntendedTask<'a> {
     /// Goes before a key in a problem's path.
     pub path: &'a str,
     pub definition: &'a Definition,
@@ -78,11 +78,11 @@ impl TaskOptions {
     /// What must change in `container`, if anything.
     pub fn edits(
         &self,
-        task: &Subject,
+        task: &IntendedTask,
         container: &ContainerDefinition,
         problems: &mut Problems,
     ) -> Option<ContainerEdits> {
-        let Subject { path, definition, .. } = task;
+        let IntendedTask { path, definition, .. } = task;
         let name = definition.arn.name();
         if self.stop_timeout > Some(FARGATE_STOP_TIMEOUT)
             && (definition.fargate || task.placement.is_fargate())
@@ -112,7 +112,7 @@ impl TaskOptions {
     fn relay(
         &self,
         name: &str,
-        task: &Subject,
+        task: &IntendedTask,
         container: &ContainerDefinition,
     ) -> Result<Relay, String> {
         let Definition { arn, containers, .. } = task.definition;
@@ -148,7 +148,7 @@ impl TaskOptions {
     }
 
     /// The volume to launch the task with.
-    pub fn volume(&self, task: &Subject, problems: &mut Problems) -> Option<Volume> {
+    pub fn volume(&self, task: &IntendedTask, problems: &mut Problems) -> Option<Volume> {
         let (path, name) = (format!("{}Volumes", task.path), task.definition.arn.name());
         let declared = task.definition.launch_volume.as_ref();
         let lent = task.placement.volume.as_ref().filter(|lent| Some(&lent.name) == declared);

@@ -16,7 +16,7 @@ impl Ecs {
         filter: Option<&str>,
         token: Option<String>,
     ) -> Result<Page<HostArn>, Fault> {
-        self.pace.turn().await;
+        self.pacer.turn().await;
         let request = self.client.list_container_instances().cluster(cluster.as_str());
         let request = request.set_filter(filter.map(str::to_owned));
         let answer =
@@ -62,7 +62,7 @@ impl Ecs {
         const OPERATION: &str = "DescribeContainerInstances";
         let mut hosts = Vec::new();
         for arns in arns.chunks(100) {
-            self.pace.turn().await;
+            self.pacer.turn().await;
             let request = self.client.describe_container_instances().cluster(cluster.as_str());
             let answer = request.set_container_instances(Some(strings(arns))).send().await;
             let answer = answer.or_fault(OPERATION)?;

@@ -5,7 +5,7 @@ mod copies;
 mod definitions;
 mod edits;
 mod hosts;
-mod pace;
+mod pacer;
 mod placement;
 mod services;
 mod tasks;
@@ -21,10 +21,10 @@ use aws_sdk_ecs::types::Failure;
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
 
-pub use tasks::{Launched, TaskFilter};
+pub use tasks::TaskFilter;
 
 use crate::model::{Fault, FaultKind};
-use pace::Pace;
+use pacer::Pacer;
 
 #[derive(Clone)]
 pub struct Ecs {
@@ -32,7 +32,7 @@ pub struct Ecs {
     /// For calls that launch or deploy. After an SDK retry, a refusal would not prove that the
     /// first try did nothing.
     once: Client,
-    pace: Arc<Pace>,
+    pacer: Arc<Pacer>,
 }
 
 /// Part of a listing.
@@ -45,12 +45,12 @@ impl Ecs {
     pub fn new(sdk: &SdkConfig) -> Self {
         let config = Builder::from(&super::bounded(sdk)).retry_partition(super::own_retry_budget());
         let once = Client::from_conf(config.clone().retry_config(RetryConfig::disabled()).build());
-        Self { client: Client::from_conf(config.build()), once, pace: Arc::default() }
+        Self { client: Client::from_conf(config.build()), once, pacer: Arc::default() }
     }
 
     /// Whether reads that can wait should, so that the others need not.
     pub fn is_busy(&self) -> bool {
-        self.pace.is_busy()
+        self.pacer.is_busy()
     }
 }
 

@@ -6,16 +6,8 @@ use aws_sdk_ecs::types as sdk;
 use super::{Ecs, Page, non_empty, only_missing, placement, reason, strings, timestamp, volumes};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
-    ClusterArn, Container, Fault, Health, HostArn, Launch, Task, TaskArn, TaskStatus,
+    ClusterArn, Container, Fault, Health, HostArn, Launch, Launched, Task, TaskArn, TaskStatus,
 };
-
-/// ECS's answer to a launch on one host, or anywhere.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Launched {
-    Task(TaskArn),
-    /// Nothing was started, for this reason.
-    Refused(String),
-}
 
 #[derive(Clone, Copy)]
 pub enum TaskFilter<'a> {
@@ -99,7 +91,7 @@ impl Ecs {
     pub async fn tasks(&self, cluster: &ClusterArn, arns: &[TaskArn]) -> Result<Vec<Task>, Fault> {
         let mut tasks = Vec::new();
         for arns in arns.chunks(100) {
-            self.pace.turn().await;
+            self.pacer.turn().await;
             let request = self.client.describe_tasks().cluster(cluster.as_str());
             let answer = request.set_tasks(Some(strings(arns))).send().await;
             let answer = answer.or_fault("DescribeTasks")?;
@@ -120,7 +112,7 @@ impl Ecs {
         stopping: bool,
         token: Option<String>,
     ) -> Result<Page<TaskArn>, Fault> {
-        self.pace.turn().await;
+        self.pacer.turn().await;
         let request = self.client.list_tasks().cluster(cluster.as_str()).set_next_token(token);
         let request = request.set_desired_status(stopping.then_some(sdk::DesiredStatus::Stopped));
         let request = match filter {

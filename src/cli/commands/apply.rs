@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::follow_rollout::{follow, way_back};
 use crate::cli::answers::{Forecast, Rollout};
-use crate::cli::args::Pace;
+use crate::cli::args::Mode;
 use crate::cli::failure::Outcome;
 use crate::cli::files::{self, Kind, Spec, Target};
 use crate::cli::session::Session;
@@ -21,21 +21,21 @@ pub fn specs(file: &Path) -> Outcome<Vec<(Target, Spec)>> {
 }
 
 /// Puts the specs in order, as far as the first that fails.
-pub async fn run(session: &Session<'_>, pace: Pace, specs: &[(Target, Spec)]) -> Outcome {
+pub async fn run(session: &Session<'_>, mode: Mode, specs: &[(Target, Spec)]) -> Outcome {
     let screen = session.screen;
     // A later spec that the account would refuse must not leave the file half applied.
-    if pace.dry_run || specs.len() > 1 {
+    if mode.dry_run || specs.len() > 1 {
         for (index, (target, spec)) in specs.iter().enumerate() {
             let value = without_needs_met_by(&specs[..index], target, spec);
             let request = json!({"Action": action(target), "Spec": value, "DryRun": true});
             let forecast = session.ask::<Forecast>(&request).await.map_err(|it| spec.blame(it))?;
-            if pace.dry_run {
+            if mode.dry_run {
                 let line = Line::new().prose(format!("{target}: {}", forecast.summary));
                 screen.answer(&forecast.json, [line]);
             }
         }
     }
-    if pace.dry_run {
+    if mode.dry_run {
         return Ok(());
     }
     for (index, (target, spec)) in specs.iter().enumerate() {
@@ -45,7 +45,7 @@ pub async fn run(session: &Session<'_>, pace: Pace, specs: &[(Target, Spec)]) ->
         session.if_cut_off(what, Vec::new());
         let request = json!({"Action": action(target), "Spec": spec.value});
         let status = session.ask::<Rollout>(&request).await.map_err(|it| spec.blame(it))?;
-        if pace.no_wait {
+        if mode.no_wait {
             screen.answer(&status.json, []);
             screen.suggest(&[way_back(session, target)]);
         } else {

@@ -36,7 +36,7 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
             screen.answer(&json!({}), [Line::new().prose(format!("There is no {target}."))]);
             continue;
         };
-        if args.pace.dry_run {
+        if args.mode.dry_run {
             let effect = match target.kind {
                 Kind::Fleet => "and take gatepost's hooks off its group",
                 _ if args.keep_tasks || status.service.is_some() => "and leave its tasks running",
@@ -67,7 +67,7 @@ async fn delete(session: &Session<'_>, args: &Delete, target: &Target) -> Outcom
     let answer = session.ask::<Value>(&request).await?.json;
     if answer == json!({}) {
         screen.answer(&answer, [view::event(session.elapsed(), "it has been deleted")]);
-    } else if args.pace.no_wait {
+    } else if args.mode.no_wait {
         screen.answer(&answer, []);
         screen.suggest(&[way_back(session, target)]);
     } else {

@@ -69,17 +69,17 @@ fn overlay(args: &Deploy, spec: &mut Input) {
 pub async fn run(session: &Session<'_>, args: &Deploy, specs: &[Spec]) -> Outcome {
     let screen = session.screen;
     // A later release that the account would refuse must not leave the file half done.
-    if args.pace.dry_run || specs.len() > 1 {
+    if args.mode.dry_run || specs.len() > 1 {
         for spec in specs {
             let request = json!({"Action": "Release", "Spec": spec.value, "DryRun": true});
             let forecast = session.ask::<Forecast>(&request).await.map_err(|it| spec.blame(it))?;
-            if args.pace.dry_run {
+            if args.mode.dry_run {
                 let line = Line::new().prose(format!("The release {}.", forecast.summary));
                 screen.answer(&forecast.json, [line]);
             }
         }
     }
-    if args.pace.dry_run {
+    if args.mode.dry_run {
         return Ok(());
     }
     // With an id, a request whose answer was lost can be sent again and start nothing more.
@@ -92,7 +92,7 @@ pub async fn run(session: &Session<'_>, args: &Deploy, specs: &[Spec]) -> Outcom
         let request = json!({"Action": "Release", "Spec": spec.value, "RequestId": own_id});
         let release = session.ask::<Release>(&request).await.map_err(|it| spec.blame(it))?;
         // A known request id can give a release that has ended, whose outcome is then the answer.
-        if args.pace.no_wait && release.ended_at.is_none() {
+        if args.mode.no_wait && release.ended_at.is_none() {
             screen.answer(&release.json, [view::release::title(&release)]);
             screen.suggest(&ways_back(session, &release.id));
         } else {

@@ -2,8 +2,8 @@
 
 use super::{Fleet, FleetSpec, Phase};
 use crate::context::Context;
-use crate::daemon::drain;
 use crate::daemon::ledger::Ledger;
+use crate::daemon::record::DEFAULT_DRAIN_TIMEOUT;
 use crate::daemon::subject::{Request, Standing};
 use crate::daemon::tenure::{Deletion, Tenure, admit, withdraw};
 use crate::model::{
@@ -83,7 +83,7 @@ async fn record(
             group: spec.auto_scaling_group.clone(),
             launch_timeout: spec.launch_timeout.unwrap_or(DEFAULT_LAUNCH_TIMEOUT),
             on_launch_timeout: spec.on_launch_timeout.unwrap_or(HookResult::Continue),
-            drain_timeout: spec.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT),
+            drain_timeout: spec.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT),
             phase: Phase::Applying,
             lease: before.and_then(|before| before.lease),
             tenure: Tenure::default(),

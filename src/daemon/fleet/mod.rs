@@ -1,7 +1,6 @@
 //! Fleets: Auto Scaling groups whose launches and terminations wait for gatepost.
 
 mod accept;
-pub mod hooks;
 mod record;
 mod spec;
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::host::{Planner, Wait};
-use crate::daemon::drain::{Cause, DEFAULT_TIMEOUT, Drain, Notice, Stage};
-use crate::daemon::record::{Daemon, daemon_of_task};
-use crate::daemon::slot::Slot;
+use crate::daemon::record::{
+    Cause, DEFAULT_DRAIN_TIMEOUT, Daemon, Drain, Notice, Slot, Stage, daemon_of_task,
+};
 use crate::model::{HostStatus, READ_LAG, Task, TaskStatus, clip, poll_slowly_at, printable};
 
 /// Of Spot's two minutes, apps get at least the rest.
@@ -36,7 +36,7 @@ impl<'a> Planner<'a> {
             self.heed(*notice);
         }
         if self.host.status == HostStatus::Draining && self.host.drain.is_none() {
-            let timeout = self.seen.drain_timeout.unwrap_or(DEFAULT_TIMEOUT);
+            let timeout = self.seen.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT);
             self.begin(Cause::Outside, self.now, self.now + Duration::from(timeout));
         }
         let is_up =

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::daemon::record::{Daemon, Phase};
+use crate::daemon::record::{Daemon, HostRecord, Phase, Slot, SlotState, Stop};
 use crate::daemon::seen::Seen;
-use crate::daemon::slot::{HostRecord, Slot, SlotState, Stop};
 use crate::daemon::tenure::Kept;
 use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, settled};
 

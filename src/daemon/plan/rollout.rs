@@ -5,10 +5,8 @@
 
 use jiff::Timestamp;
 
-use crate::daemon::record::{Daemon, Phase};
-use crate::daemon::slot::{HostRecord, Slot};
+use crate::daemon::record::{Daemon, HostRecord, Phase, Slot};
 use crate::daemon::spec::OnFailure;
-use crate::daemon::status::problem;
 use crate::daemon::tenure::Kept;
 
 /// Keeps the daemon's record small.
@@ -65,10 +63,9 @@ impl Rollout<'_> {
         let known =
             self.hosts.iter().all(|(_, slot)| slot.is_ready() || slot.is_stuck(&daemon.pace, now));
         match (&daemon.phase, self.hosts.first()) {
-            (Phase::Rolling { .. }, Some((host, slot))) if known && !any_ready => {
-                let reason = problem(daemon, host, slot, now)
-                    .map(|problem| problem.reason)
-                    .unwrap_or_default();
+            (Phase::Rolling { .. }, Some((host, _))) if known && !any_ready => {
+                let reason =
+                    host.problem(daemon, now).map(|problem| problem.reason).unwrap_or_default();
                 daemon.phase =
                     Phase::Halted(format!("it is ready on no host; on {}, {reason}", host.label()));
             }
@@ -83,27 +80,30 @@ impl Rollout<'_> {
             return;
         }
         let turns = std::mem::take(&mut self.daemon.turns);
+        let (goal, pace) = (self.daemon.goal().id.clone(), self.daemon.pace);
+        let on_trial = matches!(self.daemon.phase, Phase::Rolling { .. });
         let mut failed = None;
         for (host, slot) in self.hosts.iter().filter(|(host, _)| turns.contains(host.arn.name())) {
-            let goal = &self.daemon.goal().id;
-            let stuck = slot.is_stuck(&self.daemon.pace, self.now);
-            // An old task that will not stop is the host's fault, not the revision's.
-            let wedged = slot.occupant().is_some_and(|occupant| occupant.stop.is_some())
-                && slot.revision != *goal;
-            let on_trial = matches!(self.daemon.phase, Phase::Rolling { .. });
-            if slot.has_settled_on(goal, &self.daemon.pace, self.now) {
+            if slot.has_settled_on(&goal, &pace, self.now) {
                 if let Phase::Rolling { canaries } = &mut self.daemon.phase {
                     *canaries = canaries.saturating_sub(1);
                 }
-            } else if !(stuck && (wedged || (!on_trial && slot.revision == *goal))) {
-                if stuck && slot.revision == *goal {
-                    failed = Some((*host, *slot));
-                }
-                self.daemon.turns.insert(host.arn.name().to_owned());
+                continue;
             }
+            if slot.is_stuck(&pace, self.now) {
+                match (slot.revision == goal, on_trial) {
+                    (true, true) => failed = Some(*host),
+                    // With no verdict to give, it only keeps the others waiting.
+                    (true, false) => continue,
+                    // An old task that will not stop is the host's fault, not the revision's.
+                    (false, _) if slot.is_condemned() => continue,
+                    (false, _) => {}
+                }
+            }
+            self.daemon.turns.insert(host.arn.name().to_owned());
         }
-        if let Some((host, slot)) = failed {
-            self.fail(host, slot);
+        if let Some(host) = failed {
+            self.fail(host);
         }
     }
 
@@ -123,9 +123,7 @@ impl Rollout<'_> {
         let none_passed = daemon.phase == Phase::Rolling { canaries: daemon.pace.canary };
         if choosing_canaries && none_passed && next.is_empty() && daemon.turns.is_empty() {
             next = down;
-            next.retain(|(_, slot): &&(_, &Slot)| {
-                slot.occupant().is_none_or(|occupant| occupant.stop.is_none())
-            });
+            next.retain(|(_, slot): &&(_, &Slot)| !slot.is_condemned());
         }
         let free = allowed.saturating_sub(daemon.turns.len());
         self.daemon
@@ -143,25 +141,21 @@ impl Rollout<'_> {
         }
         let settled = |slot: &Slot| slot.has_settled_on(&daemon.wanted.id, &daemon.pace, self.now);
         // A host that is down on the old revision has yet to try the new one.
-        let has_tried = |slot: &Slot| {
-            slot.revision == daemon.wanted.id || slot.occupant().is_some_and(|o| o.stop.is_some())
-        };
+        let has_tried = |slot: &Slot| slot.revision == daemon.wanted.id || slot.is_condemned();
         let given_up = |slot: &Slot| has_tried(slot) && slot.is_stuck(&daemon.pace, self.now);
         if !self.hosts.iter().all(|(_, slot)| settled(slot) || given_up(slot)) {
             return;
         }
         match self.hosts.first() {
-            Some((host, slot)) if !self.hosts.iter().any(|(_, slot)| settled(slot)) => {
-                self.fail(host, slot)
-            }
+            Some((host, _)) if !self.hosts.iter().any(|(_, slot)| settled(slot)) => self.fail(host),
             _ => (self.daemon.phase, self.daemon.good) = (Phase::Done, Some(daemon.wanted.clone())),
         }
     }
 
-    fn fail(&mut self, host: &HostRecord, slot: &Slot) {
+    fn fail(&mut self, host: &HostRecord) {
         let daemon = &mut self.daemon;
         let reason =
-            problem(daemon, host, slot, self.now).map(|problem| problem.reason).unwrap_or_default();
+            host.problem(daemon, self.now).map(|problem| problem.reason).unwrap_or_default();
         let what =
             format!("{} failed on {}: {reason}", daemon.wanted.definition.name(), host.label());
         daemon.phase = match (

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::aws::ecs::Launched;
-use crate::daemon::record::Daemon;
+use crate::daemon::record::{Daemon, Occupant, Slot, SlotState, Stop};
 use crate::daemon::seen::Seen;
-use crate::daemon::slot::{Occupant, Slot, SlotState, Stop};
 use crate::model::{
-    Fault, FaultKind, Health, READ_LAG, Task, TaskStatus, backoff, clip, elapsed, printable,
+    Fault, FaultKind, Health, Launched, READ_LAG, Task, TaskStatus, backoff, clip, elapsed,
+    printable,
 };
 
 /// A task that has run this long ends a run of failures.
@@ -40,10 +39,7 @@ impl Slot {
 
     /// The daemon's tasks that were read on this host and are not known to be over.
     pub(super) fn strangers<'a>(&self, daemon: &Daemon, seen: &'a Seen) -> Vec<&'a Task> {
-        let known = |task: &Task| {
-            self.occupant().is_some_and(|occupant| occupant.task == task.arn)
-                || self.ended.iter().any(|id| id == task.arn.name())
-        };
+        let known = |task: &Task| self.holds(&task.arn) || self.has_outlived(&task.arn);
         let read = seen.tasks.values().filter(|task| seen.asked.get(&task.arn) == Some(&true));
         read.filter(|task| daemon.revision_of(task).is_some() && !known(task)).collect()
     }

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use super::{Options, wait};
 use crate::context::Context;
 use crate::daemon::{self, Deletion, Kind, Request, Standing, Subject};
-use crate::handler::answer;
-use crate::model::Error;
+use crate::model::{Error, to_json};
 use crate::release;
 use crate::reply::{Audience, Report};
 use crate::spec::{self, Input, Name, Problems, Spec};
@@ -172,7 +171,7 @@ impl Spec for GetCluster {}
 
 pub async fn cluster(cx: &Context, input: &Input) -> Result<Value, Error> {
     let cluster = cx.config.cluster(&spec::read::<GetCluster>(input)?.cluster)?;
-    let mut overview = answer(daemon::overview(cx, &cluster).await?);
-    overview["Locks"] = answer(release::held_locks(cx, &cluster).await?);
+    let mut overview = to_json(daemon::overview(cx, &cluster).await?);
+    overview["Locks"] = to_json(release::held_locks(cx, &cluster).await?);
     Ok(overview)
 }

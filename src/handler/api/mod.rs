@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{in_time, malformed};
 use crate::context::Context;
 use crate::daemon::Kind;
-use crate::model::{Error, Secret, listed};
+use crate::model::{Code, Error, Secret, listed};
 use crate::reply::{Caller, Report};
 use crate::spec::{self, Input, Name, Problems, Spec};
 
@@ -152,7 +152,7 @@ where
         tokio::time::sleep(INTERVAL).await;
         match look().await {
             Ok(latest) => report = latest,
-            Err(error) if error.code == crate::model::Code::Unavailable => {
+            Err(error) if error.code == Code::Unavailable => {
                 tracing::warn!(%error, "a look failed")
             }
             Err(error) => return Err(error),

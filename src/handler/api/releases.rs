@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::{Options, wait};
 use crate::context::Context;
-use crate::handler::answer;
-use crate::model::Error;
+use crate::model::{Error, to_json};
 use crate::release::{self, Asker, Request, Resolution, Status};
 use crate::spec::{self, Input, Name, Problems, Spec};
 
@@ -16,11 +15,11 @@ pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
     let asker = options.caller().map_or(Asker::Unseen, Asker::Caller);
     let request = Request { spec, request_id: options.request_id, asker };
     if options.dry_run {
-        return release::dry_run(cx, &request).await.map(answer);
+        return release::dry_run(cx, &request).await.map(to_json);
     }
     let release = release::accept(cx, &request).await?;
     if !options.wait {
-        return Ok(answer(Status::of(&release)));
+        return Ok(to_json(Status::of(&release)));
     }
     let look = || async { Ok(Status::of(&release::find(cx, release.id.as_str()).await?).report()) };
     wait(cx, Status::of(&release).report(), look).await
@@ -40,12 +39,12 @@ impl Spec for ById {
 
 pub async fn get(cx: &Context, input: &Input) -> Result<Value, Error> {
     let ById { id } = spec::read(input)?;
-    Ok(answer(Status::of(&release::find(cx, &id).await?)))
+    Ok(to_json(Status::of(&release::find(cx, &id).await?)))
 }
 
 pub async fn cancel(cx: &Context, input: &Input) -> Result<Value, Error> {
     let ById { id } = spec::read(input)?;
-    Ok(answer(Status::of(&release::cancel(cx, &id).await?)))
+    Ok(to_json(Status::of(&release::cancel(cx, &id).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,7 +65,7 @@ impl Spec for GetLogs {
 pub async fn logs(cx: &Context, input: &Input) -> Result<Value, Error> {
     let GetLogs { release, step, next_token } = spec::read(input)?;
     let release = release::find(cx, &release.id).await?;
-    release::logs(cx, &release, step.as_deref(), next_token).await.map(answer)
+    release::logs(cx, &release, step.as_deref(), next_token).await.map(to_json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +84,7 @@ impl Spec for ListReleases {
 
 pub async fn list(cx: &Context, input: &Input) -> Result<Value, Error> {
     let ListReleases { lock, next_token } = spec::read(input)?;
-    release::list(cx, lock.as_deref(), next_token.as_deref()).await.map(answer)
+    release::list(cx, lock.as_deref(), next_token.as_deref()).await.map(to_json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -110,5 +109,5 @@ impl Spec for ResolveStep {
 
 pub async fn resolve_step(cx: &Context, input: &Input) -> Result<Value, Error> {
     let ResolveStep { release, step, r#as, reason } = spec::read(input)?;
-    Ok(answer(Status::of(&release::resolve_step(cx, &release.id, &step, r#as, &reason).await?)))
+    Ok(to_json(Status::of(&release::resolve_step(cx, &release.id, &step, r#as, &reason).await?)))
 }

@@ -58,9 +58,8 @@ async fn pin(cx: &Context, request: &Request, key: Key) -> Result<(), Fault> {
     let family = DefinitionArn::from(running).family().to_owned();
     if old("TaskDefinition").and_then(|given| given.rsplit('/').next()) == Some(&family) {
         // A conflict means that an earlier delivery of the request has noted it.
-        let _either = cx
-            .table
-            .commit(vec![Stored::new(key, running).put().expiring(cx.now() + PIN_RETENTION)])
+        cx.table
+            .offer([Stored::new(key, running).put().expiring(cx.now() + PIN_RETENTION)])
             .await?;
     }
     Ok(())

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::rollout::{failed, followed, learn, predates, recheck};
 use super::{Flow, Halt, Next, Planner, Wait};
 use crate::model::{Code, Fault, FaultKind, READ_LAG, Service, settled};
-use crate::release::record::{Failure, Send, StepState, Target, TargetState};
+use crate::release::record::{Failure, Sending, StepState, Target, TargetState};
 use crate::release::seen::Call;
 
 impl Planner<'_> {
@@ -81,7 +81,7 @@ impl Planner<'_> {
         } else if !target.in_doubt {
             target.previous = primary.definition.clone();
         }
-        let send = Send {
+        let send = Sending {
             serial: target.update.map_or(1, |last| last.serial + 1),
             at: self.now,
             deadline: self.deadline,
@@ -96,7 +96,7 @@ impl Planner<'_> {
     pub(super) fn absorb_update(
         &mut self,
         index: usize,
-        send: Send,
+        send: Sending,
         result: &Result<Service, Fault>,
     ) {
         let target = &mut self.release.work.services[index];

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use super::judge::cause_may_pass;
 use super::{Flow, Halt, Next, Planner, Wait};
-use crate::aws::ecs::Launched;
-use crate::model::{Code, Fault, FaultKind, READ_LAG, TaskArn, backoff, elapsed, poll_at, settled};
-use crate::release::record::{Attempt, Outcome, Run, Send, StepState, Verdict};
+use crate::model::{
+    Code, Fault, FaultKind, Launched, READ_LAG, TaskArn, backoff, elapsed, poll_at, settled,
+};
+use crate::release::record::{Attempt, Outcome, Run, Sending, StepState, Verdict};
 use crate::release::seen::Call;
 
 /// ECS keeps a token for an hour at least. Past that, a replay could start a second task.
@@ -28,7 +29,7 @@ impl Planner<'_> {
 
     fn send(&mut self, step: usize, mut attempt: Attempt) -> Flow {
         attempt.sends += 1;
-        let send = Send { serial: attempt.sends, at: self.now, deadline: self.deadline };
+        let send = Sending { serial: attempt.sends, at: self.now, deadline: self.deadline };
         attempt.unanswered.push(send);
         attempt.replay_at = Some(poll_at(attempt.since, self.now));
         let call = Call::RunTask { step, attempt: attempt.number, send };
@@ -78,7 +79,7 @@ impl Planner<'_> {
         &mut self,
         index: usize,
         number: u32,
-        send: Send,
+        send: Sending,
         result: &Result<Launched, Fault>,
     ) {
         let StepState::Launching(mut attempt) = self.release.work.steps[index].state.clone() else {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::model::{Code, Deployment, READ_LAG, Rollout, Service, elapsed, settled};
-use crate::release::record::{Followed, Send, Target, TargetState};
+use crate::release::record::{Followed, Sending, Target, TargetState};
 
 /// Whether ECS dated something before `send` was recorded, however the two clocks differ.
-pub fn predates(at: Timestamp, send: Send) -> bool {
+pub fn predates(at: Timestamp, send: Sending) -> bool {
     settled(at) < send.at
 }
 

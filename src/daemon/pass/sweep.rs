@@ -8,21 +8,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use super::fleet::{Fleet, hooks};
-use super::ledger::{Ledger, Roster};
-use super::record::{Daemon, Filter};
-use super::seen::Hints;
-use super::slot::HostRecord;
-use super::{hosts, review, survey};
+use super::hosts::{self, HOSTS_A_READ};
+use super::{hooks, review, survey};
 use crate::context::Context;
+use crate::daemon::fleet::Fleet;
+use crate::daemon::ledger::{Ledger, Roster};
+use crate::daemon::record::{Daemon, Filter, HostRecord};
+use crate::daemon::seen::Hints;
 use crate::model::{ClusterArn, Fault, elapsed};
 use crate::ports::{Commit, Key, Query, Stored, Wake};
 use crate::telemetry::Metric;
 
 /// A slice ends at the first break after this, to leave the controller free for releases.
 const SLICE: Duration = Duration::from_secs(2);
-/// As many as one read of ECS takes.
-const HOSTS_A_PAGE: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sweep {
@@ -131,7 +129,7 @@ async fn forget_hosts(ledger: Ledger<'_>, roster: &Stored<Roster>) -> Result<(),
     let mut hosts = ledger.table.query::<HostRecord>(&ledger.all("host#")).await?;
     for hosts in hosts.chunks_mut(50) {
         let writes = hosts.iter_mut().map(Stored::delete).chain([roster.check()]);
-        let _either = ledger.table.commit(writes.collect()).await?;
+        ledger.table.offer(writes).await?;
     }
     Ok(())
 }
@@ -156,8 +154,13 @@ impl Sweeper<'_> {
         while let Some(stage) =
             place.stages.last().filter(|_| elapsed(began, self.cx.now()) < SLICE)
         {
-            let mut next = None;
-            if let Err(fault) = self.run(stage, &mut next).await {
+            let (result, rest) = match self.look(stage).await {
+                Ok((hints, rest)) => {
+                    (hosts::pass(self.cx, self.ledger.cluster, &hints).await, rest)
+                }
+                Err(fault) => (Err(fault), None),
+            };
+            if let Err(fault) = result {
                 tracing::warn!(%fault, ?stage, "a part of the sweep failed");
                 // Hosts get a second try at the next tick. After that, they hold up no others.
                 if matches!(stage, Stage::Known { .. } | Stage::Unknown { .. }) {
@@ -169,63 +172,53 @@ impl Sweeper<'_> {
             }
             place.retrying = false;
             place.stages.pop();
-            place.stages.extend(next);
+            place.stages.extend(rest);
         }
         let is_finished = place.stages.is_empty();
         place.fault.clone().filter(|_| is_finished).map_or(Ok(is_finished), Err)
     }
 
-    /// `rest` gets what is left of the stage, even if its hosts then fail.
-    async fn run(&self, stage: &Stage, rest: &mut Option<Stage>) -> Result<(), Fault> {
+    /// The hosts that `stage` finds in need of a pass, and what is left of the stage.
+    async fn look(&self, stage: &Stage) -> Result<(Hints, Option<Stage>), Fault> {
         let (cx, ledger) = (self.cx, self.ledger);
-        let (hints, next) = match stage {
+        let (mut hints, mut rest) = (Hints::default(), None);
+        match stage {
             Stage::Fleet(group) => {
-                if let Some(fleet) = self.fleets.iter().find(|fleet| fleet.value.group == *group) {
+                if let Some(fleet) = self.fleets.iter().find(|it| it.value.group == *group) {
                     hooks::sweep(cx, ledger, fleet.clone()).await?;
                 }
-                return Ok(());
             }
             Stage::Daemon(name) => {
-                let Some(daemon) = self.daemons.iter().find(|daemon| daemon.value.name == *name)
-                else {
-                    return Ok(());
-                };
-                survey::refresh_service(cx, ledger, daemon.clone()).await?;
-                (
-                    survey::strays(cx, ledger.cluster, self.hosts().await?, &daemon.value).await?,
-                    None,
-                )
+                if let Some(daemon) = self.daemons.iter().find(|it| it.value.name == *name) {
+                    survey::refresh_service(cx, ledger, daemon.clone()).await?;
+                    hints = survey::strays(cx, ledger.cluster, self.hosts().await?, &daemon.value)
+                        .await?;
+                }
             }
             Stage::Filter(filter) => {
-                (survey::misfits(cx, ledger.cluster, self.hosts().await?, filter).await?, None)
+                hints = survey::misfits(cx, ledger.cluster, self.hosts().await?, filter).await?
             }
             Stage::Known { after } => {
                 let query = Query {
                     after: after.clone(),
-                    limit: Some(HOSTS_A_PAGE),
+                    limit: Some(HOSTS_A_READ),
                     ..ledger.all("host#")
                 };
                 let page = cx.table.0.query(&query).await?;
-                let after = page.get(HOSTS_A_PAGE - 1).map(|last| last.key.sk.clone());
+                rest = page
+                    .get(HOSTS_A_READ - 1)
+                    .map(|last| Stage::Known { after: Some(last.key.sk.clone()) });
                 // One that cannot be read must not keep the others from their pass.
-                let hosts =
-                    page.into_iter().filter_map(|item| Stored::<HostRecord>::try_from(item).ok());
-                (
-                    Hints::of(hosts.map(|host| host.value.arn)),
-                    after.is_some().then_some(Stage::Known { after }),
-                )
+                let hosts = page.into_iter().flat_map(Stored::<HostRecord>::try_from);
+                hints = Hints::of(hosts.map(|host| host.value.arn));
             }
             Stage::Unknown { token } => {
                 let page = cx.ecs.host_page(ledger.cluster, None, token.clone()).await?;
-                let hosts =
-                    ledger.hosts(&page.items).await?.into_iter().filter(|host| !host.exists());
-                (
-                    Hints::of(hosts.map(|host| host.value.arn)),
-                    page.next.is_some().then_some(Stage::Unknown { token: page.next }),
-                )
+                let hosts = ledger.hosts(&page.items).await?.into_iter().filter(|it| !it.exists());
+                hints = Hints::of(hosts.map(|host| host.value.arn));
+                rest = page.next.map(|token| Stage::Unknown { token: Some(token) });
             }
-        };
-        *rest = next;
-        hosts::pass(cx, ledger.cluster, &hints).await
+        }
+        Ok((hints, rest))
     }
 }

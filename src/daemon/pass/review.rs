@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::fleet::{self, hooks};
-use super::ledger::Ledger;
-use super::plan::rollout;
-use super::record::{Daemon, Phase};
-use super::slot::HostRecord;
-use super::status::Status;
-use super::subject::{Kind, Subject};
+use super::hooks;
 use super::sweep::{self, Sweep};
-use super::tenure::Kept;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::plan::rollout;
+use crate::daemon::record::{Daemon, HostRecord, Phase};
+use crate::daemon::status::Status;
+use crate::daemon::subject::{Kind, Subject};
+use crate::daemon::tenure::Kept;
+use crate::daemon::{fleet, holdings};
 use crate::model::{ClusterArn, Fault};
 use crate::ports::{Commit, Stored, Wake};
 use crate::reply::{Caller, Report};
@@ -118,7 +118,7 @@ async fn answer(
     let before = audience.clone();
     if !is_gone && matches!(report.verdict, Some(Ok(_))) {
         for owner in before.callers.iter().filter_map(Caller::physical_id) {
-            if let Err(error) = subject.succeed_others(cx, owner).await {
+            if let Err(error) = holdings::drop_others(cx, owner, subject).await {
                 tracing::warn!(%error, "what a resource had under its old name was not deleted");
                 return Ok(true);
             }

@@ -13,9 +13,9 @@ const BURST: u32 = 20;
 
 /// Holds the time at which the reads made so far will have been paid for.
 #[derive(Default)]
-pub struct Pace(Mutex<Option<Instant>>);
+pub struct Pacer(Mutex<Option<Instant>>);
 
-impl Pace {
+impl Pacer {
     /// Whether half of the burst is used up.
     pub fn is_busy(&self) -> bool {
         let paid_at = *self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Seconds, TaskArn};
 
-pub const DEFAULT_TIMEOUT: Seconds = Seconds(900);
+pub const DEFAULT_DRAIN_TIMEOUT: Seconds = Seconds(900);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Drain {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::drain::Notice;
 use super::hosts;
-use super::ledger::Ledger;
 use super::locate::locate;
-use super::seen::Hints;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::record::Notice;
+use crate::daemon::seen::Hints;
 use crate::model::{ClusterArn, Fault, InstanceId};
 
 /// Begins to drain those of the instances that are hosts of `cluster`. Each has the time of its end.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::revision::Revision;
-use super::spec::Pace;
-use super::tenure::{Kept, Tenure};
+use super::Revision;
+use crate::daemon::spec::Pace;
+use crate::daemon::tenure::{Kept, Tenure};
 use crate::model::{Code, Error, HostArn, ServiceArn, Task, digest};
 
 /// With a revision's id it fits StartTask's 36 characters.

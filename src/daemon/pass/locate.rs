@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::ledger::Ledger;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
 use crate::model::{Fault, HostArn, InstanceId};
 
 /// The host of each instance that has one, and how asking ECS went. Those of `leaving` that ECS does

@@ -4,15 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::ledger::Ledger;
-use super::plan::host::Plan;
-use super::record::Daemon;
-use super::revision::Revision;
-use super::slot::{HostRecord, SlotState, Stop};
-use crate::aws::ecs::Launched;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::plan::host::Plan;
+use crate::daemon::record::{Daemon, HostRecord, Revision, SlotState, Stop};
 use crate::derived::derive;
-use crate::model::{Fault, FaultKind, HostArn, elapsed, listed};
+use crate::model::{Fault, FaultKind, HostArn, Launched, elapsed, listed};
 use crate::ports::Write;
 use crate::telemetry::Metric;
 

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::STARTED_BY_PREFIX;
-use super::spec::DaemonSpec;
+use super::STARTED_BY_PREFIX;
+use crate::daemon::spec::DaemonSpec;
 use crate::model::{
     ClusterArn, Definition, DefinitionArn, Edits, Launch, Overrides, Placement, Seconds, Tags,
     digest,
 };
-use crate::spec::{Problems, Subject};
+use crate::spec::{IntendedTask, Problems};
 
 /// ECS's default for a container with no `stopTimeout`.
 const DEFAULT_STOP_TIMEOUT: u32 = 30;
@@ -69,10 +69,15 @@ impl Revision {
         let mut placement =
             Placement { network: spec.network_configuration.clone(), ..Placement::default() };
         let overrides_command = spec.command.is_some();
-        let task =
-            Subject { path: "", definition, placement: &placement, overrides_command, relay_image };
+        let task = IntendedTask {
+            path: "",
+            definition,
+            placement: &placement,
+            overrides_command,
+            relay_image,
+        };
 
-        let overridden = overrides_command || spec.environment.iter().next().is_some();
+        let overridden = overrides_command || !spec.environment.is_empty();
         let container = (overridden || spec.container.is_some() || spec.options.edit_a_container())
             .then(|| {
                 problems.note("Container", definition.main_container(spec.container.as_deref()))

@@ -1,80 +1,44 @@
 //! One pass over some hosts: observe, plan each, record, and act.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::act::Actor;
-use super::ledger::Ledger;
 use super::observe::{Observation, Observer};
-use super::plan::host::{Plan, plan};
-use super::record::{Daemon, daemon_of_task};
-use super::seen::{Hints, needs_reading};
-use super::slot::HostRecord;
-use super::status::HostVolume;
 use super::{backlog, holds};
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault, HostArn, TaskStatus};
-use crate::ports::{Key, Stored, Wake, Write};
+use crate::daemon::ledger::Ledger;
+use crate::daemon::plan::host::{Plan, plan};
+use crate::daemon::record::{Daemon, HostRecord};
+use crate::daemon::seen::Hints;
+use crate::daemon::volumes;
+use crate::model::{ClusterArn, Fault, HostArn};
+use crate::ports::{Stored, Wake, Write};
 
+/// As many as one read of ECS takes.
+pub(super) const HOSTS_A_READ: usize = 100;
 /// With a check on each daemon, present or past, this many hosts fit one commit.
 const HOSTS_A_COMMIT: usize = 50;
-const VOLUME_NOTE_RETENTION: Duration = Duration::from_hours(90 * 24);
 
 /// A failed read is returned once everything else has been done.
 #[tracing::instrument(name = "hosts", skip_all, fields(cluster = cluster.name()))]
 pub async fn pass(cx: &Context, cluster: &ClusterArn, hints: &Hints) -> Result<(), Fault> {
     let (ledger, hosts) = (Ledger { table: &cx.table, cluster }, hints.all_hosts());
     let mut fault = None;
-    for arns in hosts.chunks(100) {
+    // Paced reads of many hosts take seconds, so each lot goes by the daemons as they are by then.
+    for arns in hosts.chunks(HOSTS_A_READ) {
         let (daemons, fleets, mut records) =
             tokio::try_join!(ledger.daemons(), ledger.fleets(), ledger.hosts(arns))?;
         if daemons.is_empty() && fleets.is_empty() {
             break;
         }
-        if hints.is_patient && hosts.len() < backlog::ENOUGH && cx.ecs.is_busy() {
-            let waits = |record: &mut Stored<HostRecord>| {
-                let seen = hints.of_host(&record.value.arn);
-                needs_reading(&record.value, &values(&daemons), &seen)
-                    && backlog::may_wait(record, &seen)
-            };
-            let waiting: Vec<_> = records.extract_if(.., waits).map(|it| it.value.arn).collect();
-            if !waiting.is_empty() {
-                backlog::add(cx, ledger, &waiting).await?;
-            }
-        }
+        backlog::put_off(cx, ledger, hints, &values(&daemons), &mut records).await?;
         let observer =
             Observer { cx, cluster, daemons: &values(&daemons), fleets: &values(&fleets) };
         let observation = observer.observe(&values(&records), hints).await;
-        let pass = Pass { cx, ledger, observation: &observation };
-        pass.note_kept_volumes(&values(&records)).await?;
-        let mut rechecks = BTreeMap::<Timestamp, Vec<HostArn>>::new();
-        for records in records.chunks(HOSTS_A_COMMIT) {
-            let arns: Vec<HostArn> =
-                records.iter().map(|record| record.value.arn.clone()).collect();
-            // The first try uses what has been read already.
-            let mut loaded = Some((daemons.clone(), records.to_vec()));
-            let Decided { daemons, plans, wakes } =
-                cx.table.transact(|| pass.decide(&arns, loaded.take())).await?;
-            for (host, at) in wakes {
-                rechecks.entry(at).or_default().push(host);
-            }
-            let settled =
-                Actor { cx, ledger, daemons: &values(&daemons), plans: &plans }.act().await?;
-            if !fleets.is_empty() {
-                // A hold's own pass brings a notice, and so does each sweep while it lasts.
-                let may_be_held = |host: &&HostRecord| {
-                    plans[&host.arn].mark == Some(true)
-                        || host.drain.is_some()
-                        || !observation.hosts[&host.arn].notices.is_empty()
-                };
-                holds::release(cx, ledger, settled.into_iter().filter(may_be_held)).await?;
-            }
-        }
-        for (at, hosts) in rechecks {
-            cx.wake(&Wake::Hosts { cluster: cluster.clone(), hosts }, at).await;
-        }
+        let pass = Pass { cx, ledger, observation: &observation, has_fleets: !fleets.is_empty() };
+        pass.run(&daemons, &records).await?;
         fault = observation.fault.or(fault);
     }
     fault.map_or(Ok(()), Err)
@@ -88,6 +52,7 @@ struct Pass<'a> {
     cx: &'a Context,
     ledger: Ledger<'a>,
     observation: &'a Observation,
+    has_fleets: bool,
 }
 
 type Loaded = (Vec<Stored<Daemon>>, Vec<Stored<HostRecord>>);
@@ -99,36 +64,43 @@ struct Decided {
 }
 
 impl Pass<'_> {
-    /// Apart from the host's record, since that goes with the host.
-    async fn note_kept_volumes(&self, records: &[&HostRecord]) -> Result<(), Fault> {
-        for record in records {
-            for task in self.observation.hosts[&record.arn].tasks.values() {
-                let kept = task
-                    .volume
-                    .as_ref()
-                    .filter(|volume| volume.kept && task.status == TaskStatus::Stopped);
-                let Some((daemon, id)) =
-                    daemon_of_task(task).zip(kept.and_then(|volume| volume.id.clone()))
-                else {
-                    continue;
-                };
-                tracing::warn!(
-                    host = record.label(),
-                    daemon,
-                    volume = id,
-                    "a volume has outlived its task"
-                );
-                let notes = self.ledger.kept_volumes(daemon);
-                let key = Key::new(notes.pk, notes.prefix + &id);
-                let note =
-                    Stored::replacing(key, HostVolume { host: record.label().to_owned(), id })
-                        .put();
-                let _either = self
-                    .cx
-                    .table
-                    .commit(vec![note.expiring(self.cx.now() + VOLUME_NOTE_RETENTION)])
-                    .await?;
+    async fn run(
+        &self,
+        daemons: &[Stored<Daemon>],
+        records: &[Stored<HostRecord>],
+    ) -> Result<(), Fault> {
+        let Self { cx, ledger, observation, .. } = *self;
+        for host in values(records) {
+            volumes::note(cx, ledger, host, &observation.hosts[&host.arn]).await?;
+        }
+        let mut rechecks = BTreeMap::<Timestamp, Vec<HostArn>>::new();
+        for records in records.chunks(HOSTS_A_COMMIT) {
+            let arns: Vec<_> = records.iter().map(|record| record.value.arn.clone()).collect();
+            // The first try uses what has been read already.
+            let mut loaded = Some((daemons.to_vec(), records.to_vec()));
+            let decided = cx.table.transact(|| self.decide(&arns, loaded.take())).await?;
+            self.carry_out(&decided).await?;
+            for (host, at) in decided.wakes {
+                rechecks.entry(at).or_default().push(host);
             }
+        }
+        for (at, hosts) in rechecks {
+            cx.wake(&Wake::Hosts { cluster: ledger.cluster.clone(), hosts }, at).await;
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&self, Decided { daemons, plans, .. }: &Decided) -> Result<(), Fault> {
+        let Self { cx, ledger, observation, has_fleets } = *self;
+        let settled = Actor { cx, ledger, daemons: &values(daemons), plans }.act().await?;
+        // A hold's own pass brings a notice, and so does each sweep while it lasts.
+        let may_be_held = |host: &&HostRecord| {
+            plans[&host.arn].mark == Some(true)
+                || host.drain.is_some()
+                || !observation.hosts[&host.arn].notices.is_empty()
+        };
+        if has_fleets {
+            holds::release(cx, ledger, settled.into_iter().filter(may_be_held)).await?;
         }
         Ok(())
     }

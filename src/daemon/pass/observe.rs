@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::drain::Stage;
-use super::fleet::Fleet;
-use super::record::{Daemon, Filter};
-use super::seen::{Hints, Seen, needs_reading};
-use super::slot::{HostRecord, Slot, SlotState};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
+use crate::daemon::fleet::Fleet;
+use crate::daemon::record::{Daemon, Filter, HostRecord, Slot, SlotState, Stage};
+use crate::daemon::seen::{Hints, Seen, needs_reading};
 use crate::model::{
     ClusterArn, Fault, Health, HostArn, HostStatus, InstanceId, Task, TaskArn, TaskStatus, elapsed,
 };

@@ -1,8 +1,8 @@
 //! Keeping a fleet's two lifecycle hooks on its group, and taking them off.
 
-use super::{Fleet, Phase};
+use super::holds;
 use crate::context::Context;
-use crate::daemon::holds;
+use crate::daemon::fleet::{Fleet, Phase};
 use crate::daemon::ledger::Ledger;
 use crate::model::{Error, Fault, FaultKind, Hook, quoted, settled};
 use crate::ports::{Commit, Stored};
@@ -99,7 +99,7 @@ pub async fn sweep(
         fleet.phase = Phase::Applying;
     } else {
         for mut hold in ledger.holds(&fleet.group).await? {
-            let _either = cx.table.commit(vec![hold.delete()]).await?;
+            cx.table.offer([hold.delete()]).await?;
         }
         if !is_steady {
             return Ok(());
@@ -109,5 +109,5 @@ pub async fn sweep(
             quoted(&fleet.group)
         )));
     }
-    cx.table.commit(vec![stored.put()]).await.map(drop)
+    cx.table.offer([stored.put()]).await
 }

@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::hosts;
-use super::ledger::Ledger;
-use super::seen::{Hints, Seen};
-use super::slot::HostRecord;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::record::{Daemon, HostRecord};
+use crate::daemon::seen::{Hints, Seen, needs_reading};
 use crate::model::{ClusterArn, Fault, HostArn, TaskStatus, elapsed};
 use crate::ports::{Stored, Wake};
 
 /// This many hosts are worth reads of their own.
-pub const ENOUGH: usize = 20;
+const ENOUGH: usize = 20;
 /// Keeps the record small.
 const MOST: usize = 100;
 const DELAY: Duration = Duration::from_secs(2);
@@ -32,16 +32,35 @@ struct Backlog {
     wake_at: Option<Timestamp>,
 }
 
+/// While reads are short, takes the hosts that can wait for theirs out of `records`.
+pub(super) async fn put_off(
+    cx: &Context,
+    ledger: Ledger<'_>,
+    hints: &Hints,
+    daemons: &[&Daemon],
+    records: &mut Vec<Stored<HostRecord>>,
+) -> Result<(), Fault> {
+    if !hints.is_patient || hints.all_hosts().len() >= ENOUGH || !cx.ecs.is_busy() {
+        return Ok(());
+    }
+    let waits = |record: &mut Stored<HostRecord>| {
+        let seen = hints.of_host(&record.value.arn);
+        needs_reading(&record.value, daemons, &seen) && may_wait(record, &seen)
+    };
+    let waiting: Vec<_> = records.extract_if(.., waits).map(|record| record.value.arn).collect();
+    if waiting.is_empty() { Ok(()) } else { add(cx, ledger, &waiting).await }
+}
+
 /// Not a drain, a restart or a change of status: those are urgent, and the event may know more than
 /// a read will.
-pub(super) fn may_wait(record: &Stored<HostRecord>, seen: &Seen) -> bool {
+fn may_wait(record: &Stored<HostRecord>, seen: &Seen) -> bool {
     let keeps_status = seen.host.as_ref().is_none_or(|host| host.status == record.value.status);
     (keeps_status || !record.exists())
         && record.value.drain.is_none()
         && seen.tasks.values().all(|task| task.status != TaskStatus::Stopped)
 }
 
-pub(super) async fn add(cx: &Context, ledger: Ledger<'_>, hosts: &[HostArn]) -> Result<(), Fault> {
+async fn add(cx: &Context, ledger: Ledger<'_>, hosts: &[HostArn]) -> Result<(), Fault> {
     let decide = || async {
         let mut stored = cx.table.get_or_default::<Backlog>(ledger.key("backlog")).await?;
         let (backlog, cluster, now) = (&mut stored.value, ledger.cluster.clone(), cx.now());

@@ -1,38 +1,15 @@
-//! A host as it is stored, with one slot for each daemon.
+//! A slot: what one host has of one daemon.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::drain::Drain;
-use super::record::Daemon;
-use super::spec::Pace;
-use crate::model::{HostArn, HostStatus, InstanceId, READ_LAG, TaskArn, elapsed};
+use crate::daemon::spec::Pace;
+use crate::model::{READ_LAG, TaskArn, elapsed};
 
 /// One exit can be bad luck. This many in a row is a verdict.
 const FAILURES_TO_GIVE_UP: u32 = 3;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HostRecord {
-    pub arn: HostArn,
-    pub instance_id: Option<InstanceId>,
-    pub status: HostStatus,
-    pub disconnected_since: Option<Timestamp>,
-    /// ECS's version when the status or the connection last changed. An older sighting is ignored.
-    pub version: i64,
-    pub missing_since: Option<Timestamp>,
-    /// Whether it should have the ready attribute.
-    pub ready: bool,
-    /// The deadlines of the invocations that may yet set the attribute.
-    pub markers: Vec<Timestamp>,
-    /// Whether it matches each daemon's filter, by the filter's id.
-    pub fits: BTreeMap<String, bool>,
-    pub drain: Option<Drain>,
-    pub slots: BTreeMap<String, Slot>,
-    pub wake_at: Option<Timestamp>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
@@ -41,7 +18,9 @@ pub struct Slot {
     pub revision: String,
     /// Whether a task here has ever become ready or failed.
     pub tried: bool,
-    /// Since when it has lacked a ready task of this revision.
+    /// Since when it has lacked a ready task of this revision. `ReadyTimeout` counts from here, so it
+    /// begins again after a wait that is not the revision's fault: that before its first start, and
+    /// that for one lost start.
     pub down_since: Option<Timestamp>,
     /// Tasks in a row that ended before they had run for long.
     pub failures: u32,
@@ -93,63 +72,6 @@ pub struct Problem {
     pub since: Timestamp,
 }
 
-impl HostRecord {
-    pub fn new(arn: HostArn) -> Self {
-        Self {
-            arn,
-            instance_id: None,
-            status: HostStatus::Joining,
-            disconnected_since: None,
-            version: 0,
-            missing_since: None,
-            ready: false,
-            markers: Vec::new(),
-            fits: BTreeMap::new(),
-            drain: None,
-            slots: BTreeMap::new(),
-            wake_at: None,
-        }
-    }
-
-    /// The name that people know it by.
-    pub fn label(&self) -> &str {
-        self.instance_id.as_ref().map_or(self.arn.name(), InstanceId::as_str)
-    }
-
-    /// Whether it should have daemons.
-    pub fn is_active(&self) -> bool {
-        self.status == HostStatus::Active && self.drain.is_none()
-    }
-
-    /// Whether `daemon` is for this host. `None` until ECS has said.
-    pub fn suits(&self, daemon: &Daemon) -> Option<bool> {
-        daemon.filter.as_ref().map_or(Some(true), |filter| self.fits.get(&filter.id).copied())
-    }
-
-    /// Whether ECS can start and stop tasks on it now.
-    pub fn is_reachable(&self) -> bool {
-        self.is_active() && self.disconnected_since.is_none()
-    }
-
-    /// A daemon that `daemon` waits for here.
-    pub fn unmet_need<'a>(&self, daemon: &'a Daemon) -> Option<&'a String> {
-        daemon.needs.iter().find(|need| self.slots.get(*need).is_some_and(|slot| !slot.is_ready()))
-    }
-
-    /// Names the daemons that may still have a task here.
-    pub fn daemons_left(&self) -> Vec<String> {
-        let left = self.slots.iter().filter(|(_, slot)| slot.is_taken());
-        left.map(|(name, _)| format!("the daemon {name}")).collect()
-    }
-
-    /// The slot for `daemon`, where the host should have one.
-    pub fn desired(&self, daemon: &Daemon) -> Option<&Slot> {
-        self.slots
-            .get(&daemon.name)
-            .filter(|_| self.is_active() && self.suits(daemon) != Some(false))
-    }
-}
-
 impl Slot {
     pub fn occupant(&self) -> Option<&Occupant> {
         if let SlotState::Filled(occupant) = &self.state { Some(occupant) } else { None }
@@ -186,6 +108,21 @@ impl Slot {
     /// goes for one in a row, or a rollout might never end.
     pub fn awaits_first_answer(&self) -> bool {
         matches!(self.state, SlotState::Claimed(_)) && self.refusals == 0
+    }
+
+    /// Whether `task` is the one that it has.
+    pub fn holds(&self, task: &TaskArn) -> bool {
+        self.occupant().is_some_and(|occupant| occupant.task == *task)
+    }
+
+    /// Whether `task` is one that it had, whatever a stale read may say.
+    pub fn has_outlived(&self, task: &TaskArn) -> bool {
+        self.ended.iter().any(|id| id == task.name())
+    }
+
+    /// Whether it has a task that gatepost has decided to stop.
+    pub fn is_condemned(&self) -> bool {
+        self.occupant().is_some_and(|occupant| occupant.stop.is_some())
     }
 
     pub fn report(&mut self, reason: String, now: Timestamp) {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::ledger::Ledger;
-use super::record::{Daemon, Filter};
-use super::revision::Revision;
-use super::seen::Hints;
-use super::slot::{HostRecord, Slot};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
+use crate::daemon::ledger::Ledger;
+use crate::daemon::record::{Daemon, Filter, HostRecord, Revision, Slot};
+use crate::daemon::seen::Hints;
 use crate::model::{ClusterArn, Fault, HostArn, TaskArn, clip, printable};
 use crate::ports::Stored;
 
@@ -88,7 +86,7 @@ pub async fn refresh_service(
     }
     if *daemon != before {
         // After a conflict, the next sweep does this.
-        let _either = cx.table.commit(vec![stored.put()]).await?;
+        cx.table.offer([stored.put()]).await?;
     }
     Ok(())
 }
