@@ -4,16 +4,21 @@ use aws_sdk_ecs::types as sdk;
 
 use super::{Ecs, only_missing};
 use crate::aws::fault::OrFault;
-use crate::model::{ClusterArn, Error, Fault};
+use crate::model::{ClusterArn, Error, Fault, Observed};
 
 impl Ecs {
-    /// Refuses a cluster that is not ACTIVE, and gives the names of its capacity providers.
-    pub async fn require_cluster(&self, cluster: &ClusterArn) -> Result<Vec<String>, Error> {
+    /// The names of an ACTIVE cluster's capacity providers.
+    pub async fn providers(&self, cluster: &ClusterArn) -> Observed<Vec<String>> {
         let request = self.client.describe_clusters().clusters(cluster.as_str());
         let answer = request.send().await.or_fault("DescribeClusters")?;
         only_missing("DescribeClusters", answer.failures())?;
         let active = answer.clusters().iter().find(|found| found.status() == Some("ACTIVE"));
-        active.map(|found| found.capacity_providers().to_vec()).ok_or_else(|| {
+        Ok(active.map(|found| found.capacity_providers().to_vec()))
+    }
+
+    /// As [`Self::providers`], but refuses a cluster that is not ACTIVE.
+    pub async fn require_cluster(&self, cluster: &ClusterArn) -> Result<Vec<String>, Error> {
+        self.providers(cluster).await?.ok_or_else(|| {
             Error::not_found(format!("Cluster: there is no active cluster {}", cluster.name()))
         })
     }

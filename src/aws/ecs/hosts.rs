@@ -26,15 +26,15 @@ impl Ecs {
         Ok(Page { items, next: answer.next_token })
     }
 
-    pub async fn matching_hosts(
+    pub async fn list_hosts(
         &self,
         cluster: &ClusterArn,
-        filter: &str,
+        filter: Option<&str>,
     ) -> Result<Vec<HostArn>, Fault> {
-        let mut page = self.host_page(cluster, Some(filter), None).await?;
+        let mut page = self.host_page(cluster, filter, None).await?;
         let mut arns = page.items;
         while page.next.is_some() {
-            page = self.host_page(cluster, Some(filter), page.next).await?;
+            page = self.host_page(cluster, filter, page.next).await?;
             arns.append(&mut page.items);
         }
         Ok(arns)
@@ -52,7 +52,7 @@ impl Ecs {
         for instances in instances.chunks(40) {
             let among = format!("ec2InstanceId in [{}]", listed(instances));
             let query = filter.map_or(among.clone(), |filter| format!("{among} and ({filter})"));
-            arns.extend(self.matching_hosts(cluster, &query).await?);
+            arns.extend(self.list_hosts(cluster, Some(&query)).await?);
         }
         Ok(arns)
     }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use aws_config::SdkConfig;
 use aws_sdk_autoscaling::types::Filter;
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::{ManagedScalingStatus, SchedulingStrategy};
+use aws_sdk_ecs::types::SchedulingStrategy;
 
 use super::finding::{Finding, Verdict, or_unread};
 use super::rules::cluster::{self as rules, Group, Hook, Service};
+use crate::aws::ecs::Ecs;
 use crate::aws::fault::OrFault;
 use crate::cli::answers::Cluster;
 use crate::cli::failure::Failure;
@@ -22,17 +23,18 @@ pub async fn check(
     arn: &ClusterArn,
     status: Result<&Cluster, &Failure>,
 ) -> Vec<Finding> {
-    let (ecs, name) = (Client::new(sdk), arn.name());
+    let (ecs, name) = (Ecs::new(sdk), arn.name());
     let title = |check: &str| format!("{name} {check}");
-    let providers = match capacity_providers(&ecs, arn).await {
+    let providers = match ecs.providers(arn).await {
         Ok(Some(providers)) => providers,
         Ok(None) => return vec![rules::no_cluster(name)],
         Err(fault) => return vec![Finding::unread(name, &fault)],
     };
-    let (check, read) = (title("hosts"), agents(&ecs, arn).await);
+    let hosts = async { ecs.hosts(arn, &ecs.list_hosts(arn, None).await?).await };
+    let (check, read) = (title("hosts"), hosts.await);
     let mut findings = or_unread(&check, read.map(|it| rules::hosts(&check, &it)));
     let hook = format!("{}-hook", session.global.stack);
-    let (check, read) = (title("services"), services(&ecs, arn, &hook).await);
+    let (check, read) = (title("services"), services(&Client::new(sdk), arn, &hook).await);
     findings.extend(or_unread(&check, read.map(|it| rules::services(&check, &it))));
     let status = match status {
         Ok(status) => status,
@@ -45,50 +47,11 @@ pub async fn check(
     let command = |words: &[&str]| session.command(words);
     findings.extend(rules::locks(&title("locks"), status, command));
     findings.extend(rules::daemons(&title("daemons"), name, status, command));
-    let (check, read) = (title("scaling"), managed_scaling(&ecs, providers).await);
+    let (check, read) = (title("scaling"), ecs.scaling_providers(providers).await);
     findings.extend(or_unread(&check, read.map(|it| vec![rules::scaling(&check, &it, status)])));
     let (check, read) = (title("hooks"), groups(sdk, name, status).await);
     findings.extend(or_unread(&check, read.map(|it| rules::groups(&check, arn, &it, status))));
     findings
-}
-
-/// `None` unless the cluster is ACTIVE.
-async fn capacity_providers(ecs: &Client, arn: &ClusterArn) -> Result<Option<Vec<String>>, Fault> {
-    let answer = ecs.describe_clusters().clusters(arn.as_str()).send().await;
-    let answer = answer.or_fault("DescribeClusters")?;
-    let active = answer.clusters().iter().find(|cluster| cluster.status() == Some("ACTIVE"));
-    Ok(active.map(|cluster| cluster.capacity_providers().to_vec()))
-}
-
-/// Those of `providers` that have it.
-async fn managed_scaling(ecs: &Client, providers: Vec<String>) -> Result<Vec<String>, Fault> {
-    let mut managed = Vec::new();
-    // A page holds ten.
-    for names in providers.chunks(10) {
-        let request = ecs.describe_capacity_providers().set_capacity_providers(Some(names.into()));
-        let answer = request.send().await.or_fault("DescribeCapacityProviders")?;
-        managed.extend(answer.capacity_providers().iter().filter_map(|provider| {
-            let status = provider.auto_scaling_group_provider()?.managed_scaling()?.status()?;
-            provider.name.clone().filter(|_| *status == ManagedScalingStatus::Enabled)
-        }));
-    }
-    Ok(managed)
-}
-
-/// Each host's name, and whether its agent is connected.
-async fn agents(ecs: &Client, arn: &ClusterArn) -> Result<Vec<(String, bool)>, Fault> {
-    let listing = ecs.list_container_instances().cluster(arn.as_str()).into_paginator().items();
-    let arns: Vec<_> = listing.send().try_collect().await.or_fault("ListContainerInstances")?;
-    let mut agents = Vec::new();
-    for arns in arns.chunks(100) {
-        let request = ecs.describe_container_instances().cluster(arn.as_str());
-        let answer = request.set_container_instances(Some(arns.into())).send().await;
-        for host in answer.or_fault("DescribeContainerInstances")?.container_instances() {
-            let name = host.ec2_instance_id().or(host.container_instance_arn()).unwrap_or_default();
-            agents.push((name.to_owned(), host.agent_connected()));
-        }
-    }
-    Ok(agents)
 }
 
 async fn services(ecs: &Client, arn: &ClusterArn, hook: &str) -> Result<Vec<Service>, Fault> {

@@ -137,9 +137,9 @@ impl Observer<'_> {
     async fn read_fits(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
         let filters: BTreeSet<&Filter> =
             self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref()).collect();
-        for Filter { id, expression } in filters {
-            for (fits, query) in [(true, expression.clone()), (false, format!("not({expression})"))]
-            {
+        for filter in filters {
+            for fits in [true, false] {
+                let (id, query) = (&filter.id, filter.query(fits));
                 let in_doubt = looks.iter().filter(|(record, seen)| {
                     !seen.fits.contains_key(id) && (seen.refit || !record.fits.contains_key(id))
                 });

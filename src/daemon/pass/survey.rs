@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::daemon::ledger::Ledger;
 use crate::daemon::record::{Daemon, Filter, HostRecord, Revision, Slot};
 use crate::daemon::seen::Hints;
-use crate::model::{ClusterArn, Fault, HostArn, TaskArn, clip, printable};
+use crate::model::{ClusterArn, Fault, TaskArn, clip, printable};
 use crate::ports::Stored;
 
 /// The hosts that have a task of `daemon` that their record does not name.
@@ -44,18 +44,20 @@ pub async fn strays(
     Ok(hints)
 }
 
-/// The hosts whose record says otherwise than ECS's list of those that match.
+/// The hosts of which ECS says otherwise than their record, as to whether they fit `filter`.
 pub async fn misfits(
     cx: &Context,
     cluster: &ClusterArn,
     hosts: &[HostRecord],
     filter: &Filter,
 ) -> Result<Hints, Fault> {
-    let listed = cx.ecs.matching_hosts(cluster, &filter.expression).await?;
-    let listed: BTreeSet<HostArn> = listed.into_iter().collect();
+    let on_record = |host: &HostRecord| host.fits.get(&filter.id).copied();
+    // Either side tells as much, and the smaller takes fewer pages.
+    let side = 2 * hosts.iter().filter(|host| on_record(host) == Some(true)).count() <= hosts.len();
+    let listed = BTreeSet::from_iter(cx.ecs.list_hosts(cluster, Some(&filter.query(side))).await?);
     let mut hints = Hints::default();
     for host in hosts {
-        if host.fits.get(&filter.id).is_some_and(|fits| *fits != listed.contains(&host.arn)) {
+        if on_record(host).is_some_and(|fits| (fits == side) != listed.contains(&host.arn)) {
             hints.reread(host.arn.clone()).refit = true;
         }
     }

@@ -56,6 +56,11 @@ impl Filter {
         (!expression.is_empty())
             .then(|| Self { id: digest(&expression)[..12].to_owned(), expression })
     }
+
+    /// The query for the hosts that fit it, or for those that do not.
+    pub fn query(&self, fits: bool) -> String {
+        if fits { self.expression.clone() } else { format!("not({})", self.expression) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -37,23 +37,43 @@ async fn only_hosts_that_match_where_and_the_definition_get_a_task_and_the_rest_
 
 #[tokio::test(start_paused = true)]
 async fn a_host_gains_and_loses_the_daemon_with_its_attributes_but_never_through_a_failed_read() {
-    let world = World::new();
-    let (had, gets) = (add_host(&world, &["gpu"]), &world.hosts[0]);
-    world.roll_out(json!({"Where": GPU})).await;
-    world.sim.inject(Fault::throttle("ListContainerInstances"));
-    world.ecs("DeleteAttributes", json!({"attributes": [{"name": "gpu", "targetId": had}]}));
-    world.ecs(
-        "PutAttributes",
-        json!({"attributes": [{"name": "gpu", "value": "yes", "targetId": gets}]}),
-    );
-    pass(200).await;
-    assert_eq!((world.count("StopTask"), world.count("StartTask")), (0, 1));
+    // A sweep lists the hosts that match or the others, whichever are fewer.
+    for matching in [1, 5] {
+        let world = World::new();
+        let hosts: Vec<_> = (0..matching).map(|_| add_host(&world, &["gpu"])).collect();
+        let (had, gets) = (&hosts[0], &world.hosts[0]);
+        world.roll_out(json!({"Where": GPU})).await;
+        world.sim.inject(Fault::throttle("ListContainerInstances"));
+        world.ecs("DeleteAttributes", json!({"attributes": [{"name": "gpu", "targetId": had}]}));
+        let gpu = json!({"name": "gpu", "value": "yes", "targetId": gets});
+        world.ecs("PutAttributes", json!({"attributes": [gpu]}));
+        pass(200).await;
+        assert_eq!((world.count("StopTask"), world.count("StartTask")), (0, 1));
 
-    world.sim.clear_faults();
-    pass(200).await;
-    assert_eq!((world.alive(&had).len(), world.alive(gets).len()), (0, 1));
-    assert_eq!(world.sim.attribute_history(&had, "gatepost.ready").len(), 1);
-    world.finish().await;
+        world.sim.clear_faults();
+        pass(200).await;
+        assert_eq!((world.alive(had).len(), world.alive(gets).len()), (0, 1));
+        assert_eq!(world.sim.attribute_history(had, "gatepost.ready").len(), 1);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sweep_lists_the_smaller_side_of_a_filter() {
+    for (matching, listed) in [(1, 1), (7, 3)] {
+        let world = World::new();
+        (0..matching).for_each(|_| drop(add_host(&world, &["gpu"])));
+        world.roll_out(json!({"Where": GPU})).await;
+        world.sim.clear_calls();
+        pass(120).await;
+
+        let mut calls = world.sim.calls_to("ListContainerInstances");
+        calls.retain(|call| call.request.get("filter").is_some());
+        let sizes = calls
+            .into_iter()
+            .map(|call| call.reply.unwrap()["containerInstanceArns"].as_array().unwrap().len());
+        assert_eq!(sizes.collect::<Vec<_>>(), [listed; 2]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,10 +1,12 @@
 //! Judging a cluster.
 
+use std::fmt::Display;
+
 use crate::cli::answers::{Cluster, Rollout};
 use crate::cli::doctor::finding::{Finding, or_ok};
 use crate::cli::session::shell;
 use crate::cli::view::counted;
-use crate::model::{self, CLUSTER_TAG, ClusterArn, listed};
+use crate::model::{self, CLUSTER_TAG, ClusterArn, Host, InstanceId, listed};
 
 const MOST_NAMED: usize = 10;
 
@@ -33,13 +35,16 @@ pub fn no_cluster(name: &str) -> Finding {
     Finding::problem(name, "there is no such active cluster", fix)
 }
 
-pub fn hosts(check: &str, agents: &[(String, bool)]) -> Vec<Finding> {
-    let cut_off = some_of(agents.iter().filter(|(_, connected)| !connected).map(|(name, _)| name));
+pub fn hosts(check: &str, hosts: &[Host]) -> Vec<Finding> {
+    let cut_off = hosts.iter().filter(|host| !host.agent_connected);
+    let cut_off = some_of(
+        cut_off.map(|host| host.instance_id.as_ref().map_or(host.arn.as_str(), InstanceId::as_str)),
+    );
     let wrong = cut_off.map(|hosts| {
         let fix = "If that lasts, restart the agent or replace the host: no task can start there.";
         Finding::warning(check, format!("the ECS agent is disconnected on {hosts}"), fix)
     });
-    or_ok(check, wrong, format!("{}, and no disconnected agent", counted(agents.len(), "host")))
+    or_ok(check, wrong, format!("{}, and no disconnected agent", counted(hosts.len(), "host")))
 }
 
 pub fn services(check: &str, services: &[Service]) -> Vec<Finding> {
@@ -176,7 +181,7 @@ fn hook_flaw(arn: &ClusterArn, name: &str, hooks: &[Hook]) -> Option<String> {
 }
 
 /// A list that is short enough to read, or nothing if there is nothing to list.
-fn some_of<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<String> {
+fn some_of(names: impl IntoIterator<Item = impl Display>) -> Option<String> {
     let names: Vec<_> = names.into_iter().collect();
     match names.len() {
         0 => None,
