@@ -132,15 +132,16 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Draft>, String> {
     Ok((1..).zip(documents).map(draft).collect())
 }
 
-/// All of the specs, or the problems of all. `allow` says why a kind will not do.
+/// All of the specs, or the problems of all. `admit` says why a spec will not do for the command, and
+/// may first change it.
 pub fn check(
     drafts: Vec<Draft>,
-    allow: impl Fn(Kind) -> Result<(), &'static str>,
+    admit: impl Fn(Kind, &mut Input) -> Result<(), &'static str>,
 ) -> Outcome<Vec<Spec>> {
     let (mut specs, mut complaints) = (Vec::new(), Vec::new());
     let mut first_seen = BTreeMap::new();
     for draft in drafts {
-        match understand(draft, &allow) {
+        match understand(draft, &admit) {
             Ok(spec) => specs.push(spec),
             Err(complaint) => complaints.push(complaint),
         }
@@ -157,11 +158,18 @@ pub fn check(
 
 fn understand(
     Draft { origin, mut input }: Draft,
-    allow: impl Fn(Kind) -> Result<(), &'static str>,
+    admit: impl Fn(Kind, &mut Input) -> Result<(), &'static str>,
 ) -> Result<Spec, String> {
     let refuse = |problems: Problems| at(&origin, &problems.to_string());
-    let kind = take_kind(&mut input).map_err(|why| refuse(Problems::one("Kind", &why)))?;
-    allow(kind).map_err(|why| format!("{origin}: is a {kind}; {why}"))?;
+    let told = take_kind(&mut input).map_err(|why| refuse(Problems::one("Kind", &why)))?;
+    let kind = told.unwrap_or(Kind::Release);
+    // It may have been meant for a daemon.
+    let guess = if told.is_none() && !origin.is_empty() {
+        " (it has no Name, as a daemon would)"
+    } else {
+        ""
+    };
+    admit(kind, &mut input).map_err(|why| format!("{origin}: is a {kind}{guess}; {why}"))?;
     let value = match kind {
         Kind::Release => spec::understand::<ReleaseSpec>(&input).map(|(_, keys)| keys),
         Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| keys),
@@ -169,35 +177,34 @@ fn understand(
     };
     let value = value.map_err(|problems| {
         let subject = if origin.is_empty() { "this" } else { &origin };
-        format!("{subject} is not a valid {kind}\n{}", refuse(problems))
+        format!("{subject} is not a valid {kind}{guess}\n{}", refuse(problems))
     })?;
     Ok(Spec { origin, kind, value })
 }
 
-fn take_kind(input: &mut Input) -> Result<Kind, String> {
+/// `None` if no key tells.
+fn take_kind(input: &mut Input) -> Result<Option<Kind>, String> {
     let stated = input.take("Kind");
     if !input.take("Kind").is_absent() {
         return Err("is given twice".into());
     }
     if !stated.is_absent() {
         let word = stated.text().ok_or("must be Release, Daemon or Fleet")?;
-        return Ok(match spec::choose(word, &["Release", "Daemon", "Fleet"])? {
+        return Ok(Some(match spec::choose(word, &["Release", "Daemon", "Fleet"])? {
             "Daemon" => Kind::Daemon,
             "Fleet" => Kind::Fleet,
             _ => Kind::Release,
-        });
+        }));
     }
     // Several keys for each, so that a spec that lacks or misspells one is still read as meant.
+    let telling: [(Kind, &[&str]); 4] = [
+        (Kind::Release, &["Services", "Steps"]),
+        (Kind::Daemon, &["Name", "Rollout", "Needs", "Where", "Required"]),
+        (Kind::Fleet, &["AutoScalingGroup", "LaunchTimeout", "OnLaunchTimeout", "DrainTimeout"]),
+        (Kind::Release, &["Image", "Lock", "Version", "After", "LaunchLike"]),
+    ];
     let has = |keys: &[&str]| keys.iter().any(|key| input.get(key).is_some());
-    Ok(if has(&["Services", "Steps"]) {
-        Kind::Release
-    } else if has(&["Name", "Rollout", "Needs", "Where", "Required"]) {
-        Kind::Daemon
-    } else if has(&["AutoScalingGroup", "LaunchTimeout", "OnLaunchTimeout", "DrainTimeout"]) {
-        Kind::Fleet
-    } else {
-        Kind::Release
-    })
+    Ok(telling.into_iter().find_map(|(kind, keys)| has(keys).then_some(kind)))
 }
 
 /// Each line of `problems`, after its origin. A spec that was made from flags has none.

@@ -74,6 +74,23 @@ fn a_dry_run_and_a_refused_request_start_nothing() {
 }
 
 #[test]
+fn a_command_that_no_step_would_run_is_refused() {
+    let sandbox = Sandbox::start();
+    let deploy = |steps| {
+        sandbox
+            .command("deploy - --dry-run -- seed")
+            .feed(format!("{GATE}Services: [web]\n{steps}\n"))
+    };
+
+    for steps in ["Steps: []", "Steps: [{Name: a, Command: [migrate]}]"] {
+        deploy(steps).exits(2).complains(&["none of its steps would run it"]);
+    }
+    for steps in ["Command: [migrate]", "Steps: [{Name: a}]", "Steps: []\nAfter: [{Name: a}]"] {
+        deploy(steps).exits(0).says(&["run step"]);
+    }
+}
+
+#[test]
 fn bad_usage_exits_with_2_before_it_needs_an_account() {
     for (line, complaint) in [
         (DEPLOY, "after --, or else --no-steps"),

@@ -13,7 +13,7 @@ use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
 
 pub fn specs(file: &Path) -> Outcome<Vec<(Target, Spec)>> {
-    let specs = files::check(files::read(file)?, |kind| match kind {
+    let specs = files::check(files::read(file)?, |kind, _| match kind {
         Kind::Release => Err("run it with gatepost deploy"),
         Kind::Daemon | Kind::Fleet => Ok(()),
     })?;

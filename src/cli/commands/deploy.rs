@@ -12,7 +12,7 @@ use crate::cli::view::{self, Line};
 use crate::spec::Input;
 
 pub fn specs(args: &Deploy) -> Outcome<Vec<Spec>> {
-    let mut drafts = match &args.file {
+    let drafts = match &args.file {
         Some(file) => files::read(file)?,
         None => vec![Draft { origin: String::new(), input: Input::Map(Vec::new()) }],
     };
@@ -22,13 +22,25 @@ pub fn specs(args: &Deploy) -> Outcome<Vec<Spec>> {
     if args.file.is_none() && args.services.is_empty() && args.task_definition.is_none() {
         return Err(Failure::usage("give --service and --image, or else --task-definition"));
     }
-    for draft in &mut drafts {
-        overlay(args, &mut draft.input);
-    }
-    files::check(drafts, |kind| match kind {
-        Kind::Release => Ok(()),
-        Kind::Daemon | Kind::Fleet => Err("put it with gatepost apply"),
+    files::check(drafts, |kind, spec| {
+        if kind != Kind::Release {
+            return Err("put it with gatepost apply");
+        }
+        overlay(args, spec);
+        if args.command.is_empty() || uses_default_command(spec) {
+            return Ok(());
+        }
+        Err("the command after -- is only the steps' default, and none of its steps would run it")
     })
+}
+
+fn uses_default_command(spec: &Input) -> bool {
+    let lacks_own = |step: &Input| step.get("Command").is_none();
+    let any_lacks_own = |steps: &Input| match steps {
+        Input::List(steps) => steps.iter().any(lacks_own),
+        step => lacks_own(step),
+    };
+    spec.get("Steps").is_none_or(any_lacks_own) || spec.get("After").is_some_and(any_lacks_own)
 }
 
 fn overlay(args: &Deploy, spec: &mut Input) {
@@ -52,10 +64,6 @@ fn overlay(args: &Deploy, spec: &mut Input) {
         ("After", none()),
         ("Command", list(&args.command)),
     ];
-    // Or `--service` would make a release of a daemon's file, and a list of baffling problems.
-    if spec.get("Name").is_some() && spec.get("Services").or(spec.get("Steps")).is_none() {
-        return;
-    }
     for (key, value) in flags {
         let Some(value) = value else { continue };
         spec.take(key);

@@ -16,7 +16,7 @@ use crate::spec::editor;
 pub fn validate(screen: &Screen, paths: &[PathBuf]) -> Outcome {
     let mut complaints = Vec::new();
     for path in paths {
-        match files::read(path).and_then(|drafts| files::check(drafts, |_| Ok(()))) {
+        match files::read(path).and_then(|drafts| files::check(drafts, |_, _| Ok(()))) {
             Ok(specs) => {
                 for Spec { origin, kind, mut value } in specs {
                     value["Kind"] = format!("{kind:?}").into();
