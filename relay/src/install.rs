@@ -8,6 +8,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use crate::failure::{Failure, quoted};
 
 const NAME: &str = "gatepost-relay";
@@ -38,27 +40,11 @@ fn create_directory(directory: &Path) -> io::Result<()> {
 }
 
 fn copy_into(directory: &Path, binary: &mut File) -> io::Result<()> {
-    let (draft, file) = create_draft(directory)?;
-    fill(file, binary).and_then(|()| fs::rename(&draft, directory.join(NAME))).inspect_err(|_| {
-        let _ = fs::remove_file(&draft);
-    })
-}
-
-/// Takes the first free name. A process id would not be unique: each container has a PID 1.
-fn create_draft(directory: &Path) -> io::Result<(PathBuf, File)> {
-    let mut attempt = 0_u64;
-    loop {
-        let path = directory.join(format!(".{NAME}.{attempt}"));
-        match File::create_new(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
-            created => return created.map(|file| (path, file)),
-        }
-    }
-}
-
-/// Closes the draft too, since Linux will not run a file that is open for writing.
-fn fill(mut draft: File, binary: &mut File) -> io::Result<()> {
-    io::copy(binary, &mut draft)?;
-    draft.set_permissions(Permissions::from_mode(MODE))?;
-    draft.sync_all()
+    let (mut file, draft) = NamedTempFile::new_in(directory)?.into_parts();
+    io::copy(binary, &mut file)?;
+    file.set_permissions(Permissions::from_mode(MODE))?;
+    file.sync_all()?;
+    // Linux will not run a file that is open for writing.
+    drop(file);
+    Ok(draft.persist(directory.join(NAME))?)
 }
