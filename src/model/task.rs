@@ -43,6 +43,30 @@ impl Task {
     }
 }
 
+#[cfg(test)]
+impl Task {
+    /// A task of which nothing else is known.
+    pub(crate) fn example(arn: &str, status: TaskStatus) -> Self {
+        Self {
+            arn: arn.into(),
+            cluster: "prod".into(),
+            definition: "app:1".into(),
+            host: None,
+            group: String::new(),
+            started_by: String::new(),
+            status,
+            health: Health::Unknown,
+            stop_code: None,
+            stop_reason: None,
+            created_at: None,
+            started_at: None,
+            containers: Vec::new(),
+            volume: None,
+            version: 1,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskStatus {
     Starting,

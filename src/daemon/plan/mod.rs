@@ -4,4 +4,6 @@ mod drain;
 pub mod hold;
 pub mod host;
 pub mod rollout;
+#[cfg(test)]
+mod tests;
 mod track;

@@ -95,3 +95,33 @@ fn classify(
         Intent::Apply | Intent::RollBack { .. } | Intent::Delete { .. } => Intent::Apply,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_recent_swap_of_a_forward_request_is_a_rollback() {
+        let undo = |id: &str| Intent::RollBack { abandoned: id.into() };
+        let change = |(old, new): (&str, &str)| (old.to_owned(), new.to_owned());
+        for (rule, intent, before, now, days, expected) in [
+            ("a swap", Intent::Apply, ("a", "b"), ("b", "a"), 0, undo("last")),
+            ("a step further", Intent::Apply, ("a", "b"), ("b", "c"), 0, Intent::Apply),
+            ("a swap long after", Intent::Apply, ("a", "b"), ("b", "a"), 80, Intent::Apply),
+            ("no change, twice", Intent::Apply, ("a", "a"), ("a", "a"), 0, Intent::Apply),
+            ("a retry after a rollback", undo("first"), ("b", "a"), ("a", "b"), 0, Intent::Apply),
+            ("a rollback, continued", undo("first"), ("b", "a"), ("b", "a"), 0, undo("first")),
+        ] {
+            let received_at = Timestamp::UNIX_EPOCH;
+            let last = Entry {
+                id: "last".into(),
+                received_at,
+                change: change(before),
+                intent,
+                baseline: None,
+            };
+            let at = received_at + Duration::from_hours(24 * days);
+            assert_eq!(classify(Action::Update, &change(now), Some(&last), at), expected, "{rule}");
+        }
+    }
+}

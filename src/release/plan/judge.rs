@@ -80,3 +80,71 @@ pub fn cause_may_pass(reason: &str) -> bool {
     let reason = reason.strip_prefix("You've reached the ").unwrap_or(reason);
     PASSING.iter().any(|opening| reason.starts_with(opening))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Container, Environment, TaskStatus};
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+    const EXITED: Option<&str> = Some("EssentialContainerExited");
+    const UNSTARTED: Option<&str> = Some("TaskFailedToStart");
+
+    /// A stopped task whose sidecar, listed first, exited with 0.
+    fn stopped(stop_code: Option<&str>, exit_code: Option<i32>) -> Task {
+        let container =
+            |name: &str, exit_code| Container { name: name.into(), exit_code, reason: None };
+        Task {
+            stop_code: stop_code.map(str::to_owned),
+            containers: vec![container("sidecar", Some(0)), container("app", exit_code)],
+            ..Task::example("task", TaskStatus::Stopped)
+        }
+    }
+
+    fn judged(task: &Task) -> Judgement {
+        let (container, environment) = ("app".into(), Environment::default());
+        judge(
+            task,
+            &Overrides { container, command: None, environment, cpu: None, memory: None },
+            NOW,
+        )
+    }
+
+    #[test]
+    fn only_a_zero_that_stopped_the_task_is_a_pass() {
+        let [failed, interrupted] = [Code::StepFailed, Code::StepInterrupted].map(Verdict::Failed);
+        for (stop_code, exit_code, verdict) in [
+            (EXITED, Some(0), Verdict::Passed),
+            (EXITED, Some(1), failed),
+            (EXITED, None, interrupted),
+            (None, Some(0), interrupted),
+            (None, Some(137), failed),
+            (UNSTARTED, Some(0), interrupted),
+            (UNSTARTED, None, interrupted),
+            (Some("UserInitiated"), Some(0), interrupted),
+            (Some("SpotInterruption"), Some(143), interrupted),
+            (Some("ANewerCode"), Some(0), interrupted),
+        ] {
+            let judgement =
+                judged(&Task { started_at: Some(NOW), ..stopped(stop_code, exit_code) });
+            let Judgement::Ran(outcome) = judgement else { panic!("{judgement:?}") };
+            assert_eq!(outcome.verdict, verdict, "{stop_code:?} {exit_code:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_task_that_never_ran_for_a_cause_that_may_pass_is_worth_another_attempt() {
+        for (stop_code, exit_code, reason, expected) in [
+            (UNSTARTED, None, "TaskFailedToStart: RESOURCE:MEMORY", true),
+            (UNSTARTED, None, "You've reached the limit on the number of tasks", true),
+            (UNSTARTED, None, "CannotPullContainerError: repo/AGENT not found", false),
+            (UNSTARTED, Some(1), "RESOURCE:MEMORY", false),
+            (None, None, "RESOURCE:MEMORY", false),
+            (Some("UserInitiated"), None, "RESOURCE:MEMORY", false),
+        ] {
+            let task = Task { stop_reason: Some(reason.into()), ..stopped(stop_code, exit_code) };
+            let retried = matches!(judged(&task), Judgement::NeverRan { may_pass: true, .. });
+            assert_eq!(retried, expected, "{stop_code:?} {exit_code:?} {reason}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+use super::*;
+use crate::daemon::fleet::{self, Fleet};
+use crate::daemon::plan::hold::{Next, plan};
+use crate::daemon::record::Hold;
+use crate::model::Hook::{Launch, Terminate};
+use crate::model::{Action, Hook, HookResult, Sighting};
+
+fn fleet(phase: fleet::Phase) -> Fleet {
+    Fleet {
+        group: "hosts".into(),
+        launch_timeout: Seconds(600),
+        on_launch_timeout: HookResult::Abandon,
+        drain_timeout: Seconds(900),
+        phase,
+        lease: None,
+        tenure: Tenure::default(),
+    }
+}
+
+fn action(hook: Hook, token: Option<&str>) -> Action {
+    Action { group: "hosts".into(), instance: "i-1".into(), hook, token: token.map(str::to_owned) }
+}
+
+fn hold(hook: Hook, token: &str, since: u64, heartbeat: u64) -> Hold {
+    Hold {
+        action: action(hook, Some(token)),
+        since: ago(since),
+        heartbeat_at: ago(heartbeat),
+        serves: true,
+    }
+}
+
+fn sighting(hook: Hook, token: Option<&str>, idle: bool) -> Sighting {
+    Sighting { action: action(hook, token), idle: Some(idle), is_new: false }
+}
+
+#[test]
+fn only_a_launch_that_was_lately_confirmed_is_believed_without_a_heartbeat() {
+    let confirm = |hook, token, since| Next::Confirm(hold(hook, token, since, 0));
+    let steady = fleet(fleet::Phase::Steady);
+    for (rule, hook, token, heartbeat, expected) in [
+        ("a launch", Launch, Some("t"), 299, (true, Next::Trust)),
+        ("one due a heartbeat", Launch, None, 300, (true, confirm(Launch, "t", 700))),
+        ("one after an outage", Launch, None, 600, (true, confirm(Launch, "t", 0))),
+        ("another action", Launch, Some("u"), 1, (false, confirm(Launch, "u", 0))),
+        ("a termination", Terminate, Some("t"), 1, (true, confirm(Terminate, "t", 700))),
+    ] {
+        let stored = hold(hook, "t", 700, heartbeat);
+        let plan = plan(&sighting(hook, token, false), Some(&stored), Some(&steady), NOW);
+        assert_eq!((plan.owns_record, plan.next), expected, "{rule}");
+    }
+}
+
+#[test]
+fn an_instance_with_nothing_to_wait_for_is_let_go() {
+    let [steady, leaving] = &[fleet::Phase::Steady, fleet::Phase::Deleting].map(fleet);
+    let served = &hold(Launch, "t", 1, 1);
+    for (rule, hook, idle, stored, fleet, expected) in [
+        ("no fleet", Terminate, false, None, None, true),
+        ("bound for a warm pool", Launch, true, None, Some(steady), true),
+        ("said to be, by a stale read", Launch, true, Some(served), Some(steady), false),
+        ("a launch in a leaving fleet", Launch, false, None, Some(leaving), true),
+        ("a termination in one", Terminate, false, None, Some(leaving), false),
+    ] {
+        let next = plan(&sighting(hook, None, idle), stored, fleet, NOW).next;
+        assert_eq!(next == Next::LetGo, expected, "{rule}");
+    }
+}
+
+#[test]
+fn a_failed_read_shortens_no_hold() {
+    let (abandon, go_on) = (Some(HookResult::Abandon), Some(HookResult::Continue));
+    for (hook, has_host, waited, expected) in [
+        (Launch, None, 599, None),
+        (Launch, Some(true), 600, abandon),
+        (Terminate, Some(false), 60, go_on),
+        (Terminate, None, 900, None),
+        (Terminate, None, 1200, go_on),
+        (Terminate, Some(true), 1200, None),
+    ] {
+        let verdict =
+            hold(hook, "t", waited, 0).overdue(&fleet(fleet::Phase::Steady), has_host, NOW);
+        assert_eq!(verdict, expected, "{hook:?} {has_host:?} {waited}");
+    }
+}
