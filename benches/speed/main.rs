@@ -10,6 +10,8 @@ mod report;
 mod rows;
 mod scene;
 mod stack;
+#[path = "../../tests/support/wire.rs"]
+mod wire;
 
 use std::process::ExitCode;
 

@@ -5,15 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_smithy_runtime_api::client::http::{
-    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector,
-    http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use gatepost::model::Fault;
 use gatepost::ports::{Commit, Item, Key, Ports, Query, Queue, Store, Write};
 use gatepost::sim::Sim;
 use tokio::time::{Instant, sleep};
+
+use crate::wire::intercept;
 
 /// Of every AWS call. Its effect comes halfway through.
 pub const LATENCY: Duration = Duration::from_millis(10);
@@ -83,10 +81,20 @@ impl Meter {
 
     pub fn wire(self: &Arc<Self>, sim: &Sim, trace: &Trace) -> SharedHttpClient {
         let (meter, sim, trace) = (self.clone(), sim.clone(), trace.clone());
-        http_client_fn(move |settings, components| {
-            let inner = sim.http_client().http_connector(settings, components);
-            let (meter, sim, trace) = (meter.clone(), sim.clone(), trace.clone());
-            SharedHttpConnector::new(Tap { meter, sim, trace, inner })
+        intercept(sim.http_client(), move |call| {
+            // The simulator's log would grow to gigabytes, and count as a sweep's memory.
+            sim.clear_calls();
+            let operation = call.operation();
+            if READS.contains(&operation.as_str()) {
+                meter.count_read();
+            }
+            if call.target().is_some_and(|target| target.contains("ContainerService")) {
+                *meter.usage().ecs.entry(operation.clone()).or_default() += 1;
+            } else {
+                meter.usage().other_calls += 1;
+            }
+            trace.lock().unwrap().insert(operation);
+            call.send()
         })
     }
 
@@ -96,39 +104,6 @@ impl Meter {
         recent.push_back(Instant::now());
         *most = recent.len().max(*most);
     }
-}
-
-#[derive(Debug)]
-struct Tap {
-    meter: Arc<Meter>,
-    sim: Sim,
-    trace: Trace,
-    inner: SharedHttpConnector,
-}
-
-impl HttpConnector for Tap {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        // The simulator's log would grow to gigabytes, and count as a sweep's memory.
-        self.sim.clear_calls();
-        let target = request.headers().get("x-amz-target").and_then(|it| it.split_once('.'));
-        let operation = target.map_or_else(|| action(&request), |(_, name)| name.to_owned());
-        if READS.contains(&operation.as_str()) {
-            self.meter.count_read();
-        }
-        if target.is_some_and(|(service, _)| service.contains("ContainerService")) {
-            *self.meter.usage().ecs.entry(operation.clone()).or_default() += 1;
-        } else {
-            self.meter.usage().other_calls += 1;
-        }
-        self.trace.lock().unwrap().insert(operation);
-        self.inner.call(request)
-    }
-}
-
-/// Auto Scaling names the operation in a form.
-fn action(request: &HttpRequest) -> String {
-    let mut form = form_urlencoded::parse(request.body().bytes().unwrap());
-    form.find(|(name, _)| name == "Action").unwrap().1.into_owned()
 }
 
 struct Metered {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Group, Options, Program, Sim};
+use gatepost::sim::{Options, Program, Sim};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -33,8 +33,7 @@ pub async fn account(hosts: usize) -> (Sim, Vec<String>) {
         }
         _ => None,
     });
-    let tags = [("gatepost:cluster".to_owned(), CLUSTER.to_owned())].into();
-    sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, ..Group::default() });
+    sim.add_group(GROUP, scenery::group());
     let instances = (0..hosts).map(|_| sim.launch_instance(GROUP, Some(Duration::ZERO))).collect();
     tokio::time::sleep(Duration::from_mins(1)).await;
     (sim, instances)

@@ -6,16 +6,15 @@ use std::time::Duration;
 use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
 use gatepost::cli::scenery::CLUSTER;
+use gatepost::model::Error;
 use gatepost::sim::Sim;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::meter::{LATENCY, Meter, Trace};
 
 const TEMPLATE: &str = include_str!("../../template.yaml");
-/// The controller's, and ample for the API's calls that do not wait.
-const FUNCTION_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Stack {
     pub sim: Sim,
@@ -45,7 +44,7 @@ impl Stack {
     }
 
     pub async fn api(&self, request: Value) -> Value {
-        self.api.invoke(Function::Api, &request).await.unwrap()
+        self.api.invoke(Function::Api, request).await.unwrap()
     }
 
     /// Asks the API as an onlooker, which takes no time and is not counted.
@@ -103,14 +102,13 @@ impl Environment {
         Self { app, local: local.clone(), meter: meter.clone(), trace }
     }
 
-    async fn invoke(&self, function: Function, payload: &Value) -> Result<Value, String> {
-        let (began, payload) = (Instant::now(), payload.to_string());
-        let deadline = self.local.sim.now() + FUNCTION_TIMEOUT;
-        let answer = timeout(FUNCTION_TIMEOUT, self.app.invoke(function, &payload, deadline)).await;
+    async fn invoke(&self, function: Function, payload: Value) -> Result<Value, Error> {
+        let began = Instant::now();
+        let answer = self.local.invoke_on(&self.app, function, &payload.to_string()).await;
         let mut usage = self.meter.usage();
         usage.invocations += 1;
         usage.function_time += began.elapsed();
-        answer.map_err(|late| late.to_string())?.map_err(|error| error.to_string())
+        answer
     }
 
     async fn serve(self, batch_size: usize) {
@@ -122,23 +120,14 @@ impl Environment {
                 self.local.queue.long_poll().await;
                 continue;
             }
-            let records = batch
-                .iter()
-                .map(|message| json!({"messageId": message.id.to_string(), "body": message.body}));
-            let payload = json!({"Records": records.collect::<Value>()});
-            let answer = self.invoke(Function::Controller, &payload).await;
+            self.local
+                .hand_over(&batch, |payload| self.invoke(Function::Controller, payload))
+                .await;
             let called = std::mem::take(&mut *self.trace.lock().unwrap());
             let mut usage = self.meter.usage();
             usage.messages += batch.len();
             if !called.is_empty() && batch.iter().any(|message| tells_of_a_stop(&message.body)) {
                 usage.upon_stop.extend(called);
-            }
-            let Ok(answer) = answer else { continue };
-            let failures = answer["batchItemFailures"].as_array().cloned().unwrap_or_default();
-            for message in batch {
-                if !failures.contains(&json!({"itemIdentifier": message.id.to_string()})) {
-                    self.local.queue.delete(&message);
-                }
             }
         }
     }

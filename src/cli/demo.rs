@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use super::local::Local;
 use super::scenery::{self, CLUSTER};
 use crate::app::Function;
-use crate::model::{CLUSTER_TAG, READY_ATTRIBUTE, elapsed, listed};
-use crate::sim::{Group, Host, Program, Sim, TaskRecord};
+use crate::model::{READY_ATTRIBUTE, elapsed, listed};
+use crate::sim::{Host, Program, Sim, TaskRecord};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -95,8 +95,7 @@ impl Demo<'_> {
     async fn tell_of_a_fleet(&mut self) -> Result {
         let sim = self.local.sim.clone();
         self.heading("A group scales out, and its new instance waits for the daemon")?;
-        let tags = [(CLUSTER_TAG.to_owned(), CLUSTER.to_owned())].into();
-        sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, ..Group::default() });
+        sim.add_group(GROUP, scenery::group());
         let spec = json!({"Cluster": CLUSTER, "AutoScalingGroup": GROUP});
         self.send(json!({"Action": "PutFleet", "Spec": spec, "Wait": true})).await?;
         let instance = sim.launch_instance(GROUP, Some(Duration::from_secs(20)));

@@ -16,7 +16,7 @@ use crate::app::{App, Function};
 use crate::config::Config;
 use crate::model::{Error, Hook};
 use crate::ports::Ports;
-use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, TokioClock};
+use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, Message, TokioClock};
 use crate::sim::{ACCOUNT, REGION, Sim};
 
 /// How often the event bus is looked at, and how long a message takes to reach an idle controller.
@@ -137,17 +137,25 @@ impl Local {
             self.queue.long_poll().await;
             return sleep(POLL).await;
         }
-        let records = batch
-            .iter()
-            .map(|message| json!({"messageId": message.id.to_string(), "body": message.body}));
-        let payload = json!({"Records": records.collect::<Value>()}).to_string();
-        let Ok(answer) = self.invoke_on(controller, Function::Controller, &payload).await else {
-            return;
+        let invoke = |payload: Value| async move {
+            self.invoke_on(controller, Function::Controller, &payload.to_string()).await
         };
-        let failures = answer["batchItemFailures"].as_array().cloned().unwrap_or_default();
+        self.hand_over(&batch, invoke).await;
+    }
+
+    /// Gives `controller` a batch as Lambda does, and deletes the messages that did not fail.
+    pub async fn hand_over<F>(&self, batch: &[Message], controller: impl FnOnce(Value) -> F)
+    where
+        F: Future<Output = Result<Value, Error>>,
+    {
+        let record =
+            |message: &Message| json!({"messageId": message.id.to_string(), "body": message.body});
+        let records: Value = batch.iter().map(record).collect();
+        let Ok(answer) = controller(json!({"Records": records})).await else { return };
+        let failures = answer["batchItemFailures"].as_array().expect("a batch's answer has them");
         for message in batch {
             if !failures.contains(&json!({"itemIdentifier": message.id.to_string()})) {
-                self.queue.delete(&message);
+                self.queue.delete(message);
             }
         }
     }

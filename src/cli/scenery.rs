@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::sim::{ApiError, Host, REGION, Sim};
+use crate::model::CLUSTER_TAG;
+use crate::sim::{ApiError, Group, Host, REGION, Sim};
 
 pub const CLUSTER: &str = "prod";
 
@@ -20,6 +21,12 @@ pub fn set_up(sim: &Sim, hosts: usize) -> Result<Vec<String>, ApiError> {
     }
     sim.ecs("CreateService", service("web", "web:1"))?;
     Ok(hosts)
+}
+
+/// An Auto Scaling group for the cluster, with the tag that a fleet needs.
+pub fn group() -> Group {
+    let tags = [(CLUSTER_TAG.to_owned(), CLUSTER.to_owned())].into();
+    Group { cluster: CLUSTER.into(), tags, ..Group::default() }
 }
 
 /// A Fargate definition, in the form that RegisterTaskDefinition takes.

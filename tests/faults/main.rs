@@ -8,6 +8,6 @@
 mod daemons;
 mod frame;
 mod releases;
-#[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
-#[path = "../scenarios/world/mod.rs"]
-mod world;
+#[allow(dead_code, reason = "the scenarios use the rest")]
+#[path = "../support/mod.rs"]
+mod support;

@@ -14,4 +14,8 @@ mod options;
 mod releases;
 mod samples;
 mod secrets;
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../tools/mod.rs"]
+mod tools;
 mod world;

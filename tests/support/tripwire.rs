@@ -4,16 +4,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_smithy_runtime_api::client::http::{
-    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector,
-    http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use gatepost::app::App;
 use gatepost::cli::local::Local;
 use gatepost::model::Fault;
 use gatepost::ports::{Commit, Item, Key, Ports, Query, Queue, Replies, Reply, Store, Write};
 use tokio::sync::watch;
+
+use super::wire::intercept;
 
 /// Every call takes time, or a pass could never be overtaken between two of them.
 const LATENCY: Duration = Duration::from_millis(5);
@@ -98,11 +96,11 @@ impl Sandbox {
         let wired = Arc::new(WiredPorts(probe.clone(), ports.clone()));
         let ports = Ports { store: wired.clone(), queue: wired.clone(), replies: wired, ..ports };
         let tripped = probe.tripped.clone();
-        let wire = http_client_fn(move |settings, components| {
-            SharedHttpConnector::new(WiredHttp(
-                probe.clone(),
-                wire.http_connector(settings, components),
-            ))
+        let wire = intercept(wire, move |call| {
+            let (probe, operation) = (probe.clone(), call.operation());
+            // Spawned, since a request that has left arrives whatever becomes of its sender.
+            let sent = async move { tokio::spawn(call.send()).await.unwrap() };
+            async move { probe.around(&operation, sent).await }
         });
         Self { app: local.app(ports, wire), tripped }
     }
@@ -151,26 +149,6 @@ impl Probe {
         let answer = self.around(operation, call).await;
         tokio::time::sleep(LATENCY).await;
         answer
-    }
-}
-
-pub fn operation_of(request: &HttpRequest) -> String {
-    let body = String::from_utf8_lossy(request.body().bytes().unwrap_or_default());
-    let target = request.headers().get("x-amz-target").and_then(|target| target.rsplit('.').next());
-    target.or_else(|| body.strip_prefix("Action=")?.split('&').next()).unwrap_or("?").to_owned()
-}
-
-#[derive(Debug)]
-struct WiredHttp(Probe, SharedHttpConnector);
-
-impl HttpConnector for WiredHttp {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let (probe, wire) = (self.0.clone(), self.1.clone());
-        let operation = operation_of(&request);
-        // Spawned, since a request that has left arrives whatever becomes of its sender.
-        let sent =
-            async move { tokio::spawn(async move { wire.call(request).await }).await.unwrap() };
-        HttpConnectorFuture::new(async move { probe.around(&operation, sent).await })
     }
 }
 

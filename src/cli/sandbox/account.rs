@@ -8,8 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::cli::scenery::{self, CLUSTER};
-use crate::model::CLUSTER_TAG;
-use crate::sim::{ApiError, Group, Launch, Program, Sim};
+use crate::sim::{ApiError, Launch, Program, Sim};
 
 const GROUP: &str = "prod-hosts";
 const HOSTS: usize = 3;
@@ -18,8 +17,7 @@ const MOMENT: Duration = Duration::from_secs(2);
 pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
     sim.on_launch(|launch| Some(program(launch)));
     sim.ecs("CreateCluster", json!({"clusterName": CLUSTER}))?;
-    let tags = [(CLUSTER_TAG.to_owned(), CLUSTER.to_owned())].into();
-    sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, ..Group::default() });
+    sim.add_group(GROUP, scenery::group());
     for _ in 0..HOSTS {
         sim.launch_instance(GROUP, Some(Duration::ZERO));
     }

@@ -36,14 +36,7 @@ impl Fleet {
         let tags = [("team".to_owned(), "<R&D>".to_owned())].into();
         let group = Group { cluster: "prod".into(), tags, warm_pool: true, ..Group::default() };
         scene.sim.add_group("asg", group);
-        let config = aws_sdk_autoscaling::Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new(REGION))
-            .credentials_provider(credentials())
-            .retry_config(RetryConfig::disabled())
-            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-            .http_client(scene.sim.http_client());
-        Self { scene, scaling: aws_sdk_autoscaling::Client::from_conf(config.build()) }
+        Self { scaling: aws_sdk_autoscaling::Client::new(&sdk(&scene.sim)), scene }
     }
 
     /// An instance that has registered, and its host.

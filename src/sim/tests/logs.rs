@@ -9,12 +9,7 @@ async fn launch(scene: &Scene) -> GetLogEventsFluentBuilder {
     scene.define(json!({"logConfiguration": {"logDriver": "awslogs", "options": options}}));
     scene.app_runs(Program::exits(0, secs(2)).prints(["a", "b"]).prints_after(secs(1), ["c"]));
     let stream = format!("ecs/app/{}", last_segment(&scene.run().await));
-    let config = aws_sdk_cloudwatchlogs::Config::builder()
-        .behavior_version(BehaviorVersion::latest())
-        .region(Region::new(REGION))
-        .credentials_provider(credentials())
-        .http_client(scene.sim.http_client());
-    let logs = aws_sdk_cloudwatchlogs::Client::from_conf(config.build());
+    let logs = aws_sdk_cloudwatchlogs::Client::new(&sdk(&scene.sim));
     logs.get_log_events().log_group_name("/ecs/web").log_stream_name(stream).limit(2)
 }
 

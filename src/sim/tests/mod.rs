@@ -19,8 +19,11 @@ mod wire;
 use std::fmt::Debug;
 use std::time::Duration;
 
+use aws_config::SdkConfig;
 use aws_sdk_ecs::config::retry::RetryConfig;
-use aws_sdk_ecs::config::{BehaviorVersion, Credentials, Region, StalledStreamProtectionConfig};
+use aws_sdk_ecs::config::{
+    BehaviorVersion, Credentials, Region, SharedCredentialsProvider, StalledStreamProtectionConfig,
+};
 use aws_sdk_ecs::error::ProvideErrorMetadata;
 use aws_sdk_ecs::operation::run_task::builders::RunTaskFluentBuilder;
 use aws_sdk_ecs::types::{Service, Task};
@@ -37,18 +40,16 @@ pub struct Scene {
 }
 
 /// Fixed keys and no retries, so that nothing is looked up and every fault shows.
-fn ecs_config(sim: &Sim) -> aws_sdk_ecs::config::Builder {
-    aws_sdk_ecs::Config::builder()
+fn sdk(sim: &Sim) -> SdkConfig {
+    let keys = Credentials::new("test", "test", None, None, "test");
+    SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new(REGION))
-        .credentials_provider(credentials())
+        .credentials_provider(SharedCredentialsProvider::new(keys))
         .retry_config(RetryConfig::disabled())
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .http_client(sim.http_client())
-}
-
-fn credentials() -> Credentials {
-    Credentials::new("test", "test", None, None, "test")
+        .build()
 }
 
 impl Scene {
@@ -61,8 +62,7 @@ impl Scene {
         sim.ecs("CreateCluster", json!({"clusterName": "prod", "capacityProviders": ["asg"]}))
             .unwrap();
         let host = sim.add_host("prod", Host::default());
-        let scene =
-            Self { ecs: aws_sdk_ecs::Client::from_conf(ecs_config(&sim).build()), sim, host };
+        let scene = Self { ecs: aws_sdk_ecs::Client::new(&sdk(&sim)), sim, host };
         scene.define(json!({}));
         scene
     }

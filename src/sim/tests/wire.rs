@@ -57,7 +57,7 @@ async fn an_operation_that_is_not_simulated_says_so() {
 async fn a_loopback_port_serves_the_same_world() {
     let scene = Scene::new();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let config = ecs_config(&scene.sim)
+    let config = aws_sdk_ecs::config::Builder::from(&sdk(&scene.sim))
         .endpoint_url(format!("http://{}", listener.local_addr().unwrap()))
         .http_client(aws_smithy_http_client::Builder::new().build_http());
     tokio::spawn(scene.sim.clone().serve(listener));

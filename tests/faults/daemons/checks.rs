@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::outcome::is_bad;
 use super::play::{BAD, DRAIN_TIMEOUT, LAUNCH_TIMEOUT, Play, READY_TIMEOUT, Trouble};
 use crate::frame::MOST_SKEW;
-use crate::world::text;
+use crate::support::text;
 
 /// An invocation's whole time, and a call still on the wire after it.
 const PAUSE: i64 = 70;

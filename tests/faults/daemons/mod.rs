@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use crate::frame::dice::seconds;
 use crate::frame::{Campaign, Stack};
-use crate::world::secs;
+use crate::support::secs;
 use play::Play;
 
 #[test]
@@ -24,10 +24,12 @@ fn replay_exactly() {
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
     let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons Reactivation";
     let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain warm-return ready-launch";
-    let named =
-        |kind, names: &'static str| names.split(' ').map(move |name| format!("{kind} {name}"));
-    let expected = named("wait", waits).chain(named("case", cases));
-    Campaign { name: "daemons", quick: 0..50, expected: expected.collect(), workload }
+    Campaign {
+        name: "daemons",
+        quick: 0..50,
+        expected: vec![("wait", waits), ("case", cases)],
+        workload,
+    }
 }
 
 async fn workload(stack: &Stack) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::frame::dice::{chance, linger, pick, seconds};
 use crate::frame::{Mishap, Stack};
-use crate::world::{SECRET, merged, secs};
+use crate::support::{SECRET, merged, secs};
 
 pub const GROUP: &str = "hosts";
 pub const LAUNCH_TIMEOUT: u32 = 1800;
@@ -71,12 +71,11 @@ impl<'a> Play<'a> {
                 _ => Program::forever().on_stop(0, stop_time),
             })
         });
-        let tags = [("gatepost:cluster".to_owned(), CLUSTER.to_owned())].into();
         let host = Host {
             attributes: [("kind".to_owned(), "worker".to_owned())].into(),
             ..Host::default()
         };
-        sim.add_group(GROUP, Group { cluster: CLUSTER.into(), tags, warm_pool: true, host });
+        sim.add_group(GROUP, Group { warm_pool: true, host, ..scenery::group() });
 
         let mut groups = vec!["daemon:agent"];
         groups.extend(chance(60).then_some("daemon:logs"));

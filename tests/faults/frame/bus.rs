@@ -8,13 +8,13 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use gatepost::app::Function;
 use gatepost::ports::memory::Message;
 use gatepost::sim::{Fault, HookCall};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::Stack;
 use super::dice::{chance, pick, seconds};
 use super::weather::Mishap;
-use crate::world::secs;
+use crate::support::secs;
 
 /// More than the template allows, for more races.
 const CONTROLLERS: usize = 3;
@@ -82,16 +82,8 @@ impl Stack {
     }
 
     async fn call_controller(&self, batch: Vec<Message>) {
-        let record =
-            |message: &Message| json!({"messageId": message.id.to_string(), "body": message.body});
-        let payload = json!({"Records": batch.iter().map(record).collect::<Value>()});
-        let Ok(answer) = self.invoke(Function::Controller, &payload).await else { return };
-        let failures = answer["batchItemFailures"].as_array().unwrap();
-        for message in batch {
-            if !failures.contains(&json!({"itemIdentifier": message.id.to_string()})) {
-                self.local.queue.delete(&message);
-            }
-        }
+        let invoke = |payload| async move { self.invoke(Function::Controller, &payload).await };
+        self.local.hand_over(&batch, invoke).await;
     }
 
     async fn call_hook(&self, call: HookCall) {

@@ -12,8 +12,8 @@ use super::dice::{chance, pick, seconds};
 use super::ports::SkewedClock;
 use super::weather::Mishap;
 use super::{MOST_SKEW, Stack, wire};
-use crate::world::tripwire::{Sandbox, Tripwire};
-use crate::world::{Moment, SECRET, Trip, secs};
+use crate::support::tripwire::{Sandbox, Tripwire};
+use crate::support::{Moment, SECRET, Trip, secs};
 
 /// An execution environment, with its own clients and clock.
 pub struct Environment {

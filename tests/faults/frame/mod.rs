@@ -28,7 +28,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 pub use seeds::Campaign;
 pub use weather::{Mishap, Weather};
 
-use crate::world::secs;
+use crate::support::secs;
 
 /// How far a function's clock may be from the true time.
 pub const MOST_SKEW: Duration = Duration::from_secs(4);

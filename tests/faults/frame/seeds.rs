@@ -10,8 +10,8 @@ use gatepost::model::digest;
 use super::Stack;
 use super::tally::Tally;
 use super::weather::{Mishap, Weather, random_options};
-use crate::world::SECRET;
-use crate::world::log::Capture;
+use crate::support::SECRET;
+use crate::support::log::Capture;
 
 /// Past this many, more failures tell nothing new.
 const MOST_FAILURES: usize = 10;
@@ -21,8 +21,9 @@ pub struct Campaign<W> {
     pub name: &'static str,
     /// What `cargo test` runs, unless `GATEPOST_SEEDS` names others.
     pub quick: Range<u64>,
-    /// What the quick seeds must count, besides every fault and both sides of every switch.
-    pub expected: Vec<String>,
+    /// What the quick seeds must count, besides every fault and both sides of every switch: for
+    /// each kind of thing, its names with spaces between them.
+    pub expected: Vec<(&'static str, &'static str)>,
     pub workload: W,
 }
 
@@ -52,8 +53,10 @@ impl<W: AsyncFn(&Stack) + Sync> Campaign<W> {
         if seeds.start <= self.quick.start && self.quick.end <= seeds.end {
             let switches = random_options().1.into_iter();
             let sides = switches.flat_map(|(name, _)| [false, true].map(|on| switch(name, on)));
-            let expected =
-                Mishap::all().map(Mishap::name).chain(sides).chain(self.expected.clone());
+            let own = self.expected.iter().flat_map(|(kind, names)| {
+                names.split(' ').map(move |name| format!("{kind} {name}"))
+            });
+            let expected = Mishap::all().map(Mishap::name).chain(sides).chain(own);
             let missing: Vec<_> = expected.filter(|what| !tally.has(what)).collect();
             assert!(missing.is_empty(), "these never happened: {missing:?}");
         }

@@ -7,7 +7,7 @@ use gatepost::sim::Options;
 
 use super::dice::{chance, pick};
 use super::tally::Tally;
-use crate::world::secs;
+use crate::support::secs;
 
 macro_rules! mishaps {
     ($($name:ident: $percent:literal,)*) => {

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use aws_smithy_runtime_api::client::http::{
-    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector,
-    http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use gatepost::sim::{Fault, Sim};
 
 use super::dice::{pick, seconds};
@@ -14,7 +10,7 @@ use super::weather::Mishap::{
     LateReply, LateRequest, LostReply, LostRequest, NoCapacity, ServerError, Throttle,
 };
 use super::weather::Weather;
-use crate::world::tripwire::operation_of;
+use crate::support::wire::intercept;
 
 /// Calls that are few, and the ones that matter, so they go wrong more often.
 pub const CHANGES: [&str; 7] = [
@@ -28,31 +24,17 @@ pub const CHANGES: [&str; 7] = [
 ];
 
 pub fn flaky(sim: &Sim, weather: &Arc<Weather>) -> SharedHttpClient {
-    let (sim, weather, wire) = (sim.clone(), weather.clone(), sim.http_client());
-    http_client_fn(move |settings, components| {
-        let wire = wire.http_connector(settings, components);
-        SharedHttpConnector::new(Flaky { sim: sim.clone(), weather: weather.clone(), wire })
-    })
-}
-
-#[derive(Clone, Debug)]
-struct Flaky {
-    sim: Sim,
-    weather: Arc<Weather>,
-    wire: SharedHttpConnector,
-}
-
-impl HttpConnector for Flaky {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let Self { sim, weather, wire } = self.clone();
-        HttpConnectorFuture::new(async move {
+    let (sim, weather) = (sim.clone(), weather.clone());
+    intercept(sim.http_client(), move |call| {
+        let (sim, weather) = (sim.clone(), weather.clone());
+        async move {
             // The simulator takes its fault before it first waits, so this call is the one to get it.
-            if let Some(fault) = fault(&weather, &operation_of(&request)) {
+            if let Some(fault) = fault(&weather, &call.operation()) {
                 sim.inject(fault.times(1));
             }
-            wire.call(request).await
-        })
-    }
+            call.send().await
+        }
+    })
 }
 
 fn fault(weather: &Weather, operation: &str) -> Option<Fault> {

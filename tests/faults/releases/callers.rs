@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::play::{Accepted, Order, Play};
 use crate::frame::dice::{chance, linger};
-use crate::world::{SECRET, merged, text};
+use crate::support::{SECRET, merged, text};
 
 pub async fn any(play: &Play<'_>, order: Order) {
     play.notes.borrow_mut().asks.push(order.number);
@@ -98,7 +98,7 @@ pub async fn probe(play: &Play<'_>) {
     }));
     let request = json!({"Action": "Release", "Spec": order.spec});
     let id = note(play, &order, &request, play.insist(&request).await.unwrap());
-    play.stack.converge(crate::world::secs(1800), || play.unsettled()).await;
+    play.stack.converge(crate::support::secs(1800), || play.unsettled()).await;
     let status = play.insist(&json!({"Action": "GetRelease", "Id": id})).await.unwrap();
     assert_eq!(status["State"], "SUCCEEDED", "a release failed after the faults: {status}");
 }

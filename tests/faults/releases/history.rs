@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::play::{Notes, Play, has_passed};
-use crate::world::text;
+use crate::support::text;
 
 pub struct History<'a> {
     pub play: &'a Play<'a>,

@@ -13,7 +13,7 @@ use futures_util::future::{LocalBoxFuture, join_all};
 
 use crate::frame::dice::{chance, pick, seconds};
 use crate::frame::{Campaign, Stack};
-use crate::world::secs;
+use crate::support::secs;
 use history::History;
 use play::Play;
 
@@ -34,11 +34,8 @@ fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
                     DeploymentFailed Superseded TimedOut Cancelled";
     let cases = "join replayed-launch second-attempt pinned-skip going-back step-after-update \
                  stack-rollback gated-deployment exit-0-after-stop";
-    let named =
-        |kind, names: &'static str| names.split(' ').map(move |name| format!("{kind} {name}"));
-    let expected =
-        named("wait", waits).chain(named("verdict", verdicts)).chain(named("case", cases));
-    Campaign { name: "releases", quick: 0..120, expected: expected.collect(), workload }
+    let expected = vec![("wait", waits), ("verdict", verdicts), ("case", cases)];
+    Campaign { name: "releases", quick: 0..120, expected, workload }
 }
 
 async fn workload(stack: &Stack) {

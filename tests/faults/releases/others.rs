@@ -5,7 +5,7 @@ use serde_json::json;
 use super::play::{Play, has_passed};
 use super::scene::HOOKED;
 use crate::frame::dice::{chance, linger, pick};
-use crate::world::{pass, text};
+use crate::support::{pass, text};
 
 fn deploy(play: &Play, service: &str) {
     let definition = format!("web:{}", fastrand::u32(1..=5));

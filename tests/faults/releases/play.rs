@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::frame::Stack;
 use crate::frame::dice::linger;
-use crate::world::merged;
+use crate::support::merged;
 
 /// A spec. Its number is in its tags, so the release that it leads to can be told even when every
 /// answer is lost.

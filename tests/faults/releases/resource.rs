@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::play::{Play, StackRequest};
 use super::scene::{self, STACKED};
 use crate::frame::dice::{chance, linger, pick};
-use crate::world::{SECRET, merged, pass, secs, text};
+use crate::support::{SECRET, merged, pass, secs, text};
 
 pub async fn life(play: &Play<'_>) {
     let timeout = pick(&[200, 900, 3600]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::play::Play;
 use crate::frame::dice::{chance, pick, seconds};
-use crate::world::{SECRET, merged, secs};
+use crate::support::{SECRET, merged, secs};
 
 /// The service that has the deployment hook, and the one that only the custom resource updates.
 pub const HOOKED: &str = "api";

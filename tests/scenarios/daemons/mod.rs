@@ -80,11 +80,7 @@ impl World {
     }
 
     pub fn add_group(&self) {
-        let tags = [("gatepost:cluster".to_owned(), CLUSTER.to_owned())].into();
-        self.sim.add_group(
-            GROUP,
-            Group { cluster: CLUSTER.into(), tags, warm_pool: true, ..Group::default() },
-        );
+        self.sim.add_group(GROUP, Group { warm_pool: true, ..scenery::group() });
     }
 
     /// Adds the group, and waits for its hooks.

@@ -161,14 +161,7 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
         }
         world.sim.launch_instance(GROUP, None);
         world.sim.terminate_instance(&world.sim.launch_instance(GROUP, None));
-        world.sim.add_group(
-            "other",
-            gatepost::sim::Group {
-                cluster: "prod".into(),
-                tags: [("gatepost:cluster".into(), "prod".into())].into(),
-                ..Default::default()
-            },
-        );
+        world.sim.add_group("other", gatepost::cli::scenery::group());
         world.sim.take_events();
     };
     let world = reopen("fleet-holding", scene, async |world| {

@@ -1,14 +1,9 @@
 //! A running stack that a test can talk to, and make things go wrong for.
 
-pub mod log;
 mod runner;
-#[path = "../../tools/mod.rs"]
-mod tools;
-pub mod tripwire;
 pub mod witness;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
@@ -18,11 +13,9 @@ use gatepost::sim::{Options, Program, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::support::log;
+pub use crate::support::{Moment, SECRET, Trip, merged, pass, secs, text, verdict};
 pub use runner::Events;
-pub use tripwire::{Moment, Trip};
-
-/// No log line, status or error of any test may hold this.
-pub const SECRET: &str = "s3cr3t-marker";
 
 const CHANGES: [&str; 11] = [
     "PutLifecycleHook",
@@ -44,8 +37,7 @@ pub struct World {
     pub hosts: Vec<String>,
     pub runner: Arc<runner::Runner>,
     pub witness: Arc<witness::Witness>,
-    /// `api`, `cloudformation` and `hook`.
-    front_doors: [App; 3],
+    front_doors: [(Function, App); 3],
     log: log::Capture,
     running: tokio::task::JoinHandle<()>,
 }
@@ -80,23 +72,19 @@ impl World {
         let witness = Arc::new(witness::Witness::default());
         let front_doors = ["api", "cloudformation", "hook"].map(|function| {
             let (ports, wire) = witness.watch(&local, function);
-            local.app(ports, wire)
+            (function.parse().unwrap(), local.app(ports, wire))
         });
         let controller = witness.watch(&local, "controller");
-        let running =
-            tokio::spawn(runner.clone().run(local.clone(), controller, front_doors[2].clone()));
+        let [.., (_, hook)] = front_doors.clone();
+        let running = tokio::spawn(runner.clone().run(local.clone(), controller, hook));
         Self { sim, local, hosts, runner, witness, front_doors, log, running }
     }
 
     pub async fn invoke(&self, function: Function, payload: &Value) -> Result<Value, Error> {
-        let ([api, cloudformation, hook], payload) = (&self.front_doors, payload.to_string());
-        let result = match function {
-            Function::Api => self.local.invoke_on(api, function, &payload).await,
-            Function::CloudFormation => {
-                self.local.invoke_on(cloudformation, function, &payload).await
-            }
-            Function::Hook => self.local.invoke_on(hook, function, &payload).await,
-            Function::Controller => self.local.invoke(function, &payload).await,
+        let payload = payload.to_string();
+        let result = match self.front_doors.iter().find(|(door, _)| *door == function) {
+            Some((_, app)) => self.local.invoke_on(app, function, &payload).await,
+            None => self.local.invoke(function, &payload).await,
         };
         assert!(!format!("{result:?}").contains(SECRET), "{result:?}");
         result
@@ -233,24 +221,6 @@ pub fn migrate(code: i32, seconds: u64) -> Value {
     json!(["migrate", code.to_string(), seconds.to_string()])
 }
 
-pub fn merged(mut base: Value, changes: Value) -> Value {
-    let (Value::Object(keys), Value::Object(changes)) = (&mut base, changes) else {
-        panic!("not objects")
-    };
-    keys.extend(changes);
-    keys.retain(|_, value| !value.is_null());
-    base
-}
-
-pub fn secs(seconds: u64) -> Duration {
-    Duration::from_secs(seconds)
-}
-
-/// Lets time pass.
-pub async fn pass(seconds: u64) {
-    tokio::time::sleep(secs(seconds)).await;
-}
-
 pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
     for _ in 0..4 * 3600 {
         if let Some(found) = look().await {
@@ -259,15 +229,6 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
         pass(1).await;
     }
     panic!("four hours passed without {what}");
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
-}
-
-/// A release's error code, or its state if it has none.
-pub fn verdict(status: &Value) -> &str {
-    status["Error"]["Code"].as_str().unwrap_or_else(|| text(&status["State"]))
 }
 
 /// The `State` of each of a status's `Steps` or `Services`.

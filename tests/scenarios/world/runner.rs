@@ -11,7 +11,7 @@ use gatepost::cli::local::{Local, POLL};
 use gatepost::ports::Ports;
 use tokio::time::sleep;
 
-use super::tripwire::{Sandbox, Tripwire};
+use crate::support::tripwire::{Sandbox, Tripwire};
 
 /// More than the template allows, for more races.
 const CONTROLLERS: usize = 3;

@@ -9,11 +9,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_smithy_runtime_api::client::http::{
-    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector,
-    http_client_fn,
-};
-use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_types::body::SdkBody;
 use gatepost::aws::{AwsReplies, DynamoDb, Sqs};
 use gatepost::cli::local::{Local, sdk_config};
@@ -22,7 +19,8 @@ use gatepost::ports::{Commit, Item, Key, Ports, Query, Queue, Replies, Reply, St
 use serde::Serialize;
 use serde_json::json;
 
-use super::tools::{install, project_file};
+use crate::support::wire::intercept;
+use crate::tools::{install, project_file};
 
 static JUDGE: LazyLock<Mutex<Judge>> = LazyLock::new(Mutex::default);
 
@@ -47,22 +45,40 @@ impl Witness {
         local: &Local,
         function: &'static str,
     ) -> (Ports, SharedHttpClient) {
-        let tap = |wire: Option<SharedHttpClient>| {
-            let witness = self.clone();
-            http_client_fn(move |settings, components| {
-                let wire = wire.as_ref().map(|wire| wire.http_connector(settings, components));
-                SharedHttpConnector::new(Tap { witness: witness.clone(), function, wire })
-            })
-        };
-        let shadow =
-            Arc::new(Shadow { ports: local.ports(), wire: tap(None), sent: Mutex::default() });
+        // The adapters of what is in memory have nobody to call.
+        let nowhere = intercept(local.sim.http_client(), |_| async {
+            Ok(HttpResponse::new(200.try_into().unwrap(), "{}".into()))
+        });
+        let wire = self.tap(nowhere, function, false);
+        let shadow = Arc::new(Shadow { ports: local.ports(), wire, sent: Mutex::default() });
         let ports = Ports {
             store: shadow.clone(),
             queue: shadow.clone(),
             replies: shadow,
             ..local.ports()
         };
-        (ports, tap(Some(local.sim.http_client())))
+        (ports, self.tap(local.sim.http_client(), function, true))
+    }
+
+    fn tap(
+        self: &Arc<Self>,
+        wire: SharedHttpClient,
+        function: &'static str,
+        with_replies: bool,
+    ) -> SharedHttpClient {
+        let text = |body: &SdkBody| String::from_utf8(body.bytes().unwrap().to_vec()).unwrap();
+        let witness = self.clone();
+        intercept(wire, move |call| {
+            let witness = witness.clone();
+            let (target, request) = (call.target().map(str::to_owned), text(call.request.body()));
+            async move {
+                let response = call.send().await;
+                let reply = response.as_ref().ok().filter(|_| with_replies);
+                let reply = reply.map(|it| (it.status().as_u16(), text(it.body())));
+                witness.note(Call { function, target, request, reply });
+                response
+            }
+        })
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -126,33 +142,6 @@ impl Judge {
         let mut answer = String::new();
         self.output.read_line(&mut answer).unwrap();
         serde_json::from_str(&answer).expect("judge.py should have answered")
-    }
-}
-
-/// Without a `wire`, it answers every call with an empty success.
-#[derive(Clone, Debug)]
-struct Tap {
-    witness: Arc<Witness>,
-    function: &'static str,
-    wire: Option<SharedHttpConnector>,
-}
-
-impl HttpConnector for Tap {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let Self { witness, function, wire } = self.clone();
-        let text = |body: &SdkBody| String::from_utf8(body.bytes().unwrap().to_vec()).unwrap();
-        let target = request.headers().get("x-amz-target").map(str::to_owned);
-        let mut call = Call { function, target, request: text(request.body()), reply: None };
-        HttpConnectorFuture::new(async move {
-            let Some(wire) = wire else {
-                witness.note(call);
-                return Ok(HttpResponse::new(200.try_into().unwrap(), "{}".into()));
-            };
-            let response = wire.call(request).await;
-            call.reply = response.as_ref().ok().map(|it| (it.status().as_u16(), text(it.body())));
-            witness.note(call);
-            response
-        })
     }
 }
 

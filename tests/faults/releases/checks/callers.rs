@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::releases::history::{History, Release};
 use crate::releases::resource::responses;
-use crate::world::{SECRET, secs, text};
+use crate::support::{SECRET, secs, text};
 
 /// After the faults, a pause can last a minute more and a lost wake-up waits for the sweep.
 const RECOVERY: Duration = Duration::from_secs(150);
@@ -79,7 +79,7 @@ pub fn each_task_token_gets_the_verdict(history: &History) {
             heard_at = heard_at.max(at);
         }
         if verdict.is_some() || !history.notes.stopped.contains_key(ours) {
-            assert_eq!(verdict, Some(crate::world::verdict(&release.status)), "{release:#?}");
+            assert_eq!(verdict, Some(crate::support::verdict(&release.status)), "{release:#?}");
         }
     }
 }

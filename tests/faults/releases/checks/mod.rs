@@ -5,7 +5,7 @@ mod services;
 mod steps;
 
 use super::history::History;
-use crate::world::verdict;
+use crate::support::verdict;
 
 pub fn check(history: &History) {
     for release in &history.releases {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::steps::last_moment;
 use crate::releases::history::{History, Release, name};
 use crate::releases::scene::HOOKED;
-use crate::world::text;
+use crate::support::text;
 
 /// An update names no release, so some release must answer for it.
 pub fn no_update_comes_before_its_steps_or_after_its_end(history: &History) {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::frame::{MOST_SKEW, Mishap};
 use crate::releases::history::{History, Release, Step};
 use crate::releases::scene::{PINNED, STEP_TIMEOUT};
-use crate::world::{secs, text};
+use crate::support::{secs, text};
 
 fn launches<'a>(history: &'a History, release: &'a Release) -> impl Iterator<Item = &'a Call> {
     history.launches.iter().filter(|call| text(&call.request["startedBy"]).contains(&release.id))
