@@ -378,16 +378,10 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          # IAM authorises TransactWriteItems as the operations inside it.
           - Sid: KeepState
             Effect: Allow
-            Action:
-              - dynamodb:BatchGetItem
-              - dynamodb:GetItem
-              - dynamodb:Query
-              # IAM authorises TransactWriteItems as the operations inside it.
-              - dynamodb:ConditionCheckItem
-              - dynamodb:DeleteItem
-              - dynamodb:PutItem
+            Action: [dynamodb:GetItem, dynamodb:PutItem]
             Resource: !GetAtt Table.Arn
           - Sid: WakeTheController
             Effect: Allow
@@ -417,6 +411,10 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - Sid: ListRecords
+            Effect: Allow
+            Action: dynamodb:Query
+            Resource: !GetAtt Table.Arn
           # This action has no `ecs:cluster` key; the cluster is its resource.
           - Sid: TryHostFilters
             Effect: Allow
@@ -452,6 +450,14 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ControllerLogs.Arn
+              - Sid: ManageRecords
+                Effect: Allow
+                Action:
+                  - dynamodb:BatchGetItem
+                  - dynamodb:ConditionCheckItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:Query
+                Resource: !GetAtt Table.Arn
               - Sid: ConsumeTheQueue
                 Effect: Allow
                 Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
@@ -553,6 +559,10 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogs.Arn
+              - Sid: ReadManyReleases
+                Effect: Allow
+                Action: dynamodb:BatchGetItem
+                Resource: !GetAtt Table.Arn
               # Cannot be scoped further: each task definition names its own log group.
               - Sid: ReadTaskLogs
                 Effect: Allow

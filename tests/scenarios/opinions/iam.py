@@ -137,9 +137,7 @@ def denied(roles: dict[str, list[Grant]], wanted: set[Need]) -> Iterator[str]:
 def unused(roles: dict[str, list[Grant]], wanted: set[Need]) -> Iterator[str]:
     for function, grants in roles.items():
         for grant in grants:
-            # The table's actions go as a set: a role that may put items gains nothing by the rest.
-            users = roles if grant.action.startswith("dynamodb:") else [function]
-            if not any(need.function in users and allows(grant, need) for need in wanted):
+            if not any(need.function == function and allows(grant, need) for need in wanted):
                 yield f"{function} never uses {grant.action}"
 
 
