@@ -1,4 +1,5 @@
-//! A month's AWS bill, from measured use and assumed prices. `docs/performance.md` lists the prices.
+//! A month's AWS bill, from measured use and assumed prices. `docs/performance.md` lists the
+//! prices.
 
 use crate::meter::Usage;
 use crate::rows::steady::Costs;

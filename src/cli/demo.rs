@@ -160,7 +160,12 @@ impl Demo<'_> {
 
     async fn release(&mut self, definition: &str) -> Result {
         let command = ["bin/rails", "db:migrate"];
-        let spec = json!({"Cluster": CLUSTER, "TaskDefinition": definition, "Services": ["web"], "Command": command});
+        let spec = json!({
+            "Cluster": CLUSTER,
+            "TaskDefinition": definition,
+            "Services": ["web"],
+            "Command": command,
+        });
         let accepted = self.send(json!({"Action": "Release", "Spec": spec})).await?;
         let request = json!({"Action": "GetRelease", "Id": accepted["Id"]});
         let status = self.watch(&request, |status| status.get("EndedAt").is_some()).await?;

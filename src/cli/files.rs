@@ -132,8 +132,8 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Draft>, String> {
     Ok((1..).zip(documents).map(draft).collect())
 }
 
-/// All of the specs, or the problems of all. `admit` says why a spec will not do for the command, and
-/// may first change it.
+/// All of the specs, or the problems of all. `admit` says why a spec will not do for the command,
+/// and may first change it.
 pub fn check(
     drafts: Vec<Draft>,
     admit: impl Fn(Kind, &mut Input) -> Result<(), &'static str>,

@@ -1,5 +1,6 @@
 //! The whole stack in one process: the real handlers and SDK clients, the simulator for ECS, and
-//! memory for the rest. It plays the parts of Lambda and EventBridge as `template.yaml` sets them up.
+//! memory for the rest. It plays the parts of Lambda and EventBridge as `template.yaml` sets them
+//! up.
 
 use std::sync::Arc;
 use std::time::Duration;

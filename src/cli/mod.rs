@@ -1,7 +1,7 @@
 //! The `gatepost` command. `docs/cli.md` is its manual.
 //!
-//! [`commands`] call the [`api`], turn its [`answers`] into lines with the pure functions in
-//! [`view`], and put those on the [`screen`], which keeps other people's text from acting as
+//! `commands` call the `api`, turn its `answers` into lines with the pure functions in
+//! `view`, and put those on the `screen`, which keeps other people's text from acting as
 //! anything but text.
 
 mod answers;

@@ -49,8 +49,17 @@ pub fn agent(image: &str) -> Value {
 }
 
 pub fn container(name: &str, image: &str) -> Value {
-    let options = json!({"awslogs-group": "/ecs/prod", "awslogs-region": REGION, "awslogs-stream-prefix": "ecs"});
-    json!({"name": name, "image": image, "memory": 256, "logConfiguration": {"logDriver": "awslogs", "options": options}})
+    let options = json!({
+        "awslogs-group": "/ecs/prod",
+        "awslogs-region": REGION,
+        "awslogs-stream-prefix": "ecs",
+    });
+    json!({
+        "name": name,
+        "image": image,
+        "memory": 256,
+        "logConfiguration": {"logDriver": "awslogs", "options": options},
+    })
 }
 
 /// A Fargate service with a circuit breaker, in the form that CreateService takes.
@@ -61,7 +70,9 @@ pub fn service(name: &str, definition: &str) -> Value {
         "taskDefinition": definition,
         "desiredCount": 2,
         "launchType": "FARGATE",
-        "networkConfiguration": {"awsvpcConfiguration": {"subnets": ["subnet-0a1b"], "securityGroups": ["sg-0c2d"]}},
+        "networkConfiguration": {
+            "awsvpcConfiguration": {"subnets": ["subnet-0a1b"], "securityGroups": ["sg-0c2d"]},
+        },
         "deploymentConfiguration": {"deploymentCircuitBreaker": {"enable": true, "rollback": true}},
     })
 }

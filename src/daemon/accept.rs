@@ -9,7 +9,7 @@ use super::spec::{DaemonSpec, check_not_circular};
 use super::subject::{Request, Standing};
 use super::tenure::{Deletion, Kept, Tenure, admit, withdraw};
 use crate::context::Context;
-use crate::model::{ClusterArn, Error, FaultKind, Service, listed};
+use crate::model::{ClusterArn, Error, Fault, FaultKind, Service, listed};
 use crate::ports::{Stored, Write};
 use crate::spec::Problems;
 
@@ -88,22 +88,13 @@ async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result
     let definition = cx.ecs.definition(&reference).await?.ok_or_else(missing)?;
 
     let mut problems = Problems::default();
-    let constraints = || {
-        definition.constraints.iter().chain(service.iter().flat_map(|service| &service.constraints))
-    };
-    for constraint in constraints() {
-        problems.note(
-            key,
-            check_not_circular(constraint).map_err(|why| format!("has a constraint that {why}")),
-        );
+    let placed = service.iter().flat_map(|service| &service.constraints);
+    let constraints: Vec<_> = definition.constraints.iter().chain(placed).collect();
+    for why in constraints.iter().filter_map(|it| check_not_circular(it).err()) {
+        problems.add(key, format!("has a constraint that {why}"));
     }
     if let Some(expression) = &spec.r#where {
-        match cx.ecs.host_page(cluster, Some(expression), None).await {
-            Err(fault) if fault.kind == FaultKind::Rejected => {
-                problems.add("Where", format!("ECS refuses it: {}", fault.detail))
-            }
-            listed => drop(listed?),
-        }
+        problems.note("Where", try_filter(cx, cluster, expression).await?);
     }
     let revision = if service.is_some() {
         Ok(Revision::plain(&definition))
@@ -116,7 +107,7 @@ async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result
     let (wanted, ()) = Problems::both(revision, problems.or(()))?;
     Ok(Daemon {
         name: spec.name.clone(),
-        filter: Filter::all_of(spec.r#where.iter().chain(constraints())),
+        filter: Filter::all_of(spec.r#where.iter().chain(constraints)),
         service: service.map(|service| Backing { arn: service.arn, obstacle: None }),
         r#where: spec.r#where.clone(),
         required: spec.required.unwrap_or(true),
@@ -128,6 +119,20 @@ async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result
         turns: BTreeSet::new(),
         tenure: Tenure::default(),
     })
+}
+
+/// Only ECS knows its query language.
+async fn try_filter(
+    cx: &Context,
+    cluster: &ClusterArn,
+    expression: &str,
+) -> Result<Result<(), String>, Fault> {
+    match cx.ecs.host_page(cluster, Some(expression), None).await {
+        Err(fault) if fault.kind == FaultKind::Rejected => {
+            Ok(Err(format!("ECS refuses it: {}", fault.detail)))
+        }
+        listed => listed.map(|_| Ok(())),
+    }
 }
 
 async fn daemon_service(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<Service, Error> {
@@ -176,7 +181,8 @@ fn revise(before: Option<&Daemon>, mut daemon: Daemon) -> Result<Option<Daemon>,
     };
     if before.service.is_some() != daemon.service.is_some() {
         return Err(Error::invalid(format!(
-            "Name: {} cannot change between TaskDefinition and Service; delete it first, or use another name",
+            "Name: {} cannot change between TaskDefinition and Service; delete it first, or use \
+             another name",
             daemon.name
         )));
     }

@@ -1,4 +1,5 @@
-//! The daemons and fleets that each custom resource has put, so that a rename or a Delete finds them.
+//! The daemons and fleets that each custom resource has put, so that a rename or a Delete finds
+//! them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

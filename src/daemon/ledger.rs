@@ -7,7 +7,8 @@ use super::record::{Daemon, Hold, HostRecord};
 use crate::model::{ClusterArn, Fault, Hook, HostArn, InstanceId};
 use crate::ports::{Key, Query, Stored, Table};
 
-/// Changes with every put and delete, so that rules across daemons are checked one request at a time.
+/// Changes with every put and delete, so that rules across daemons are checked one request at a
+/// time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Roster {
     pub generation: u64,

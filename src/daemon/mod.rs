@@ -1,8 +1,8 @@
 //! Daemons: one task on every host, for the host's whole life. `docs/daemons.md` has the promises.
 //!
-//! A front door has a [`Request`] checked and stored as a daemon's or a [`fleet`]'s [`record`]. From
-//! then on each [`pass`] of the controller brings the cluster closer to it. [`plan`] decides, and is
-//! pure.
+//! A front door has a [`Request`] checked and stored as a daemon's or a [`fleet`]'s [`record`].
+//! From then on each [`pass`] of the controller brings the cluster closer to it. [`plan`] decides,
+//! and is pure.
 
 mod accept;
 mod fleet;

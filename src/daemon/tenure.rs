@@ -26,7 +26,8 @@ pub struct Tenure {
 }
 
 impl Tenure {
-    /// Begins the cluster's next generation. `verdict` is that of the request before, if it got one.
+    /// Begins the cluster's next generation. `verdict` is that of the request before, if it got
+    /// one.
     fn turn_over(&mut self, verdict: Option<Result<(), Error>>, roster: &mut Roster) {
         roster.generation += 1;
         self.generation = roster.generation;

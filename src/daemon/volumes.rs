@@ -1,4 +1,5 @@
-//! The volumes that outlive daemons' tasks. They are noted apart from hosts, which they may outlive too.
+//! The volumes that outlive daemons' tasks. They are noted apart from hosts, which they may outlive
+//! too.
 
 use std::time::Duration;
 

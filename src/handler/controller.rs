@@ -1,5 +1,5 @@
-//! The `controller` function: reduces a batch of messages to the things that they name, and runs one
-//! pass over each.
+//! The `controller` function: reduces a batch of messages to the things that they name, and runs
+//! one pass over each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -39,8 +39,9 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
         Cue::read(&body.map_err(|error| malformed("the message", &error))?, cx)
     });
     let cues: Vec<_> = cues.collect();
-    // The next sweep makes up for a tick or a wake-up, sooner than the queue would. An event may know
-    // what ECS has forgotten, and a message that cannot be read belongs among the dead letters.
+    // The next sweep makes up for a tick or a wake-up, sooner than the queue would. An event may
+    // know what ECS has forgotten, and a message that cannot be read belongs among the dead
+    // letters.
     let worth_keeping: Vec<bool> =
         cues.iter().map(|cue| !matches!(cue, Ok(Cue::Tick | Cue::Wake(_)))).collect();
     let mut response = SqsBatchResponse::default();

@@ -117,7 +117,8 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// The name of its binary, of the container that installs it, and of the volume that they share.
+    /// The name of its binary, of the container that installs it, and of the volume that they
+    /// share.
     pub const NAME: &str = "gatepost-relay";
 }
 

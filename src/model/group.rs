@@ -54,7 +54,8 @@ pub struct Action {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sighting {
     pub action: Action,
-    /// Whether it is warmed, or leaves a warm pool for good, and so has no apps. Some events do not say.
+    /// Whether it is warmed, or leaves a warm pool for good, and so has no apps. Some events do not
+    /// say.
     pub idle: Option<bool>,
     /// Whether it is known to have just been launched, and so has yet to become a host.
     pub is_new: bool,

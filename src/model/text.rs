@@ -44,8 +44,8 @@ pub fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).expect("plain data serializes")
 }
 
-/// 128 bits of the SHA-256 of `value`'s JSON, with keys sorted and null fields left out. Stored keys
-/// hold these, so a digested type may gain an `Option`, and any other change is one of format.
+/// 128 bits of the SHA-256 of `value`'s JSON, with keys sorted and null fields left out. Stored
+/// keys hold these, so a digested type may gain an `Option`, and any other change is one of format.
 pub fn digest(value: &impl Serialize) -> String {
     fn drop_nulls(value: &mut Value) {
         if let Value::Object(fields) = value {

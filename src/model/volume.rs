@@ -69,7 +69,8 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// From one of a task's `attachments`, which events and reads give alike. Others are for networks.
+    /// From one of a task's `attachments`, which events and reads give alike. Others are for
+    /// networks.
     pub fn of<'a>(
         kind: &str,
         status: &str,

@@ -20,7 +20,8 @@ impl Key {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item {
     pub key: Key,
-    /// Random, not counted, so that an item that is deleted and written again never looks unchanged.
+    /// Random, not counted, so that an item that is deleted and written again never looks
+    /// unchanged.
     pub version: u64,
     pub format: u32,
     pub body: String,
@@ -93,6 +94,7 @@ pub trait Store: Send + Sync {
 
     async fn query(&self, query: &Query) -> Result<Vec<Item>, Fault>;
 
-    /// Makes every write or none. It takes 1 to 100 writes, to distinct keys, of items up to 400 KB.
+    /// Makes every write or none. It takes 1 to 100 writes, to distinct keys, of items up to 400
+    /// KB.
     async fn commit(&self, writes: Vec<Write>) -> Result<Commit, Fault>;
 }

@@ -161,7 +161,8 @@ pub(super) fn join(
     Ok(ledger::save(Some(&before), known, cx.now()))
 }
 
-/// Joins the last release in the queue, or queues `draft`. Also gives the releases that it supersedes.
+/// Joins the last release in the queue, or queues `draft`. Also gives the releases that it
+/// supersedes.
 async fn enter(
     cx: &Context,
     request: &Request,

@@ -121,8 +121,8 @@ fn read_details(mut details: Input, revision: &ServiceRevision) -> Result<Releas
     Problems::both(refused.or(()), spec::read(&details)).map(|((), spec)| spec)
 }
 
-/// The hook's answer if a release of gatepost's, its steps done, waits for this deployment. To queue
-/// behind it would leave each waiting for the other.
+/// The hook's answer if a release of gatepost's, its steps done, waits for this deployment. To
+/// queue behind it would leave each waiting for the other.
 async fn cover(
     cx: &Context,
     service: &ServiceArn,
@@ -161,7 +161,8 @@ fn cover_by(
     let holds_our_lock =
         release.is_live() && release.place == Place::Holder && Some(&*release.lock) == lock;
     Ok(match &target.state {
-        // The update is expected to change nothing, and only its answer tells whose deployment it is.
+        // The update is expected to change nothing, and only its answer tells whose deployment it
+        // is.
         TargetState::Updating { .. } if target.previous == *definition && !release.work.force => {
             Some(Passage::Waiting)
         }
@@ -171,7 +172,8 @@ fn cover_by(
         TargetState::Deploying(_) if holds_our_lock => {
             if !release.work.steps.iter().any(Step::is_cleared) {
                 return Err(Error::invalid(format!(
-                    "release {} holds the hook's lock while it waits for this deployment, and ran no step",
+                    "release {} holds the hook's lock while it waits for this deployment, and ran \
+                     no step",
                     release.id
                 )));
             }

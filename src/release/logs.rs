@@ -50,7 +50,8 @@ impl Secrets {
     }
 }
 
-/// Many tools colour their output even with no terminal. Spelled out, the codes would bury the text.
+/// Many tools colour their output even with no terminal. Spelled out, the codes would bury the
+/// text.
 fn without_colours(line: &str) -> String {
     let mut parts = line.split("\u{1b}[");
     let mut plain = parts.next().unwrap_or_default().to_owned();

@@ -306,6 +306,10 @@ impl Step {
 }
 
 impl Outcome {
+    pub fn unknown(why: &str, at: Timestamp) -> Self {
+        Self::new(Verdict::Unknown, format!("has an unknown outcome: {why}"), at)
+    }
+
     pub fn new(verdict: Verdict, reason: impl Into<String>, at: Timestamp) -> Self {
         Self {
             verdict,

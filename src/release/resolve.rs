@@ -1,4 +1,5 @@
-//! Turning a spec into work, given what the account has. Every check that needs the account is here.
+//! Turning a spec into work, given what the account has. Every check that needs the account is
+//! here.
 
 use super::record::{Step, StepState, Target, Work};
 use super::spec::{FullStep, ReleaseSpec, ServiceSpec};
@@ -215,7 +216,8 @@ impl<'a> Resolver<'a> {
     fn check_network(&mut self, placement: &Placement, steps: &[Step]) {
         let message = match (steps.iter().find(|step| step.awsvpc), steps.first()) {
             (Some(step), _) if placement.network.is_none() => format!(
-                "is required, since {} uses awsvpc; or name a service to borrow it from, in LaunchLike",
+                "is required, since {} uses awsvpc; or name a service to borrow it from, in \
+                 LaunchLike",
                 step.definition.name()
             ),
             (None, Some(step)) if self.spec.network_configuration.is_some() => {

@@ -1,4 +1,5 @@
-//! Undoing a custom resource's release, when its stack rolls back. No step runs and no lock is taken.
+//! Undoing a custom resource's release, when its stack rolls back. No step runs and no lock is
+//! taken.
 
 use std::collections::BTreeMap;
 

@@ -89,3 +89,12 @@ pub struct Seen {
     pub services: Option<BTreeMap<ServiceArn, Service>>,
     pub old_tasks: Option<usize>,
 }
+
+impl Seen {
+    /// The latest word on a task, from a read or an event.
+    pub fn task(&self, arn: &TaskArn) -> Option<&Task> {
+        let read = self.tasks.get(arn).and_then(|read| read.as_ref().ok()?.as_ref());
+        let events = self.events.iter().filter(|task| task.arn == *arn);
+        Task::freshest(read, events.max_by_key(|task| task.version))
+    }
+}

@@ -63,7 +63,11 @@ prop_compose! {
         version in option::of("[a-f0-9.]{1,12}"),
         launch_type in option::of(select(vec!["EC2", "FARGATE", "MANAGED_INSTANCES"])),
     ) -> Value {
-        let step = |n| json!({"Name": format!("step-{n}"), "Timeout": timeout, "Environment": environment});
+        let step = |n| json!({
+            "Name": format!("step-{n}"),
+            "Timeout": timeout,
+            "Environment": environment,
+        });
         json!({
             "Cluster": "prod",
             "TaskDefinition": "web:2",

@@ -45,7 +45,8 @@ proptest! {
         message in text(9000),
         has_ended: bool,
     ) {
-        let reply = Caller::Resource(resource.clone()).reply(&report(&message, has_ended), resource.answer_by);
+        let caller = Caller::Resource(resource.clone());
+        let reply = caller.reply(&report(&message, has_ended), resource.answer_by);
         let Some(Reply::Upload { body, .. }) = reply else { panic!("{reply:?}") };
         prop_assert!(body.len() <= 4096, "{} bytes", body.len());
 

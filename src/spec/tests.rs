@@ -94,7 +94,8 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_path() {
         (r#""Timeout": 0"#, "Timeout: must be more than zero"),
         (
             r#""LaunchType": "fargat""#,
-            "LaunchType: \"fargat\" is not one of EC2, FARGATE, EXTERNAL, MANAGED_INSTANCES; did you mean FARGATE?",
+            "LaunchType: \"fargat\" is not one of EC2, FARGATE, EXTERNAL, MANAGED_INSTANCES; did \
+             you mean FARGATE?",
         ),
         (r#""Command": "rails db:migrate""#, "Command: must be a list of arguments"),
         (r#""Command": []"#, "Command: may not be empty"),

@@ -56,12 +56,25 @@ fn risky_settings_are_warnings() {
     let sandbox = Staged::start();
     sandbox.command("apply - --no-wait").feed(AGENT).exits(0);
     let host = sandbox.stage(|sim| {
-        let group = json!({"autoScalingGroupArn": "prod-hosts", "managedScaling": {"status": "ENABLED"}});
+        let group = json!({
+            "autoScalingGroupArn": "prod-hosts",
+            "managedScaling": {"status": "ENABLED"},
+        });
         let provider = json!({"name": "spot", "autoScalingGroupProvider": group});
         sim.ecs("CreateCapacityProvider", provider).unwrap();
-        let attach = json!({"cluster": "prod", "capacityProviders": ["spot"], "defaultCapacityProviderStrategy": []});
+        let attach = json!({
+            "cluster": "prod",
+            "capacityProviders": ["spot"],
+            "defaultCapacityProviderStrategy": [],
+        });
         sim.ecs("PutClusterCapacityProviders", attach).unwrap();
-        let service = json!({"cluster": "prod", "serviceName": "jobs", "taskDefinition": "web:1", "desiredCount": 0, "launchType": "EC2"});
+        let service = json!({
+            "cluster": "prod",
+            "serviceName": "jobs",
+            "taskDefinition": "web:1",
+            "desiredCount": 0,
+            "launchType": "EC2",
+        });
         sim.ecs("CreateService", service).unwrap();
         let host = sim.tasks()[0].host.clone().unwrap();
         sim.set_agent_connected(&host, false);
@@ -85,7 +98,11 @@ fn a_hook_at_the_wrong_stage_or_without_a_fleet_is_a_problem() {
             "roleArn": "arn:aws:iam::111122223333:role/hook",
             "lifecycleStages": ["POST_SCALE_UP"],
         });
-        let update = json!({"cluster": "prod", "service": "web", "deploymentConfiguration": {"lifecycleHooks": [hook]}});
+        let update = json!({
+            "cluster": "prod",
+            "service": "web",
+            "deploymentConfiguration": {"lifecycleHooks": [hook]},
+        });
         sim.ecs("UpdateService", update).unwrap();
         let stray = json!({
             "AutoScalingGroupName": "prod-hosts",

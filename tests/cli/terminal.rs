@@ -47,7 +47,8 @@ fn a_release_is_redrawn_in_place_and_leaves_its_log_and_its_result() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let name = "x".repeat(64);
     let spec = format!(
-        "Cluster: prod\nTaskDefinition: web:2\nSteps: [{{Name: {name}, Command: [echo, hi]}}]\nLaunchLike: web"
+        "Cluster: prod\nTaskDefinition: web:2\nLaunchLike: web\n\
+         Steps: [{{Name: {name}, Command: [echo, hi]}}]"
     );
     std::fs::write(&file, spec).unwrap();
 

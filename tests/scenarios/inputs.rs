@@ -56,7 +56,10 @@ async fn a_request_in_any_spelling_is_the_same_request() {
     let id = world.start(json!({"Timeout": 600, "Environment": {"A": "1"}})).await;
     let spec = json!({
         "cluster": " prod ", "task_definition": "web:2", "SERVICES": "web", "command": ["migrate", 0, 30],
-        "timeout": "10m", "lock": "", "rerun": "False", "version": null, "environment": [{"name": "A", "value": 1}],
+        "timeout": "10m", "lock": "", "rerun": "False", "version": null, "environment": [{
+            "name": "A",
+            "value": 1,
+        }],
     });
     assert_eq!(world.api(json!({"action": "release", "spec": spec})).await["Id"], id);
 }
@@ -64,7 +67,12 @@ async fn a_request_in_any_spelling_is_the_same_request() {
 #[tokio::test(start_paused = true)]
 async fn a_bad_event_is_refused_with_its_cause() {
     let world = World::new();
-    let host = json!({"clusterArn": "arn:aws:ecs:eu-west-1:111122223333:cluster/other", "containerInstanceArn": "h", "status": "ACTIVE", "agentConnected": true});
+    let host = json!({
+        "clusterArn": "arn:aws:ecs:eu-west-1:111122223333:cluster/other",
+        "containerInstanceArn": "h",
+        "status": "ACTIVE",
+        "agentConnected": true,
+    });
     for (event, said) in [
         (json!({}), "missing field `detail-type`"),
         (
@@ -72,7 +80,11 @@ async fn a_bad_event_is_refused_with_its_cause() {
             "missing field `clusterArn`",
         ),
         (
-            json!({"source": "aws.ecs", "detail-type": "ECS Container Instance State Change", "detail": host}),
+            json!({
+                "source": "aws.ecs",
+                "detail-type": "ECS Container Instance State Change",
+                "detail": host,
+            }),
             "is not among this stack's ClusterArns",
         ),
         (

@@ -15,7 +15,8 @@ fn declared(logical_id: &str) -> Value {
     template["Resources"][logical_id]["Properties"].take()
 }
 
-/// What CloudWatch would hold, by namespace and name, with no dimension: each point's age and value.
+/// What CloudWatch would hold, by namespace and name, with no dimension: each point's age and
+/// value.
 fn series(world: &World) -> BTreeMap<[String; 2], Vec<(i64, f64)>> {
     let mut series = BTreeMap::<_, Vec<_>>::new();
     for line in world.logs().lines().filter(|line| line.contains("\"_aws\"")) {

@@ -11,10 +11,14 @@ use crate::world::{World, assert_says, merged, migrate, pass, spec, verdict};
 const ROLE: &str = "arn:aws:iam::111122223333:role/volumes";
 
 fn volumes(name: &str, ebs: Value) -> Value {
-    json!([{"name": name, "managedEBSVolume": merged(json!({"roleArn": ROLE, "sizeInGiB": 20}), ebs)}])
+    json!([{"name": name, "managedEBSVolume": merged(json!({
+        "roleArn": ROLE,
+        "sizeInGiB": 20,
+    }), ebs)}])
 }
 
-/// `web:4` and `agent:2`, which have the `configuredAtLaunch` volume `data` and the empty one `scratch`.
+/// `web:4` and `agent:2`, which have the `configuredAtLaunch` volume `data` and the empty one
+/// `scratch`.
 fn with_volumes() -> World {
     let world = World::new();
     let declared =
@@ -39,7 +43,13 @@ async fn a_definition_with_every_field_differs_from_its_copy_only_in_what_the_op
     full["containerDefinitions"][0]["linuxParameters"]["initProcessEnabled"] = false.into();
     world.ecs("RegisterTaskDefinition", full.clone());
     let container = full["containerDefinitions"][0]["name"].clone();
-    let mut changes = json!({"TaskDefinition": "full", "Container": container, "Init": true, "StopTimeout": "99s", "StopSignal": "sigquit"});
+    let mut changes = json!({
+        "TaskDefinition": "full",
+        "Container": container,
+        "Init": true,
+        "StopTimeout": "99s",
+        "StopSignal": "sigquit",
+    });
     if full["networkMode"] == "awsvpc" {
         changes["NetworkConfiguration"] = scenery::service("", "")["networkConfiguration"].take();
     }
@@ -48,7 +58,13 @@ async fn a_definition_with_every_field_differs_from_its_copy_only_in_what_the_op
 
     let mut expected = merged(world.definition("full:1"), json!({"family": "full-gatepost"}));
     let push = |list: &mut Value, item| list.as_array_mut().unwrap().push(item);
-    let mount = |read_only| json!({"sourceVolume": "gatepost-relay", "containerPath": "/gatepost", "readOnly": read_only});
+    let mount = |read_only| {
+        json!({
+            "sourceVolume": "gatepost-relay",
+            "containerPath": "/gatepost",
+            "readOnly": read_only,
+        })
+    };
     let main = &mut expected["containerDefinitions"][0];
     (main["linuxParameters"]["initProcessEnabled"], main["stopTimeout"]) = (true.into(), 99.into());
     let wrapper = ["/gatepost/gatepost-relay", "--signal", "QUIT", "--"].map(Value::from);
@@ -62,7 +78,12 @@ async fn a_definition_with_every_field_differs_from_its_copy_only_in_what_the_op
     let installer = copy["containerDefinitions"].as_array_mut().unwrap().pop().unwrap();
     assert_eq!(copy["volumes"].as_array_mut().unwrap().pop().unwrap()["name"], "gatepost-relay");
     assert_eq!(copy, expected);
-    let wanted = json!({"image": RELAY_IMAGE, "essential": false, "command": ["--install", "/gatepost"], "mountPoints": [mount(false)]});
+    let wanted = json!({
+        "image": RELAY_IMAGE,
+        "essential": false,
+        "command": ["--install", "/gatepost"],
+        "mountPoints": [mount(false)],
+    });
     assert_eq!(merged(installer.clone(), wanted), installer);
 }
 
@@ -71,7 +92,14 @@ async fn a_hundred_releases_with_the_same_options_register_one_revision() {
     let world = World::new();
     let mut last = String::new();
     for number in 0..100 {
-        let changes = json!({"TaskDefinition": "agent:1", "Services": null, "LaunchType": "EC2", "Init": true, "Command": migrate(0, 1), "Environment": {"N": number}});
+        let changes = json!({
+            "TaskDefinition": "agent:1",
+            "Services": null,
+            "LaunchType": "EC2",
+            "Init": true,
+            "Command": migrate(0, 1),
+            "Environment": {"N": number},
+        });
         last = world.start(changes).await;
     }
     assert_eq!(verdict(&world.ended(&last).await), "SUCCEEDED");
@@ -87,7 +115,13 @@ async fn releases_wait_their_turn_at_register_task_definitions_one_call_a_second
     let world = World::new();
     let mut ids = Vec::new();
     for seconds in 1..=40 {
-        let changes = json!({"TaskDefinition": "agent:1", "Services": null, "LaunchType": "EC2", "StopTimeout": seconds, "Lock": seconds});
+        let changes = json!({
+            "TaskDefinition": "agent:1",
+            "Services": null,
+            "LaunchType": "EC2",
+            "StopTimeout": seconds,
+            "Lock": seconds,
+        });
         ids.push(world.start(changes).await);
     }
     for id in &ids {
@@ -117,7 +151,10 @@ async fn the_service_keeps_the_plain_definition_and_a_step_has_its_own_options()
 #[tokio::test(start_paused = true)]
 async fn an_option_that_cannot_work_is_refused_by_name() {
     let world = with_volumes();
-    let windows = json!({"family": "windows", "runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"}});
+    let windows = json!({
+        "family": "windows",
+        "runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"},
+    });
     world.ecs("RegisterTaskDefinition", merged(scenery::web("w"), windows));
     let plain = |changes| merged(json!({"TaskDefinition": "web:2"}), changes);
     for (changes, why) in [
@@ -176,7 +213,12 @@ async fn a_step_borrows_its_services_volume_and_the_status_names_it() {
     let tags = json!([{"resourceType": "volume", "tags": [{"key": "team", "value": "db"}], "propagateTags": "SERVICE"}]);
     let lent = volumes(
         "data",
-        json!({"volumeType": "io2", "iops": 500, "filesystemType": "ext4", "tagSpecifications": tags}),
+        json!({
+            "volumeType": "io2",
+            "iops": 500,
+            "filesystemType": "ext4",
+            "tagSpecifications": tags,
+        }),
     );
     world.ecs(
         "CreateService",

@@ -1,7 +1,7 @@
 //! Secrets stay out of logs, statuses and errors.
 //!
-//! The world looks for the marker in every answer and every log line of every test. These tests plant
-//! it wherever it can come in.
+//! The world looks for the marker in every answer and every log line of every test. These tests
+//! plant it wherever it can come in.
 
 use gatepost::app::Function;
 use gatepost::sim::{Fault, Program};

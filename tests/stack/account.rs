@@ -115,7 +115,11 @@ pub fn container(name: &str, image: &str) -> Value {
         "healthCheck": {"command": ["CMD", "/health"], "interval": 5},
         "logConfiguration": {
             "logDriver": "awslogs",
-            "options": {"awslogs-group": "/ecs/prod", "awslogs-region": REGION, "awslogs-stream-prefix": "ecs"},
+            "options": {
+                "awslogs-group": "/ecs/prod",
+                "awslogs-region": REGION,
+                "awslogs-stream-prefix": "ecs",
+            },
         },
     })
 }

@@ -80,8 +80,8 @@ async fn create_resource(account: &Account, properties: Value, sender: &str) -> 
     bodies.remove(0)
 }
 
-/// Serves connections until one brings an upload that S3 would take as signed, and returns its body.
-/// That one gets `status`, or without one a reset.
+/// Serves connections until one brings an upload that S3 would take as signed, and returns its
+/// body. That one gets `status`, or without one a reset.
 async fn take_upload(listener: &TcpListener, path: &str, status: Option<StatusCode>) -> Value {
     let upload = Mutex::new(None);
     let serve = async |request: Request<Incoming>| {

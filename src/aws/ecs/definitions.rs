@@ -93,7 +93,8 @@ fn log_target(configuration: Option<&sdk::LogConfiguration>) -> LogTarget {
             LogTarget::CloudWatch { group, prefix, region: option("awslogs-region") }
         }
         (sdk::LogDriver::Awslogs, Some(group), None) => LogTarget::Elsewhere(format!(
-            "the log group {group}, in a stream that gatepost cannot name without awslogs-stream-prefix"
+            "the log group {group}, in a stream that gatepost cannot name without \
+             awslogs-stream-prefix"
         )),
         // Of FireLens's options only the plugin's name is safe to show: others hold API keys.
         (sdk::LogDriver::Awsfirelens, ..) => LogTarget::Elsewhere(match option("Name") {

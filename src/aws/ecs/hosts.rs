@@ -48,7 +48,8 @@ impl Ecs {
         filter: Option<&str>,
     ) -> Result<Vec<HostArn>, Fault> {
         let mut arns = Vec::new();
-        // Few enough to leave room for `filter` in the 2,000 characters that an expression may have.
+        // Few enough to leave room for `filter` in the 2,000 characters that an expression may
+        // have.
         for instances in instances.chunks(40) {
             let among = format!("ec2InstanceId in [{}]", listed(instances));
             let query = filter.map_or(among.clone(), |filter| format!("{among} and ({filter})"));

@@ -60,7 +60,12 @@ async fn delete(session: &Session<'_>, args: &Delete, target: &Target) -> Outcom
     let request = if *kind == Kind::Fleet {
         json!({"Action": "DeleteFleet", "Cluster": cluster, "AutoScalingGroup": name})
     } else {
-        json!({"Action": "DeleteDaemon", "Cluster": cluster, "Name": name, "KeepTasks": args.keep_tasks})
+        json!({
+            "Action": "DeleteDaemon",
+            "Cluster": cluster,
+            "Name": name,
+            "KeepTasks": args.keep_tasks,
+        })
     };
     let what = format!("The deletion of {target} may have been accepted; it is safe to repeat.");
     session.if_cut_off(what, Vec::new());

@@ -19,7 +19,13 @@ pub async fn cancel(session: &Session<'_>, id: &str) -> Outcome {
 
 pub async fn resolve(session: &Session<'_>, args: &Resolve) -> Outcome {
     let Resolve { id, step, resolution, reason } = args;
-    let request = json!({"Action": "ResolveStep", "Id": id, "Step": step, "As": resolution, "Reason": reason});
+    let request = json!({
+        "Action": "ResolveStep",
+        "Id": id,
+        "Step": step,
+        "As": resolution,
+        "Reason": reason,
+    });
     report(session, &session.ask(&request).await?);
     Ok(())
 }

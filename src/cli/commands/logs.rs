@@ -45,7 +45,12 @@ impl Tail {
             return Ok(true);
         }
         for _ in 0..if step.has_ended() { usize::MAX } else { MOST_PAGES_WHILE_RUNNING } {
-            let request = json!({"Action": "GetLogs", "Id": self.id, "Step": step.name, "NextToken": place.token});
+            let request = json!({
+                "Action": "GetLogs",
+                "Id": self.id,
+                "Step": step.name,
+                "NextToken": place.token,
+            });
             let page = ask(&request).await?;
             show(&page);
             // An empty page is not the end. The end is where the token comes back unchanged.

@@ -41,7 +41,11 @@ pub fn schema() -> Value {
         schema["properties"]["Kind"] = json!({"const": kind});
         schema
     });
-    json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "gatepost spec", "anyOf": kinds})
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "gatepost spec",
+        "anyOf": kinds,
+    })
 }
 
 pub fn completions(shell: Shell) -> String {

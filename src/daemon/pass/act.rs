@@ -200,7 +200,8 @@ async fn in_batches<'a, F: Future<Output = Result<(), Fault>>>(
                 batches.extend(batch.chunks(1));
             }
             Err(fault) => {
-                tracing::warn!(%fault, hosts = listed(batch.iter().map(HostArn::name)), "hosts were not changed");
+                let hosts = listed(batch.iter().map(HostArn::name));
+                tracing::warn!(%fault, hosts, "hosts were not changed");
                 failed.extend(batch.iter().map(|host| (host.clone(), fault.kind)));
             }
         }

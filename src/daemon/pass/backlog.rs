@@ -1,8 +1,8 @@
 //! Hosts whose reads are put off for a moment, so that they can share them.
 //!
-//! One read of ECS takes a hundred hosts, but a batch of messages names about one. In a surge, a pass
-//! for each batch would use up our share of reads, and then hold up the queue and every release in
-//! it. Whatever is lost here, the sweep makes up for.
+//! One read of ECS takes a hundred hosts, but a batch of messages names about one. In a surge, a
+//! pass for each batch would use up our share of reads, and then hold up the queue and every
+//! release in it. Whatever is lost here, the sweep makes up for.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,8 +1,9 @@
 //! Instances that one of gatepost's lifecycle hooks holds.
 //!
 //! An event may be late and a read stale, so neither is believed until a heartbeat has shown that
-//! the action is under way. A pass over the host then lets it go, through [`release`], when the host
-//! is ready or drained. What is left for here is the instance that has no host, or no more time.
+//! the action is under way. A pass over the host then lets it go, through [`release`], when the
+//! host is ready or drained. What is left for here is the instance that has no host, or no more
+//! time.
 
 use std::collections::BTreeMap;
 
@@ -90,7 +91,8 @@ pub(super) async fn release(
     Ok(())
 }
 
-/// Finds out, where the event did not say, whether an instance is bound for a warm pool or leaves one.
+/// Finds out, where the event did not say, whether an instance is bound for a warm pool or leaves
+/// one.
 async fn route(cx: &Context, sightings: &mut [Sighting]) {
     let unrouted = sightings.iter().filter(|sighting| sighting.idle.is_none());
     let instances: Vec<_> = unrouted.map(|sighting| &sighting.action.instance).collect();
@@ -147,7 +149,8 @@ async fn confirm(
         }
         Next::Confirm(hold) => {
             let mut stored = Stored::over(stored, key, hold);
-            // A new hold ends the instance's other one, which could later pass for that of a new action.
+            // A new hold ends the instance's other one, which could later pass for that of a new
+            // action.
             let other = ledger.hold_key(&action.instance, action.hook.other());
             let ended = (!owns_record).then(|| Stored::replacing(other, ()).delete());
             cx.table.offer([stored.put()].into_iter().chain(ended)).await?;
@@ -179,7 +182,8 @@ async fn follow(
         let action = hold.value.action.clone();
         let has_host = was_read.then(|| found.contains_key(&action.instance));
         if let Some(verdict) = hold.value.overdue(fleet, has_host, cx.now()) {
-            tracing::warn!(instance = %action.instance, hook = action.hook.name(), "an instance's time is up");
+            let Action { instance, hook, .. } = &action;
+            tracing::warn!(%instance, hook = hook.name(), "an instance's time is up");
             result = finish(cx, &action, verdict, Some(hold)).await.and(result);
         }
     }
@@ -193,7 +197,8 @@ async fn finish(
     hold: Option<Stored<Hold>>,
 ) -> Result<(), Fault> {
     if cx.scaling.complete(action, verdict).await? {
-        tracing::info!(instance = %action.instance, hook = action.hook.name(), ?verdict, "completed a hook");
+        let Action { instance, hook, .. } = action;
+        tracing::info!(%instance, hook = hook.name(), ?verdict, "completed a hook");
     }
     cx.table.offer(hold.map(|mut hold| hold.delete())).await
 }

@@ -83,7 +83,8 @@ async fn has_drains(ledger: Ledger<'_>, fleet: &Fleet) -> Result<bool, Fault> {
         .any(|hold| hold.value.action.hook == Hook::Terminate))
 }
 
-/// Finds the instances that wait, and notes hooks that somebody has changed for the review to put back.
+/// Finds the instances that wait, and notes hooks that somebody has changed for the review to put
+/// back.
 pub async fn sweep(
     cx: &Context,
     ledger: Ledger<'_>,

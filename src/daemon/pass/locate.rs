@@ -6,8 +6,8 @@ use crate::context::Context;
 use crate::daemon::ledger::Ledger;
 use crate::model::{Fault, HostArn, InstanceId};
 
-/// The host of each instance that has one, and how asking ECS went. Those of `leaving` that ECS does
-/// not show are looked for in the table.
+/// The host of each instance that has one, and how asking ECS went. Those of `leaving` that ECS
+/// does not show are looked for in the table.
 pub async fn locate(
     cx: &Context,
     ledger: Ledger<'_>,

@@ -3,7 +3,7 @@
 //! | Pass | Looks at | Decides |
 //! |---|---|---|
 //! | [`hosts`] | some hosts and their tasks | starts, stops, drains and the ready attribute |
-//! | [`holds`] | instances that a lifecycle hook holds | which hosts are leaving or back, and deadlines |
+//! | [`holds`] | instances that a lifecycle hook holds | which hosts leave or return, and when |
 //! | [`review`] | the table | a rollout's next hosts and its end, a fleet's hooks, and answers |
 //! | [`sweep`] | the whole cluster, in slices | what needs a pass, since events get lost |
 //!

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::daemon::fleet::Fleet;
-use crate::daemon::record::{Daemon, Filter, HostRecord, Slot, SlotState, Stage};
+use crate::daemon::record::{Daemon, Filter, HostRecord, Slot, Stage};
 use crate::daemon::seen::{Hints, Seen, needs_reading};
 use crate::model::{
     ClusterArn, Fault, Health, HostArn, HostStatus, InstanceId, Task, TaskArn, TaskStatus, elapsed,
@@ -210,7 +210,8 @@ impl Observer<'_> {
 
 /// For a start that has had no answer, and for a drain whose known apps have all stopped.
 fn needs_every_task(record: &HostRecord, seen: &Seen, now: Timestamp) -> bool {
-    let unanswered = |slot: &Slot| matches!(slot.state, SlotState::Claimed(at) if elapsed(at, now) >= SEARCH_AFTER);
+    let unanswered =
+        |slot: &Slot| slot.claimed_at().is_some_and(|at| elapsed(at, now) >= SEARCH_AFTER);
     let is_alive = |arn| seen.tasks.get(arn).is_some_and(|task| task.status != TaskStatus::Stopped);
     let may_be_clear = record
         .drain

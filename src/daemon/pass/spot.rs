@@ -12,7 +12,8 @@ use crate::daemon::record::Notice;
 use crate::daemon::seen::Hints;
 use crate::model::{ClusterArn, Fault, InstanceId};
 
-/// Begins to drain those of the instances that are hosts of `cluster`. Each has the time of its end.
+/// Begins to drain those of the instances that are hosts of `cluster`. Each has the time of its
+/// end.
 #[tracing::instrument(name = "spot", skip_all, fields(cluster = cluster.name()))]
 pub async fn warn(
     cx: &Context,

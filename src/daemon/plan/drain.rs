@@ -163,8 +163,8 @@ impl<'a> Planner<'a> {
         alive.filter(|task| !is_daemon(task)).collect()
     }
 
-    /// How many tasks the host has that this pass did not see. That is known only from a full listing
-    /// and a read that shows DRAINING: any other may be from before an app was placed.
+    /// How many tasks the host has that this pass did not see. That is known only from a full
+    /// listing and a read that shows DRAINING: any other may be from before an app was placed.
     fn unseen_tasks(&self) -> Option<usize> {
         self.seen.searched_at?;
         let counted =

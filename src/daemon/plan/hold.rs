@@ -18,8 +18,8 @@ const UNREGISTERED_AFTER: Duration = Duration::from_mins(1);
 pub struct Plan {
     /// With its token, if the sighting or the record has one.
     pub action: Action,
-    /// Whether the record is of this action, and so ends with it. A late event for an earlier action
-    /// says nothing of the one on record.
+    /// Whether the record is of this action, and so ends with it. A late event for an earlier
+    /// action says nothing of the one on record.
     pub owns_record: bool,
     pub next: Next,
 }
@@ -55,7 +55,8 @@ pub fn plan(
     let next = if is_unwanted || (sighting.idle == Some(true) && !serves) {
         Next::LetGo
     } else if is_launch && heard_within(HEARTBEAT).is_some_and(|hold| hold.serves == serves) {
-        // A termination is confirmed every time, since believing a stale one would drain a good host.
+        // A termination is confirmed every time, since believing a stale one would drain a good
+        // host.
         Next::Trust
     } else {
         // With no token, a record that outlived its action looks like that of the next. So after an

@@ -171,7 +171,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Only while the survivor is seen to be alive. It is in the record before the others are stopped.
+    /// Only while the survivor is seen to be alive. It is in the record before the others are
+    /// stopped.
     fn drop_duplicates(&mut self, daemon: &Daemon, slot: &Slot) {
         let alive = |status| matches!(status, TaskStatus::Starting | TaskStatus::Running);
         let survivor =

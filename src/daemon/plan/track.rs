@@ -46,11 +46,10 @@ impl Slot {
 
     /// Takes a task that no record names: the oldest, so that every pass picks the same.
     fn adopt(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
-        // The task of an unanswered start counts even if it has stopped since, or its claim would stand.
-        let answers_claim = |task: &Task| match self.state {
-            SlotState::Claimed(at) => task.created_at >= Some(at),
-            SlotState::Vacant | SlotState::BackingOff(_) | SlotState::Filled(_) => false,
-        };
+        // The task of an unanswered start counts even if it has stopped since, or its claim would
+        // stand.
+        let answers_claim =
+            |task: &Task| self.claimed_at().is_some_and(|at| task.created_at >= Some(at));
         let candidates = self.strangers(daemon, seen).into_iter();
         let candidates =
             candidates.filter(|task| task.status != TaskStatus::Stopped || answers_claim(task));

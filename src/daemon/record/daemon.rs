@@ -90,7 +90,8 @@ impl Daemon {
     /// The id of the revision that `task` runs, if it is this daemon's.
     pub fn revision_of<'a>(&self, task: &'a Task) -> Option<&'a str> {
         if let Some(service) = &self.service {
-            // Anybody may give a task a group. Only the scheduler's tasks are started by a deployment.
+            // Anybody may give a task a group. Only the scheduler's tasks are started by a
+            // deployment.
             let is_its = task.group.strip_prefix("service:") == Some(service.arn.name())
                 && task.started_by.starts_with("ecs-svc/");
             return is_its.then(|| task.definition.name());

@@ -18,9 +18,9 @@ pub struct Slot {
     pub revision: String,
     /// Whether a task here has ever become ready or failed.
     pub tried: bool,
-    /// Since when it has lacked a ready task of this revision. `ReadyTimeout` counts from here, so it
-    /// begins again after a wait that is not the revision's fault: that before its first start, and
-    /// that for one lost start.
+    /// Since when it has lacked a ready task of this revision. `ReadyTimeout` counts from here, so
+    /// it begins again after a wait that is not the revision's fault: that before its first start,
+    /// and that for one lost start.
     pub down_since: Option<Timestamp>,
     /// Tasks in a row that ended before they had run for long.
     pub failures: u32,
@@ -77,6 +77,10 @@ impl Slot {
         if let SlotState::Filled(occupant) = &self.state { Some(occupant) } else { None }
     }
 
+    pub fn claimed_at(&self) -> Option<Timestamp> {
+        if let SlotState::Claimed(at) = self.state { Some(at) } else { None }
+    }
+
     /// Whether it has, or may have, a task.
     pub fn is_taken(&self) -> bool {
         matches!(self.state, SlotState::Claimed(_) | SlotState::Filled(_))
@@ -107,7 +111,7 @@ impl Slot {
     /// The wait for a lost start says nothing of the revision, and so is not held against it. That
     /// goes for one in a row, or a rollout might never end.
     pub fn awaits_first_answer(&self) -> bool {
-        matches!(self.state, SlotState::Claimed(_)) && self.refusals == 0
+        self.claimed_at().is_some() && self.refusals == 0
     }
 
     /// Whether `task` is the one that it has.

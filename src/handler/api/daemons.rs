@@ -65,7 +65,8 @@ async fn destroy(
     follow(cx, &subject, standing, is_set("Wait"), Some(gone)).await.map(Some)
 }
 
-/// The status now or, if the caller waits, at the end. `if_gone` is the end where no record is left.
+/// The status now or, if the caller waits, at the end. `if_gone` is the end where no record is
+/// left.
 async fn follow(
     cx: &Context,
     subject: &Subject,

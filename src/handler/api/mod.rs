@@ -146,7 +146,8 @@ where
         if cx.time_left() < INTERVAL * 4 {
             let summary = report.summary;
             return Err(Error::unavailable(format!(
-                "the function's time ran out ({summary}); the work goes on, and the same request joins it"
+                "the function's time ran out ({summary}); the work goes on, and the same request \
+                 joins it"
             )));
         }
         tokio::time::sleep(INTERVAL).await;

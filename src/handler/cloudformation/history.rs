@@ -11,7 +11,8 @@ use crate::model::{Error, elapsed};
 use crate::ports::Key;
 use crate::release::{self, Baseline};
 
-/// A swap later than this is somebody's own change of mind, and the release to undo may have expired.
+/// A swap later than this is somebody's own change of mind, and the release to undo may have
+/// expired.
 const ROLLBACK_WINDOW: Duration = Duration::from_hours(80 * 24);
 const EARLIER_KEPT: usize = 20;
 

@@ -38,7 +38,8 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
         Ok(Outcome::NotHere) => return Ok(json!({})),
         Ok(Outcome::Now(data)) => Ok(data),
         Err(error) => {
-            tracing::error!(%error, resource = request.logical_resource_id, "a custom resource fails");
+            let resource = &request.logical_resource_id;
+            tracing::error!(%error, resource, "a custom resource fails");
             Err(error)
         }
     };
@@ -71,7 +72,8 @@ async fn decide(cx: &Context, request: &Request) -> Result<Outcome, Error> {
         _ if action == Action::Delete => return Ok(Outcome::Now(Vec::new())),
         _ => {
             return Err(Error::invalid(
-                "the resource's Type must be Custom::GatepostRelease, Custom::GatepostDaemon or Custom::GatepostFleet",
+                "the resource's Type must be Custom::GatepostRelease, Custom::GatepostDaemon or \
+                 Custom::GatepostFleet",
             ));
         }
     };

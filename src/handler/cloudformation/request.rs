@@ -1,4 +1,5 @@
-//! A custom resource request. Its properties are read later, so that bad ones can still be answered.
+//! A custom resource request. Its properties are read later, so that bad ones can still be
+//! answered.
 
 use std::time::Duration;
 

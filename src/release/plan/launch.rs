@@ -1,7 +1,7 @@
 //! Launching a step's task exactly once.
 //!
-//! An attempt is one client token. Its request may be sent any number of times, since ECS starts one
-//! task for a token. A new attempt is made only when the last certainly started nothing.
+//! An attempt is one client token. Its request may be sent any number of times, since ECS starts
+//! one task for a token. A new attempt is made only when the last certainly started nothing.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
@@ -59,8 +59,8 @@ impl Planner<'_> {
         if attempt.unanswered.iter().any(|send| self.now < settled(send.deadline) + READ_LAG) {
             return self.poll(Wait::Unanswered, attempt.since);
         }
-        let reason = "has an unknown outcome: RunTask was never answered, and no task was found";
-        self.conclude(index, Outcome::new(Verdict::Unknown, reason, self.now));
+        let why = "RunTask was never answered, and no task was found";
+        self.conclude(index, Outcome::unknown(why, self.now));
         Continue(())
     }
 
@@ -92,8 +92,9 @@ impl Planner<'_> {
             Ok(Launched::Task(task)) => return self.adopt(index, &attempt, task.clone()),
             Err(fault) if fault.kind == FaultKind::Unanswered => return,
             Ok(Launched::Refused(reason)) => {
-                // Had an earlier send started a task, this one would have been given it. That clears
-                // those that were over by then; one that may have been paused stays in doubt.
+                // Had an earlier send started a task, this one would have been given it. That
+                // clears those that were over by then; one that may have been paused stays in
+                // doubt.
                 attempt.unanswered.retain(|other| settled(other.deadline) > send.at);
                 (Code::LaunchFailed, reason.clone(), cause_may_pass(reason))
             }

@@ -142,7 +142,8 @@ impl Planner<'_> {
         Break(Halt::Ended)
     }
 
-    /// An ended release starts nothing, but keeps its lock until nothing of it can still be at work.
+    /// An ended release starts nothing, but keeps its lock until nothing of it can still be at
+    /// work.
     fn wind_down(&mut self) -> Flow {
         self.attend()?;
         let ended_at = self.release.ending.as_ref().map_or(self.now, |ending| ending.at);

@@ -66,8 +66,6 @@ impl Planner<'_> {
     }
 
     fn follow_run(&mut self, index: usize, mut run: Run) -> Flow {
-        let events = self.seen.events.iter().filter(|task| task.arn == run.task);
-        let event = events.max_by_key(|task| task.version);
         let just_launched = self.seen.made.iter().any(|call| match call {
             Call::RunTask { step, attempt, .. } => (*step, *attempt) == (index, run.attempt),
             _ => false,
@@ -75,8 +73,7 @@ impl Planner<'_> {
         if !just_launched {
             self.make(Call::ReadTask(run.task.clone()))?;
         }
-        let read = self.seen.tasks.get(&run.task);
-        let task = Task::freshest(read.and_then(|read| read.as_ref().ok()?.as_ref()), event);
+        let (task, read) = (self.seen.task(&run.task), self.seen.tasks.get(&run.task));
         match (task, read) {
             (Some(task), _) if task.status == TaskStatus::Stopped => {
                 return self.judge_run(index, &run, task);
@@ -98,18 +95,10 @@ impl Planner<'_> {
         let lasted =
             |since: Option<_>, limit| since.is_some_and(|since| elapsed(since, self.now) >= limit);
         if matches!(read, Some(Ok(None))) && lasted(run.missing_since, READ_LAG) {
-            return self.lose_track(
-                index,
-                &run,
-                "has an unknown outcome: ECS no longer knows its task",
-            );
+            return self.lose_track(index, &run, "ECS no longer knows its task");
         }
         if lasted(run.stopping_since, STOP_GRACE) {
-            return self.lose_track(
-                index,
-                &run,
-                "has an unknown outcome: its task was not seen to stop",
-            );
+            return self.lose_track(index, &run, "its task was not seen to stop");
         }
         if let Some(since) = run.stopping_since {
             if !is_stopping {
@@ -153,8 +142,8 @@ impl Planner<'_> {
         Continue(())
     }
 
-    fn lose_track(&mut self, index: usize, run: &Run, reason: &str) -> Flow {
-        let outcome = Outcome::new(Verdict::Unknown, reason, self.now);
+    fn lose_track(&mut self, index: usize, run: &Run, why: &str) -> Flow {
+        let outcome = Outcome::unknown(why, self.now);
         self.conclude(index, Outcome { task: Some(run.task.clone()), ..outcome });
         Continue(())
     }

@@ -27,7 +27,11 @@ async fn a_definition_keeps_its_fields_gains_defaults_and_shows_tags_only_on_req
     scene.register(json!({
         "enableFaultInjection": true,
         "networkMode": "awsvpc",
-        "containerDefinitions": [{"name": "app", "image": "web", "portMappings": [{"containerPort": 80}]}],
+        "containerDefinitions": [{
+            "name": "app",
+            "image": "web",
+            "portMappings": [{"containerPort": 80}],
+        }],
         "tags": [{"key": "team", "value": "a"}],
     }));
 

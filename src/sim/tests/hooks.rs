@@ -11,7 +11,11 @@ const FUNCTION: &str = "arn:aws:lambda:eu-west-1:111122223333:function:gate";
 fn hooked(options: Options, changes: Value) -> Scene {
     let scene = Scene::with(options);
     scene.define(json!({}));
-    let hook = json!({"hookTargetArn": FUNCTION, "lifecycleStages": ["PRE_SCALE_UP"], "hookDetails": {"a": 1}});
+    let hook = json!({
+        "hookTargetArn": FUNCTION,
+        "lifecycleStages": ["PRE_SCALE_UP"],
+        "hookDetails": {"a": 1},
+    });
     scene.create_service(
         json!({"deploymentConfiguration": {"lifecycleHooks": [merged(hook, changes)]}}),
     );

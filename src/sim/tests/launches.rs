@@ -66,7 +66,9 @@ async fn a_launch_that_breaks_a_rule_is_refused() {
         json!({"tags": []}),
         json!({"volumeConfigurations": [{"name": "data"}]}),
         json!({"overrides": {"containerOverrides": [{"name": "nobody"}]}}),
-        json!({"overrides": {"containerOverrides": [{"name": "app", "command": ["a".repeat(8192)]}]}}),
+        json!({
+            "overrides": {"containerOverrides": [{"name": "app", "command": ["a".repeat(8192)]}]},
+        }),
     ] {
         let input = merged(json!({"cluster": "prod", "taskDefinition": "web:1"}), changes);
         assert_eq!(

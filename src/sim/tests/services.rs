@@ -3,7 +3,11 @@ use aws_sdk_ecs::types::DeploymentRolloutState::{Completed, Failed, InProgress};
 use super::*;
 
 fn with_breaker(rollback: bool) -> Value {
-    json!({"deploymentConfiguration": {"deploymentCircuitBreaker": {"enable": true, "rollback": rollback}}})
+    json!({
+        "deploymentConfiguration": {
+            "deploymentCircuitBreaker": {"enable": true, "rollback": rollback},
+        },
+    })
 }
 
 #[tokio::test(start_paused = true)]

@@ -22,8 +22,10 @@ fn replay_exactly() {
 }
 
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
-    let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons Reactivation";
-    let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain warm-return ready-launch";
+    let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons \
+        Reactivation";
+    let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain \
+        warm-return ready-launch";
     Campaign {
         name: "daemons",
         quick: 0..50,

@@ -34,7 +34,11 @@ pub fn unsettled(play: &Play) -> Option<String> {
     let replies = play.stack.local.replies.received();
     let has_verdict = |ours: &String| {
         replies.iter().any(|(_, reply)| {
-            matches!(reply, Reply::TaskSuccess { token, .. } | Reply::TaskFailure { token, .. } if token.expose() == ours)
+            let (Reply::TaskSuccess { token, .. } | Reply::TaskFailure { token, .. }) = reply
+            else {
+                return false;
+            };
+            token.expose() == ours
         })
     };
     if !play.tokens.borrow().iter().all(has_verdict) {
@@ -43,7 +47,8 @@ pub fn unsettled(play: &Play) -> Option<String> {
     let instances: BTreeSet<_> = actions.into_iter().map(|action| action.instance).collect();
     let hosts = instances.iter().filter_map(|instance| sim.host_of(instance));
     let hosts: Vec<String> = hosts.filter(|host| sim.host_status(host) != "INACTIVE").collect();
-    let goal = agent[if agent["phase"]["RolledBack"].is_string() { "good" } else { "wanted" }]["definition"].as_str().unwrap();
+    let goal = if agent["phase"]["RolledBack"].is_string() { "good" } else { "wanted" };
+    let goal = agent[goal]["definition"].as_str().unwrap();
     for host in &hosts {
         for group in &play.groups {
             let is_right = |task: &gatepost::sim::TaskRecord| {

@@ -60,7 +60,10 @@ impl<'a> Play<'a> {
         for family in ["logs", "metrics", "app"] {
             ecs(
                 "RegisterTaskDefinition",
-                json!({"family": family, "containerDefinitions": [scenery::container(family, family)]}),
+                json!({
+                    "family": family,
+                    "containerDefinitions": [scenery::container(family, family)],
+                }),
             );
         }
         let stop_time = seconds(1..=25);
@@ -83,7 +86,13 @@ impl<'a> Play<'a> {
             groups.push("service:metrics");
             ecs(
                 "CreateService",
-                json!({"cluster": CLUSTER, "serviceName": "metrics", "taskDefinition": "metrics", "schedulingStrategy": "DAEMON", "launchType": "EC2"}),
+                json!({
+                    "cluster": CLUSTER,
+                    "serviceName": "metrics",
+                    "taskDefinition": "metrics",
+                    "schedulingStrategy": "DAEMON",
+                    "launchType": "EC2",
+                }),
             );
         }
         Self {
@@ -99,14 +108,23 @@ impl<'a> Play<'a> {
     }
 
     pub async fn put_everything(&self) {
-        let fleet = json!({"AutoScalingGroup": GROUP, "LaunchTimeout": LAUNCH_TIMEOUT, "DrainTimeout": DRAIN_TIMEOUT});
+        let fleet = json!({
+            "AutoScalingGroup": GROUP,
+            "LaunchTimeout": LAUNCH_TIMEOUT,
+            "DrainTimeout": DRAIN_TIMEOUT,
+        });
         self.put("PutFleet", fleet).await;
         self.put_agent("agent:1").await;
         for group in &self.groups[1..] {
             let spec = match *group {
                 "daemon:logs" => {
                     let filter = chance(50).then_some("attribute:kind == worker");
-                    json!({"Name": "logs", "TaskDefinition": "logs", "Needs": ["agent"], "Where": filter})
+                    json!({
+                        "Name": "logs",
+                        "TaskDefinition": "logs",
+                        "Needs": ["agent"],
+                        "Where": filter,
+                    })
                 }
                 _ => json!({"Name": "metrics", "Service": "metrics"}),
             };
@@ -116,10 +134,19 @@ impl<'a> Play<'a> {
     }
 
     pub async fn put_agent(&self, definition: &str) {
-        let rollout = json!({"MaxUnavailable": self.max_unavailable, "ReadyTimeout": READY_TIMEOUT, "MinReady": 5});
+        let rollout = json!({
+            "MaxUnavailable": self.max_unavailable,
+            "ReadyTimeout": READY_TIMEOUT,
+            "MinReady": 5,
+        });
         self.put(
             "PutDaemon",
-            json!({"Name": "agent", "TaskDefinition": definition, "Where": self.filter, "Rollout": rollout}),
+            json!({
+                "Name": "agent",
+                "TaskDefinition": definition,
+                "Where": self.filter,
+                "Rollout": rollout,
+            }),
         )
         .await;
     }
@@ -197,7 +224,10 @@ impl<'a> Play<'a> {
         let time = pick(&[5, 40, 100, 200, 5000]).to_string();
         ecs(
             "StartTask",
-            json!({"taskDefinition": "app", "overrides": {"containerOverrides": [{"name": "app", "command": [time]}]}}),
+            json!({
+                "taskDefinition": "app",
+                "overrides": {"containerOverrides": [{"name": "app", "command": [time]}]},
+            }),
         );
         self.troubles.borrow_mut().insert(host.clone(), (sim.now(), trouble));
         match trouble {

@@ -28,7 +28,8 @@ pub fn flaky(sim: &Sim, weather: &Arc<Weather>) -> SharedHttpClient {
     intercept(sim.http_client(), move |call| {
         let (sim, weather) = (sim.clone(), weather.clone());
         async move {
-            // The simulator takes its fault before it first waits, so this call is the one to get it.
+            // The simulator takes its fault before it first waits, so this call is the one to get
+            // it.
             if let Some(fault) = fault(&weather, &call.operation()) {
                 sim.inject(fault.times(1));
             }
@@ -47,7 +48,8 @@ fn fault(weather: &Weather, operation: &str) -> Option<Fault> {
         LostRequest => Fault::hang_before(operation),
         ServerError => Fault::server_error(operation),
         Throttle => Fault::throttle(operation),
-        // With the skew of two clocks, this is within the 15 s that gatepost allows a call on its way.
+        // With the skew of two clocks, this is within the 15 s that gatepost allows a call on its
+        // way.
         LateRequest => Fault::slow_request(operation, seconds(0..=6)),
         LateReply => Fault::slow_reply(operation, seconds(0..=10)),
         NoCapacity => Fault::placement_failure(operation, pick(&["RESOURCE:MEMORY", "AGENT"])),

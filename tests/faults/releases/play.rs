@@ -110,7 +110,11 @@ impl<'a> Play<'a> {
         if let Some(task) = self.steps("").iter().find(|task| task.stopped_at.is_none()) {
             return Some(format!("{task:?}"));
         }
-        let hooked = json!({"cluster": "prod", "service": super::scene::HOOKED, "status": ["PENDING", "IN_PROGRESS"]});
+        let hooked = json!({
+            "cluster": "prod",
+            "service": super::scene::HOOKED,
+            "status": ["PENDING", "IN_PROGRESS"],
+        });
         let listed = self.stack.sim.ecs("ListServiceDeployments", hooked).ok()?;
         listed["serviceDeployments"].get(0).map(Value::to_string)
     }

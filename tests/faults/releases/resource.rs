@@ -13,7 +13,11 @@ use crate::support::{SECRET, merged, pass, secs, text};
 pub async fn life(play: &Play<'_>) {
     let timeout = pick(&[200, 900, 3600]);
     let [old, new] = [pick(&[1, 1, 2]), fastrand::u64(3..=5)].map(|revision| {
-        let keys = json!({"Cluster": "prod", "TaskDefinition": format!("web:{revision}"), "Services": [STACKED]});
+        let keys = json!({
+            "Cluster": "prod",
+            "TaskDefinition": format!("web:{revision}"),
+            "Services": [STACKED],
+        });
         let mut spec = merged(scene::common(), keys);
         if revision < 3 {
             // A Create implies it, and the checks go by the spec.

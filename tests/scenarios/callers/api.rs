@@ -11,7 +11,17 @@ async fn releases_are_listed_newest_first_in_pages_and_by_lock() {
     let world = World::new();
     let mut ids = Vec::new();
     for n in 0..45 {
-        ids.insert(0, world.start(json!({"Steps": [], "Services": null, "Version": n, "Lock": format!("db-{}", n % 3)})).await);
+        ids.insert(
+            0,
+            world
+                .start(json!({
+                    "Steps": [],
+                    "Services": null,
+                    "Version": n,
+                    "Lock": format!("db-{}", n % 3),
+                }))
+                .await,
+        );
         pass(1).await;
     }
     let list = async |lock: Value| {

@@ -59,7 +59,14 @@ async fn every_caller_of_a_failed_release_gets_an_error_that_catch_can_match() {
 async fn a_retry_with_a_new_token_is_answered_although_its_release_has_ended() {
     let world = World::new();
     for token in ["first", "second"] {
-        let status = world.api(json!({"Action": "Release", "RequestId": "run-1", "TaskToken": token, "Spec": spec(json!({}))})).await;
+        let status = world
+            .api(json!({
+                "Action": "Release",
+                "RequestId": "run-1",
+                "TaskToken": token,
+                "Spec": spec(json!({})),
+            }))
+            .await;
         world.ended(text(&status["Id"])).await;
         pass(1).await;
     }

@@ -183,7 +183,15 @@ async fn of_two_tasks_the_recorded_one_survives_and_other_peoples_are_left_alone
         world.runner.deliver(events);
         let first = world.history(&world.hosts[0]).remove(0);
         for started_by in [first.started_by.as_deref().unwrap(), "somebody"] {
-            world.ecs("StartTask", json!({"taskDefinition": "agent:1", "containerInstances": world.hosts, "group": first.group, "startedBy": started_by}));
+            world.ecs(
+                "StartTask",
+                json!({
+                    "taskDefinition": "agent:1",
+                    "containerInstances": world.hosts,
+                    "group": first.group,
+                    "startedBy": started_by,
+                }),
+            );
         }
         pass(120).await;
 

@@ -41,7 +41,13 @@ async fn the_daemon_stops_only_after_a_slow_app_has_and_the_hook_only_after_the_
         let (world, instance, host) = one_host(options, json!({})).await;
         world.runner.deliver(events);
         world.register("app", json!({"stopTimeout": 120}), Program::forever().on_stop(0, secs(90)));
-        let service = json!({"serviceName": "app", "taskDefinition": "app", "desiredCount": 1, "launchType": "EC2", "deploymentConfiguration": {"minimumHealthyPercent": 0}});
+        let service = json!({
+            "serviceName": "app",
+            "taskDefinition": "app",
+            "desiredCount": 1,
+            "launchType": "EC2",
+            "deploymentConfiguration": {"minimumHealthyPercent": 0},
+        });
         world.ecs("CreateService", service);
         world.sim.terminate_instance(&instance);
         world.reaches(&instance, "Terminated").await;
@@ -92,7 +98,14 @@ async fn a_migration_runs_until_it_ends_or_the_deadline_passes_and_one_cut_off_i
     for (seconds, expected) in [(200, "SUCCEEDED"), (3000, "StepInterrupted")] {
         let (world, instance, host) =
             one_host(Options::default(), json!({"DrainTimeout": "10m"})).await;
-        let id = world.start(json!({"TaskDefinition": "agent:1", "Services": null, "LaunchType": "EC2", "Command": migrate(0, seconds)})).await;
+        let id = world
+            .start(json!({
+                "TaskDefinition": "agent:1",
+                "Services": null,
+                "LaunchType": "EC2",
+                "Command": migrate(0, seconds),
+            }))
+            .await;
         world.running_step().await;
         world.sim.terminate_instance(&instance);
 
@@ -136,7 +149,11 @@ async fn a_host_that_spot_only_stopped_comes_back_and_a_stranger_is_ignored() {
     world.roll_out(json!({})).await;
     let host = &world.hosts[0];
     world.sim.warn_spot_stop(&world.sim.instance_id(host));
-    let stranger = json!({"source": "aws.ec2", "detail-type": "EC2 Spot Instance Interruption Warning", "detail": {"instance-id": "i-0fff"}});
+    let stranger = json!({
+        "source": "aws.ec2",
+        "detail-type": "EC2 Spot Instance Interruption Warning",
+        "detail": {"instance-id": "i-0fff"},
+    });
     world.local.deliver(&stranger);
     pass(600).await;
     assert_eq!((world.sim.host_status(host).as_str(), world.alive(host).len()), ("DRAINING", 0));

@@ -61,7 +61,10 @@ async fn the_hooks_continue_by_default_are_put_back_if_changed_and_leave_other_h
 
     call(
         "PutLifecycleHook",
-        json!({"LifecycleHookName": "theirs", "LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING"}),
+        json!({
+            "LifecycleHookName": "theirs",
+            "LifecycleTransition": "autoscaling:EC2_INSTANCE_LAUNCHING",
+        }),
     );
     let instance = world.sim.launch_instance(GROUP, Some(secs(5)));
     pass(200).await;

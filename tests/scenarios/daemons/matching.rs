@@ -20,9 +20,16 @@ async fn only_hosts_that_match_where_and_the_definition_get_a_task_and_the_rest_
         Options { start_task_checks_member_of: false, read_lag: secs(20), ..Options::default() },
         0,
     );
-    let constraints = json!({"placementConstraints": [{"type": "memberOf", "expression": "attribute:big exists"}]});
+    let constraints = json!({
+        "placementConstraints": [{"type": "memberOf", "expression": "attribute:big exists"}],
+    });
     world.ecs("RegisterTaskDefinition", merged(scenery::agent("agent"), constraints));
-    world.roll_out(json!({"TaskDefinition": "agent:2", "Where": "attribute:gpu == yes or attribute:tpu exists"})).await;
+    world
+        .roll_out(json!({
+            "TaskDefinition": "agent:2",
+            "Where": "attribute:gpu == yes or attribute:tpu exists",
+        }))
+        .await;
     let hosts = [&["gpu", "big"][..], &["gpu"], &["big"], &[]]
         .map(|attributes| add_host(&world, attributes));
     pass(150).await;
@@ -98,14 +105,22 @@ async fn a_bad_or_circular_expression_is_refused() {
 #[tokio::test(start_paused = true)]
 async fn under_managed_scaling_a_task_definition_is_refused_and_a_service_accepted() {
     let world = World::new();
-    let managed = json!({"autoScalingGroupArn": "arn:group", "managedScaling": {"status": "ENABLED"}, "managedTerminationProtection": "ENABLED"});
+    let managed = json!({
+        "autoScalingGroupArn": "arn:group",
+        "managedScaling": {"status": "ENABLED"},
+        "managedTerminationProtection": "ENABLED",
+    });
     world.ecs(
         "CreateCapacityProvider",
         json!({"name": "hosts", "autoScalingGroupProvider": managed}),
     );
     world.ecs(
         "PutClusterCapacityProviders",
-        json!({"cluster": CLUSTER, "capacityProviders": ["FARGATE", "hosts"], "defaultCapacityProviderStrategy": []}),
+        json!({
+            "cluster": CLUSTER,
+            "capacityProviders": ["FARGATE", "hosts"],
+            "defaultCapacityProviderStrategy": [],
+        }),
     );
     world.add_daemon_service();
 
@@ -134,7 +149,16 @@ async fn a_proxy_on_a_fixed_port_upgrades_and_no_waiting_app_takes_its_room() {
     // It wants more tasks than there is room for, so it takes whatever is freed on a ready host.
     world.register("app", json!({"memory": 2000}), Program::forever());
     let ready = json!([{"type": "memberOf", "expression": "attribute:gatepost.ready == true"}]);
-    world.ecs("CreateService", json!({"serviceName": "app", "taskDefinition": "app", "desiredCount": 20, "launchType": "EC2", "placementConstraints": ready}));
+    world.ecs(
+        "CreateService",
+        json!({
+            "serviceName": "app",
+            "taskDefinition": "app",
+            "desiredCount": 20,
+            "launchType": "EC2",
+            "placementConstraints": ready,
+        }),
+    );
 
     assert_eq!(world.roll_out(json!({"TaskDefinition": "proxy:2"})).await["State"], "STEADY");
     assert!(world.hosts.iter().all(|host| world.alive(host) == ["proxy:2"]));

@@ -27,7 +27,13 @@ async fn a_host_is_marked_only_once_its_daemon_is_healthy_and_counts_only_after_
 #[tokio::test(start_paused = true)]
 async fn without_a_health_check_running_is_ready() {
     let world = World::new();
-    world.ecs("RegisterTaskDefinition", json!({"family": "plain", "containerDefinitions": [gatepost::cli::scenery::container("a", "a")]}));
+    world.ecs(
+        "RegisterTaskDefinition",
+        json!({
+            "family": "plain",
+            "containerDefinitions": [gatepost::cli::scenery::container("a", "a")],
+        }),
+    );
     world.put(json!({"TaskDefinition": "plain"})).await;
     pass(4).await;
     assert!(world.is_marked(&world.hosts[0]));
@@ -101,7 +107,11 @@ async fn an_attribute_that_somebody_removes_or_forges_is_put_right() {
         (launch.host.as_ref() == Some(&sick)).then(|| Program::fails_to_start("no"))
     });
     world.roll_out(json!({})).await;
-    let attribute = |host| json!({"attributes": [{"name": "gatepost.ready", "value": "true", "targetId": host}]});
+    let attribute = |host| {
+        json!({
+            "attributes": [{"name": "gatepost.ready", "value": "true", "targetId": host}],
+        })
+    };
     world.ecs("DeleteAttributes", attribute(&world.hosts[0]));
     world.ecs("PutAttributes", attribute(&world.hosts[1]));
     pass(61).await;

@@ -111,7 +111,11 @@ async fn a_bad_revision_gets_no_further_than_its_canary_and_is_rolled_back() {
     ] {
         let world = covered(10, Options::default()).await;
         world.register_agent(program);
-        let request = json!({"Action": "PutDaemon", "Wait": true, "Spec": daemon(next(json!({"MinReady": 30, "MaxUnavailable": 5})))});
+        let request = json!({
+            "Action": "PutDaemon",
+            "Wait": true,
+            "Spec": daemon(next(json!({"MinReady": 30, "MaxUnavailable": 5}))),
+        });
         let error = world.try_api(request).await.unwrap_err();
         assert_eq!(error.code, Code::RolloutFailed);
         assert_says(&error, &["agent:2 failed on i-", said, "go back to agent:1"]);
@@ -212,7 +216,13 @@ async fn a_repeat_replaces_nothing_and_a_new_environment_replaces_all() {
     world.roll_out(json!({"Rollout": {"MinReady": 5}})).await;
     assert_eq!(world.count("StopTask"), 0);
 
-    world.roll_out(json!({"Environment": {"LEVEL": "debug"}, "Command": ["agent", "-v"], "Tags": {"team": "a"}})).await;
+    world
+        .roll_out(json!({
+            "Environment": {"LEVEL": "debug"},
+            "Command": ["agent", "-v"],
+            "Tags": {"team": "a"},
+        }))
+        .await;
     assert!(world.hosts.iter().all(|host| world.history(host)[1].command == ["agent", "-v"]));
     world.finish().await;
 }
@@ -224,7 +234,12 @@ async fn deleting_stops_the_tasks_unless_they_are_to_be_kept_for_a_later_put() {
         let name = json!({"Cluster": "prod", "Name": "agent"});
         let act = |action| crate::world::merged(name.clone(), action);
         assert_eq!(
-            world.api(act(json!({"Action": "DeleteDaemon", "KeepTasks": keep_tasks}))).await["State"],
+            world
+                .api(act(json!({
+                    "Action": "DeleteDaemon",
+                    "KeepTasks": keep_tasks,
+                })))
+                .await["State"],
             "DELETING"
         );
         until("the deletion", async || {

@@ -9,7 +9,15 @@ use crate::world::{Events, World, assert_says, merged, pass, secs};
 
 impl World {
     pub fn add_daemon_service(&self) {
-        self.ecs("CreateService", json!({"serviceName": "agent", "taskDefinition": "agent:1", "schedulingStrategy": "DAEMON", "launchType": "EC2"}));
+        self.ecs(
+            "CreateService",
+            json!({
+                "serviceName": "agent",
+                "taskDefinition": "agent:1",
+                "schedulingStrategy": "DAEMON",
+                "launchType": "EC2",
+            }),
+        );
     }
 
     fn service_task(&self, host: &str) -> TaskRecord {
@@ -102,7 +110,15 @@ async fn the_attribute_follows_the_services_tasks_through_a_failure_and_a_deploy
 async fn a_service_that_is_ready_nowhere_fails_its_put() {
     let world = World::new();
     world.register("big", json!({"memory": 100_000}), Program::forever());
-    world.ecs("CreateService", json!({"serviceName": "agent", "taskDefinition": "big", "schedulingStrategy": "DAEMON", "launchType": "EC2"}));
+    world.ecs(
+        "CreateService",
+        json!({
+            "serviceName": "agent",
+            "taskDefinition": "big",
+            "schedulingStrategy": "DAEMON",
+            "launchType": "EC2",
+        }),
+    );
     let error = world
         .try_api(json!({"Action": "PutDaemon", "Spec": daemon(backed(json!({}))), "Wait": true}))
         .await

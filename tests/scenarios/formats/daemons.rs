@@ -11,14 +11,12 @@ use crate::world::{Events, World, assert_says, merged, pass, secs, until};
 
 #[test]
 fn every_record_and_state_has_a_fixture() {
-    let named = |before: &'static str, names: &'static str| {
-        names.split(' ').map(move |name| format!("{before}{name}"))
-    };
-    let parts: Vec<_> = named(r#""sk":""#, "daemon# fleet# host# hold# volume# request# before# holdings roster sweep review backlog")
-        .chain(named(r#""wake":{""#, "hosts backlog review sweep"))
-        .chain(named("\"", "Rolling Done Deleting Applying Steady Claimed Filled BackingOff Outdated Spot Apps Daemons Launch Terminate Known"))
-        .collect();
-    assert_kept(&parts.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_kept(r#""sk":""#, "daemon fleet host hold volume request before", "#");
+    assert_kept(r#""sk":""#, "holdings roster sweep review backlog", "\"");
+    assert_kept(r#""wake":{""#, "hosts backlog review sweep", "\"");
+    let states = "Rolling Done Deleting Applying Steady Claimed Filled BackingOff Outdated Spot \
+        Apps Daemons Launch Terminate Known";
+    assert_kept("\"", states, "\"");
 }
 
 async fn assert_steady_on(world: &World, definition: &str) {
@@ -39,8 +37,22 @@ async fn halt(world: &World) {
 
 #[tokio::test(start_paused = true)]
 async fn a_start_with_no_answer_is_not_made_again_and_a_repeat_is_the_same_revision() {
-    let spec = || json!({"Environment": {"A": "1"}, "Tags": {"team": "ops"}, "Init": true, "Where": "attribute:ecs.os-type == linux"});
-    let request = || json!({"Action": "PutDaemon", "Spec": daemon(spec()), "RequestId": "one", "TaskToken": "token"});
+    let spec = || {
+        json!({
+            "Environment": {"A": "1"},
+            "Tags": {"team": "ops"},
+            "Init": true,
+            "Where": "attribute:ecs.os-type == linux",
+        })
+    };
+    let request = || {
+        json!({
+            "Action": "PutDaemon",
+            "Spec": daemon(spec()),
+            "RequestId": "one",
+            "TaskToken": "token",
+        })
+    };
     let world = reopen(
         "daemon-claimed",
         |_| {},
@@ -97,8 +109,20 @@ async fn a_deletion_and_a_sweep_that_had_failed_go_on_and_kept_volumes_are_remem
         world.add_daemon_service();
     };
     let world = reopen("daemon-deleting", scene, async |world| {
-        let ebs = json!({"RoleArn": "role", "SizeInGiB": 1, "TerminationPolicy": {"DeleteOnTermination": false}});
-        let spec = |tags: Value| json!({"TaskDefinition": "agent:2", "Volumes": [{"Name": "data", "ManagedEBSVolume": ebs}], "Tags": tags, "Where": "attribute:ecs.os-type exists", "Rollout": {"ReadyTimeout": 60}});
+        let ebs = json!({
+            "RoleArn": "role",
+            "SizeInGiB": 1,
+            "TerminationPolicy": {"DeleteOnTermination": false},
+        });
+        let spec = |tags: Value| {
+            json!({
+                "TaskDefinition": "agent:2",
+                "Volumes": [{"Name": "data", "ManagedEBSVolume": ebs}],
+                "Tags": tags,
+                "Where": "attribute:ecs.os-type exists",
+                "Rollout": {"ReadyTimeout": 60},
+            })
+        };
         world.put(json!({"Name": "backed", "TaskDefinition": null, "Service": "agent"})).await;
         world.roll_out(spec(json!({}))).await;
         world.roll_out(spec(json!({"a": "b"}))).await;
@@ -131,7 +155,11 @@ async fn drains_keep_their_deadlines_and_order() {
         world.roll_out(json!({})).await;
         for host in &world.hosts[..2] {
             let detail = json!({"instance-id": world.sim.instance_id(host)});
-            world.local.deliver(&json!({"source": "aws.ec2", "detail-type": "EC2 Spot Instance Interruption Warning", "detail": detail}));
+            world.local.deliver(&json!({
+                "source": "aws.ec2",
+                "detail-type": "EC2 Spot Instance Interruption Warning",
+                "detail": detail,
+            }));
         }
         pass(3).await;
     })
@@ -165,10 +193,21 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
         world.sim.take_events();
     };
     let world = reopen("fleet-holding", scene, async |world| {
-        world.api(json!({"Action": "PutFleet", "Spec": fleet(json!({"LaunchTimeout": 100, "OnLaunchTimeout": "Abandon"}))})).await;
+        world
+            .api(json!({
+                "Action": "PutFleet",
+                "Spec": fleet(json!({"LaunchTimeout": 100, "OnLaunchTimeout": "Abandon"})),
+            }))
+            .await;
         pass(50).await;
         halt(world).await;
-        world.api(json!({"Action": "PutFleet", "Spec": fleet(json!({"AutoScalingGroup": "other"})), "TaskToken": "token"})).await;
+        world
+            .api(json!({
+                "Action": "PutFleet",
+                "Spec": fleet(json!({"AutoScalingGroup": "other"})),
+                "TaskToken": "token",
+            }))
+            .await;
     })
     .await;
     pass(75).await;

@@ -41,11 +41,14 @@ async fn reopen(name: &str, scene: impl Fn(&World), lead_up: impl AsyncFn(&World
     world
 }
 
-/// Checks that some fixture has each of `parts`, so that none is lost when one is recorded anew.
-fn assert_kept(parts: &[&str]) {
+/// Checks that some fixture has each of `words` between `before` and `after`, so that none is lost
+/// when one is recorded anew.
+#[track_caller]
+fn assert_kept(before: &str, words: &str, after: &str) {
     let files = std::fs::read_dir(directory()).unwrap();
     let all: String =
         files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    let missing: Vec<_> = parts.iter().filter(|part| !all.contains(**part)).collect();
-    assert!(missing.is_empty(), "no fixture has {missing:?}");
+    let missing: Vec<_> =
+        words.split(' ').filter(|word| !all.contains(&format!("{before}{word}{after}"))).collect();
+    assert!(missing.is_empty(), "no fixture has {missing:?} after {before}");
 }

@@ -32,26 +32,14 @@ impl World {
 
 #[test]
 fn every_record_and_state_has_a_fixture() {
-    let keys = [
-        r#""sk":"record""#,
-        r#""sk":"head""#,
-        r#""sk":"pass#"#,
-        r#""sk":"release#"#,
-        r#""sk":"refusal""#,
-        r#""sk":"requests""#,
-        r#""sk":"baseline""#,
-        r#""pk":"history""#,
-        r#""pk":"open""#,
-        r#""pk":"request#"#,
-        r#""pk":"service#"#,
-        r#""pk":"derived#"#,
-        r#""wake":{"release""#,
-    ];
-    assert_kept(&keys);
+    assert_kept(r#""pk":""#, "history open", "\"");
+    assert_kept(r#""pk":""#, "request service derived", "#");
+    assert_kept(r#""sk":""#, "record head refusal requests baseline", "\"");
+    assert_kept(r#""sk":""#, "pass release", "#");
+    assert_kept(r#""wake":{""#, "release", "\"");
     let states = "Behind Holder Outside Pending Launching Retrying Running Passed Skipped Failed \
                   Unknown Untouched Updating Deploying Deployed Task Resource Apply RollBack";
-    let states: Vec<_> = states.split(' ').map(|state| format!("\"{state}\"")).collect();
-    assert_kept(&states.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_kept("\"", states, "\"");
 }
 
 #[tokio::test(start_paused = true)]
@@ -155,7 +143,15 @@ async fn an_unknown_outcome_blocks_until_it_is_resolved() {
     pass(200).await;
     assert_eq!(world.steps(), []);
     let id = &world.release_ids().await[0];
-    world.api(json!({"Action": "ResolveStep", "Id": id, "Step": "migrate", "As": "Failed", "Reason": "no trace"})).await;
+    world
+        .api(json!({
+            "Action": "ResolveStep",
+            "Id": id,
+            "Step": "migrate",
+            "As": "Failed",
+            "Reason": "no trace",
+        }))
+        .await;
     world.assert_ends(&["TimedOut", "SUCCEEDED"], 1, "web:3").await;
     world.finish().await;
 }
@@ -163,7 +159,14 @@ async fn an_unknown_outcome_blocks_until_it_is_resolved() {
 #[tokio::test(start_paused = true)]
 async fn what_has_ended_is_remembered() {
     let scene = |world: &World| world.register_web(json!({}), &[sidecar("proxy", true)]);
-    let keys = || json!({"TaskDefinition": "web:4", "Container": "app", "Version": "v4", "Environment": {"A": "1"}});
+    let keys = || {
+        json!({
+            "TaskDefinition": "web:4",
+            "Container": "app",
+            "Version": "v4",
+            "Environment": {"A": "1"},
+        })
+    };
     let request = || json!({"Action": "Release", "RequestId": "run-1", "Spec": spec(keys())});
     let world = reopen("release-ended", scene, async |world| {
         world.ended(text(&world.api(request()).await["Id"])).await;

@@ -1,7 +1,7 @@
 //! Second opinions, from botocore's API models and IAM's reference data.
 //!
-//! Every story's calls are checked when it ends. Here is the one story that makes every call, so that
-//! an unused grant shows, and proof that the checks can fail.
+//! Every story's calls are checked when it ends. Here is the one story that makes every call, so
+//! that an unused grant shows, and proof that the checks can fail.
 
 use gatepost::cli::scenery::{self, CLUSTER};
 use gatepost::sim::Program;
@@ -25,7 +25,12 @@ async fn releases(world: &World) {
     let role = json!({"taskRoleArn": "arn:aws:iam::111122223333:role/web"});
     world.ecs("RegisterTaskDefinition", merged(scenery::web("repo/web:4"), role));
     for (token, code) in [("passes", 0), ("fails", 1)] {
-        let changes = json!({"TaskDefinition": "web:4", "Image": format!("repo/web:{token}"), "Command": migrate(code, 90), "Tags": {"team": "web"}});
+        let changes = json!({
+            "TaskDefinition": "web:4",
+            "Image": format!("repo/web:{token}"),
+            "Command": migrate(code, 90),
+            "Tags": {"team": "web"},
+        });
         let status = world
             .api(json!({"Action": "Release", "Spec": spec(changes), "TaskToken": token}))
             .await;
@@ -52,7 +57,11 @@ async fn daemons(world: &World) {
     world.add_fleet(json!({})).await;
     world
         .ecs("CreateCapacityProvider", json!({"name": "hosts", "autoScalingGroupProvider": group}));
-    let providers = json!({"cluster": CLUSTER, "capacityProviders": ["FARGATE", "hosts"], "defaultCapacityProviderStrategy": []});
+    let providers = json!({
+        "cluster": CLUSTER,
+        "capacityProviders": ["FARGATE", "hosts"],
+        "defaultCapacityProviderStrategy": [],
+    });
     world.ecs("PutClusterCapacityProviders", providers);
     let filter = json!({"Where": "attribute:ecs.os-type == linux"});
     world.put(filter.clone()).await;

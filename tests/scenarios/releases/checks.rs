@@ -109,13 +109,18 @@ async fn a_dry_run_says_what_would_happen_and_changes_nothing() {
     world.running_step().await;
     let before = world.local.store.items();
 
-    let changes = json!({"TaskDefinition": "web:3", "Version": "v2", "Steps": [{"Name": "migrate"}, {"Name": "seed"}]});
+    let changes = json!({
+        "TaskDefinition": "web:3",
+        "Version": "v2",
+        "Steps": [{"Name": "migrate"}, {"Name": "seed"}],
+    });
     let answer =
         world.api(json!({"Action": "Release", "DryRun": "true", "Spec": spec(changes)})).await;
     assert_eq!(
         answer["Summary"],
         format!(
-            "would wait for the lock, which release {holder} holds, then skip step migrate, then run step seed on web:3, then move web from web:2 to web:3"
+            "would wait for the lock, which release {holder} holds, then skip step migrate, then \
+             run step seed on web:3, then move web from web:2 to web:3"
         )
     );
     assert_eq!(

@@ -10,7 +10,11 @@ async fn die_everywhere(exit_code: i32, expected: &str) -> Vec<String> {
     for (skip, moment) in (0..).flat_map(|skip| [(skip, Moment::Before), (skip, Moment::After)]) {
         let world = World::new();
         world.runner.tripwire.arm(Trip { operation: None, skip, moment, freeze: None });
-        let request = json!({"Action": "Release", "TaskToken": "token", "Spec": spec(json!({"Command": migrate(exit_code, 5)}))});
+        let request = json!({
+            "Action": "Release",
+            "TaskToken": "token",
+            "Spec": spec(json!({"Command": migrate(exit_code, 5)})),
+        });
         let id = world.api(request).await["Id"].as_str().unwrap().to_owned();
         let status = world.ended(&id).await;
         if world.runner.tripwire.is_armed() {

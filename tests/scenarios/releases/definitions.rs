@@ -12,7 +12,12 @@ impl World {
     pub fn definition(&self, name: &str) -> Value {
         let mut found = self
             .ecs("DescribeTaskDefinition", json!({"taskDefinition": name, "include": ["TAGS"]}));
-        let read_only = json!({"taskDefinitionArn": null, "revision": null, "registeredAt": null, "tags": found["tags"]});
+        let read_only = json!({
+            "taskDefinitionArn": null,
+            "revision": null,
+            "registeredAt": null,
+            "tags": found["tags"],
+        });
         merged(found["taskDefinition"].take(), read_only)
     }
 
@@ -28,7 +33,12 @@ impl World {
 async fn a_new_image_changes_nothing_else_in_a_definition_with_every_field() {
     let world = World::new();
     world.register_everything();
-    let changes = json!({"TaskDefinition": "full:1", "Services": null, "Steps": [], "Image": "registry:5000/app:new"});
+    let changes = json!({
+        "TaskDefinition": "full:1",
+        "Services": null,
+        "Steps": [],
+        "Image": "registry:5000/app:new",
+    });
     assert_eq!(verdict(&world.release(changes).await), "SUCCEEDED");
 
     let mut expected = world.definition("full:1");
@@ -105,7 +115,11 @@ async fn a_queued_image_builds_on_the_release_ahead_of_it() {
 async fn a_repeat_joins_although_its_image_has_moved_the_family_on() {
     for definition in [json!("web"), Value::Null] {
         let world = World::new();
-        let changes = json!({"TaskDefinition": definition, "Image": "repo/web:9f2c", "Command": migrate(0, 1)});
+        let changes = json!({
+            "TaskDefinition": definition,
+            "Image": "repo/web:9f2c",
+            "Command": migrate(0, 1),
+        });
         let id = world.start(changes.clone()).await;
         for _ in 0..5 {
             pass(10).await;
@@ -149,7 +163,15 @@ async fn a_step_needs_no_host_port_that_its_service_holds() {
         json!({"portMappings": [{"containerPort": 80, "hostPort": 80}]}),
     );
     world.ecs("RegisterTaskDefinition", json!({"family": "edge", "containerDefinitions": [app]}));
-    world.ecs("CreateService", json!({"serviceName": "edge", "taskDefinition": "edge", "desiredCount": 3, "launchType": "EC2"}));
+    world.ecs(
+        "CreateService",
+        json!({
+            "serviceName": "edge",
+            "taskDefinition": "edge",
+            "desiredCount": 3,
+            "launchType": "EC2",
+        }),
+    );
     assert_eq!(
         verdict(&world.release(json!({"TaskDefinition": "edge", "Services": ["edge"]})).await),
         "SUCCEEDED"

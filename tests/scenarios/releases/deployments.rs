@@ -129,7 +129,10 @@ async fn services_are_updated_together_and_one_failing_does_not_revert_another()
 async fn a_service_behind_a_classic_load_balancer_is_judged_by_its_counts() {
     let world = World::new();
     world.runner.deliver(Events::Dropped);
-    let classic = json!({"loadBalancers": [{"loadBalancerName": "old", "containerName": "app", "containerPort": 80}], "deploymentConfiguration": null});
+    let classic = json!({
+        "loadBalancers": [{"loadBalancerName": "old", "containerName": "app", "containerPort": 80}],
+        "deploymentConfiguration": null,
+    });
     world.ecs("CreateService", merged(scenery::service("classic", "web:1"), classic));
     assert_eq!(verdict(&world.release(json!({"Services": ["classic"]})).await), "SUCCEEDED");
 

@@ -21,14 +21,24 @@ fn tokens(world: &World) -> Vec<Value> {
 async fn a_step_borrows_its_services_launch_settings_and_the_spec_wins() {
     let world = World::new();
     let strategy = json!([{"capacityProvider": "FARGATE_SPOT", "weight": 2, "base": 0}]);
-    let spot = json!({"launchType": null, "capacityProviderStrategy": strategy, "platformVersion": "1.4.0"});
+    let spot = json!({
+        "launchType": null,
+        "capacityProviderStrategy": strategy,
+        "platformVersion": "1.4.0",
+    });
     world.ecs("CreateService", merged(scenery::service("spot", "web:1"), spot));
     let own_network =
         json!({"awsvpcConfiguration": {"subnets": ["subnet-own"], "assignPublicIp": "ENABLED"}});
     for changes in [
         json!({}),
         json!({"Services": null, "LaunchLike": "spot"}),
-        json!({"Services": null, "LaunchLike": "spot", "LaunchType": "fargate", "NetworkConfiguration": own_network, "Tags": {"team": "a"}}),
+        json!({
+            "Services": null,
+            "LaunchLike": "spot",
+            "LaunchType": "fargate",
+            "NetworkConfiguration": own_network,
+            "Tags": {"team": "a"},
+        }),
     ] {
         assert_eq!(verdict(&world.release(changes).await), "SUCCEEDED");
     }

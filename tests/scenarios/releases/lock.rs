@@ -17,7 +17,11 @@ async fn the_same_input_three_times_runs_one_task_and_one_update() {
     for changes in [
         json!({"TaskDefinition": "web:3"}),
         json!({"TaskDefinition": "web"}),
-        json!({"TaskDefinition": format!("{arn}:task-definition/web:3"), "Cluster": format!("{arn}:cluster/prod"), "Services": [format!("{arn}:service/prod/web")]}),
+        json!({
+            "TaskDefinition": format!("{arn}:task-definition/web:3"),
+            "Cluster": format!("{arn}:cluster/prod"),
+            "Services": [format!("{arn}:service/prod/web")],
+        }),
     ] {
         ids.push(
             world.start(crate::world::merged(changes, json!({"Command": migrate(0, 240)}))).await,
@@ -131,7 +135,13 @@ async fn a_hundred_releases_may_wait_and_no_more() {
 }
 
 fn resolve(id: &str, verdict: &str) -> Value {
-    json!({"Action": "ResolveStep", "Id": id, "Step": "migrate", "As": verdict, "Reason": "checked the schema"})
+    json!({
+        "Action": "ResolveStep",
+        "Id": id,
+        "Step": "migrate",
+        "As": verdict,
+        "Reason": "checked the schema",
+    })
 }
 
 #[tokio::test(start_paused = true)]

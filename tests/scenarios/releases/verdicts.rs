@@ -27,7 +27,13 @@ async fn a_passed_migration_moves_the_service() {
     );
     assert_eq!(
         world.sim.calls_to("RunTask")[0].request["overrides"],
-        json!({"containerOverrides": [{"name": "app", "command": migrate(0, 30), "environment": [{"name": "DRY", "value": "no"}]}]})
+        json!({
+            "containerOverrides": [{
+                "name": "app",
+                "command": migrate(0, 30),
+                "environment": [{"name": "DRY", "value": "no"}],
+            }],
+        })
     );
     assert_eq!(world.web_runs(), "web:2");
     world.finish().await;
@@ -199,7 +205,11 @@ async fn a_log_tail_is_short_plain_text() {
 #[tokio::test(start_paused = true)]
 async fn logs_that_cannot_be_read_are_located_instead() {
     let world = World::new();
-    let router = json!({"name": "router", "image": "fluent-bit", "firelensConfiguration": {"type": "fluentbit"}});
+    let router = json!({
+        "name": "router",
+        "image": "fluent-bit",
+        "firelensConfiguration": {"type": "fluentbit"},
+    });
     world.register_web(
         json!({"logConfiguration": {"logDriver": "awsfirelens", "options": {"Name": "datadog"}}}),
         &[router],

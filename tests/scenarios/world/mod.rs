@@ -212,7 +212,12 @@ impl Drop for World {
 /// A release of `web:2` whose migration passes in 30 seconds, with `changes`. A null removes a key.
 pub fn spec(changes: Value) -> Value {
     merged(
-        json!({"Cluster": CLUSTER, "TaskDefinition": "web:2", "Services": ["web"], "Command": migrate(0, 30)}),
+        json!({
+            "Cluster": CLUSTER,
+            "TaskDefinition": "web:2",
+            "Services": ["web"],
+            "Command": migrate(0, 30),
+        }),
         changes,
     )
 }

@@ -84,7 +84,8 @@ async fn deploy_rule(account: &Account) -> String {
 
 /// Sends an event through the rule's transformer to its target, and returns the event's id.
 ///
-/// Only AWS can put events from `aws.ecr`, so the rule's targets are copied to a rule of the test's.
+/// Only AWS can put events from `aws.ecr`, so the rule's targets are copied to a rule of the
+/// test's.
 async fn deliver(account: &Account, rule: &str, detail: &Value) -> Value {
     let events = |operation, input| account.stack.call("events", operation, input);
     let targets = events("ListTargetsByRule", json!({"Rule": rule})).await["Targets"].take();

@@ -1,6 +1,7 @@
 //! The example stack with a fleet and a daemon, through its whole life.
 //!
-//! The proxy and the group are in the simulator. The app is CloudFormation's, in ministack's own ECS.
+//! The proxy and the group are in the simulator. The app is CloudFormation's, in ministack's own
+//! ECS.
 
 use gatepost::cli::scenery;
 use gatepost::sim::Program;

@@ -34,8 +34,8 @@ struct Resource {
 }
 
 impl Stack {
-    /// Deploys `template.yaml` with the binary at `bootstrap`. The functions find ECS, Auto Scaling and tasks'
-    /// logs at the URL `simulator`, and every other service in ministack.
+    /// Deploys `template.yaml` with the binary at `bootstrap`. The functions find ECS, Auto Scaling
+    /// and tasks' logs at the URL `simulator`, and every other service in ministack.
     pub async fn deploy(
         ministack: &Ministack,
         bootstrap: &str,

@@ -91,7 +91,8 @@ pub fn each_stack_request_is_answered(history: &History) {
         let is_ours = |response: &Value| response["RequestId"] == *request.id;
         let first = responses.iter().find(|(_, response)| is_ours(response));
         let answered_at = first.map(|(at, _)| time_of(history, *at));
-        // Nothing can answer during an outage, and a request that has been overtaken needs no answer.
+        // Nothing can answer during an outage, and a request that has been overtaken needs no
+        // answer.
         if request.sent_at > history.calm_at + RECOVERY {
             assert!(
                 answered_at.is_some_and(|at| at < request.expires_at),
