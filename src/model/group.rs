@@ -25,6 +25,16 @@ pub struct Member {
     pub state: String,
 }
 
+/// Where a member is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    /// In its group, or on its way in.
+    Group,
+    EnteringPool,
+    Pool,
+    Leaving,
+}
+
 /// gatepost's two lifecycle hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Hook {
@@ -88,8 +98,13 @@ impl Hook {
 }
 
 impl Member {
-    pub fn is_in_service(&self) -> bool {
-        self.state == "InService"
+    pub fn whereabouts(&self) -> Whereabouts {
+        match self.state.as_str() {
+            state if state.contains("Terminat") => Whereabouts::Leaving,
+            state if state.starts_with("Warmed:Pending") => Whereabouts::EnteringPool,
+            state if state.starts_with("Warmed:") => Whereabouts::Pool,
+            _ => Whereabouts::Group,
+        }
     }
 
     /// The hooks of ours that may hold it, going by its state.

@@ -19,7 +19,9 @@ pub use definition::{
 };
 pub use error::{Code, Error};
 pub use fault::{Fault, FaultKind, Observed};
-pub use group::{Action, CLUSTER_TAG, Group, Hook, HookResult, HookSettings, Member, Sighting};
+pub use group::{
+    Action, CLUSTER_TAG, Group, Hook, HookResult, HookSettings, Member, Sighting, Whereabouts,
+};
 pub use host::{Host, HostStatus, READY_ATTRIBUTE};
 pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,

@@ -12,11 +12,11 @@ use super::locate::locate;
 use crate::context::Context;
 use crate::daemon::fleet::Fleet;
 use crate::daemon::ledger::Ledger;
-use crate::daemon::plan::hold::{Next, Plan, plan};
-use crate::daemon::record::{Cause, Hold, HostRecord, Notice, Stage};
+use crate::daemon::plan::hold::{Next, Plan, plan, recall};
+use crate::daemon::record::{Cause, Hold, HostRecord, Stage};
 use crate::daemon::seen::Hints;
 use crate::model::{
-    Action, ClusterArn, Fault, Group, Hook, HookResult, Member, READ_LAG, Sighting,
+    Action, ClusterArn, Fault, Group, Hook, HookResult, Member, Sighting, Whereabouts,
 };
 use crate::ports::{Key, Stored};
 
@@ -31,36 +31,38 @@ pub async fn pass(
     attend(cx, ledger, &sightings).await
 }
 
-/// Makes up for the lost events of one group.
+/// Makes up for the lost events of a fleet's group. Says whether any of its instances that are to
+/// stay has a host that is still drained for a scale-in.
 pub(super) async fn sweep(
     cx: &Context,
     ledger: Ledger<'_>,
-    name: &str,
+    fleet: &Fleet,
     group: &Group,
-) -> Result<(), Fault> {
+) -> Result<bool, Fault> {
     let mut sightings: Vec<Sighting> = group.members.iter().flat_map(Member::sightings).collect();
-    for Stored { value: hold, .. } in ledger.holds(name).await? {
+    for Stored { value: hold, .. } in ledger.holds(&fleet.group).await? {
         if !sightings.iter().any(|seen| key(ledger, &seen.action) == key(ledger, &hold.action)) {
             sightings.push(Sighting { action: hold.action, idle: None, is_new: false });
         }
     }
     attend(cx, ledger, &sightings).await?;
     if !group.has_warm_pool {
-        return Ok(());
+        return Ok(false);
     }
-    // A host may have come back from the pool while no launch hook held it.
-    let (mut hints, read_at) = (Hints::default(), cx.now() - READ_LAG);
+    let (mut hints, mut any_drained) = (Hints::default(), false);
     for host in ledger.all_hosts().await? {
-        let left =
-            host.drain.is_some_and(|drain| drain.cause == Cause::ScaleIn && drain.since < read_at);
-        let is_back = |member: &Member| {
-            member.is_in_service() && host.instance_id.as_ref() == Some(&member.instance)
+        let Some(drain) = host.drain.filter(|drain| drain.cause == Cause::ScaleIn) else {
+            continue;
         };
-        if left && group.members.iter().any(is_back) {
-            hints.notify(host.arn, Notice::Returned(read_at));
+        let member =
+            group.members.iter().find(|it| Some(&it.instance) == host.instance_id.as_ref());
+        let whereabouts = member.map_or(Whereabouts::Leaving, Member::whereabouts);
+        any_drained |= whereabouts != Whereabouts::Leaving;
+        if let Some(notice) = recall(&drain, whereabouts, fleet, cx.now()) {
+            hints.notify(host.arn, notice);
         }
     }
-    hosts::pass(cx, ledger.cluster, &hints).await
+    hosts::pass(cx, ledger.cluster, &hints).await.map(|()| any_drained)
 }
 
 /// Lets go the instances of those `hosts` that are ready, or drained.

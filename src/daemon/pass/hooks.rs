@@ -65,8 +65,7 @@ async fn remove(cx: &Context, ledger: Ledger<'_>, fleet: &Fleet) -> Result<Phase
     let Some(group) = cx.scaling.whole_group(&fleet.group).await? else {
         return Ok(Phase::Deleted);
     };
-    holds::sweep(cx, ledger, &fleet.group, &group).await?;
-    if has_drains(ledger, fleet).await? {
+    if holds::sweep(cx, ledger, fleet, &group).await? || has_drains(ledger, fleet).await? {
         return Ok(Phase::Deleting);
     }
     for hook in Hook::BOTH {
@@ -93,7 +92,7 @@ pub async fn sweep(
     let fleet = &mut stored.value;
     let is_steady = fleet.phase == Phase::Steady;
     if let Some(group) = cx.scaling.whole_group(&fleet.group).await? {
-        holds::sweep(cx, ledger, &fleet.group, &group).await?;
+        holds::sweep(cx, ledger, fleet, &group).await?;
         if !is_steady || cx.scaling.hooks(&fleet.group).await? == fleet.hooks(ledger.cluster) {
             return Ok(());
         }

@@ -1,13 +1,13 @@
-//! What to make of word that a hook holds an instance, and when a hold's time is up.
+//! What to make of word that a hook holds an instance, when its time is up, and when it is back.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::daemon::fleet::Fleet;
-use crate::daemon::record::{Hold, Notice};
+use crate::daemon::record::{Drain, Hold, Notice, Stage};
 use crate::daemon::tenure::Kept;
-use crate::model::{Action, Hook, HookResult, Sighting, elapsed};
+use crate::model::{Action, Hook, HookResult, READ_LAG, Sighting, Whereabouts, elapsed};
 
 /// Well within the margin that a hook's timeout has.
 const HEARTBEAT: Duration = Duration::from_mins(5);
@@ -65,6 +65,27 @@ pub fn plan(
         Next::Confirm(Hold { action: action.clone(), since, heartbeat_at: now, serves })
     };
     Plan { action, owns_record, next }
+}
+
+/// What to tell a host that was drained for a scale-in, now that its instance is at `whereabouts`.
+pub fn recall(
+    drain: &Drain,
+    whereabouts: Whereabouts,
+    fleet: &Fleet,
+    now: Timestamp,
+) -> Option<Notice> {
+    let at = match whereabouts {
+        // It may have come back from the pool while no launch hook held it.
+        Whereabouts::Group => now - READ_LAG,
+        // No hook will tell when it comes back, and left DRAINING it would never get a task.
+        Whereabouts::Pool
+            if fleet.is_leaving() && matches!(drain.stage, Stage::Over | Stage::Undoing) =>
+        {
+            now
+        }
+        Whereabouts::Pool | Whereabouts::EnteringPool | Whereabouts::Leaving => return None,
+    };
+    (drain.since < at).then_some(Notice::Returned(at))
 }
 
 impl Hold {

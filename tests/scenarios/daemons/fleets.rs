@@ -99,6 +99,32 @@ async fn deleting_a_fleet_abandons_no_launch_and_cuts_no_drain_short() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn deleting_a_fleet_leaves_no_host_of_its_warm_pool_draining() {
+    // It has long been in the pool, is on its way there, or is on its way out.
+    for (seconds, wakes) in [(600, false), (0, false), (100, true)] {
+        let world = World::lagging(20);
+        world.add_fleet(json!({})).await;
+        let (instance, host) = world.scale_out().await;
+        pass(30).await;
+        world.sim.return_to_warm_pool(&instance);
+        pass(seconds).await;
+        if wakes {
+            world.runner.set_down(true);
+            pass(1).await;
+            world.sim.wake_instance(&instance, Some(secs(5)));
+        }
+        delete(&world).await;
+        world.runner.set_down(false);
+        pass(400).await;
+
+        assert!(world.count("UpdateContainerInstancesState") > 0, "it was never drained");
+        assert_eq!(world.sim.host_status(&host), "ACTIVE", "after {seconds} s");
+        assert_eq!(world.sim.hook_names(GROUP), [""; 0]);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_paused_put_cannot_land_after_a_deletion() {
     let world = World::new();
     world.add_group();

@@ -1,9 +1,9 @@
 use super::*;
 use crate::daemon::fleet::{self, Fleet};
-use crate::daemon::plan::hold::{Next, plan};
-use crate::daemon::record::Hold;
+use crate::daemon::plan::hold::{Next, plan, recall};
+use crate::daemon::record::{Cause, Drain, Hold, Stage};
 use crate::model::Hook::{Launch, Terminate};
-use crate::model::{Action, Hook, HookResult, Sighting};
+use crate::model::{Action, Hook, HookResult, Sighting, Whereabouts};
 
 fn fleet(phase: fleet::Phase) -> Fleet {
     Fleet {
@@ -81,5 +81,38 @@ fn a_failed_read_shortens_no_hold() {
         let verdict =
             hold(hook, "t", waited, 0).overdue(&fleet(fleet::Phase::Steady), has_host, NOW);
         assert_eq!(verdict, expected, "{hook:?} {has_host:?} {waited}");
+    }
+}
+
+#[test]
+fn a_drained_host_is_called_back_once_it_has_returned_or_no_hook_will_tell_of_that() {
+    use fleet::Phase::{Deleting, Steady};
+    for (rule, whereabouts, phase, stage, age, expected) in [
+        ("back", Whereabouts::Group, Steady, Stage::Over, 301, true),
+        (
+            "back, by a read that may be stale",
+            Whereabouts::Group,
+            Deleting,
+            Stage::Over,
+            300,
+            false,
+        ),
+        ("in the pool", Whereabouts::Pool, Steady, Stage::Over, 900, false),
+        ("in a leaving fleet's pool", Whereabouts::Pool, Deleting, Stage::Over, 1, true),
+        ("there, by a stale read", Whereabouts::Pool, Deleting, Stage::Apps, 1, false),
+        ("on its way there", Whereabouts::EnteringPool, Deleting, Stage::Over, 900, false),
+        ("on its way out", Whereabouts::Leaving, Deleting, Stage::Over, 900, false),
+    ] {
+        let drain = Drain {
+            cause: Cause::ScaleIn,
+            since: ago(age),
+            deadline: NOW,
+            reclaim_at: None,
+            ours: true,
+            stage,
+            apps: Vec::new(),
+            blockers: Vec::new(),
+        };
+        assert_eq!(recall(&drain, whereabouts, &fleet(phase), NOW).is_some(), expected, "{rule}");
     }
 }
