@@ -116,6 +116,7 @@ async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result
         wanted,
         good: None,
         phase: Phase::Rolling { canaries: 0 },
+        retries: 0,
         turns: BTreeSet::new(),
         tenure: Tenure::default(),
     })
@@ -203,6 +204,8 @@ fn revise(before: Option<&Daemon>, mut daemon: Daemon) -> Result<Option<Daemon>,
     }
     // Hosts that the last rollout took down still count against `MaxUnavailable`.
     (daemon.good, daemon.turns) = (before.good.clone(), before.turns.clone());
+    let has_failed = matches!(before.phase, Phase::Halted(_) | Phase::RolledBack(_));
+    daemon.retries = before.retries + u32::from(has_failed);
     if daemon.good.as_ref().is_some_and(|good| good.id != daemon.wanted.id) {
         daemon.phase = Phase::Rolling { canaries: daemon.pace.canary };
     }

@@ -67,7 +67,7 @@ pub fn plan(
     Plan { action, owns_record, next }
 }
 
-/// What to tell a host that was drained for a scale-in, now that its instance is at `whereabouts`.
+/// What to tell a host that was drained for a scale-in, given where its instance is now.
 pub fn recall(
     drain: &Drain,
     whereabouts: Whereabouts,

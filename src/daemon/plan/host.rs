@@ -239,10 +239,8 @@ impl Planner<'_> {
         }
         let target = daemon.target(&self.host.arn, &slot.revision);
         if slot.revision != target.id {
-            // Another revision starts with a clean sheet.
-            let ended = std::mem::take(&mut slot.ended);
-            *slot =
-                Slot { revision: target.id.clone(), tried: slot.tried, ended, ..Slot::default() };
+            slot.revision.clone_from(&target.id);
+            slot.start_afresh();
         }
         if let SlotState::BackingOff(until) = slot.state
             && self.now < until

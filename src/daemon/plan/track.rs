@@ -20,6 +20,11 @@ const ENDED_KEPT: usize = 8;
 
 impl Slot {
     pub(super) fn track(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+        let is_on_trial = daemon.service.is_some() || self.revision == daemon.wanted.id;
+        if self.retries != daemon.retries && is_on_trial {
+            self.start_afresh();
+        }
+        self.retries = daemon.retries;
         let awaited_answer = self.awaits_first_answer();
         self.follow(daemon, seen, now);
         if self.occupant().is_none() {
@@ -129,6 +134,12 @@ impl Slot {
         if !self.is_taken() {
             self.state = SlotState::Vacant;
         }
+    }
+
+    /// Another revision, or another try at one, has a clean sheet and the whole of `ReadyTimeout`.
+    pub(super) fn start_afresh(&mut self) {
+        self.forgive();
+        self.down_since = None;
     }
 
     fn vacate(&mut self, how: &str, now: Timestamp) {

@@ -28,6 +28,9 @@ pub struct Daemon {
     /// The last revision whose rollout succeeded.
     pub good: Option<Revision>,
     pub phase: Phase,
+    /// How often it was put again after a rollout had failed.
+    #[serde(default)]
+    pub retries: u32,
     /// The ids of the hosts on which a ready task may be stopped, to replace it.
     pub turns: BTreeSet<String>,
     pub tenure: Tenure,

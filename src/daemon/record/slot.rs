@@ -27,6 +27,9 @@ pub struct Slot {
     /// Starts in a row that ECS refused, or never got.
     pub refusals: u32,
     pub problem: Option<Problem>,
+    /// The daemon's count when last seen. A retry is not judged by the failures that came before.
+    #[serde(default)]
+    pub retries: u32,
     /// The ids of its last few tasks, which a stale read may still show as running.
     pub ended: Vec<String>,
 }

@@ -1,5 +1,8 @@
 //! Replacing a daemon's revision.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use gatepost::model::Code;
 use gatepost::sim::{Host, Options, Program};
 use serde_json::{Value, json};
@@ -174,6 +177,31 @@ async fn a_first_revision_that_runs_nowhere_fails_and_its_fix_rolls_out() {
         (json!("STEADY"), 3)
     );
     world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_revision_that_is_put_again_is_judged_by_its_new_tasks() {
+    let cases =
+        [(false, "Halt", "HALTED"), (true, "Halt", "HALTED"), (true, "Rollback", "ROLLED_BACK")];
+    for (has_good, on_failure, failed) in cases {
+        let world = if has_good { covered(3, Options::default()).await } else { World::new() };
+        world.register_agent(Program::forever());
+        let mended = Arc::new(AtomicBool::new(false));
+        let is_mended = mended.clone();
+        world.sim.on_launch(move |launch| {
+            let fails = launch.revision == 2 && !is_mended.load(Ordering::Relaxed);
+            fails.then(|| Program::fails_to_start("its secret is missing"))
+        });
+        let spec = next(json!({"OnFailure": on_failure}));
+        assert_eq!(world.roll_out(spec.clone()).await["State"], failed);
+        assert_eq!(world.roll_out(spec.clone()).await["State"], failed);
+
+        mended.store(true, Ordering::Relaxed);
+        assert_eq!(world.roll_out(spec).await["State"], "STEADY", "{has_good} {on_failure}");
+        assert_eq!(world.hosts_on("agent:2"), 3);
+        assert!(world.most_down() <= 1);
+        world.finish().await;
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -107,7 +107,7 @@ async fn the_attribute_follows_the_services_tasks_through_a_failure_and_a_deploy
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_service_that_is_ready_nowhere_fails_its_put() {
+async fn a_service_that_is_ready_nowhere_fails_its_put_until_it_is_mended() {
     let world = World::new();
     world.register("big", json!({"memory": 100_000}), Program::forever());
     world.ecs(
@@ -119,11 +119,12 @@ async fn a_service_that_is_ready_nowhere_fails_its_put() {
             "launchType": "EC2",
         }),
     );
-    let error = world
-        .try_api(json!({"Action": "PutDaemon", "Spec": daemon(backed(json!({}))), "Wait": true}))
-        .await
-        .unwrap_err();
+    let put = json!({"Action": "PutDaemon", "Spec": daemon(backed(json!({}))), "Wait": true});
+    let error = world.try_api(put.clone()).await.unwrap_err();
     assert_says(&format!("{error:?}"), &["RolloutFailed", "ready on no host"]);
+
+    world.ecs("UpdateService", json!({"service": "agent", "taskDefinition": "agent:1"}));
+    assert_eq!(counts(&world.api(put).await)[..2], [3, 3]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -53,6 +53,7 @@ fn daemon() -> Daemon {
         wanted: revision("v1"),
         good: Some(revision("v1")),
         phase: Phase::Done,
+        retries: 0,
         turns: BTreeSet::new(),
         tenure: Tenure::default(),
     }
