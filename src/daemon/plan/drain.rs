@@ -10,7 +10,9 @@ use super::host::{Planner, Wait};
 use crate::daemon::record::{
     Cause, DEFAULT_DRAIN_TIMEOUT, Daemon, Drain, Notice, Slot, Stage, daemon_of_task,
 };
-use crate::model::{HostStatus, READ_LAG, Task, TaskStatus, clip, poll_slowly_at, printable};
+use crate::model::{
+    HostStatus, READ_LAG, Task, TaskStatus, clip, elapsed, poll_slowly_at, printable,
+};
 
 /// Of Spot's two minutes, apps get at least the rest.
 const DAEMONS_SHARE_OF_SPOT: Duration = Duration::from_mins(1);
@@ -52,9 +54,12 @@ impl<'a> Planner<'a> {
         if drain.stage == Stage::Undoing {
             self.plan.draining = Some(false);
         } else if self.host.status == HostStatus::Active && drain.cause != Cause::Outside {
-            // A record that is not fresh may miss somebody else's DRAINING, which must then stay.
+            // A record that is not fresh may miss somebody else's DRAINING, so one set without a
+            // read is never undone. A scale-in can spare half of its time to wait for a read.
             drain.ours |= self.seen.was_read;
-            self.plan.draining = Some(true);
+            let is_urgent = drain.cause == Cause::Spot
+                || elapsed(drain.since, self.now) >= elapsed(self.now, drain.deadline);
+            self.plan.draining = (drain.ours || is_urgent).then_some(true);
         }
     }
 

@@ -262,7 +262,9 @@ async fn a_failed_read_stops_no_daemon_and_completes_no_hook_before_the_deadline
         world.start_app(&host, Program::forever());
         world.sim.inject(Fault::server_error(operation));
         world.sim.terminate_instance(&instance);
-        pass(590).await;
+        pass(330).await;
+        assert_eq!(world.sim.host_status(&host), "DRAINING", "{operation}");
+        pass(260).await;
         assert_eq!(
             (world.count("StopTask"), world.sim.instance_state(&instance).as_str()),
             (0, "Terminating:Wait"),
@@ -271,6 +273,23 @@ async fn a_failed_read_stops_no_daemon_and_completes_no_hook_before_the_deadline
         world.reaches(&instance, "Terminated").await;
         world.completed(&instance);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_returns_from_the_pool_although_it_could_not_be_read_as_it_left() {
+    let (world, instance, host) = one_host(Options::default(), json!({})).await;
+    pass(30).await;
+    world.sim.inject(Fault::server_error("DescribeContainerInstances"));
+    world.sim.return_to_warm_pool(&instance);
+    pass(45).await;
+    world.sim.clear_faults();
+    world.reaches(&instance, "Warmed:Stopped").await;
+    assert_eq!(world.sim.host_status(&host), "DRAINING");
+
+    world.sim.wake_instance(&instance, Some(secs(5)));
+    pass(120).await;
+    assert_eq!((world.sim.host_status(&host).as_str(), world.is_marked(&host)), ("ACTIVE", true));
+    world.finish().await;
 }
 
 #[tokio::test(start_paused = true)]
