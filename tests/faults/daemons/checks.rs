@@ -27,20 +27,7 @@ struct Record<'a> {
 }
 
 pub fn check(play: &Play) {
-    let calls = play.sim.calls_to("StopTask").into_iter().rev().filter(|call| call.reply.is_ok());
-    let stops = calls.map(|call| {
-        (
-            text(&call.request["task"]).to_owned(),
-            (call.at, text(&call.request["reason"]).to_owned()),
-        )
-    });
-    let record = Record {
-        play,
-        tasks: play.sim.tasks(),
-        stops: stops.collect(),
-        lag: play.stack.read_lag.as_secs().cast_signed(),
-        skew: 2 * MOST_SKEW.as_secs().cast_signed() + 1,
-    };
+    let record = Record::of(play);
     record.one_each();
     record.max_unavailable();
     record.bad_revision();
@@ -49,6 +36,18 @@ pub fn check(play: &Play) {
     }
     for action in play.sim.lifecycle_actions() {
         record.hook(&action);
+    }
+}
+
+/// Deleting a hook abandons the launches that it holds, and cuts its drains short.
+pub fn after_teardown(play: &Play) {
+    let record = Record::of(play);
+    record.one_each();
+    for action in play.sim.lifecycle_actions().iter().filter(|action| !action.timed_out) {
+        assert_eq!(action.result, Some("CONTINUE"), "{action:?}");
+        if action.hook == "gatepost-terminate" {
+            record.apps_end(action, &play.sim.host_of(&action.instance).unwrap());
+        }
     }
 }
 
@@ -64,7 +63,23 @@ fn is_alive(task: &TaskRecord, at: Timestamp) -> bool {
     task.created_at <= at && task.stopped_at.is_none_or(|stopped| stopped > at)
 }
 
-impl Record<'_> {
+impl<'p> Record<'p> {
+    fn of(play: &'p Play<'p>) -> Self {
+        let calls =
+            play.sim.calls_to("StopTask").into_iter().rev().filter(|call| call.reply.is_ok());
+        let stops = calls.map(|call| {
+            let [task, reason] = ["task", "reason"].map(|key| text(&call.request[key]).to_owned());
+            (task, (call.at, reason))
+        });
+        Self {
+            play,
+            tasks: play.sim.tasks(),
+            stops: stops.collect(),
+            lag: play.stack.read_lag.as_secs().cast_signed(),
+            skew: 2 * MOST_SKEW.as_secs().cast_signed() + 1,
+        }
+    }
+
     fn on<'a>(&'a self, host: &'a str, group: &'a str) -> impl Iterator<Item = &'a TaskRecord> {
         self.tasks
             .iter()
@@ -246,13 +261,17 @@ impl Record<'_> {
         }
     }
 
-    fn termination(&self, action: &ActionRecord, host: &str, at: Timestamp) {
+    /// When the host's app stopped or ran out of time, which its terminate hook must have outlasted.
+    fn apps_end(&self, action: &ActionRecord, host: &str) -> Timestamp {
         let app = self.on(host, "family:app").next().unwrap();
-        let apps_end = app
-            .stopped_at
-            .unwrap_or(Timestamp::MAX)
-            .min(after(action.began_at, i64::from(DRAIN_TIMEOUT) - self.skew));
-        assert!(apps_end <= at, "{action:?} ended before {app:#?}");
+        let deadline = after(action.began_at, i64::from(DRAIN_TIMEOUT) - self.skew);
+        let end = app.stopped_at.unwrap_or(Timestamp::MAX).min(deadline);
+        assert!(Some(end) <= action.ended_at, "{action:?} ended before {app:#?}");
+        end
+    }
+
+    fn termination(&self, action: &ActionRecord, host: &str, at: Timestamp) {
+        let apps_end = self.apps_end(action, host);
         for group in self.play.groups.iter().filter(|group| group.starts_with("daemon:")) {
             let left = self
                 .on(host, group)

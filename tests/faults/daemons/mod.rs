@@ -1,12 +1,13 @@
-//! Rollouts, scaling and drains, judged by the promises in `docs/daemons.md`.
+//! Rollouts, scaling, drains and deletions, judged by the promises in `docs/daemons.md`.
 
 mod checks;
 mod outcome;
 mod play;
+mod teardown;
 
 use futures_util::future::join_all;
 
-use crate::frame::dice::seconds;
+use crate::frame::dice::{chance, seconds};
 use crate::frame::{Campaign, Stack};
 use crate::support::secs;
 use play::Play;
@@ -25,10 +26,10 @@ fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
     let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons \
         Reactivation";
     let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain \
-        warm-return ready-launch";
+        warm-return ready-launch teardown";
     Campaign {
         name: "daemons",
-        quick: 0..50,
+        quick: 0..60,
         expected: vec![("wait", waits), ("case", cases)],
         workload,
     }
@@ -36,6 +37,9 @@ fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
 
 async fn workload(stack: &Stack) {
     let play = Play::new(stack);
+    if chance(15) {
+        return teardown::workload(&play).await;
+    }
     let story = async {
         play.put_everything().await;
         let lives = join_all((0..fastrand::usize(2..=4)).map(|_| play.instance_life()));
@@ -43,8 +47,7 @@ async fn workload(stack: &Stack) {
     };
     tokio::join!(stack.calm_after(seconds(200..=700)), story);
     stack.converge(secs(2 * 3600), || outcome::rolling(&play)).await;
-    // With no host to try it on, any revision passes. Its owner must then replace it.
-    if outcome::is_bad(&outcome::agent(&play)["good"]) {
+    if outcome::needs_its_owner(&play) {
         play.put_agent("agent:2").await;
     }
     stack.converge(secs(2 * 3600), || outcome::unsettled(&play)).await;

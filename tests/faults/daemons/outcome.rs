@@ -6,7 +6,7 @@ use gatepost::model::READY_ATTRIBUTE;
 use gatepost::ports::Reply;
 use serde_json::Value;
 
-use super::play::{BAD, Play};
+use super::play::{BAD, Play, Trouble};
 
 /// The record of the daemon `agent`, for what its owner could read from its status.
 pub fn agent(play: &Play) -> Value {
@@ -17,6 +17,14 @@ pub fn agent(play: &Play) -> Value {
 
 pub fn is_bad(revision: &Value) -> bool {
     revision["definition"].as_str().is_some_and(|arn| arn.ends_with(BAD))
+}
+
+/// Whether only another put can bring `agent` to a sound revision. With no host to try it on, a
+/// bad one passes. With none to go back to, a sound one halts if its canary is made to crash.
+pub fn needs_its_owner(play: &Play) -> bool {
+    let agent = agent(play);
+    let crashed = play.troubles.borrow().values().any(|(_, trouble)| *trouble == Trouble::Crash);
+    is_bad(&agent["good"]) || (crashed && agent["phase"]["Halted"].is_string())
 }
 
 pub fn rolling(play: &Play) -> Option<String> {

@@ -155,11 +155,15 @@ impl<'a> Play<'a> {
         let token = chance(50).then(|| format!("{SECRET}-{}", fastrand::u64(..)));
         let spec = merged(spec, json!({"Cluster": CLUSTER}));
         let request = json!({"Action": action, "Spec": spec, "TaskToken": token});
-        while let Err(error) = self.stack.invoke(Function::Api, &request).await {
+        self.insist(&request).await;
+        self.tokens.borrow_mut().extend(token);
+    }
+
+    pub async fn insist(&self, request: &Value) {
+        while let Err(error) = self.stack.invoke(Function::Api, request).await {
             assert_eq!(error.code, Code::Unavailable, "{error}");
             linger(1..=10).await;
         }
-        self.tokens.borrow_mut().extend(token);
     }
 
     pub async fn rollouts(&self) {
@@ -212,38 +216,37 @@ impl<'a> Play<'a> {
         }
     }
 
-    async fn cause(&self, trouble: Trouble, instance: &str) {
+    /// Starts an app on the instance's host, and sets off `trouble`.
+    pub fn begin(&self, trouble: Trouble, instance: &str) {
         let (sim, host) = (self.sim, self.sim.host_of(instance).unwrap());
-        let ecs = |operation, input| {
-            sim.ecs(
-                operation,
-                merged(input, json!({"cluster": CLUSTER, "containerInstances": [host]})),
-            )
-            .unwrap()
-        };
         let time = pick(&[5, 40, 100, 200, 5000]).to_string();
-        ecs(
-            "StartTask",
-            json!({
-                "taskDefinition": "app",
-                "overrides": {"containerOverrides": [{"name": "app", "command": [time]}]},
-            }),
-        );
+        let overrides = json!({"containerOverrides": [{"name": "app", "command": [time]}]});
+        self.on_host("StartTask", &host, json!({"taskDefinition": "app", "overrides": overrides}));
         self.troubles.borrow_mut().insert(host.clone(), (sim.now(), trouble));
         match trouble {
             Trouble::ScaleIn => sim.terminate_instance(instance),
             Trouble::Spot => sim.warn_spot(instance),
             Trouble::Loss => sim.remove_host(&host),
+            Trouble::WarmPool => sim.return_to_warm_pool(instance),
+            Trouble::Draining => self.set_status(&host, "DRAINING"),
+            Trouble::Disconnection => sim.set_agent_connected(&host, false),
+            Trouble::Crash => {}
+        }
+    }
+
+    async fn cause(&self, trouble: Trouble, instance: &str) {
+        let (sim, host) = (self.sim, self.sim.host_of(instance).unwrap());
+        self.begin(trouble, instance);
+        match trouble {
+            Trouble::ScaleIn | Trouble::Spot | Trouble::Loss => {}
             Trouble::WarmPool => {
-                sim.return_to_warm_pool(instance);
                 self.reaches(instance, "Warmed:Stopped").await;
                 tokio::time::sleep(secs(300)).await;
                 sim.wake_instance(instance, Some(seconds(1..=40)));
             }
             Trouble::Draining => {
-                ecs("UpdateContainerInstancesState", json!({"status": "DRAINING"}));
                 linger(10..=400).await;
-                ecs("UpdateContainerInstancesState", json!({"status": "ACTIVE"}));
+                self.set_status(&host, "ACTIVE");
             }
             Trouble::Crash => {
                 for _ in 0..fastrand::u32(1..=3) {
@@ -254,11 +257,19 @@ impl<'a> Play<'a> {
                 }
             }
             Trouble::Disconnection => {
-                sim.set_agent_connected(&host, false);
                 linger(5..=200).await;
                 sim.set_agent_connected(&host, true);
             }
         }
+    }
+
+    fn set_status(&self, host: &str, status: &str) {
+        self.on_host("UpdateContainerInstancesState", host, json!({"status": status}));
+    }
+
+    fn on_host(&self, operation: &str, host: &str, input: Value) {
+        let target = json!({"cluster": CLUSTER, "containerInstances": [host]});
+        self.sim.ecs(operation, merged(input, target)).unwrap();
     }
 
     pub fn alive(&self, host: &str, group: &str) -> Vec<TaskRecord> {
@@ -269,7 +280,7 @@ impl<'a> Play<'a> {
         tasks
     }
 
-    async fn reaches(&self, instance: &str, state: &str) {
+    pub async fn reaches(&self, instance: &str, state: &str) {
         self.until(|| self.sim.instance_state(instance) == state).await;
     }
 
