@@ -64,22 +64,23 @@ where
     W: for<'a> MakeWriter<'a> + Clone + Send + Sync + 'static,
 {
     let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-    let logged = Targets::new()
+    let wanted = Targets::new()
         .with_default(Level::ERROR)
         .with_target("gatepost", level)
-        .with_target(METRICS, LevelFilter::OFF);
+        .with_target(METRICS, Level::INFO);
     let logs = tracing_subscriber::fmt::layer()
         .json()
         .flatten_event(true)
         .with_span_list(false)
         .with_target(false)
         .with_writer(writer.clone())
-        .with_filter(logged);
+        .with_filter(wanted.clone().with_target(METRICS, LevelFilter::OFF));
     let metrics = tracing_subscriber::fmt::layer()
         .event_format(Verbatim)
         .with_writer(writer)
         .with_filter(Targets::new().with_target(METRICS, Level::INFO));
-    tracing_subscriber::registry().with(logs).with(metrics)
+    // A layer's own filter only hides a span. One over the whole stops it from being made.
+    tracing_subscriber::registry().with(logs).with(metrics).with(wanted)
 }
 
 /// CloudWatch finds a metric only at the top level of a line.
@@ -94,5 +95,20 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for V
     ) -> fmt::Result {
         context.format_fields(writer.by_ref(), event)?;
         writeln!(writer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The SDK's spans draw random ids, so making one would change what a seeded run does next.
+    #[test]
+    fn a_librarys_span_is_not_even_made() {
+        // With a second opinion of each span, tracing asks every time, as it does in a race.
+        let _eager = tracing::Dispatch::new(tracing_subscriber::registry());
+        let _ours = tracing::subscriber::set_default(super::subscriber(Some("trace"), Vec::new));
+        let mut draws = 0..;
+        tracing::debug_span!(target: "aws_sdk_ecs", "call", id = draws.next());
+        tracing::debug_span!(target: "gatepost", "pass", id = draws.next());
+        assert_eq!(draws.next(), Some(1));
     }
 }
