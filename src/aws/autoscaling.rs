@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use aws_config::SdkConfig;
+use aws_sdk_autoscaling::config::Builder;
 use aws_sdk_autoscaling::{Client, types as sdk};
 
 use super::fault::OrFault;
@@ -16,7 +17,8 @@ pub struct AutoScaling(Client);
 
 impl AutoScaling {
     pub fn new(sdk: &SdkConfig) -> Self {
-        Self(Client::new(&super::bounded(sdk)))
+        let config = Builder::from(&super::bounded(sdk)).retry_partition(super::own_retry_budget());
+        Self(Client::from_conf(config.build()))
     }
 
     pub async fn group(&self, name: &str) -> Observed<Group> {
