@@ -107,7 +107,7 @@ mod tests {
         let _eager = tracing::Dispatch::new(tracing_subscriber::registry());
         let _ours = tracing::subscriber::set_default(super::subscriber(Some("trace"), Vec::new));
         let mut draws = 0..;
-        tracing::debug_span!(target: "aws_sdk_ecs", "call", id = draws.next());
+        tracing::debug_span!(target: "library", "call", id = draws.next());
         tracing::debug_span!(target: "gatepost", "pass", id = draws.next());
         assert_eq!(draws.next(), Some(1));
     }

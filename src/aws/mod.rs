@@ -47,24 +47,3 @@ pub(crate) fn bounded(sdk: &SdkConfig) -> SdkConfig {
         .build();
     sdk.to_builder().timeout_config(timeouts).retry_config(RetryConfig::standard()).build()
 }
-
-#[cfg(test)]
-mod tests {
-    use super::autoscaling::AutoScaling;
-    use crate::cli::local::sdk_config;
-    use crate::sim::{Fault, Sim};
-
-    #[tokio::test(start_paused = true)]
-    async fn one_clients_failures_leave_another_its_retries() {
-        let sim = Sim::new(jiff::Timestamp::UNIX_EPOCH);
-        let sdk = sdk_config(sim.http_client());
-        sim.inject(Fault::server_error("*"));
-        let unlucky = AutoScaling::new(&sdk);
-        for _ in 0..100 {
-            unlucky.group("hosts").await.unwrap_err();
-        }
-        let before = sim.calls().len();
-        AutoScaling::new(&sdk).group("hosts").await.unwrap_err();
-        assert_eq!(sim.calls().len() - before, 3);
-    }
-}

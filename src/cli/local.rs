@@ -195,3 +195,24 @@ pub fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .build()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::sdk_config;
+    use crate::aws::autoscaling::AutoScaling;
+    use crate::sim::{Fault, Sim};
+
+    #[tokio::test(start_paused = true)]
+    async fn one_clients_failures_leave_another_its_retries() {
+        let sim = Sim::new(jiff::Timestamp::UNIX_EPOCH);
+        let sdk = sdk_config(sim.http_client());
+        sim.inject(Fault::server_error("*"));
+        let unlucky = AutoScaling::new(&sdk);
+        for _ in 0..100 {
+            unlucky.group("hosts").await.unwrap_err();
+        }
+        let before = sim.calls().len();
+        AutoScaling::new(&sdk).group("hosts").await.unwrap_err();
+        assert_eq!(sim.calls().len() - before, 3);
+    }
+}
