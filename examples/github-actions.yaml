@@ -58,7 +58,7 @@ jobs:
               exit 0
             fi
             jq --raw-output .errorMessage answer.json
-            # Either a passing fault, or the function's time ran out while the release goes on.
+            # Either a transient fault, or the function's time ran out while the release goes on.
             [[ $(jq --raw-output .errorType answer.json) == Gatepost.Unavailable ]] || exit 1
             sleep 5
           done

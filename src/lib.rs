@@ -7,6 +7,7 @@
 // The SDK's futures are nested deeply enough to pass the compiler's default.
 #![recursion_limit = "256"]
 
+mod api;
 #[doc(hidden)]
 pub mod app;
 #[doc(hidden)]
@@ -14,21 +15,21 @@ pub mod aws;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
 #[doc(hidden)]
 pub mod config;
 mod context;
 mod daemon;
 mod derived;
+mod fleet;
 mod handler;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
 pub mod ports;
 mod release;
-mod reply;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod sim;
+mod resource;
 mod spec;
 #[doc(hidden)]
 pub mod telemetry;
+mod waiters;

@@ -110,7 +110,7 @@ mod tests {
         let _ours = tracing::subscriber::set_default(super::subscriber(Some("trace"), Vec::new));
         let mut draws = 0..;
         tracing::debug_span!(target: "library", "call", id = draws.next());
-        tracing::debug_span!(target: "gatepost", "pass", id = draws.next());
+        tracing::debug_span!(target: "gatepost", "release", id = draws.next());
         assert_eq!(draws.next(), Some(1));
     }
 }

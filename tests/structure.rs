@@ -2,10 +2,19 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+#[path = "support/imports.rs"]
+mod imports;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use imports::{Crate, Module};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn read(root: &str) -> Crate {
+    Crate::read(&Path::new(ROOT).join(root))
+}
 
 /// The table in `docs/architecture.md`, as each module and those that it may import.
 fn allowed() -> Vec<(String, Vec<String>)> {
@@ -26,70 +35,98 @@ fn allowed() -> Vec<(String, Vec<String>)> {
     table
 }
 
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
+/// Each set of siblings that import each other, directly or through others.
+///
+/// A folder counts as one file with all that is in it, so this finds rings between folders too. A
+/// module and its own children may import each other.
+fn rings(code: &Crate) -> BTreeSet<BTreeSet<String>> {
+    let mut reaches = BTreeMap::<String, BTreeSet<String>>::new();
+    for (from, to) in code.imports() {
+        if let Some(fork) = from.iter().zip(&to).position(|(a, b)| a != b) {
+            reaches.entry(from[..=fork].join("::")).or_default().insert(to[..=fork].join("::"));
+        }
     }
+    for (middle, _) in reaches.clone() {
+        let beyond = reaches[&middle].clone();
+        for reached in reaches.values_mut().filter(|reached| reached.contains(&middle)) {
+            reached.extend(beyond.iter().cloned());
+        }
+    }
+    let ring_of = |(module, reached): (&String, &BTreeSet<String>)| -> BTreeSet<String> {
+        let returns = |other: &&String| reaches.get(*other).is_some_and(|it| it.contains(module));
+        reached.iter().filter(returns).cloned().collect()
+    };
+    reaches.iter().map(ring_of).filter(|ring| !ring.is_empty()).collect()
 }
 
-/// Each source file's module, path and text.
-fn files() -> Vec<(String, PathBuf, String)> {
-    let src = Path::new(ROOT).join("src");
-    let file = |path: PathBuf| {
-        let text = std::fs::read_to_string(&path).unwrap();
-        let path = path.strip_prefix(&src).unwrap().to_owned();
-        let module = Path::new(path.iter().next().unwrap())
-            .file_stem()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
-        (module, path, text)
-    };
-    sources(&src)
-        .into_iter()
-        .map(file)
-        .filter(|(module, ..)| module != "lib" && module != "bin")
-        .collect()
+#[test]
+fn no_files_import_each_other_in_a_ring() {
+    let found = ["src/lib.rs", "sim/src/lib.rs", "relay/src/main.rs"].map(|it| rings(&read(it)));
+    assert!(found.iter().all(BTreeSet::is_empty), "{found:#?}");
+}
+
+#[test]
+fn a_ring_is_found_however_its_imports_are_written() {
+    const ROOT: &str = "mod a; mod b; mod c; pub use b::Passed; pub struct Own;";
+    const B: &str = "mod inner; use crate::c::C;";
+    for (rule, a, inner, expected) in [
+        ("a ring of three", "use crate::b::B;", "", "a b c"),
+        ("in a group", "use super::{Own, b::{self, B}};", "", "a b c"),
+        ("through a parent's re-export", "use super::Passed;", "", "a b c"),
+        ("with no use", "fn f() { super::b::f() }", "", "a b c"),
+        ("in a macro", r#"fn f() { format!("{}", crate::b::f()); }"#, "", "a b c"),
+        ("between folders", "use crate::b::inner::I;", "", "a b c"),
+        ("a parent's own item", "use super::Own;", "use super::B;", ""),
+        ("only in tests", "#[cfg(test)] mod tests { use crate::b::B; }", "", ""),
+    ] {
+        let text_of = |module: &Module| match module.join("::").as_str() {
+            "" => ROOT.to_owned(),
+            "a" => a.to_owned(),
+            "b" => B.to_owned(),
+            "b::inner" => inner.to_owned(),
+            _ => "use crate::a::A;".to_owned(),
+        };
+        let found: Vec<String> = rings(&Crate::parse(text_of)).into_iter().flatten().collect();
+        assert_eq!(found.join(" "), expected, "{rule}");
+    }
 }
 
 #[test]
 fn modules_import_only_what_the_architecture_allows() {
-    let allowed = allowed();
-    let mut broken = BTreeSet::new();
-    for (module, path, text) in files() {
-        let (_, imports) = allowed
-            .iter()
-            .find(|(name, _)| *name == module)
-            .unwrap_or_else(|| panic!("{module} is not in the table"));
-        for rest in text.split("crate::").skip(1) {
-            let imported: String =
-                rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
-            if imported != module && !imports.contains(&imported) {
-                broken.insert(format!("{} imports crate::{imported}", path.display()));
-            }
-        }
-        // Enough of these would reach the crate's root unseen.
-        let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
-        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        if code.contains(&"super::".repeat(depth)) {
-            broken.insert(format!("{} leaves its module through super", path.display()));
-        }
-    }
+    let (allowed, code) = (BTreeMap::from_iter(allowed()), read("src/lib.rs"));
+    let tops: BTreeSet<_> = code.0.keys().filter_map(|module| module.first()).collect();
+    assert_eq!(tops, allowed.keys().collect(), "the table must list each module of src");
+    let mut broken = code.imports();
+    broken.retain(|(from, to)| {
+        let tops = from.first().zip(to.first());
+        tops.is_some_and(|(from, to)| from != to && !allowed[from].contains(to))
+    });
     assert_eq!(broken, BTreeSet::new());
 }
 
 #[test]
 fn sdk_types_stay_at_the_edge_and_planners_are_synchronous() {
-    for (module, path, text) in files() {
-        let at_edge = ["aws", "cli", "sim"].contains(&module.as_str());
-        assert!(at_edge || !text.contains("aws_sdk_"), "{} uses an SDK", path.display());
-        let plans = path.iter().any(|part| part == "plan");
+    for (module, file) in read("src/lib.rs").0 {
+        let (name, text) = (module.join("::"), file.text);
+        let at_edge = module.first().is_some_and(|top| top == "aws" || top == "cli");
+        assert!(at_edge || !text.contains("aws_sdk_"), "{name} uses an SDK");
+        let is_pure = module.iter().any(|word| word == "plan" || word == "resolve");
         assert!(
-            !plans || !(text.contains("async ") || text.contains("Context")),
-            "{} does I/O",
-            path.display()
+            !is_pure || !(text.contains("async ") || text.contains("Context")),
+            "{name} does I/O"
         );
     }
+}
+
+#[test]
+fn each_file_that_the_architecture_names_exists() {
+    let doc = std::fs::read_to_string(format!("{ROOT}/docs/architecture.md")).unwrap();
+    let quoted = doc.split('`').skip(1).step_by(2);
+    let is_source =
+        |text: &&str| text.contains('/') && Path::new(text).extension() == Some("rs".as_ref());
+    let files: Vec<_> = quoted.filter(is_source).collect();
+    let exists =
+        |file: &&&str| ["", "src"].iter().any(|top| Path::new(ROOT).join(top).join(file).exists());
+    assert!(files.len() > 20, "{files:?}");
+    assert_eq!(files.iter().find(|file| !exists(file)), None);
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use gatepost::model::Fault;
 use gatepost::ports::{Commit, Item, Key, Ports, Query, Queue, Store, Write};
-use gatepost::sim::Sim;
+use gatepost_sim::Sim;
 use tokio::time::{Instant, sleep};
 
 use crate::wire::intercept;

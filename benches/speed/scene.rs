@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Options, Program, Sim};
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::{Options, Program, Sim};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -21,9 +21,9 @@ pub async fn account(hosts: usize) -> (Sim, Vec<String>) {
     fastrand::seed(7);
     let options = Options { latency: LATENCY, ..Options::default() };
     let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
-    scenery::set_up(&sim, 0).unwrap();
+    sample_account::set_up(&sim, 0).unwrap();
     for (name, _) in DAEMONS {
-        let mut definition = scenery::agent(name);
+        let mut definition = sample_account::agent(name);
         definition["family"] = name.into();
         sim.ecs("RegisterTaskDefinition", definition).unwrap();
     }
@@ -33,7 +33,7 @@ pub async fn account(hosts: usize) -> (Sim, Vec<String>) {
         }
         _ => None,
     });
-    sim.add_group(GROUP, scenery::group());
+    sim.add_group(GROUP, sample_account::group());
     let instances = (0..hosts).map(|_| sim.launch_instance(GROUP, Some(Duration::ZERO))).collect();
     tokio::time::sleep(Duration::from_mins(1)).await;
     (sim, instances)

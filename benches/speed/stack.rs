@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
-use gatepost::cli::scenery::CLUSTER;
+use gatepost::cli::sample_account::CLUSTER;
 use gatepost::model::Error;
-use gatepost::sim::Sim;
+use gatepost_sim::Sim;
 use serde_json::Value;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep};

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use clap_complete::Shell;
+
+use crate::api::Resolution;
 
 pub const DEFAULT_STACK: &str = "gatepost";
 
@@ -72,7 +74,11 @@ pub enum Command {
         files: Vec<PathBuf>,
     },
     /// Print the specs' JSON Schema, for editors
-    Schema,
+    Schema {
+        /// Print the schema of each of the API's requests and answers instead
+        #[arg(long)]
+        api: bool,
+    },
     /// Check the stack and its clusters, and say how to fix each finding
     Doctor {
         /// Check only this one of the stack's clusters
@@ -239,12 +245,6 @@ pub struct Resolve {
     /// How you know; it is kept with the release
     #[arg(long, value_name = "TEXT", value_parser = filled)]
     pub reason: String,
-}
-
-#[derive(Clone, Copy, ValueEnum, serde::Serialize)]
-pub enum Resolution {
-    Passed,
-    Failed,
 }
 
 /// In a spec an empty value means absent, so `--image "$UNSET"` would release something else.

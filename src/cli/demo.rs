@@ -8,13 +8,17 @@ use std::io::Write;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::local::Local;
-use super::scenery::{self, CLUSTER};
+use super::sample_account::{self, CLUSTER};
+use crate::api::{
+    DaemonStatus, GetDaemon, GetRelease, PutDaemon, PutFleet, Release, Request, ResourceState,
+    WithSpec, payload,
+};
 use crate::app::Function;
 use crate::model::{READY_ATTRIBUTE, elapsed, listed};
-use crate::sim::{Host, Program, Sim, TaskRecord};
+use gatepost_sim::{Host, Program, Sim, TaskRecord};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -29,7 +33,7 @@ pub fn run(out: &mut dyn Write) -> Result {
     runtime.block_on(async {
         let start = Timestamp::constant(1_800_000_000, 0);
         let sim = Sim::new(start);
-        scenery::set_up(&sim, 3)?;
+        sample_account::set_up(&sim, 3)?;
         script_migrations(&sim);
         let local = Local::new(sim, &[CLUSTER]);
         tokio::spawn(local.clone().run());
@@ -72,21 +76,21 @@ impl Demo<'_> {
 
         self.heading("A daemon covers the cluster")?;
         let spec = json!({"Cluster": CLUSTER, "Name": "agent", "TaskDefinition": "agent:1"});
-        self.send(json!({"Action": "PutDaemon", "Spec": spec})).await?;
-        self.watch_daemon(|status| status["State"] == "STEADY").await?;
+        self.send(&PutDaemon(WithSpec::new(spec))).await?;
+        self.watch_daemon(|status| status.state == ResourceState::Steady).await?;
 
         self.heading("A host joins")?;
         let host = self.local.sim.add_host(CLUSTER, Host::default());
         self.show_host(&host)?;
-        self.watch_daemon(|status| status["Desired"] == 4 && status["Ready"] == 4).await?;
+        self.watch_daemon(|status| status.desired == 4 && status.ready == 4).await?;
         self.show_host(&host)?;
 
         self.heading("Its daemon dies, and returns")?;
         let task = self.tasks_on(&host).pop().ok_or("the host has no daemon")?;
         self.local.sim.exit_task(&task.arn, 137);
-        self.watch_daemon(|status| status["Ready"] == 3).await?;
+        self.watch_daemon(|status| status.ready == 3).await?;
         self.show_host(&host)?;
-        self.watch_daemon(|status| status["Ready"] == 4).await?;
+        self.watch_daemon(|status| status.ready == 4).await?;
         self.show_host(&host)?;
 
         self.tell_of_a_fleet().await
@@ -95,26 +99,26 @@ impl Demo<'_> {
     async fn tell_of_a_fleet(&mut self) -> Result {
         let sim = self.local.sim.clone();
         self.heading("A group scales out, and its new instance waits for the daemon")?;
-        sim.add_group(GROUP, scenery::group());
+        sim.add_group(GROUP, sample_account::group());
         let spec = json!({"Cluster": CLUSTER, "AutoScalingGroup": GROUP});
-        self.send(json!({"Action": "PutFleet", "Spec": spec, "Wait": true})).await?;
+        self.send(&PutFleet(WithSpec { wait: true, ..WithSpec::new(spec) })).await?;
         let instance = sim.launch_instance(GROUP, Some(Duration::from_secs(20)));
         self.watch_instance(&instance, "InService").await?;
 
         self.heading("A bad revision gets no further than its canary")?;
-        sim.ecs("RegisterTaskDefinition", scenery::agent("repo/agent:broken"))?;
+        sim.ecs("RegisterTaskDefinition", sample_account::agent("repo/agent:broken"))?;
         let crash = Program::exits(2, Duration::from_secs(1));
         sim.on_launch(move |launch| launch.image.ends_with(":broken").then(|| crash.clone()));
         let spec = json!({"Cluster": CLUSTER, "Name": "agent", "TaskDefinition": "agent:2"});
-        self.send(json!({"Action": "PutDaemon", "Spec": spec})).await?;
-        self.watch_daemon(|status| status["State"] == "ROLLED_BACK" && status["Ready"] == 5)
+        self.send(&PutDaemon(WithSpec::new(spec))).await?;
+        self.watch_daemon(|status| status.state == ResourceState::RolledBack && status.ready == 5)
             .await?;
         let tried = sim.tasks().into_iter().filter(|task| task.definition == "agent:2");
         let hosts: BTreeSet<_> = tried.map(|task| task.host).collect();
         self.line("ECS", &format!("hosts that ever ran agent:2: {}", hosts.len()))?;
 
         self.heading("The group scales in: the app first, then the daemon, then the host")?;
-        let app = scenery::container("report", "repo/report");
+        let app = sample_account::container("report", "repo/report");
         sim.ecs(
             "RegisterTaskDefinition",
             json!({"family": "report", "containerDefinitions": [app]}),
@@ -166,39 +170,47 @@ impl Demo<'_> {
             "Services": ["web"],
             "Command": command,
         });
-        let accepted = self.send(json!({"Action": "Release", "Spec": spec})).await?;
-        let request = json!({"Action": "GetRelease", "Id": accepted["Id"]});
-        let status = self.watch(&request, |status| status.get("EndedAt").is_some()).await?;
-        for line in status["Error"]["LogTail"].as_array().into_iter().flatten() {
-            self.line("", &format!("| {}", text(line)))?;
+        let accepted = self.send(&Release(WithSpec::new(spec))).await?;
+        let request = GetRelease { id: accepted.id.to_string() };
+        let status = self
+            .watch(
+                &request,
+                |status| (status.state.to_string(), status.summary.clone()),
+                |status| status.ended_at.is_some(),
+            )
+            .await?;
+        for line in status.error.iter().flat_map(|error| &error.log_tail) {
+            self.line("", &format!("| {line}"))?;
         }
         let running = self.local.sim.service_definition(CLUSTER, "web");
         self.line("ECS", &format!("the service web runs {running}"))
     }
 
-    async fn watch_daemon(&mut self, done: impl Fn(&Value) -> bool) -> Result {
-        let request = json!({"Action": "GetDaemon", "Cluster": CLUSTER, "Name": "agent"});
-        self.watch(&request, done).await.map(drop)
+    async fn watch_daemon(&mut self, done: impl Fn(&DaemonStatus) -> bool) -> Result {
+        let request = GetDaemon { cluster: CLUSTER.into(), name: "agent".into() };
+        let describe = |status: &DaemonStatus| {
+            let reasons = status.problems.iter().map(|problem| problem.reason.as_str());
+            let news: Vec<_> = [status.summary.as_str()].into_iter().chain(reasons).collect();
+            (status.state.to_string(), news.join(": "))
+        };
+        self.watch(&request, describe, done).await.map(drop)
     }
 
-    /// Asks every second, and shows each answer that differs from the last.
-    async fn watch(&mut self, request: &Value, done: impl Fn(&Value) -> bool) -> Result<Value> {
+    /// Asks every second. `describe` gives an answer's state and news, which are shown when the
+    /// news changes.
+    async fn watch<R: Request>(
+        &mut self,
+        request: &R,
+        describe: impl Fn(&R::Answer) -> (String, String),
+        done: impl Fn(&R::Answer) -> bool,
+    ) -> Result<R::Answer> {
         let mut shown = String::new();
         for _ in 0..PATIENCE_SECONDS {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let status = self.local.invoke(Function::Api, &request.to_string()).await?;
-            let reasons = status["Problems"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|problem| text(&problem["Reason"]));
-            let news = [text(&status["Summary"])]
-                .into_iter()
-                .chain(reasons)
-                .collect::<Vec<_>>()
-                .join(": ");
+            let status = self.ask(request).await?;
+            let (state, news) = describe(&status);
             if news != shown {
-                self.line(text(&status["State"]), &news)?;
+                self.line(&state, &news)?;
                 shown = news;
             }
             if done(&status) {
@@ -208,9 +220,15 @@ impl Demo<'_> {
         Err(format!("the demo is stuck at: {shown}").into())
     }
 
-    async fn send(&mut self, request: Value) -> Result<Value> {
-        self.line("request", &format!("{} {}", text(&request["Action"]), request["Spec"]))?;
-        Ok(self.local.invoke(Function::Api, &request.to_string()).await?)
+    /// Shows a request that has a spec, and sends it.
+    async fn send<R: Request>(&mut self, request: &R) -> Result<R::Answer> {
+        self.line("request", &format!("{:?} {}", R::ACTION, payload(request)["Spec"]))?;
+        self.ask(request).await
+    }
+
+    async fn ask<R: Request>(&self, request: &R) -> Result<R::Answer> {
+        let answer = self.local.invoke(Function::Api, &payload(request).to_string()).await?;
+        Ok(serde_json::from_value(answer)?)
     }
 
     fn tasks_on(&self, host: &str) -> Vec<TaskRecord> {
@@ -241,8 +259,4 @@ impl Demo<'_> {
         let seconds = elapsed(self.start, self.local.sim.now()).as_secs();
         Ok(writeln!(self.out, "  {}:{:02}  {label:<11}  {news}", seconds / 60, seconds % 60)?)
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

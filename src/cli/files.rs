@@ -9,7 +9,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::failure::{Failure, Outcome};
-use crate::daemon::{DaemonSpec, FleetSpec};
+use crate::daemon::DaemonSpec;
+use crate::fleet::FleetSpec;
 use crate::model::printable;
 use crate::release::ReleaseSpec;
 use crate::spec::yaml::{self, SyntaxError};
@@ -44,7 +45,7 @@ pub struct Draft {
     pub input: Input,
 }
 
-/// A spec that has passed every check that needs no account.
+/// A spec in which no check that needs no account has found a problem.
 pub struct Spec {
     pub origin: String,
     pub kind: Kind,

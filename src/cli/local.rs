@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::model::{Error, Hook};
 use crate::ports::Ports;
 use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, Message, TokioClock};
-use crate::sim::{ACCOUNT, REGION, Sim};
+use gatepost_sim::{ACCOUNT, REGION, Sim};
 
 /// How often the event bus is looked at, and how long a message takes to reach an idle controller.
 pub const POLL: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ pub struct Local {
     pub queue: Arc<MemoryQueue>,
     pub replies: Arc<MemoryReplies>,
     config: Config,
-    front_door: App,
+    handler: App,
 }
 
 impl Local {
@@ -48,8 +48,8 @@ impl Local {
         };
         let (store, queue, replies) = (Arc::default(), Arc::default(), Arc::default());
         let ports = ports(&sim, &store, &queue, &replies);
-        let front_door = App::new(config.clone(), ports, &sdk_config(sim.http_client()));
-        Self { sim, store, queue, replies, config, front_door }
+        let handler = App::new(config.clone(), ports, &sdk_config(sim.http_client()));
+        Self { sim, store, queue, replies, config, handler }
     }
 
     pub fn ports(&self) -> Ports {
@@ -62,7 +62,7 @@ impl Local {
     }
 
     pub async fn invoke(&self, function: Function, payload: &str) -> Result<Value, Error> {
-        self.invoke_on(&self.front_door, function, payload).await
+        self.invoke_on(&self.handler, function, payload).await
     }
 
     pub async fn invoke_on(
@@ -82,7 +82,7 @@ impl Local {
         let bus = async {
             loop {
                 self.events().iter().for_each(|event| self.deliver(event));
-                self.answer_hooks(&self.front_door).await;
+                self.answer_hooks(&self.handler).await;
                 sleep(POLL).await;
             }
         };
@@ -200,7 +200,7 @@ pub fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
 mod tests {
     use super::sdk_config;
     use crate::aws::autoscaling::AutoScaling;
-    use crate::sim::{Fault, Sim};
+    use gatepost_sim::{Fault, Sim};
 
     #[tokio::test(start_paused = true)]
     async fn one_clients_failures_leave_another_its_retries() {

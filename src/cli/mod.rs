@@ -1,20 +1,20 @@
 //! The `gatepost` command. `docs/cli.md` is its manual.
 //!
-//! `commands` call the `api`, turn its `answers` into lines with the pure functions in
-//! `view`, and put those on the `screen`, which keeps other people's text from acting as
-//! anything but text.
+//! `commands` send requests through the `client`, turn the answers into lines with the pure
+//! functions in `view`, and put those on the `screen`, which keeps other people's text from acting
+//! as anything but text.
 
-mod answers;
-mod api;
+mod answer;
 mod args;
+mod client;
 mod commands;
 mod demo;
 mod doctor;
 mod failure;
 mod files;
 pub mod local;
+pub mod sample_account;
 pub mod sandbox;
-pub mod scenery;
 mod screen;
 mod session;
 mod together;
@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
-use self::commands::{apply, delete, deploy, inspect, intervene, logs, offline};
+use self::commands::{apply, delete, deploy, inspect, intervene, logs, offline, schema};
 use self::failure::{Failure, Outcome};
 use self::screen::Screen;
 use self::session::online;
@@ -82,8 +82,8 @@ fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
             online(global, screen, async |session| doctor::run(session, cluster.as_deref()).await)
         }
         Command::Validate { files } => offline::validate(screen, files),
-        Command::Schema => {
-            screen.json(&offline::schema());
+        Command::Schema { api } => {
+            screen.json(&if *api { schema::of_api() } else { schema::of_specs() });
             Ok(())
         }
         Command::Completions { shell } => {

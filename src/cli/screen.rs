@@ -1,4 +1,8 @@
 //! Standard output and standard error: lines that stay, and on a terminal a live block below them.
+//!
+//! The block is drawn here and not by a progress crate such as `indicatif`. Each of its rows has to
+//! go through [`Line::render`] on every frame, to stay text and to wrap under its own column, and a
+//! failed write has to reach the exit code. That would leave the crate only the cursor to move.
 
 use std::cell::RefCell;
 use std::convert::Infallible;

@@ -7,27 +7,35 @@ use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+
 use tokio::time::Instant;
 
-use super::answers::Answer;
-use super::api::{self, Api};
+use super::answer::Answer;
 use super::args::{DEFAULT_STACK, Global};
+use super::client::{self, Client};
 use super::failure::{Exit, Failure, Hint, Outcome};
 use super::screen::Screen;
+use crate::api::{Request, payload};
 use crate::aws;
 
 pub struct Session<'a> {
     pub global: &'a Global,
     pub screen: &'a Screen,
     pub sdk: SdkConfig,
-    pub api: Api,
+    pub client: Client,
     started: Instant,
     /// What goes on without this command, and how to get back to it.
     under_way: RefCell<Option<(String, Vec<Hint>)>>,
     /// What a file holds after the spec in hand.
     unsent: RefCell<Vec<String>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Asking {
+    /// The request stands alone, so its failure is the command's.
+    Afresh,
+    /// It asks about work that has begun. If it fails, that work's outcome is unknown.
+    ToFollow,
 }
 
 /// Runs `work` until it ends or the command is interrupted.
@@ -94,35 +102,42 @@ impl<'a> Session<'a> {
         if sdk.region().is_none() {
             return Err(Failure::usage("no AWS Region is set; give --region, or set AWS_REGION"));
         }
-        let api = Api::new(&sdk, global);
+        let client = Client::new(&sdk, global);
         Ok(Self {
             global,
             screen,
             sdk,
-            api,
+            client,
             started: Instant::now(),
             under_way: RefCell::default(),
             unsent: RefCell::default(),
         })
     }
 
-    pub async fn ask<T: DeserializeOwned>(&self, request: &Value) -> Outcome<Answer<T>> {
-        self.call(request, api::BRIEFLY).await
+    pub async fn ask<R: Request>(&self, request: &R) -> Outcome<Answer<R::Answer>> {
+        self.send(request, Asking::Afresh).await
     }
 
-    /// Asks about work that has begun. Whatever stops the asking, it is not the work's outcome.
-    pub async fn look<T: DeserializeOwned>(&self, request: &Value) -> Outcome<Answer<T>> {
-        let answer = self.call(request, api::PATIENTLY).await;
-        answer.map_err(|failure| Failure { exit: Exit::Unknown, ..failure })
+    pub async fn look<R: Request>(&self, request: &R) -> Outcome<Answer<R::Answer>> {
+        self.send(request, Asking::ToFollow).await
     }
 
-    async fn call<T: DeserializeOwned>(
+    pub async fn send<R: Request>(
         &self,
-        request: &Value,
-        patience: Duration,
-    ) -> Outcome<Answer<T>> {
+        request: &R,
+        asking: Asking,
+    ) -> Outcome<Answer<R::Answer>> {
+        let patience = match asking {
+            Asking::Afresh => client::BRIEFLY,
+            Asking::ToFollow => client::PATIENTLY,
+        };
+        let payload = payload(request);
         let notice = |it: &Failure| self.screen.warn(&format!("{}; trying again", it.message));
-        Answer::new(api::persist(patience, async || self.api.invoke(request).await, notice).await?)
+        let answer = client::persist(patience, || self.client.invoke(&payload), notice).await;
+        answer.and_then(Answer::new).map_err(|failure| match asking {
+            Asking::Afresh => failure,
+            Asking::ToFollow => Failure { exit: Exit::Unknown, ..failure },
+        })
     }
 
     /// Waits between two looks, for longer as the work drags on.

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::ledger::Ledger;
+use super::filter::Filter;
 use super::needs::cycle_through;
-use super::overview::standing;
-use super::record::{Backing, Daemon, Filter, Phase, Revision};
+use super::record::{Backing, Daemon, Phase, Revision};
 use super::spec::{DaemonSpec, check_not_circular};
-use super::subject::{Request, Standing};
-use super::tenure::{Deletion, Kept, Tenure, admit, withdraw};
+use super::status::read_progress;
+use super::storage::{daemon_key, read_daemons};
+
 use crate::context::Context;
 use crate::model::{ClusterArn, Error, Fault, FaultKind, InstanceId, Service, listed};
 use crate::ports::{Stored, Write};
+use crate::resource::{
+    ClusterTable, Deletion, Ownership, Progress, Put, Resource, record_deletion, record_put,
+};
 use crate::spec::Problems;
 
 pub const MAX_DAEMONS: usize = 20;
@@ -22,29 +25,29 @@ const ONE_INSTANCE: usize = 47;
 
 pub async fn put(
     cx: &Context,
-    ledger: Ledger<'_>,
-    request: &Request,
+    table: ClusterTable<'_>,
+    request: &Put<'_>,
     spec: &DaemonSpec,
-) -> Result<Standing, Error> {
-    let fresh = survey(cx, ledger.cluster, spec).await?;
-    let daemon = cx.table.transact(|| record(cx, ledger, request, &fresh)).await?;
-    Ok(standing(cx, ledger, &daemon).await?)
+) -> Result<Progress, Error> {
+    let fresh = resolve(cx, table.cluster, spec).await?;
+    let daemon = cx.table.transact(|| record(cx, table, request, &fresh)).await?;
+    Ok(read_progress(table, &daemon, cx.now()).await?)
 }
 
-/// How things would stand after `put`, and what it would do.
-pub async fn foresee(
+/// The status that `put` would give, and in words what it would do.
+pub async fn dry_run(
     cx: &Context,
-    ledger: Ledger<'_>,
-    request: &Request,
+    table: ClusterTable<'_>,
+    request: &Put<'_>,
     spec: &DaemonSpec,
-) -> Result<(Standing, String), Error> {
-    let fresh = survey(cx, ledger.cluster, spec).await?;
-    let before = cx.table.value::<Daemon>(ledger.daemon_key(&spec.name)).await?;
-    let (_, daemon) = record(cx, ledger, request, &fresh).await?;
+) -> Result<(Progress, String), Error> {
+    let fresh = resolve(cx, table.cluster, spec).await?;
+    let before = cx.table.value::<Daemon>(daemon_key(table, &spec.name)).await?;
+    let (_, daemon) = record(cx, table, request, &fresh).await?;
     let wanted = fresh.wanted.definition.name();
     let hosts = if fresh.filter.is_some() { "every matching host" } else { "every host" };
     let summary = match (&before, &fresh.service) {
-        (Some(before), _) if before.tenure.generation == daemon.tenure.generation => {
+        (Some(before), _) if before.ownership.generation == daemon.ownership.generation => {
             "would change nothing".into()
         }
         (_, Some(service)) => {
@@ -58,27 +61,27 @@ pub async fn foresee(
             format!("would roll its hosts from {} to {wanted}", before.goal().definition.name())
         }
     };
-    Ok((standing(cx, ledger, &daemon).await?, summary))
+    Ok((read_progress(table, &daemon, cx.now()).await?, summary))
 }
 
 pub async fn delete(
     cx: &Context,
-    ledger: Ledger<'_>,
+    table: ClusterTable<'_>,
     name: &str,
     deletion: Deletion<'_>,
-) -> Result<Option<Standing>, Error> {
+) -> Result<Option<Progress>, Error> {
     let begin = |daemon: &mut Daemon| {
         daemon.phase =
             Phase::Deleting { keep_tasks: deletion.keep_tasks || daemon.service.is_some() };
     };
-    match withdraw(ledger, ledger.daemon_key(name), deletion, cx.now(), begin).await? {
-        Some(daemon) => Ok(Some(standing(cx, ledger, &daemon).await?)),
+    match record_deletion(table, daemon_key(table, name), deletion, cx.now(), begin).await? {
+        Some(daemon) => Ok(Some(read_progress(table, &daemon, cx.now()).await?)),
         None => Ok(None),
     }
 }
 
 /// Checks `spec` against the account, and gives the daemon as it would be if it were new.
-async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result<Daemon, Error> {
+async fn resolve(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result<Daemon, Error> {
     let providers = cx.ecs.require_cluster(cluster).await?;
     let service = match &spec.service {
         Some(name) => Some(daemon_service(cx, cluster, name).await?),
@@ -132,11 +135,11 @@ async fn survey(cx: &Context, cluster: &ClusterArn, spec: &DaemonSpec) -> Result
         phase: Phase::Rolling { canaries: 0 },
         retries: 0,
         turns: BTreeSet::new(),
-        tenure: Tenure::default(),
+        ownership: Ownership::default(),
     })
 }
 
-/// Only ECS knows its query language, so it is asked about each text that a pass will send.
+/// Only ECS knows its query language, so it is asked about each text that a reconcile will send.
 async fn try_filter(
     cx: &Context,
     cluster: &ClusterArn,
@@ -190,13 +193,13 @@ fn check_scaling(providers: &[String]) -> Result<(), String> {
 
 async fn record(
     cx: &Context,
-    ledger: Ledger<'_>,
-    request: &Request,
+    table: ClusterTable<'_>,
+    request: &Put<'_>,
     fresh: &Daemon,
 ) -> Result<(Vec<Write>, Daemon), Error> {
-    let roster = ledger.roster().await?;
-    let all = ledger.daemons().await?;
-    admit(ledger, roster, ledger.daemon_key(&fresh.name), request, cx.now(), |before| {
+    let counter = table.counter().await?;
+    let all = read_daemons(table).await?;
+    record_put(table, counter, daemon_key(table, &fresh.name), request, cx.now(), |before| {
         check_among(fresh, &all)?;
         revise(before, fresh.clone())
     })
@@ -252,7 +255,7 @@ fn check_among(daemon: &Daemon, all: &[Stored<Daemon>]) -> Result<(), Problems> 
         );
     }
     others.retain(|other| !other.is_leaving());
-    // The others have no cycle among them, so any cycle passes through this daemon.
+    // The others have no cycle among them, so any cycle goes through this daemon.
     let needs_of = |name: &str| {
         let found = others.iter().copied().chain([daemon]).find(|it| it.name == name);
         found.into_iter().flat_map(|it| &it.needs).map(String::as_str).collect()

@@ -1,36 +1,26 @@
 //! Daemons: one task on every host, for the host's whole life. `docs/daemons.md` has the promises.
 //!
-//! A front door has a [`Request`] checked and stored as a daemon's or a [`fleet`]'s [`record`].
-//! From then on each [`pass`] of the controller brings the cluster closer to it. [`plan`] decides,
-//! and is pure.
+//! A handler has a put checked and stored as a daemon's [`record`]. From then on the controller
+//! [`reconcile`]s hosts and rollouts with it. The rules are pure functions, in [`plan`].
 
 mod accept;
-mod fleet;
-mod holdings;
-mod ledger;
+pub mod drift;
+mod filter;
 mod needs;
-mod overview;
-pub mod pass;
+mod observations;
 mod plan;
-mod record;
-mod seen;
+pub mod reconcile;
+pub mod record;
 mod spec;
-mod status;
-mod subject;
-mod tenure;
+pub mod status;
+pub mod storage;
 mod volumes;
 
 #[cfg(feature = "cli")]
 pub use accept::MAX_DAEMONS;
-#[cfg(feature = "cli")]
-pub use fleet::FleetSpec;
-pub use holdings::let_go;
+pub use accept::{delete, dry_run, put};
+pub use filter::Filter;
 #[cfg(feature = "cli")]
 pub use needs::cycle_through;
-pub use overview::overview;
-pub use record::daemon_of_task;
-pub use seen::Hints;
-#[cfg(feature = "cli")]
+pub use observations::Hints;
 pub use spec::DaemonSpec;
-pub use subject::{Kind, Request, Standing, Subject, Wanted};
-pub use tenure::Deletion;

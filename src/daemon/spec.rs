@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::record::Filter;
+use super::filter::Filter;
 use crate::model::{Environment, Network, READY_ATTRIBUTE, Seconds, Tags};
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions, excerpt};
 

@@ -1,99 +1,145 @@
-//! A daemon as every caller sees it.
+//! Daemons and hosts as callers see them. A host is shown as it was when last reconciled, which is
+//! at most about a minute ago.
 
+use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::record::{Daemon, HostRecord, Phase, Problem, Slot};
-use super::tenure::Kept;
-use super::volumes::HostVolume;
-use crate::model::{DefinitionArn, Error, to_json};
-use crate::reply::Report;
+use super::record::{Cause, Daemon, HostRecord, Phase, Problem, Slot, Stage};
+use super::storage::read_all_hosts;
+use super::volumes;
+use crate::api::{
+    DaemonStatus, DrainCause, DrainState, DrainStatus, HostProblem, HostVolume, ResourceState,
+    ResourceStatus,
+};
+use crate::model::Fault;
+use crate::resource::{ClusterTable, Progress, ReadStatus, Resource};
 
-/// Of hosts or volumes, so that a status fits any caller.
+/// The most hosts or volumes in one list, so that a status fits any caller.
 pub const MOST_LISTED: usize = 50;
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Status {
-    name: String,
-    state: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    service: Option<String>,
-    task_definition: DefinitionArn,
-    summary: String,
-    desired: usize,
-    ready: usize,
-    up_to_date: usize,
-    /// The oldest, up to a limit.
-    problems: Vec<HostProblem>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    volumes: Vec<HostVolume>,
-    /// Those that outlived their tasks, and are for somebody to delete.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub kept_volumes: Vec<HostVolume>,
-    generation: u64,
-    #[serde(skip)]
-    verdict: Option<Result<(), Error>>,
+pub async fn read_progress(
+    table: ClusterTable<'_>,
+    daemon: &Daemon,
+    now: Timestamp,
+) -> Result<Progress, Fault> {
+    let status = with_kept_volumes(table, daemon, &read_all_hosts(table).await?, now).await?;
+    Ok(Progress { status: ResourceStatus::Daemon(status), verdict: daemon.verdict() })
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct HostProblem {
-    host: String,
-    reason: String,
-    since: Timestamp,
+pub async fn with_kept_volumes(
+    table: ClusterTable<'_>,
+    daemon: &Daemon,
+    hosts: &[HostRecord],
+    now: Timestamp,
+) -> Result<DaemonStatus, Fault> {
+    let kept_volumes = volumes::kept(table, &daemon.name, MOST_LISTED).await?;
+    Ok(DaemonStatus { kept_volumes, ..status(daemon, hosts, now) })
 }
 
-impl Status {
-    pub fn of(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> Self {
-        let slots: Vec<_> =
-            hosts.iter().filter_map(|host| Some((host, host.desired(daemon)?))).collect();
-        let count =
-            |holds: &dyn Fn(&Slot) -> bool| slots.iter().filter(|(_, slot)| holds(slot)).count();
-        let goal = daemon.goal();
-        let (desired, ready) = (slots.len(), count(&Slot::is_ready));
-        let up_to_date = count(&|slot| slot.has_settled_on(&goal.id, &daemon.pace, now));
-        let problems = slots.iter().filter_map(|(host, _)| {
-            let Problem { reason, since } = host.problem(daemon, now)?;
-            Some(HostProblem { host: host.label().to_owned(), reason, since })
-        });
-        let mut problems: Vec<_> = problems.collect();
-        problems.sort_by_key(|problem| problem.since);
-        let volumes = slots.iter().filter_map(|(host, slot)| {
-            Some(HostVolume { host: host.label().to_owned(), id: slot.occupant()?.volume.clone()? })
-        });
-        let coverage = format!("ready on {ready} of {desired} hosts");
-        let (state, summary) = match &daemon.phase {
-            Phase::Rolling { .. } => (
-                "ROLLING_OUT",
-                format!("{} is on {up_to_date} of {desired} hosts", goal.definition.name()),
-            ),
-            Phase::Done if problems.is_empty() => ("STEADY", coverage),
-            Phase::Done => ("DEGRADED", format!("{coverage}, with problems on {}", problems.len())),
-            Phase::Halted(why) => ("HALTED", why.clone()),
-            Phase::RolledBack(why) => ("ROLLED_BACK", why.clone()),
-            Phase::Deleting { .. } => ("DELETING", "it is being deleted".into()),
-            Phase::Deleted => ("DELETING", "it has been deleted".into()),
-        };
-        problems.truncate(MOST_LISTED);
-        Self {
-            name: daemon.name.clone(),
-            state,
-            service: daemon.service.as_ref().map(|service| service.arn.name().to_owned()),
-            task_definition: goal.definition.clone(),
-            summary,
-            desired,
-            ready,
-            up_to_date,
-            problems,
-            volumes: volumes.take(MOST_LISTED).collect(),
-            kept_volumes: Vec::new(),
-            generation: daemon.tenure.generation,
-            verdict: daemon.verdict(),
+pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonStatus {
+    let slots: Vec<_> =
+        hosts.iter().filter_map(|host| Some((host, host.desired(daemon)?))).collect();
+    let count =
+        |holds: &dyn Fn(&Slot) -> bool| slots.iter().filter(|(_, slot)| holds(slot)).count();
+    let goal = daemon.goal();
+    let (desired, ready) = (slots.len(), count(&Slot::is_ready));
+    let up_to_date = count(&|slot| slot.has_settled_on(&goal.id, &daemon.pace, now));
+    let problems = slots.iter().filter_map(|(host, _)| {
+        let Problem { reason, since } = host.problem(daemon, now)?;
+        Some(HostProblem { host: host.label().to_owned(), reason, since: Some(since) })
+    });
+    let mut problems: Vec<_> = problems.collect();
+    problems.sort_by_key(|problem| problem.since);
+    let volumes = slots.iter().filter_map(|(host, slot)| {
+        Some(HostVolume { host: host.label().to_owned(), id: slot.occupant()?.volume.clone()? })
+    });
+    let coverage = format!("ready on {ready} of {desired} hosts");
+    let (state, summary) = match &daemon.phase {
+        Phase::Rolling { .. } => (
+            ResourceState::RollingOut,
+            format!("{} is on {up_to_date} of {desired} hosts", goal.definition.name()),
+        ),
+        Phase::Done if problems.is_empty() => (ResourceState::Steady, coverage),
+        Phase::Done => {
+            (ResourceState::Degraded, format!("{coverage}, with problems on {}", problems.len()))
         }
+        Phase::Halted(why) => (ResourceState::Halted, why.clone()),
+        Phase::RolledBack(why) => (ResourceState::RolledBack, why.clone()),
+        Phase::Deleting { .. } => (ResourceState::Deleting, "it is being deleted".into()),
+        Phase::Deleted => (ResourceState::Deleting, "it has been deleted".into()),
+    };
+    problems.truncate(MOST_LISTED);
+    DaemonStatus {
+        name: daemon.name.clone(),
+        state: state.into(),
+        service: daemon.service.as_ref().map(|service| service.arn.name().to_owned()),
+        task_definition: goal.definition.clone(),
+        summary,
+        desired,
+        ready,
+        up_to_date,
+        problems,
+        volumes: volumes.take(MOST_LISTED).collect(),
+        kept_volumes: Vec::new(),
+        generation: daemon.ownership.generation,
+        dry_run: false,
     }
+}
 
-    pub fn report(&self) -> Report {
-        Report::of(to_json(self), Daemon::ATTRIBUTES, self.verdict.clone())
+pub fn why_unready(host: &HostRecord, daemons: &[Daemon], now: Timestamp) -> HostProblem {
+    let required = daemons.iter().filter(|daemon| daemon.required && !daemon.is_leaving());
+    let lacking: Vec<_> = required
+        .filter_map(|daemon| Some((daemon, host.desired(daemon).filter(|slot| !slot.is_ready())?)))
+        .collect();
+    let reasons = lacking.iter().map(|(daemon, _)| match host.problem(daemon, now) {
+        Some(problem) => format!("{}: {}", daemon.name, problem.reason),
+        None => format!("{} is starting", daemon.name),
+    });
+    let reason = if lacking.is_empty() {
+        "it is registering".into()
+    } else {
+        reasons.collect::<Vec<_>>().join("; ")
+    };
+    let since = lacking.iter().filter_map(|(_, slot)| slot.down_since).min();
+    HostProblem { host: host.label().to_owned(), reason, since }
+}
+
+/// `None` for a drain that ended well, since every host in a warm pool has one of those.
+pub fn drain_status(host: &HostRecord) -> Option<DrainStatus> {
+    let drain = host
+        .drain
+        .as_ref()
+        .filter(|drain| drain.stage != Stage::Over || !drain.blockers.is_empty())?;
+    let mut waits_for = drain.blockers.clone();
+    if let Stage::Daemons { .. } = drain.stage {
+        waits_for.extend(host.daemons_left());
+    }
+    Some(DrainStatus {
+        host: host.label().to_owned(),
+        state: match drain.stage {
+            Stage::Apps => DrainState::StoppingApps.into(),
+            Stage::Daemons { .. } => DrainState::StoppingDaemons.into(),
+            Stage::Over => DrainState::TimedOut.into(),
+            Stage::Undoing => DrainState::Returning.into(),
+        },
+        cause: match drain.cause {
+            Cause::Outside => DrainCause::Draining.into(),
+            Cause::Spot => DrainCause::Spot.into(),
+            Cause::ScaleIn => DrainCause::ScaleIn.into(),
+        },
+        since: drain.since,
+        deadline: drain.deadline,
+        waits_for,
+    })
+}
+
+#[async_trait]
+impl ReadStatus for Daemon {
+    async fn read_status(
+        &self,
+        table: ClusterTable<'_>,
+        now: Timestamp,
+    ) -> Result<ResourceStatus, Fault> {
+        Ok(ResourceStatus::Daemon(status(self, &read_all_hosts(table).await?, now)))
     }
 }

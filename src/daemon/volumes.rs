@@ -3,47 +3,42 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::ledger::Ledger;
+use super::observations::Observations;
 use super::record::{HostRecord, daemon_of_task};
-use super::seen::Seen;
-use super::status::MOST_LISTED;
+use crate::api::HostVolume;
 use crate::context::Context;
 use crate::model::{Fault, TaskStatus};
 use crate::ports::{Query, Stored};
+use crate::resource::ClusterTable;
 
 const RETENTION: Duration = Duration::from_hours(90 * 24);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct HostVolume {
-    pub host: String,
-    pub id: String,
-}
-
-/// Notes each volume that one of the host's stopped tasks has left behind.
+/// Stores each volume that one of the host's stopped tasks has left behind, as the API shows it.
 pub async fn note(
     cx: &Context,
-    ledger: Ledger<'_>,
+    table: ClusterTable<'_>,
     host: &HostRecord,
-    seen: &Seen,
+    observed: &Observations,
 ) -> Result<(), Fault> {
-    for task in seen.tasks.values().filter(|task| task.status == TaskStatus::Stopped) {
+    for task in observed.tasks.values().filter(|task| task.status == TaskStatus::Stopped) {
         let kept = task.volume.as_ref().filter(|volume| volume.kept);
         let Some((daemon, id)) = daemon_of_task(task).zip(kept.and_then(|it| it.id.clone())) else {
             continue;
         };
         tracing::warn!(host = host.label(), daemon, volume = id, "a volume has outlived its task");
-        let key = ledger.key(prefix(daemon) + &id);
+        let key = table.key(prefix(daemon) + &id);
         let mut note = Stored::replacing(key, HostVolume { host: host.label().to_owned(), id });
         cx.table.offer([note.put().expiring(cx.now() + RETENTION)]).await?;
     }
     Ok(())
 }
 
-pub async fn kept(ledger: Ledger<'_>, daemon: &str) -> Result<Vec<HostVolume>, Fault> {
-    ledger.table.values(&Query { limit: Some(MOST_LISTED), ..ledger.all(&prefix(daemon)) }).await
+pub async fn kept(
+    table: ClusterTable<'_>,
+    daemon: &str,
+    limit: usize,
+) -> Result<Vec<HostVolume>, Fault> {
+    table.whole.values(&Query { limit: Some(limit), ..table.all(&prefix(daemon)) }).await
 }
 
 fn prefix(daemon: &str) -> String {

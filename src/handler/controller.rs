@@ -1,5 +1,5 @@
-//! The `controller` function: reduces a batch of messages to the things that they name, and runs
-//! one pass over each.
+//! The `controller` function: reduces a batch of messages to the things that they name, and
+//! reconciles each once.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,13 +10,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::event::Cue;
+use super::trigger::Trigger;
 use super::{in_time, malformed};
+use crate::cluster::{review, sweep};
 use crate::context::Context;
-use crate::daemon::pass::{backlog, holds, hosts, review, spot, sweep};
-use crate::daemon::{self, Hints};
+use crate::daemon::Hints;
+use crate::daemon::reconcile::{backlog, reconcile_hosts};
+use crate::daemon::record::daemon_of_task;
+use crate::fleet::{StoredFleets, holds, spot};
 use crate::model::{
-    ClusterArn, Error, Fault, InstanceId, ReleaseId, Sighting, Task, TaskStatus, to_json,
+    ClusterArn, Error, Fault, HoldHint, InstanceId, ReleaseId, Task, TaskStatus, to_json,
 };
 use crate::ports::Wake;
 use crate::release;
@@ -30,22 +33,24 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     let payload: Value =
         serde_json::from_str(payload).map_err(|error| malformed("the event", &error))?;
     if payload.get("Records").is_none() {
-        let failures = run(cx, vec![Cue::read(&payload, cx)]).await;
+        let failures = run(cx, vec![Trigger::read(&payload, cx)]).await;
         return failures.into_values().next().map_or(Ok(json!({})), Err);
     }
     let batch = SqsEvent::deserialize(payload).map_err(|error| malformed("the batch", &error))?;
-    let cues = batch.records.iter().map(|message| {
+    let triggers = batch.records.iter().map(|message| {
         let body = serde_json::from_str(message.body.as_deref().unwrap_or_default());
-        Cue::read(&body.map_err(|error| malformed("the message", &error))?, cx)
+        Trigger::read(&body.map_err(|error| malformed("the message", &error))?, cx)
     });
-    let cues: Vec<_> = cues.collect();
+    let triggers: Vec<_> = triggers.collect();
     // The next sweep makes up for a tick or a wake-up, sooner than the queue would. An event may
     // know what ECS has forgotten, and a message that cannot be read belongs among the dead
     // letters.
-    let worth_keeping: Vec<bool> =
-        cues.iter().map(|cue| !matches!(cue, Ok(Cue::Tick | Cue::Wake(_)))).collect();
+    let worth_keeping: Vec<bool> = triggers
+        .iter()
+        .map(|trigger| !matches!(trigger, Ok(Trigger::Tick | Trigger::Wake(_))))
+        .collect();
     let mut response = SqsBatchResponse::default();
-    for (index, error) in run(cx, cues).await {
+    for (index, error) in run(cx, triggers).await {
         let id = batch.records[index].message_id.clone().unwrap_or_default();
         tracing::error!(%error, message_id = id, "a message was not handled");
         if worth_keeping[index] {
@@ -55,30 +60,30 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     Ok(to_json(response))
 }
 
-/// Returns the error of each cue that had one, by index.
-async fn run(cx: &Context, cues: Vec<Result<Cue, Error>>) -> BTreeMap<usize, Error> {
+/// Returns the error of each trigger that had one, by index.
+async fn run(cx: &Context, triggers: Vec<Result<Trigger, Error>>) -> BTreeMap<usize, Error> {
     let mut failures = BTreeMap::new();
     let mut agenda = Agenda::default();
-    for (index, cue) in cues.into_iter().enumerate() {
+    for (index, trigger) in triggers.into_iter().enumerate() {
         if let Err(error) =
-            in_time(cx, RESERVE, async { Ok(agenda.add(cx, index, cue?).await?) }).await
+            in_time(cx, RESERVE, async { Ok(agenda.add(cx, index, trigger?).await?) }).await
         {
             failures.insert(index, error);
         }
     }
-    // Side by side, so that a slow pass holds up no other.
-    let passes = agenda.0.into_iter().map(|(topic, mut job)| async move {
-        let cues = std::mem::take(&mut job.cues);
-        let result = in_time(cx, RESERVE, async { Ok(topic.pass(cx, job).await?) }).await;
-        result.err().map(|error| (cues, error))
+    // Side by side, so that a slow reconcile holds up no other.
+    let reconciles = agenda.0.into_iter().map(|(topic, mut job)| async move {
+        let triggers = std::mem::take(&mut job.triggers);
+        let result = in_time(cx, RESERVE, async { Ok(topic.reconcile(cx, job).await?) }).await;
+        result.err().map(|error| (triggers, error))
     });
-    for (cues, error) in join_all(passes).await.into_iter().flatten() {
-        failures.extend(cues.into_iter().map(|index| (index, error.clone())));
+    for (triggers, error) in join_all(reconciles).await.into_iter().flatten() {
+        failures.extend(triggers.into_iter().map(|index| (index, error.clone())));
     }
     failures
 }
 
-/// What one pass looks at.
+/// What one reconcile looks at.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     Release(ReleaseId),
@@ -91,26 +96,31 @@ enum Topic {
 }
 
 impl Topic {
-    async fn pass(&self, cx: &Context, job: Job) -> Result<(), Fault> {
+    async fn reconcile(&self, cx: &Context, job: Job) -> Result<(), Fault> {
         match self {
-            Self::Release(id) => release::pass(cx, id, job.tasks).await,
-            Self::Hosts(cluster) => hosts::pass(cx, cluster, &job.hints.patient()).await,
-            Self::Backlog(cluster) => backlog::pass(cx, cluster).await,
-            Self::Holds(cluster) => holds::pass(cx, cluster, job.sightings).await,
+            Self::Release(id) => release::reconcile(cx, id, job.tasks).await,
+            Self::Hosts(cluster) => {
+                reconcile_hosts(cx, cluster, &job.hints.that_may_be_put_off(), &StoredFleets).await
+            }
+            Self::Backlog(cluster) => {
+                reconcile_hosts(cx, cluster, &backlog::take(cx, cluster).await?, &StoredFleets)
+                    .await
+            }
+            Self::Holds(cluster) => holds::reconcile(cx, cluster, job.hold_hints).await,
             Self::Spot(cluster) => spot::warn(cx, cluster, &job.warnings).await,
-            Self::Review(cluster) => review::pass(cx, cluster).await,
-            Self::Sweep(cluster, slice) => sweep::pass(cx, cluster, *slice).await,
+            Self::Review(cluster) => review::review(cx, cluster).await,
+            Self::Sweep(cluster, slice) => sweep::sweep(cx, cluster, *slice).await,
         }
     }
 }
 
 #[derive(Default)]
 struct Job {
-    /// The indexes of the cues that named the topic.
-    cues: BTreeSet<usize>,
+    /// The indexes of the triggers that named the topic.
+    triggers: BTreeSet<usize>,
     tasks: Vec<Task>,
     hints: Hints,
-    sightings: Vec<Sighting>,
+    hold_hints: Vec<HoldHint>,
     warnings: BTreeMap<InstanceId, Timestamp>,
 }
 
@@ -120,39 +130,41 @@ struct Agenda(BTreeMap<Topic, Job>);
 impl Agenda {
     fn job(&mut self, index: usize, topic: Topic) -> &mut Job {
         let job = self.0.entry(topic).or_default();
-        job.cues.insert(index);
+        job.triggers.insert(index);
         job
     }
 
-    async fn add(&mut self, cx: &Context, index: usize, cue: Cue) -> Result<(), Fault> {
-        match cue {
-            Cue::Wake(Wake::Release(id)) => _ = self.job(index, Topic::Release(id)),
-            Cue::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Topic::Backlog(cluster)),
-            Cue::Wake(Wake::Review(cluster)) => _ = self.job(index, Topic::Review(cluster)),
-            Cue::Wake(Wake::Sweep { cluster, slice }) => {
+    async fn add(&mut self, cx: &Context, index: usize, trigger: Trigger) -> Result<(), Fault> {
+        match trigger {
+            Trigger::Wake(Wake::Release(id)) => _ = self.job(index, Topic::Release(id)),
+            Trigger::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Topic::Backlog(cluster)),
+            Trigger::Wake(Wake::Review(cluster)) => _ = self.job(index, Topic::Review(cluster)),
+            Trigger::Wake(Wake::Sweep { cluster, slice }) => {
                 _ = self.job(index, Topic::Sweep(cluster, slice))
             }
-            Cue::Wake(Wake::Hosts { cluster, hosts }) => {
+            Trigger::Wake(Wake::Hosts { cluster, hosts }) => {
                 let hints = &mut self.job(index, Topic::Hosts(cluster)).hints;
                 for host in hosts {
                     hints.reread(host);
                 }
             }
-            Cue::Host(cluster, host) => self.job(index, Topic::Hosts(cluster)).hints.add_host(host),
-            Cue::Hold(cluster, sighting) => {
-                self.job(index, Topic::Holds(cluster)).sightings.push(sighting)
+            Trigger::Host(cluster, host) => {
+                self.job(index, Topic::Hosts(cluster)).hints.add_host(host)
+            }
+            Trigger::Hold(cluster, hint) => {
+                self.job(index, Topic::Holds(cluster)).hold_hints.push(hint)
             }
             // Its host is gone by now, or back.
-            Cue::Spot(_, reclaim_at) if reclaim_at <= cx.now() => {}
-            Cue::Spot(instance, reclaim_at) => {
+            Trigger::Spot(_, reclaim_at) if reclaim_at <= cx.now() => {}
+            Trigger::Spot(instance, reclaim_at) => {
                 for cluster in &cx.config.clusters {
                     self.job(index, Topic::Spot(cluster.clone()))
                         .warnings
                         .insert(instance.clone(), reclaim_at);
                 }
             }
-            Cue::Task(task) => self.add_task(index, *task),
-            Cue::Deployment(services) => {
+            Trigger::Task(task) => self.add_task(index, *task),
+            Trigger::Deployment(services) => {
                 // The rule takes every service of the account.
                 let ours = |cluster| cx.config.clusters.contains(&cluster);
                 for service in services.iter().filter(|service| service.cluster().is_none_or(ours))
@@ -162,7 +174,7 @@ impl Agenda {
                     }
                 }
             }
-            Cue::Tick => self.add_tick(cx, index).await?,
+            Trigger::Tick => self.add_tick(cx, index).await?,
         }
         Ok(())
     }
@@ -182,7 +194,7 @@ impl Agenda {
     }
 
     fn add_task(&mut self, index: usize, task: Task) {
-        if daemon::daemon_of_task(&task).is_some() {
+        if daemon_of_task(&task).is_some() {
             self.job(index, Topic::Hosts(task.cluster.clone())).hints.add_task(task);
         } else if let Some(id) =
             release::release_of_task(&task).filter(|_| task.status == TaskStatus::Stopped)

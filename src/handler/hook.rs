@@ -1,7 +1,7 @@
 //! The `hook` function: ECS's `PRE_SCALE_UP` lifecycle hook.
 //!
 //! A function error would roll the deployment back, so this always answers, and says `IN_PROGRESS`
-//! for any fault that may pass.
+//! for any transient fault.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{in_time, malformed};
 use crate::context::Context;
 use crate::model::{Code, DeploymentArn, Error, ServiceArn, quoted};
-use crate::release::{self, HookCall, Passage};
+use crate::release::{self, HookCall, HookStatus};
 use crate::spec::Input;
 
 const CALL_BACK_SECONDS: u32 = 10;
@@ -39,8 +39,8 @@ pub async fn handle(cx: &Context, payload: &str) -> Value {
     // No `hookDetails` go back: ECS would merge them into the spec of the next call.
     let waiting = json!({"hookStatus": "IN_PROGRESS", "callBackDelay": CALL_BACK_SECONDS});
     match in_time(cx, Duration::from_secs(2), decide(cx, payload)).await {
-        Ok(Passage::Open) => json!({"hookStatus": "SUCCEEDED"}),
-        Ok(Passage::Waiting) => waiting,
+        Ok(HookStatus::Succeeded) => json!({"hookStatus": "SUCCEEDED"}),
+        Ok(HookStatus::InProgress) => waiting,
         Err(error) if error.code == Code::Unavailable => {
             tracing::warn!(%error, "the hook will be asked again");
             waiting
@@ -52,7 +52,7 @@ pub async fn handle(cx: &Context, payload: &str) -> Value {
     }
 }
 
-async fn decide(cx: &Context, payload: &str) -> Result<Passage, Error> {
+async fn decide(cx: &Context, payload: &str) -> Result<HookStatus, Error> {
     let call: Call =
         serde_json::from_str(payload).map_err(|error| malformed("the hook's call", &error))?;
     if call.lifecycle_stage != "PRE_SCALE_UP" {

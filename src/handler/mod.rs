@@ -3,8 +3,8 @@
 pub mod api;
 pub mod cloudformation;
 pub mod controller;
-mod event;
 pub mod hook;
+mod trigger;
 
 use std::time::Duration;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::document::items;
+use super::document::{is_fixed, items, linked_container};
 use super::{DefinitionArn, Document, Edits, Environment, listed, quoted, repository};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -231,20 +231,6 @@ fn text(value: &Value) -> Option<String> {
 /// The text at `key` in each item of `list`.
 fn texts_at(list: &Value, key: &str) -> Vec<String> {
     items(list).iter().filter_map(|item| text(&item[key])).collect()
-}
-
-/// A link is `container` or `container:alias`.
-pub(super) fn linked_container(link: &Value) -> Option<&str> {
-    link.as_str()?.split(':').next()
-}
-
-/// Whether two tasks with this port mapping cannot share a host.
-pub(super) fn is_fixed(port: &Value, mode: Option<&str>) -> bool {
-    match mode {
-        Some("awsvpc") => false,
-        Some("host") => true,
-        _ => port["hostPort"].as_u64().is_some_and(|port| port != 0),
-    }
 }
 
 fn log_target(configuration: &Value) -> LogTarget {

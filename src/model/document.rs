@@ -95,3 +95,17 @@ fn normalize(value: &mut Value) {
         _ => {}
     }
 }
+
+/// A link is `container` or `container:alias`.
+pub(super) fn linked_container(link: &Value) -> Option<&str> {
+    link.as_str()?.split(':').next()
+}
+
+/// Whether two tasks with this port mapping cannot share a host.
+pub(super) fn is_fixed(port: &Value, mode: Option<&str>) -> bool {
+    match mode {
+        Some("awsvpc") => false,
+        Some("host") => true,
+        _ => port["hostPort"].as_u64().is_some_and(|port| port != 0),
+    }
+}

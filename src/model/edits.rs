@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::definition::{is_fixed, linked_container};
+use super::document::{is_fixed, linked_container};
 use super::{DefinitionArn, Document, repository};
 
 /// Where both containers mount the volume that holds the relay.

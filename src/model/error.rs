@@ -1,16 +1,17 @@
 //! The errors that callers see.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Fault, FaultKind};
 
-/// Part of the public contract: callers match on these names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Callers match on these names, so they never change. Only `Unavailable` is worth a retry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Code {
     InvalidSpec,
     NotFound,
     AccessDenied,
-    /// The only code that is worth a retry.
+
     Unavailable,
     LaunchFailed,
     StepFailed,

@@ -34,12 +34,12 @@ impl Fault {
     }
 
     /// Whether the same call may succeed later with nothing changed.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.kind, FaultKind::Throttled | FaultKind::Unanswered)
     }
 }
 
-/// Whether ECS's `reason` for not starting a task is a shortage or a limit, which may pass.
+/// Whether ECS's `reason` for not starting a task is a shortage or a limit, and so transient.
 pub fn is_transient_cause(reason: &str) -> bool {
     const OPENINGS: [&str; 12] = [
         "resource:",

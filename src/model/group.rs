@@ -27,7 +27,7 @@ pub struct Member {
 
 /// Where a member is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum Location {
     /// In its group, or on its way in.
     Group,
     EnteringPool,
@@ -60,13 +60,13 @@ pub struct Action {
     pub token: Option<String>,
 }
 
-/// Word, which may be stale, that a hook holds an instance.
+/// That an event or a read says that a hook holds an instance. It may be stale.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sighting {
+pub struct HoldHint {
     pub action: Action,
-    /// Whether it is warmed, or leaves a warm pool for good, and so has no apps. Some events do not
-    /// say.
-    pub idle: Option<bool>,
+    /// True if it is being launched into a warm pool, or terminated from one. It then runs no apps,
+    /// and has nothing to wait for. Some events do not say.
+    pub stays_out_of_service: Option<bool>,
     /// Whether it is known to have just been launched, and so has yet to become a host.
     pub is_new: bool,
 }
@@ -98,18 +98,18 @@ impl Hook {
 }
 
 impl Member {
-    pub fn whereabouts(&self) -> Whereabouts {
+    pub fn location(&self) -> Location {
         match self.state.as_str() {
-            state if state.contains("Terminat") => Whereabouts::Leaving,
-            state if state.starts_with("ReplacingRootVolume") => Whereabouts::Leaving,
-            state if state.starts_with("Warmed:Pending") => Whereabouts::EnteringPool,
-            state if state.starts_with("Warmed:") => Whereabouts::Pool,
-            _ => Whereabouts::Group,
+            state if state.contains("Terminat") => Location::Leaving,
+            state if state.starts_with("ReplacingRootVolume") => Location::Leaving,
+            state if state.starts_with("Warmed:Pending") => Location::EnteringPool,
+            state if state.starts_with("Warmed:") => Location::Pool,
+            _ => Location::Group,
         }
     }
 
     /// The hooks of ours that may hold it, going by its state.
-    pub fn sightings(&self) -> Vec<Sighting> {
+    pub fn hold_hints(&self) -> Vec<HoldHint> {
         let hooks: &[_] = match self.state.as_str() {
             "Pending:Wait" => &[(Hook::Launch, false)],
             // It is being warmed, or else it has served and goes back to the pool.
@@ -118,9 +118,12 @@ impl Member {
             "Warmed:Terminating:Wait" => &[(Hook::Terminate, true)],
             _ => &[],
         };
-        let sighting =
-            |&(hook, idle)| Sighting { action: self.action(hook), idle: Some(idle), is_new: false };
-        hooks.iter().map(sighting).collect()
+        let hint = |&(hook, stays_out_of_service)| HoldHint {
+            action: self.action(hook),
+            stays_out_of_service: Some(stays_out_of_service),
+            is_new: false,
+        };
+        hooks.iter().map(hint).collect()
     }
 
     pub fn action(&self, hook: Hook) -> Action {

@@ -1,13 +1,10 @@
 //! How a task is launched. Specs use these shapes too, under the names that RunTask gives them.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ClusterArn, DefinitionArn, Environment, TaskArn, Volume};
+use super::{ClusterArn, DefinitionArn, Environment, Tags, TaskArn, Volume};
 
 /// What RunTask and StartTask have in common.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -166,17 +163,4 @@ pub struct Constraint {
 pub enum ConstraintType {
     DistinctInstance,
     MemberOf,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tags(pub BTreeMap<String, String>);
-
-impl JsonSchema for Tags {
-    fn schema_name() -> Cow<'static, str> {
-        "Tags".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": ["object", "array"], "x-shape": "pairs"})
-    }
 }

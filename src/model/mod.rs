@@ -13,6 +13,7 @@ mod launch;
 mod secret;
 mod service;
 mod size;
+mod tags;
 mod task;
 mod text;
 mod time;
@@ -24,7 +25,7 @@ pub use edits::{ContainerEdits, Edits, Relay};
 pub use error::{Code, Error};
 pub use fault::{Fault, FaultKind, Observed, is_transient_cause};
 pub use group::{
-    Action, CLUSTER_TAG, Group, Hook, HookResult, HookSettings, Member, Sighting, Whereabouts,
+    Action, CLUSTER_TAG, Group, HoldHint, Hook, HookResult, HookSettings, Location, Member,
 };
 pub use host::{Host, HostStatus, READY_ATTRIBUTE};
 pub use ids::{
@@ -33,12 +34,13 @@ pub use ids::{
 pub use image::{has_digest, is_floating, is_same_image, repository, tag};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
-    Network, Overrides, Placement, PublicIp, TagSettings, Tags, Vpc,
+    Network, Overrides, Placement, PublicIp, TagSettings, Vpc,
 };
 pub use secret::{Environment, Secret};
-pub use service::{Deployment, Gate, PastDeployment, Rollout, Service, ServiceRevision};
+pub use service::{Deployment, Gate, PastDeployment, RolloutState, Service, ServiceRevision};
 pub use size::{check_fargate_size, cpu_units, memory_mib};
+pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, listed, printable, quoted, to_json};
-pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, settled};
+pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, with_margin};
 pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

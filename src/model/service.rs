@@ -38,13 +38,13 @@ pub struct Deployment {
     pub id: String,
     pub primary: bool,
     pub definition: DefinitionArn,
-    pub rollout: Rollout,
+    pub rollout: RolloutState,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Rollout {
+pub enum RolloutState {
     InProgress,
     Completed,
     Failed(String),

@@ -45,7 +45,8 @@ pub fn to_json(value: impl Serialize) -> Value {
 }
 
 /// 128 bits of the SHA-256 of `value`'s JSON, with keys sorted and null fields left out. Stored
-/// keys hold these, so a digested type may gain an `Option`, and any other change is one of format.
+/// keys hold these, so a digested type may gain an `Option`, but any other change to it needs a new
+/// storage format.
 pub fn digest(value: &impl Serialize) -> String {
     fn drop_nulls(value: &mut Value) {
         if let Value::Object(fields) = value {

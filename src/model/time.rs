@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 /// How stale AWS says that an ECS read can be. Until then `MISSING` may mean "not yet".
 pub const READ_LAG: Duration = Duration::from_mins(5);
 
-/// When a call can no longer arrive from an invocation that Lambda ends at `deadline`. The margin
-/// covers a request on the wire, and clocks that disagree.
-pub fn settled(deadline: Timestamp) -> Timestamp {
-    deadline + Duration::from_secs(15)
+/// `time`, plus a margin for a request on the wire and for clocks that disagree. Given the deadline
+/// of an invocation, this is when none of its calls can still arrive.
+pub fn with_margin(time: Timestamp) -> Timestamp {
+    time + Duration::from_secs(15)
 }
 
 /// Zero when `since` is ahead of `now`, as another machine's clock can be.

@@ -1,4 +1,4 @@
-//! Wake-ups: how a pass asks to be run again, instead of waiting.
+//! Wake-ups: how a reconcile asks to be run again, instead of waiting.
 
 use std::time::Duration;
 

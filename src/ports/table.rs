@@ -133,7 +133,8 @@ impl Table {
         if writes.is_empty() { Ok(Commit::Done) } else { self.0.commit(writes).await }
     }
 
-    /// Commits `writes`, unless a rival has come first. For where its writes will do as well.
+    /// Commits `writes`, and ignores a conflict. Use it where a rival's writes are as good as
+    /// these.
     pub async fn offer(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), Fault> {
         self.commit(Vec::from_iter(writes)).await.map(drop)
     }

@@ -1,30 +1,15 @@
 //! Finding releases, and what an operator can do to one.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::ledger;
 use super::record::{Failure, Outcome, Release, Step, StepState, Verdict};
-use super::status::Status;
+use super::save::save;
+use super::status::status;
+use super::storage;
+use crate::api::{ReleaseList, Resolution};
 use crate::context::Context;
 use crate::model::{Code, Error, ReleaseId, printable, quoted};
 use crate::ports::{Query, Stored, Wake};
 
 const PAGE: usize = 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum Resolution {
-    Passed,
-    Failed,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Listing {
-    releases: Vec<Status>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_token: Option<String>,
-}
 
 /// `id` is a release's, or the ARN of a deployment that a hook gates.
 pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {
@@ -33,27 +18,31 @@ pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {
 
 async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if id.starts_with("arn:") {
-        return super::gate::release_of(cx, &id.into()).await;
+        return storage::load_by_deployment(cx, &id.into()).await;
     }
-    let found = ledger::load(&cx.table, &id.into()).await?;
+    let found = storage::load(&cx.table, &id.into()).await?;
     found.ok_or_else(|| Error::not_found(format!("there is no release {}", quoted(id))))
 }
 
 /// Newest first.
-pub async fn list(cx: &Context, lock: Option<&str>, token: Option<&str>) -> Result<Listing, Error> {
-    let index = ledger::history(lock);
+pub async fn list(
+    cx: &Context,
+    lock: Option<&str>,
+    token: Option<&str>,
+) -> Result<ReleaseList, Error> {
+    let index = storage::history(lock);
     let after = token.map(|id| format!("{}{id}", index.prefix));
     let mut ids =
         cx.table.names(&Query { descending: true, after, limit: Some(PAGE + 1), ..index }).await?;
     let next_token = (ids.len() > PAGE).then(|| ids[PAGE - 1].clone());
     ids.truncate(PAGE);
     let keys: Vec<_> =
-        ids.iter().map(|id| ledger::release_key(&ReleaseId::from(id.as_str()))).collect();
+        ids.iter().map(|id| storage::release_key(&ReleaseId::from(id.as_str()))).collect();
     let mut releases = Vec::new();
     for found in cx.table.get_each::<Release>(&keys).await? {
-        releases.extend(found?.map(|stored| Status::of(&stored.value)));
+        releases.extend(found?.map(|stored| status(&stored.value)));
     }
-    Ok(Listing { releases, next_token })
+    Ok(ReleaseList { releases, next_token })
 }
 
 /// Ends the release, and stops its running step even if it had ended already.
@@ -70,28 +59,27 @@ pub async fn cancel(cx: &Context, id: &str) -> Result<Release, Error> {
 /// Takes a custom resource away from the release that its request `request_id` asked for. If nobody
 /// else waits for that release, it ends, and its step is left to finish. Gives the release, unless
 /// it is now for others alone.
-pub async fn withdraw(
+pub async fn detach_custom_resource(
     cx: &Context,
     request_id: &str,
     physical_id: &str,
     why: &str,
 ) -> Result<Option<Release>, Error> {
-    let Some(found) = ledger::load_by_request(&cx.table, request_id).await? else {
+    let Some(found) = storage::load_by_request(&cx.table, request_id).await? else {
         return Ok(None);
     };
     let leave = |release: &mut Release| {
-        let mut others = release.audience.clone();
-        others.callers.retain(|caller| caller.physical_id() != Some(physical_id));
-        others.resources.retain(|id| id != physical_id);
-        if release.is_live() && !others.is_empty() {
-            release.audience = others;
+        let mut others = release.waiters.clone();
+        others.remove_custom_resource(physical_id);
+        if release.is_in_progress() && others.is_wanted() {
+            release.waiters = others;
         } else {
             release.end(Some(Failure::new(Code::Cancelled, why)), cx.now());
         }
         Ok(())
     };
     let release = change(cx, found.value.id.as_str(), leave).await?;
-    Ok(release.audience.resources.iter().any(|id| id == physical_id).then_some(release))
+    Ok(release.waiters.custom_resources().iter().any(|id| id == physical_id).then_some(release))
 }
 
 /// Settles an unknown outcome, which frees the lock. The release stays failed.
@@ -147,7 +135,7 @@ pub(super) async fn change(
         let writes = if stored.value == before {
             Vec::new()
         } else {
-            ledger::save(Some(&before), &mut stored, cx.now())
+            save(Some(&before), &mut stored, cx.now())
         };
         Ok::<_, Error>((writes, stored.value))
     };

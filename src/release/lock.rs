@@ -1,6 +1,6 @@
 //! A lock: a queue of releases, the first of which holds it.
 //!
-//! Only a release's own pass takes it out of the queue, so no timer or rival can free a lock.
+//! Only a release's own reconcile takes it out of the queue, so no timer or rival can free a lock.
 
 use serde::{Deserialize, Serialize};
 

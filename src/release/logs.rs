@@ -1,8 +1,7 @@
 //! A step's output, made safe to show.
 
-use serde::Serialize;
-
 use super::record::{Release, Step};
+use crate::api::LogPage;
 use crate::aws::logs::Stream;
 use crate::context::Context;
 use crate::model::{
@@ -16,22 +15,9 @@ const TAIL_LINE_BYTES: usize = 400;
 pub struct Tail {
     pub lines: Vec<String>,
     /// A sentence that says where the whole log is.
-    pub whereabouts: String,
+    pub location: String,
     /// There was nothing yet, in a place where there should be.
     pub may_grow: bool,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Page {
-    step: String,
-    lines: Vec<String>,
-    /// Goes on from here, also when there is nothing more yet.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_token: Option<String>,
-    /// Why there are no lines.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
 }
 
 enum Source {
@@ -52,7 +38,7 @@ impl Secrets {
 }
 
 /// Many tools colour their output even with no terminal. Spelled out, the codes would bury the
-/// text.
+/// text. Crates that strip escapes drop every kind, and any other kind should be shown.
 fn without_colours(line: &str) -> String {
     let mut parts = line.split("\u{1b}[");
     let mut plain = parts.next().unwrap_or_default().to_owned();
@@ -89,14 +75,14 @@ async fn source(cx: &Context, step: &Step) -> Result<Source, Error> {
 pub async fn tail(cx: &Context, step: &Step) -> Tail {
     let (stream, secrets) = match source(cx, step).await {
         Ok(Source::Readable(stream, secrets)) => (stream, secrets),
-        Ok(Source::Unreadable(whereabouts)) => return Tail { whereabouts, ..Tail::default() },
+        Ok(Source::Unreadable(location)) => return Tail { location, ..Tail::default() },
         Err(error) => {
-            let whereabouts = format!("Its logs could not be located: {error}.");
-            return Tail { whereabouts, may_grow: true, ..Tail::default() };
+            let location = format!("Its logs could not be located: {error}.");
+            return Tail { location, may_grow: true, ..Tail::default() };
         }
     };
     let place = format!("the stream {} of the log group {}", stream.name, stream.group);
-    let (events, whereabouts) = match cx.logs.tail(&stream, TAIL_LINES).await {
+    let (events, location) = match cx.logs.tail(&stream, TAIL_LINES).await {
         Ok(events) => (events, format!("Its logs are in {place}.")),
         Err(fault) if fault.kind == FaultKind::NotFound => {
             (Vec::new(), format!("It logged nothing to {place}."))
@@ -107,7 +93,7 @@ pub async fn tail(cx: &Context, step: &Step) -> Tail {
     let lines = &lines[lines.len().saturating_sub(TAIL_LINES)..];
     Tail {
         lines: lines.iter().map(|line| clip(line, TAIL_LINE_BYTES)).collect(),
-        whereabouts,
+        location,
         may_grow: lines.is_empty(),
     }
 }
@@ -118,7 +104,7 @@ pub async fn page(
     release: &Release,
     step: Option<&str>,
     token: Option<String>,
-) -> Result<Page, Error> {
+) -> Result<LogPage, Error> {
     let steps = &release.work.steps;
     let step = match step {
         Some(name) => steps.iter().find(|step| step.name == name).ok_or_else(|| {
@@ -132,7 +118,7 @@ pub async fn page(
         None => (steps.iter().rfind(|step| step.task().is_some()).or(steps.first()))
             .ok_or_else(|| Error::not_found(format!("release {} has no steps", release.id)))?,
     };
-    let mut page = Page {
+    let mut page = LogPage {
         step: step.name.clone(),
         lines: Vec::new(),
         next_token: token.clone(),

@@ -1,43 +1,58 @@
 //! Releases: run steps under a lock, then update services. `docs/releases.md` has the promises.
 //!
-//! A front door [`accept()`]s a request: it reads the account, has [`resolve`] turn the spec into
-//! work, and records a release in its lock's queue. From then on each [`pass()`] of the controller
-//! moves that record as far as it can. [`plan`] decides, and is pure; a pass may die between any
-//! two calls, or race another.
+//! A handler has a request [`accept()`]ed: that reads the [`account`], has [`resolve`] turn the
+//! spec into work, and stores a release in its lock's queue. From then on each [`reconcile()`]
+//! moves that record as far as it can. It may die between any two calls, or race another.
+//!
+//! The rules are pure functions. The last three have tables of cases beside them.
+//!
+//! | Rule | Where |
+//! |---|---|
+//! | What a step's task runs, and what each service is moved to | [`resolve`] |
+//! | Whether a step is skipped | `passes/skip.rs` |
+//! | Whether a stopped task has passed its step | `plan/verdict.rs` |
+//! | What happens next | [`plan`] |
 
 mod accept;
+mod account;
+mod baseline;
+mod calls;
 mod control;
-mod forecast;
+mod dry_run;
+#[cfg(test)]
+mod example;
 mod gate;
-mod ledger;
+mod held_locks;
 mod lock;
 mod logs;
-mod overview;
-mod pass;
+mod metrics;
+mod observations;
 mod passes;
 mod plan;
 mod prepare;
+mod reconcile;
 mod record;
+mod record_size;
 mod resolve;
 mod rollback;
-mod room;
-mod seen;
+mod save;
 mod spec;
 #[cfg(test)]
 mod spec_properties;
 mod status;
+mod storage;
 mod summary;
-mod survey;
 
-pub use accept::{Asker, Request, accept, dry_run};
-pub use control::{Resolution, cancel, find, list, resolve_step, withdraw};
-pub use gate::{HookCall, Passage, gate};
-pub use ledger::{release_deploying, release_of_task};
+pub use accept::{Request, accept, dry_run};
+pub use baseline::{Baseline, baseline};
+pub use control::{cancel, detach_custom_resource, find, list, resolve_step};
+pub use gate::{HookCall, HookStatus, gate};
+pub use held_locks::held_locks;
 #[cfg(feature = "cli")]
 pub use lock::is_full_queue;
 pub use logs::page as logs;
-pub use overview::{held_locks, overdue};
-pub use pass::pass;
-pub use rollback::{Baseline, baseline, roll_back};
+pub use reconcile::{overdue, reconcile};
+pub use rollback::roll_back;
 pub use spec::ReleaseSpec;
-pub use status::Status;
+pub use status::{report, status};
+pub use storage::{release_deploying, release_of_task};

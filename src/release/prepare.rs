@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use super::account::Account;
 use super::record::{Release, Work};
+use super::record_size;
 use super::resolve::{Origin, resolve};
-use super::room;
 use super::spec::ReleaseSpec;
-use super::survey::Survey;
 use crate::context::Context;
 use crate::derived::derive;
 use crate::model::{DefinitionArn, Edits, Error, digest};
@@ -28,11 +28,11 @@ pub async fn prepare(
     spec: &ReleaseSpec,
 ) -> Result<Prepared, Error> {
     let gated = release.work.gated.as_ref();
-    let survey = Survey::take(cx, &release.cluster, spec, gated).await?;
+    let account = Account::read(cx, &release.cluster, spec, gated).await?;
     let origin = Origin { gated, lent: Some(&release.work.placement), is_accepted: true };
-    let resolved = resolve(spec, &survey, origin)?;
+    let resolved = resolve(spec, &account, origin)?;
     let mut work = resolved.work;
-    room::check(&Release { work: work.clone(), unprepared: None, ..release.clone() })?;
+    record_size::check(&Release { work: work.clone(), unprepared: None, ..release.clone() })?;
 
     let mut copies = BTreeMap::new();
     for step in work.steps.iter_mut().filter(|_| resolved.needs_copies) {
@@ -42,7 +42,7 @@ pub async fn prepare(
         }
         step.derived = Some(copies[&key].clone()).filter(|copy| *copy != step.definition);
     }
-    Ok(Prepared { work, fingerprints: survey.fingerprints(spec) })
+    Ok(Prepared { work, fingerprints: account.fingerprints(spec) })
 }
 
 pub async fn publish(cx: &Context, work: &Work) -> Result<Published, Error> {

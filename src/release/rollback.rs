@@ -1,58 +1,16 @@
 //! Undoing a custom resource's release, when its stack rolls back. No step runs and no lock is
 //! taken.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
-
-use super::accept::{Asker, join};
-use super::control::withdraw;
-use super::ledger::{self, RequestNote};
-use super::record::{Audience, Outcome, Place, Release, Step, StepState, Target, Verdict, Work};
+use super::accept::join;
+use super::baseline::Baseline;
+use super::control::detach_custom_resource;
+use super::record::{Outcome, Place, Release, Step, StepState, Target, Verdict, Work};
+use super::save::save;
+use super::storage::{self, RequestNote};
 use crate::context::Context;
-use crate::model::{DefinitionArn, Error, Observed, ReleaseId, ServiceArn};
-use crate::ports::{Key, Stored, Wake, Write};
-use crate::reply::{Caller, Resource};
-
-/// What a resource's last successful release put in place. Its properties cannot tell that later,
-/// since a bare family or an `Image` would give another revision by then.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Baseline {
-    release: ReleaseId,
-    definition: DefinitionArn,
-    services: BTreeMap<ServiceArn, DefinitionArn>,
-}
-
-impl Baseline {
-    pub fn attributes(&self) -> Vec<(&'static str, String)> {
-        super::status::attributes(&self.release, &self.definition)
-    }
-}
-
-fn key(physical_id: &str) -> Key {
-    Key::new(format!("resource#{physical_id}"), "baseline")
-}
-
-pub async fn baseline(cx: &Context, physical_id: &str) -> Observed<Baseline> {
-    cx.table.value(key(physical_id)).await
-}
-
-/// For a release that has just succeeded.
-pub(super) fn record_baselines(release: &Release) -> Vec<Write> {
-    let services =
-        release.work.services.iter().map(|target| (target.arn.clone(), target.definition.clone()));
-    let baseline = Baseline {
-        release: release.id.clone(),
-        definition: release.work.definition.clone(),
-        services: services.collect(),
-    };
-    release
-        .audience
-        .resources
-        .iter()
-        .map(|id| Stored::replacing(key(id), &baseline).put())
-        .collect()
-}
+use crate::model::{Error, ReleaseId};
+use crate::ports::{Stored, Wake};
+use crate::waiters::{CustomResource, Waiter, Waiters};
 
 /// Ends the release of the request `abandoned`, and starts one that puts its services back. `None`
 /// if there is nothing to undo: that request led to no release, or to one that others wait for.
@@ -61,16 +19,17 @@ pub async fn roll_back(
     abandoned: &str,
     baseline: Option<&Baseline>,
     request_id: &str,
-    resource: &Resource,
+    resource: &CustomResource,
 ) -> Result<Option<Release>, Error> {
     let why = "its stack was rolled back";
-    let Some(abandoned) = withdraw(cx, abandoned, &resource.physical_id, why).await? else {
+    let Some(abandoned) = detach_custom_resource(cx, abandoned, &resource.physical_id, why).await?
+    else {
         return Ok(None);
     };
-    let asker = Asker::Caller(Caller::Resource(resource.clone()));
+    let waiter = Waiter::CustomResource(resource.clone());
     let decide = || async {
-        if let Some(mut known) = ledger::load_by_request(&cx.table, request_id).await? {
-            return Ok::<_, Error>((join(cx, &mut known, &asker)?, known.value));
+        if let Some(mut known) = storage::load_by_request(&cx.table, request_id).await? {
+            return Ok::<_, Error>((join(cx, &mut known, &waiter)?, known.value));
         }
         let now = cx.now();
         let mut release = Release {
@@ -80,16 +39,16 @@ pub async fn roll_back(
             fingerprints: Vec::new(),
             work: undo(&abandoned.work, baseline, now),
             place: Place::Outside,
-            audience: Audience::default(),
+            waiters: Waiters::default(),
             ending: None,
             trouble: None,
             wake_at: None,
             ..abandoned.clone()
         };
-        asker.join(&mut release.audience)?;
+        release.waiters.join(&waiter)?;
         let note = RequestNote { release: release.id.clone(), spec_digest: String::new() };
-        let mut new = Stored::new(ledger::release_key(&release.id), release);
-        let mut writes = ledger::save(None, &mut new, now);
+        let mut new = Stored::new(storage::release_key(&release.id), release);
+        let mut writes = save(None, &mut new, now);
         writes.push(note.write(request_id, now));
         Ok((writes, new.value))
     };
@@ -142,6 +101,10 @@ fn undo(abandoned: &Work, baseline: Option<&Baseline>, now: jiff::Timestamp) -> 
         warnings: Vec::new(),
         steps: steps.collect(),
         services: services.collect(),
-        ..abandoned.clone()
+        // Each field is named, so that whoever adds one must decide whether a rollback inherits it.
+        placement: abandoned.placement.clone(),
+        tags: abandoned.tags.clone(),
+        rerun: abandoned.rerun,
+        gated: abandoned.gated.clone(),
     }
 }

@@ -1,207 +1,104 @@
-//! A release as every caller sees it. It holds no command, environment value or token.
+//! A stored release as its callers see it.
 
-use jiff::Timestamp;
-use serde::Serialize;
-
-use super::forecast::{self, Force};
+use super::dry_run::{self, Force};
 use super::record::{Failure, Place, Release, Step, StepState, Target, TargetState, Verdict, Work};
-use super::resolve::Change;
-use crate::model::{Code, DefinitionArn, Error, ReleaseId, TaskArn, to_json};
-use crate::reply::Report;
+use super::summary::{advice, summary};
+use crate::api::{
+    self, Change, DryRunStatus, ErrorStatus, ReleaseState, ReleaseStatus, ServiceState,
+    ServiceStatus, StepStatus, VolumeStatus,
+};
+use crate::model::{Error, to_json};
+use crate::waiters::Report;
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Status {
-    /// A dry run has no id and no state.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<ReleaseId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub state: Option<State>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    dry_run: bool,
-    pub lock: String,
-    task_definition: DefinitionArn,
-    pub summary: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<ErrorStatus>,
-    steps: Vec<StepStatus>,
-    services: Vec<ServiceStatus>,
-    /// Only a dry run has these.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    changes: Option<Vec<Change>>,
-    warnings: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    accepted_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ended_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum State {
-    Queued,
-    Running,
-    Deploying,
-    Succeeded,
-    Failed,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct ErrorStatus {
-    code: Code,
-    message: String,
-    log_tail: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct StepStatus {
-    name: String,
-    state: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    image: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    containers: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    task_arn: Option<TaskArn>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    exit_code: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    volume: Option<VolumeStatus>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct VolumeStatus {
-    name: String,
-    /// Known once the step has ended.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<String>,
-    /// Whether it is still in the account, for somebody to delete.
-    kept: bool,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct ServiceStatus {
-    name: String,
-    state: &'static str,
-    task_definition: DefinitionArn,
-    /// Whether it is deployed even if its revision stays the same.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    forced: bool,
-    /// In a dry run, that this depends on the digest which a step runs.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    conditional: bool,
-}
-
-impl Status {
-    pub fn of(release: &Release) -> Self {
-        let failure = release.ending.as_ref().and_then(|ending| ending.failure.as_ref());
-        let summary = super::summary::summary(release);
-        Self {
-            id: Some(release.id.clone()),
-            state: Some(state(release)),
-            dry_run: false,
-            lock: release.lock.clone(),
-            task_definition: release.work.definition.clone(),
-            error: failure.map(|failure| error(release, failure, &summary)),
-            summary,
-            steps: release.work.steps.iter().map(step).collect(),
-            services: release.work.services.iter().map(|it| service(&release.work, it)).collect(),
-            changes: None,
-            warnings: release.work.warnings.clone(),
-            accepted_at: Some(release.accepted_at),
-            ended_at: release.ending.as_ref().map(|ending| ending.at),
-        }
-    }
-
-    /// For a release that has not been recorded.
-    pub fn foreseen(release: &Release, changes: Vec<Change>) -> Self {
-        let work = &release.work;
-        let services = work.services.iter().map(|target| {
-            let force = forecast::force(work, target);
-            let (forced, conditional) = (force == Force::Yes, force == Force::Conditional);
-            ServiceStatus { forced, conditional, ..service(work, target) }
-        });
-        Self {
-            id: None,
-            state: None,
-            dry_run: true,
-            summary: forecast::forecast(release),
-            services: services.collect(),
-            changes: Some(changes),
-            accepted_at: None,
-            ..Self::of(release)
-        }
-    }
-
-    /// The failure as one text, for callers that get no status with it.
-    pub fn failure(&self) -> Option<Error> {
-        let ErrorStatus { code, message, log_tail } = self.error.as_ref()?;
-        let id = self.id.as_ref()?;
-        let tail: String = log_tail.iter().flat_map(|line| ["\n  ", line]).collect();
-        let heading = if tail.is_empty() { "" } else { "\nIts last lines:" };
-        Some(Error::new(*code, format!("Release {id} failed: {message}{heading}{tail}")))
-    }
-
-    pub fn report(&self) -> Report {
-        let data =
-            || self.id.as_ref().map(|id| attributes(id, &self.task_definition)).unwrap_or_default();
-        Report {
-            status: to_json(self),
-            summary: self.summary.clone(),
-            verdict: self.ended_at.map(|_| self.failure().map_or_else(|| Ok(data()), Err)),
-        }
+pub fn status(release: &Release) -> ReleaseStatus {
+    let work = &release.work;
+    ReleaseStatus {
+        id: release.id.clone(),
+        state: state(release).into(),
+        lock: release.lock.clone(),
+        task_definition: work.definition.clone(),
+        summary: summary(release),
+        error: release.failure().map(|failure| ErrorStatus {
+            code: failure.code.into(),
+            message: message(release, failure),
+            log_tail: failure.log_tail.clone(),
+        }),
+        steps: work.steps.iter().map(step).collect(),
+        services: work.services.iter().map(|target| service(work, target)).collect(),
+        warnings: work.warnings.clone(),
+        accepted_at: release.accepted_at,
+        ended_at: release.ending.as_ref().map(|ending| ending.at),
     }
 }
 
-/// What `Fn::GetAtt` offers.
-pub(super) fn attributes(
-    id: &ReleaseId,
-    definition: &DefinitionArn,
-) -> Vec<(&'static str, String)> {
-    vec![("Id", id.to_string()), ("TaskDefinition", definition.to_string())]
+/// For a release that has not been stored.
+pub fn dry_run_status(release: &Release, changes: Vec<Change>) -> DryRunStatus {
+    let work = &release.work;
+    let services = work.services.iter().map(|target| {
+        let force = dry_run::force(work, target);
+        let (forced, conditional) = (force == Force::Yes, force == Force::Conditional);
+        ServiceStatus { forced, conditional, ..service(work, target) }
+    });
+    DryRunStatus {
+        dry_run: true,
+        lock: release.lock.clone(),
+        task_definition: work.definition.clone(),
+        summary: dry_run::summary(release),
+        steps: work.steps.iter().map(step).collect(),
+        services: services.collect(),
+        changes,
+        warnings: work.warnings.clone(),
+    }
 }
 
-fn state(release: &Release) -> State {
+pub fn report(release: &Release) -> Report {
+    Report {
+        status: to_json(status(release)),
+        attribute_names: &["Id", "TaskDefinition"],
+        verdict: (!release.is_in_progress()).then(|| failure(release).map_or(Ok(()), Err)),
+    }
+}
+
+/// The failure as one text, for callers that get no status with it.
+pub fn failure(release: &Release) -> Option<Error> {
+    let failure = release.failure()?;
+    let (id, message) = (&release.id, message(release, failure));
+    let tail: String = failure.log_tail.iter().flat_map(|line| ["\n  ", line]).collect();
+    let heading = if tail.is_empty() { "" } else { "\nIts last lines:" };
+    Some(Error::new(failure.code, format!("Release {id} failed: {message}{heading}{tail}")))
+}
+
+pub fn state(release: &Release) -> ReleaseState {
     let work = &release.work;
     let at_update = work.steps.iter().all(|step| step.after || step.is_cleared())
         && work.steps.iter().all(|step| !step.after || step.state == StepState::Pending);
     match (&release.ending, &release.place) {
-        (Some(ending), _) if ending.failure.is_some() => State::Failed,
-        (Some(_), _) => State::Succeeded,
-        (None, Place::Behind(_)) => State::Queued,
-        (None, _) if at_update && !work.services.is_empty() => State::Deploying,
-        (None, _) => State::Running,
+        (Some(ending), _) if ending.failure.is_some() => ReleaseState::Failed,
+        (Some(_), _) => ReleaseState::Succeeded,
+        (None, Place::Behind(_)) => ReleaseState::Queued,
+        (None, _) if at_update && !work.services.is_empty() => ReleaseState::Deploying,
+        (None, _) => ReleaseState::Running,
     }
 }
 
-fn error(release: &Release, failure: &Failure, summary: &str) -> ErrorStatus {
-    let mut sentences = vec![format!("{summary}.")];
+fn message(release: &Release, failure: &Failure) -> String {
+    let mut sentences = vec![format!("{}.", summary(release))];
     sentences.extend(failure.details.iter().cloned());
-    sentences.push(super::summary::advice(release, failure.code));
-    ErrorStatus {
-        code: failure.code,
-        message: sentences.join(" "),
-        log_tail: failure.log_tail.clone(),
-    }
+    sentences.push(advice(release, failure.code));
+    sentences.join(" ")
 }
 
 fn step(step: &Step) -> StepStatus {
     let (state, reason) = match &step.state {
-        StepState::Pending => ("PENDING", None),
-        StepState::Retrying { reason, .. } => ("PENDING", Some(reason)),
-        StepState::Launching(_) | StepState::Running(_) => ("RUNNING", None),
+        StepState::Pending => (api::StepState::Pending, None),
+        StepState::Retrying { reason, .. } => (api::StepState::Pending, Some(reason)),
+        StepState::Launching(_) | StepState::Running(_) => (api::StepState::Running, None),
         StepState::Ended(outcome) => {
             let state = match outcome.verdict {
-                Verdict::Passed => "PASSED",
-                Verdict::Skipped => "SKIPPED",
-                Verdict::Failed(_) => "FAILED",
-                Verdict::Unknown => "UNKNOWN",
+                Verdict::Passed => api::StepState::Passed,
+                Verdict::Skipped => api::StepState::Skipped,
+                Verdict::Failed(_) => api::StepState::Failed,
+                Verdict::Unknown => api::StepState::Unknown,
             };
             (state, Some(&outcome.reason))
         }
@@ -214,7 +111,7 @@ fn step(step: &Step) -> StepStatus {
     });
     StepStatus {
         name: step.name.clone(),
-        state,
+        state: state.into(),
         image: step.image().map(str::to_owned),
         containers: step.contents.as_ref().map(|contents| contents.containers.clone()),
         task_arn: step.task().cloned(),
@@ -226,15 +123,15 @@ fn step(step: &Step) -> StepStatus {
 
 fn service(work: &Work, target: &Target) -> ServiceStatus {
     let state = match target.state {
-        TargetState::Untouched if target.in_doubt => "DEPLOYING",
-        TargetState::Untouched | TargetState::Spared => "UNTOUCHED",
-        TargetState::Updating { .. } | TargetState::Deploying(_) => "DEPLOYING",
-        TargetState::Deployed(_) => "DEPLOYED",
-        TargetState::Failed { .. } => "FAILED",
+        TargetState::Untouched if target.in_doubt => ServiceState::Deploying,
+        TargetState::Untouched | TargetState::Spared => ServiceState::Untouched,
+        TargetState::Updating { .. } | TargetState::Deploying(_) => ServiceState::Deploying,
+        TargetState::Deployed(_) => ServiceState::Deployed,
+        TargetState::Failed { .. } => ServiceState::Failed,
     };
     ServiceStatus {
         name: target.arn.name().to_owned(),
-        state,
+        state: state.into(),
         task_definition: target.definition.clone(),
         forced: work.forces(target) && work.keeps_revision(target),
         conditional: false,

@@ -7,7 +7,7 @@ pub fn summary(release: &Release) -> String {
     if let (None, Place::Behind(holder)) = (&release.ending, &release.place) {
         return format!("waiting for the lock {}, which release {holder} holds", release.lock);
     }
-    let failure = release.ending.as_ref().and_then(|ending| ending.failure.as_ref());
+    let failure = release.failure();
     let steps = |after: bool| {
         let steps = release.work.steps.iter().filter(move |step| step.after == after);
         steps.filter_map(move |step| step_clause(release, step))
@@ -21,7 +21,7 @@ pub fn summary(release: &Release) -> String {
             clauses.push(clause);
         }
     }
-    match (clauses.is_empty(), release.is_live()) {
+    match (clauses.is_empty(), release.is_in_progress()) {
         (true, true) => "starting".into(),
         (true, false) => "there was nothing to do".into(),
         (false, _) => clauses.join("; "),
@@ -51,10 +51,10 @@ fn step_clause(release: &Release, step: &Step) -> Option<String> {
 fn service_clause(release: &Release, target: &Target) -> Option<String> {
     let (previous, wanted) = (target.previous.name(), target.definition.name());
     let what = match &target.state {
-        TargetState::Untouched if release.is_live() => return None,
+        TargetState::Untouched if release.is_in_progress() => return None,
         TargetState::Untouched if !target.in_doubt => &format!("stays on {previous}"),
         TargetState::Spared => &format!("has moved on from {previous}, and was left alone"),
-        TargetState::Updating { .. } | TargetState::Deploying(_) if release.is_live() => {
+        TargetState::Updating { .. } | TargetState::Deploying(_) if release.is_in_progress() => {
             &format!("is deploying {wanted}")
         }
         TargetState::Untouched | TargetState::Updating { .. } => {

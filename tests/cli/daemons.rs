@@ -11,7 +11,7 @@ const SHIPPER: &str = "Cluster: prod\nName: shipper\nTaskDefinition: agent:1\nNe
 
 #[test]
 fn a_file_is_applied_in_order_and_deleted_in_reverse() {
-    let sandbox = Sandbox::start();
+    let sandbox = Staged::hurried();
     let file = format!("{AGENT}---\n{FLEET}");
 
     let applied = sandbox.command("apply -").feed(&file);
@@ -49,7 +49,7 @@ fn a_file_is_applied_in_order_and_deleted_in_reverse() {
 
 #[test]
 fn a_failed_rollout_exits_with_1_and_the_rest_of_the_file_is_left() {
-    let sandbox = Sandbox::start();
+    let sandbox = Staged::hurried();
     sandbox.command("apply -").feed(AGENT).exits(0);
     let broken = AGENT.replace("1s", "30s");
 
@@ -79,7 +79,7 @@ fn nothing_is_applied_by_a_dry_run_or_from_a_file_with_a_spec_that_would_be_refu
 
 #[test]
 fn a_follow_does_not_take_a_later_changes_success_for_its_own() {
-    let sandbox = Sandbox::start();
+    let sandbox = Staged::hurried();
     let slow = AGENT.replace("1s", "1h");
     let accepted = sandbox.command("apply - --no-wait").feed(slow);
     let (_, suggestion) = accepted.exits(0).out.rsplit_once("gatepost ").unwrap();
@@ -96,7 +96,7 @@ fn the_cluster_shows_why_a_host_is_unready_and_kept_tasks_outlive_their_daemon()
     let sandbox = Staged::start();
     sandbox.command("apply - --no-wait").feed(AGENT).exits(0);
     sandbox.skip(60);
-    let small = gatepost::sim::Host { memory: 64, ..Default::default() };
+    let small = gatepost_sim::Host { memory: 64, ..Default::default() };
     let host = sandbox.stage(|sim| sim.instance_id(&sim.add_host("prod", small)));
     sandbox.skip(120);
 
@@ -107,7 +107,7 @@ fn the_cluster_shows_why_a_host_is_unready_and_kept_tasks_outlive_their_daemon()
     sandbox.run("delete --cluster prod --daemon agent --keep-tasks --no-wait").exits(0);
     sandbox.skip(120);
     sandbox.run("status --cluster prod --daemon agent").exits(2);
-    let tasks = sandbox.stage(gatepost::sim::Sim::tasks);
+    let tasks = sandbox.stage(gatepost_sim::Sim::tasks);
     let kept = tasks.iter().filter(|it| it.definition == "agent:1" && it.last_status == "RUNNING");
     assert_eq!(kept.count(), 3);
 }

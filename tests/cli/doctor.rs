@@ -1,6 +1,6 @@
 //! `doctor`'s checks of a cluster. `tests/stack/cli.rs` has those of the stack.
 
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::json;
 
 use crate::daemons::{AGENT, FLEET};
@@ -45,7 +45,7 @@ fn a_hook_that_was_changed_or_removed_is_found_and_the_fix_works() {
         });
         sandbox.run("doctor").exits(1).says(&[finding, "Apply its fleet again."]);
 
-        sandbox.stage(gatepost::sim::Sim::clear_faults);
+        sandbox.stage(gatepost_sim::Sim::clear_faults);
         sandbox.command("apply -").feed(FLEET).exits(0);
         sandbox.run("doctor").exits(0);
     }

@@ -11,6 +11,10 @@ mod harness;
 mod refusals;
 mod releases;
 mod runners;
+mod schema;
 mod shapes;
 mod terminal;
+#[path = "../tools/mod.rs"]
+mod tools;
+mod versions;
 mod what_runs;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatepost::sim::{Fault, Program};
+use gatepost_sim::{Fault, Program};
 use serde_json::json;
 
 use crate::harness::{DEPLOY, Run, Sandbox, Staged, offline};
@@ -40,7 +40,7 @@ fn a_deploy_from_flags_tells_each_change_once_and_can_be_looked_up_afterwards() 
 
 #[test]
 fn a_failed_step_exits_with_1_and_under_json_standard_output_is_the_status_alone() {
-    let sandbox = Sandbox::start();
+    let sandbox = Staged::hurried();
 
     let ran = sandbox.run(&format!("{DEPLOY} --json -- false"));
 
@@ -109,7 +109,7 @@ fn bad_usage_exits_with_2_before_it_needs_an_account() {
 
 #[test]
 fn a_file_of_releases_stops_at_the_first_that_fails() {
-    let sandbox = Sandbox::start();
+    let sandbox = Staged::hurried();
     let file = format!("{GATE}Command: [false]\n---\n{GATE}Command: [true]\n");
 
     let ran = sandbox.command("deploy -").feed(file);

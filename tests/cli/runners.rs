@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use crate::harness::{DEPLOY, Ran, Run, Sandbox, Staged, offline};

@@ -1,7 +1,7 @@
 //! Task definitions in the shapes that teams run. Each is released, and its plan is kept as a user
 //! reads it.
 
-use gatepost::cli::scenery;
+use gatepost::cli::sample_account;
 use serde_json::{Value, json};
 
 use crate::harness::Staged;
@@ -17,7 +17,7 @@ fn release(name: &str, flags: &str) -> Vec<String> {
     let sandbox = Staged::start();
     sandbox.ecs("RegisterTaskDefinition", definition.clone());
     if definition["networkMode"] == "awsvpc" {
-        sandbox.ecs("CreateService", scenery::service(name, name));
+        sandbox.ecs("CreateService", sample_account::service(name, name));
         sandbox.skip(120);
     } else {
         sandbox.create_service(name, json!({}));

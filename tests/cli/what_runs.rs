@@ -1,7 +1,7 @@
 //! A release runs what was asked, on set-ups where that is easy to get wrong.
 
-use gatepost::cli::scenery;
-use gatepost::sim::{Program, TaskRecord};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Program, TaskRecord};
 use serde_json::{Value, json};
 
 use crate::harness::{APP, Run, Staged, container, with};
@@ -40,7 +40,7 @@ fn a_tag_that_has_been_pushed_over_is_deployed_and_only_once_for_its_version() {
 
     sandbox.release(&line);
     let serving = || {
-        let mut tasks = sandbox.stage(gatepost::sim::Sim::tasks);
+        let mut tasks = sandbox.stage(gatepost_sim::Sim::tasks);
         tasks.retain(|task| task.group == "service:app" && task.last_status == "RUNNING");
         assert_eq!(tasks.len(), 1);
         tasks.remove(0)
@@ -177,11 +177,11 @@ fn a_step_may_use_the_memory_that_its_spec_gives_it() {
 #[test]
 fn the_step_of_a_service_on_spot_runs_on_demand_unless_its_spec_says_otherwise() {
     let sandbox = Staged::start();
-    let definition = with(scenery::web("repo/shop:1"), json!({"family": "app"}));
+    let definition = with(sample_account::web("repo/shop:1"), json!({"family": "app"}));
     sandbox.ecs("RegisterTaskDefinition", definition);
     let spot = json!([{"capacityProvider": "FARGATE_SPOT", "weight": 1}]);
     let on_spot = json!({"launchType": null, "capacityProviderStrategy": spot});
-    sandbox.ecs("CreateService", with(scenery::service("app", "app:1"), on_spot));
+    sandbox.ecs("CreateService", with(sample_account::service("app", "app:1"), on_spot));
     let line = format!("{APP} - --image repo/shop:2 -- migrate");
     for file in [json!({"Lock": "db"}), json!({"CapacityProviderStrategy": spot})] {
         sandbox.follow(&sandbox.send(&line, &file.to_string())).exits(0);
@@ -195,7 +195,7 @@ fn the_step_of_a_service_on_spot_runs_on_demand_unless_its_spec_says_otherwise()
 fn a_step_keeps_to_the_hosts_that_its_service_is_confined_to() {
     let sandbox = Staged::start();
     let attributes = [("pool".to_owned(), "db".to_owned())].into();
-    let host = gatepost::sim::Host { attributes, ..Default::default() };
+    let host = gatepost_sim::Host { attributes, ..Default::default() };
     let host = sandbox.stage(|sim| sim.add_host("prod", host));
     sandbox.register("app", &[app("repo/shop:1", json!({}))]);
     let pool = json!([{"type": "memberOf", "expression": "attribute:pool == db"}]);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use gatepost::app::Function;
 use gatepost::model::Code;
 use gatepost::ports::{Expect, FORMAT, Item, Store, Write};
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::json;
 
-use crate::world::{SECRET, World, assert_says, migrate, pass, secs, spec, text, verdict};
+use crate::world::{SECRET, World, assert_says, migrate, secs, spec, text, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_bad_request_is_refused_with_its_cause() {
@@ -128,10 +128,10 @@ async fn bad_messages_become_dead_letters_and_spoil_no_other_in_their_batch() {
     world.start(json!({})).await;
     world.local.queue.push(bad[1].clone(), Duration::ZERO);
     world.runner.set_down(false);
-    pass(1).await;
+    wait_secs(1).await;
     assert_eq!(world.steps().len(), 1);
 
-    pass(3600).await;
+    wait_secs(3600).await;
     assert_eq!(world.local.queue.dead_letters(), bad);
 }
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gatepost::ports::{Expect, Item, Store, Write};
-use gatepost::sim::{Fault, Host, Program};
+use gatepost_sim::{Fault, Host, Program};
 use serde_json::{Value, json};
 
-use crate::world::{World, migrate, pass, secs, text};
+use crate::world::{World, migrate, secs, text, wait_secs};
 
 const ALARMS: [&str; 4] =
     ["BlockedLockAlarm", "DeadLetterAlarm", "SilentSweepAlarm", "UncoveredHostAlarm"];
@@ -74,7 +74,7 @@ async fn each_alarm_rings_for_its_own_trouble_and_for_no_other() {
         let world = World::new();
         world.roll_out(json!({})).await;
         world.release(json!({"Command": migrate(1, 5)})).await;
-        pass(600).await;
+        wait_secs(600).await;
         assert_eq!(ringing(&world), [""; 0]);
         match alarm {
             "BlockedLockAlarm" => {
@@ -85,7 +85,7 @@ async fn each_alarm_rings_for_its_own_trouble_and_for_no_other() {
             "SilentSweepAlarm" => world.runner.set_down(true),
             _ => _ = world.sim.add_host("prod", Host { memory: 64, ..Host::default() }),
         }
-        pass(1900).await;
+        wait_secs(1900).await;
         assert_eq!(ringing(&world), [alarm]);
     }
 }
@@ -108,12 +108,12 @@ async fn one_clusters_sweeps_do_not_hide_anothers_silence() {
         } else {
             world.sim.inject(Fault::access_denied("ListContainerInstances"));
         }
-        pass(780).await;
+        wait_secs(780).await;
         assert_eq!(ringing(&world), ["SilentSweepAlarm"]);
 
         store(&item.body).await;
         world.sim.clear_faults();
-        pass(480).await;
+        wait_secs(480).await;
         assert_eq!(ringing(&world), [""; 0]);
     }
 }
@@ -129,7 +129,7 @@ async fn the_dashboard_shows_every_metric_that_is_written_and_no_other() {
     world.release(json!({})).await;
     world.start(json!({"Command": migrate(0, 900)})).await;
     world.sim.vanish_task(&world.running_step().await.arn);
-    pass(600).await;
+    wait_secs(600).await;
 
     let body: Value = serde_json::from_str(text(&declared("Dashboard")["DashboardBody"])).unwrap();
     let mut shown = BTreeSet::new();
@@ -165,12 +165,12 @@ async fn a_release_is_counted_once_however_often_it_opens_again() {
         json!({"Action": "Release", "RequestId": "1", "Spec": crate::world::spec(json!({}))});
     let id = world.api(request.clone()).await["Id"].take();
     world.sim.vanish_task(&world.running_step().await.arn);
-    pass(600).await;
+    wait_secs(600).await;
     let resolve = json!({"Action": "ResolveStep", "Id": id, "Step": "migrate", "As": "Failed", "Reason": "x"});
     world.api(resolve).await;
-    pass(60).await;
+    wait_secs(60).await;
     request["TaskToken"] = "late".into();
     world.api(request).await;
-    pass(60).await;
+    wait_secs(60).await;
     assert_eq!(series(&world)[&["gatepost", "ReleasesFailed"].map(str::to_owned)].len(), 1);
 }

@@ -1,12 +1,12 @@
 //! Task options: init, stop timeout, stop signal and EBS volumes.
 
 use gatepost::cli::local::RELAY_IMAGE;
-use gatepost::cli::scenery;
-use gatepost::sim::{Program, VolumeFailure};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Program, VolumeFailure};
 use serde_json::{Value, json};
 
 use crate::daemons::daemon;
-use crate::world::{World, assert_says, merged, migrate, pass, spec, verdict};
+use crate::world::{World, assert_says, merged, migrate, spec, verdict, wait_secs};
 
 const ROLE: &str = "arn:aws:iam::111122223333:role/volumes";
 
@@ -23,7 +23,7 @@ fn with_volumes() -> World {
     let world = World::new();
     let declared =
         json!({"volumes": [{"name": "scratch"}, {"name": "data", "configuredAtLaunch": true}]});
-    for definition in [scenery::web("repo/web:4"), scenery::agent("repo/agent:2")] {
+    for definition in [sample_account::web("repo/web:4"), sample_account::agent("repo/agent:2")] {
         world.ecs("RegisterTaskDefinition", merged(definition, declared.clone()));
     }
     world
@@ -51,10 +51,11 @@ async fn a_definition_with_every_field_differs_from_its_copy_only_in_what_the_op
         "StopSignal": "sigquit",
     });
     if full["networkMode"] == "awsvpc" {
-        changes["NetworkConfiguration"] = scenery::service("", "")["networkConfiguration"].take();
+        changes["NetworkConfiguration"] =
+            sample_account::service("", "")["networkConfiguration"].take();
     }
     world.put(changes).await;
-    pass(10).await;
+    wait_secs(10).await;
 
     let mut expected = merged(world.definition("full:1"), json!({"family": "full-gatepost"}));
     let push = |list: &mut Value, item| list.as_array_mut().unwrap().push(item);
@@ -155,7 +156,7 @@ async fn an_option_that_cannot_work_is_refused_by_name() {
         "family": "windows",
         "runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"},
     });
-    world.ecs("RegisterTaskDefinition", merged(scenery::web("w"), windows));
+    world.ecs("RegisterTaskDefinition", merged(sample_account::web("w"), windows));
     let plain = |changes| merged(json!({"TaskDefinition": "web:2"}), changes);
     for (changes, why) in [
         (plain(json!({"StopTimeout": 121})), "StopTimeout: is past Fargate's limit of 2m"),
@@ -222,7 +223,7 @@ async fn a_step_borrows_its_services_volume_and_the_status_names_it() {
     );
     world.ecs(
         "CreateService",
-        merged(scenery::service("db", "web:4"), json!({"volumeConfigurations": lent})),
+        merged(sample_account::service("db", "web:4"), json!({"volumeConfigurations": lent})),
     );
     let status = world.release(gate(json!({"LaunchLike": "db"}))).await;
 
@@ -257,7 +258,7 @@ async fn a_volume_that_outlives_its_task_is_reported_for_a_step_and_for_a_daemon
     let (task, instance) =
         (world.history(&world.hosts[0]).remove(0), world.sim.instance_id(&world.hosts[0]));
     world.sim.remove_host(&world.hosts[0]);
-    pass(100).await;
+    wait_secs(100).await;
     let volume = world.sim.volumes().into_iter().find(|volume| volume.task == task.arn).unwrap();
     assert_eq!(world.daemon().await["KeptVolumes"], json!([{"Host": instance, "Id": volume.id}]));
 }

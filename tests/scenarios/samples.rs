@@ -5,11 +5,11 @@
 use std::collections::BTreeSet;
 
 use gatepost::app::Function;
-use gatepost::sim::Host;
+use gatepost_sim::Host;
 use serde_json::{Value, json};
 
 use crate::callers::answers;
-use crate::world::{Events, World, migrate, pass, text, until, verdict};
+use crate::world::{Events, World, migrate, text, until, verdict, wait_secs};
 
 const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/events");
 const ARN: &str = "arn:aws:ecs:eu-west-1:111122223333";
@@ -32,7 +32,7 @@ fn quiet_world() -> World {
     world.runner.deliver(Events::Dropped);
     world.sim.on_launch(|launch| {
         (launch.command == ["bin/rails", "db:migrate"])
-            .then(|| gatepost::sim::Program::exits(0, crate::world::secs(5)))
+            .then(|| gatepost_sim::Program::exits(0, crate::world::secs(5)))
     });
     world
 }
@@ -69,7 +69,7 @@ async fn the_samples_of_a_release_take_it_from_request_to_success() {
     feed(&world, "controller-step-stopped", &[release[0], (&sample_task, &task.arn)]).await;
     assert_eq!(world.web_runs(), "web:2");
 
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!(verdict(&feed(&world, "api-get-release", &release).await), "DEPLOYING");
     feed(&world, "controller-deployment-completed", &[]).await;
     assert_eq!(verdict(&world.status(&id).await), "SUCCEEDED");
@@ -83,7 +83,7 @@ async fn the_samples_of_an_operator_cancel_and_resolve() {
     let id = world.start(json!({"Command": migrate(0, 900)})).await;
     world.sim.vanish_task(&world.running_step().await.arn);
     assert_eq!(verdict(&feed(&world, "api-cancel-release", &[(RELEASE, &id)]).await), "Cancelled");
-    pass(600).await;
+    wait_secs(600).await;
     assert_eq!(
         feed(&world, "api-resolve-step", &[(RELEASE, &id)]).await["Steps"][0]["State"],
         "PASSED"
@@ -97,7 +97,7 @@ async fn the_samples_of_each_caller_get_their_answer() {
     assert_eq!(verdict(&feed(&world, "api-release-terraform", &[]).await), "SUCCEEDED");
     feed(&world, "api-release-step-functions", &[]).await;
     feed(&world, "cloudformation-release-create", &[]).await;
-    pass(600).await;
+    wait_secs(600).await;
     let answers = format!("{:?}", answers(&world.local.replies));
     crate::world::assert_says(&answers, &["TaskSuccess", r#"\"Status\":\"SUCCESS\""#]);
     assert_eq!(world.steps().len(), 3);
@@ -133,7 +133,7 @@ async fn the_samples_of_a_daemon_cover_a_cluster_a_new_host_and_a_death() {
     feed(&world, "controller-host-joined", &[(&sample_host, &host)]).await;
     let task = world.history(&host).remove(0);
     world.sim.exit_task(&task.arn, 137);
-    pass(10).await;
+    wait_secs(10).await;
     let sample_task = format!("{ARN}:task/prod/1b2c3d4e5f60718293a4b5c6d7e8f90a");
     feed(&world, "controller-daemon-stopped", &[(&sample_host, &host), (&sample_task, &task.arn)])
         .await;
@@ -151,7 +151,7 @@ async fn the_samples_of_a_fleet_take_a_host_from_its_launch_to_its_end() {
     world.add_group();
     feed(&world, "cloudformation-daemon-create", &[]).await;
     assert_eq!(feed(&world, "api-put-fleet", &[]).await["State"], "STEADY");
-    pass(100).await;
+    wait_secs(100).await;
     assert!(world.hosts.iter().all(|host| world.is_marked(host)));
     world.runner.set_down(true);
     // Taken before the bus drops it.
@@ -172,7 +172,7 @@ async fn the_samples_of_a_fleet_take_a_host_from_its_launch_to_its_end() {
     assert_eq!(feed(&world, "api-get-cluster", &[]).await["UnreadyHosts"][0]["Host"], instance);
 
     let instance = world.sim.launch_instance(crate::daemons::GROUP, Some(crate::world::secs(1)));
-    pass(2).await;
+    wait_secs(2).await;
     world.sim.terminate_instance(&instance);
     feed(&world, "controller-instance-terminate", &[(INSTANCE, &instance), (TOKEN, &token())])
         .await;

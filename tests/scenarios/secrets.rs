@@ -4,11 +4,11 @@
 //! plant it wherever it can come in.
 
 use gatepost::app::Function;
-use gatepost::sim::{Fault, Program};
+use gatepost_sim::{Fault, Program};
 use serde_json::json;
 
 use crate::callers::answers;
-use crate::world::{SECRET, World, assert_says, pass, secs, spec, text, verdict};
+use crate::world::{SECRET, World, assert_says, secs, spec, text, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn no_path_of_a_release_shows_an_environment_value_or_a_token() {
@@ -40,7 +40,7 @@ async fn no_path_of_a_release_shows_an_environment_value_or_a_token() {
             .api(json!({"Action": "Release", "TaskToken": SECRET, "Spec": spec(changes)}))
             .await;
         let status = world.ended(text(&status["Id"])).await;
-        pass(1).await;
+        wait_secs(1).await;
 
         assert_eq!(verdict(&status), expected);
         if expected == "StepFailed" {
@@ -83,7 +83,7 @@ async fn no_parse_error_repeats_a_secret() {
     world.local.deliver(
         &json!({"source": "aws.ecs", "detail-type": "ECS Task State Change", "detail": SECRET}),
     );
-    pass(1).await;
+    wait_secs(1).await;
     assert_says(&world.logs(), &["is malformed"]);
 }
 
@@ -96,6 +96,6 @@ async fn a_daemons_problems_show_no_environment_value() {
         &format!("bad value {SECRET}"),
     ));
     world.put(json!({"Environment": {"KEY": SECRET}})).await;
-    pass(5).await;
+    wait_secs(5).await;
     assert_says(&world.daemon().await["Problems"], &["bad value ${KEY}"]);
 }

@@ -1,13 +1,13 @@
 //! A whole account: the stack on ministack, and ECS in the simulator, joined by events and hooks.
 //!
-//! Time is real here, so the scenery is the quickest that ECS has: bridge networking on hosts, and
+//! Time is real here, so the set-up is the quickest that ECS has: bridge networking on hosts, and
 //! health checks that pass at once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use gatepost::ports::{Clock, SystemClock};
-use gatepost::sim::{Host, Program, Sim, TaskRecord};
+use gatepost_sim::{Host, Program, Sim, TaskRecord};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;

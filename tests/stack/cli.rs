@@ -74,7 +74,7 @@ async fn doctor_passes_a_new_stack_and_finds_what_is_then_broken() {
 
 #[tokio::test]
 async fn the_policy_for_ci_names_the_api_function_and_nothing_else() {
-    let stack = crate::fixture::idle_stack().await;
+    let stack = crate::fixture::shared_stack().await;
     let policy: Value = read_yaml("examples/ci-policy.json");
 
     let grants: Vec<_> =

@@ -1,6 +1,6 @@
 //! A daemon, through the deployed functions, table and queue.
 
-use gatepost::sim::{Host, TaskRecord};
+use gatepost_sim::{Host, TaskRecord};
 use serde_json::json;
 
 use crate::account::{Account, CLUSTER};

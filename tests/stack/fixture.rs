@@ -1,6 +1,10 @@
 //! The stack that tests of the template deploy, and the events that they send it.
 
+use std::sync::{Arc, Weak};
+
 use serde_json::{Value, json};
+
+use tokio::sync::Mutex;
 
 use crate::harness::{ACCOUNT, Ministack, REGION, Stack};
 
@@ -13,6 +17,19 @@ pub const CLUSTERS: [&str; 2] = [
 ];
 pub const TASK_ROLES: [&str; 2] =
     ["arn:aws:iam::111122223333:role/execution", "arn:aws:iam::111122223333:role/app-*"];
+
+/// An idle stack for tests that only read it. Those that run at the same time share one, and the
+/// last of them stops it.
+pub async fn shared_stack() -> Arc<Stack> {
+    static SHARED: Mutex<Weak<Stack>> = Mutex::const_new(Weak::new());
+    let mut shared = SHARED.lock().await;
+    let stack = match shared.upgrade() {
+        Some(stack) => stack,
+        None => Arc::new(idle_stack().await),
+    };
+    *shared = Arc::downgrade(&stack);
+    stack
+}
 
 /// A stack for tests that run no task, and so need no simulator.
 pub async fn idle_stack() -> Stack {

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use gatepost::aws::DynamoDb;
 use gatepost::ports::{Key, Store};
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use crate::account::{Account, CLUSTER};

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{CLUSTERS, TASK_ROLES, idle_stack};
+use crate::fixture::{CLUSTERS, TASK_ROLES, shared_stack};
 use crate::harness::{Stack, items};
 
 const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
 
 #[tokio::test]
-async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
+async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs() {
     let shared = [
         "ecs:DescribeClusters",
         "ecs:DescribeServiceRevisions",
@@ -31,7 +31,7 @@ async fn the_front_doors_can_read_what_they_need_and_change_nothing_in_ecs() {
         &["ecs:DescribeServiceDeployments"],
     ];
 
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     for (function, own) in FRONT_DOORS.into_iter().zip(own) {
         let mut grants = grants(&stack, function).await;
         grants.retain(|grant| !grant.is_housekeeping());
@@ -61,7 +61,7 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
         "states:SendTaskSuccess",
     ];
 
-    let mut grants = all_grants(&idle_stack().await).await;
+    let mut grants = all_grants(&*shared_stack().await).await;
 
     grants.retain(|grant| !grant.is_housekeeping());
     grants.retain(|grant| grant.resource != json!(CLUSTERS) && grant.condition != in_our_clusters);
@@ -71,7 +71,7 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
 
 #[tokio::test]
 async fn the_controller_tags_only_what_it_creates() {
-    let mut grants = grants(&idle_stack().await, "Controller").await;
+    let mut grants = grants(&*shared_stack().await, "Controller").await;
 
     grants.retain(|grant| grant.action == "ecs:TagResource");
     let conditions: Vec<_> = grants.into_iter().map(|grant| grant.condition).collect();
@@ -81,7 +81,7 @@ async fn the_controller_tags_only_what_it_creates() {
 
 #[tokio::test]
 async fn the_exported_hook_role_lets_ecs_invoke_the_hook_and_nothing_else() {
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     let role = stack.output("HookRoleArn");
 
     let found = stack.call("iam", "GetRole", json!({"RoleName": name_of(role)})).await;
@@ -98,7 +98,7 @@ async fn the_exported_hook_role_lets_ecs_invoke_the_hook_and_nothing_else() {
 
 #[tokio::test]
 async fn the_controller_passes_only_the_task_roles_and_only_to_ecs() {
-    let mut grants = grants(&idle_stack().await, "Controller").await;
+    let mut grants = grants(&*shared_stack().await, "Controller").await;
 
     grants.retain(|grant| grant.is_in("iam"));
     let services = ["ecs-tasks.amazonaws.com", "ecs.amazonaws.com"];

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{CLUSTERS, event, idle_stack};
+use crate::fixture::{CLUSTERS, event, shared_stack};
 use crate::harness::{Stack, items};
 
 const RULES: [&str; 6] =
@@ -57,7 +57,7 @@ async fn each_event_that_gatepost_needs_is_taken_by_one_rule() {
         ("a Spot warning", spot("EC2 Spot Instance Interruption Warning"), "SpotRule"),
     ];
 
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     for (name, event, rule) in cases {
         assert_eq!(stack.rules_taking(&event).await, [rule], "{name}");
     }
@@ -83,7 +83,7 @@ async fn no_other_event_reaches_the_queue() {
         ("a deployment event from another source", forged(deployment("SERVICE_DEPLOYMENT_FAILED"))),
     ];
 
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     for (name, event) in cases {
         assert_eq!(stack.publish(&event).await, 0, "{name}");
     }
@@ -91,7 +91,7 @@ async fn no_other_event_reaches_the_queue() {
 
 #[tokio::test]
 async fn every_rule_and_nothing_else_may_put_whole_events_on_the_queue() {
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     let queue = queue_attributes(&stack, "Queue").await;
     let dead_letter_queue = queue_attributes(&stack, "DeadLetterQueue").await;
 

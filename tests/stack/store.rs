@@ -22,8 +22,9 @@ macro_rules! contract {
         mod dynamodb {
             $(#[tokio::test]
             async fn $claim() {
-                let ministack = super::Ministack::start();
-                super::$claim(&super::table_on(&ministack).await).await;
+                let ministack = super::Ministack::shared();
+                let table = super::table_on(&ministack, stringify!($claim)).await;
+                super::$claim(&table).await;
             })*
         }
     };
@@ -195,16 +196,16 @@ async fn a_race_has_one_winner(store: &dyn Store) {
 }
 
 /// A table with the template's keys.
-async fn table_on(ministack: &Ministack) -> DynamoDb {
+async fn table_on(ministack: &Ministack, name: &str) -> DynamoDb {
     let declared = &read_yaml("template.yaml")["Resources"]["Table"]["Properties"];
     let input = json!({
-        "TableName": "contract",
+        "TableName": name,
         "BillingMode": declared["BillingMode"],
         "AttributeDefinitions": declared["AttributeDefinitions"],
         "KeySchema": declared["KeySchema"],
     });
     ministack.call("dynamodb", "CreateTable", input).await.unwrap();
-    DynamoDb::new(&ministack.sdk_config(), "contract")
+    DynamoDb::new(&ministack.sdk_config(), name)
 }
 
 fn key(sk: &str) -> Key {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{CLUSTERS, idle_stack, scheduled_event};
+use crate::fixture::{CLUSTERS, idle_stack, scheduled_event, shared_stack};
 use crate::harness::{cfn_lint, eventually, items, read_yaml};
 
 #[test]
@@ -32,7 +32,7 @@ fn the_table_expires_records() {
 
 #[tokio::test]
 async fn the_table_is_keyed_by_pk_and_sk() {
-    let stack = idle_stack().await;
+    let stack = shared_stack().await;
     let dynamodb = aws_sdk_dynamodb::Client::new(&stack.ministack().sdk_config());
 
     let request = dynamodb.describe_table().table_name(stack.resource("Table"));
@@ -43,8 +43,8 @@ async fn the_table_is_keyed_by_pk_and_sk() {
 }
 
 #[tokio::test]
-async fn each_front_door_is_exported_and_told_its_table_queue_and_clusters() {
-    let stack = idle_stack().await;
+async fn each_function_for_callers_is_exported_and_told_its_table_queue_and_clusters() {
+    let stack = shared_stack().await;
 
     for (output, handler) in
         [("ApiArn", "api"), ("ServiceToken", "cloudformation"), ("HookArn", "hook")]

@@ -29,7 +29,7 @@ async fn the_controller_repeats_a_verdict_until_it_is_taken_and_does_not_migrate
 }
 
 #[tokio::test]
-async fn the_front_door_repeats_a_refusal_until_it_is_taken() {
+async fn the_handler_repeats_a_refusal_until_it_is_taken() {
     let account = Account::open().await;
     let spec = json!({"Cluster": CLUSTER, "TaskDefinition": "web:2", "Comand": ["migrate"]});
 

@@ -28,7 +28,7 @@ pub fn secs(seconds: u64) -> Duration {
 }
 
 /// Lets time pass.
-pub async fn pass(seconds: u64) {
+pub async fn wait_secs(seconds: u64) {
     tokio::time::sleep(secs(seconds)).await;
 }
 

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use super::wire::intercept;
 
-/// Every call takes time, or a pass could never be overtaken between two of them.
+/// Every call takes time, or a reconcile could never be overtaken between two of them.
 const LATENCY: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

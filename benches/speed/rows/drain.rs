@@ -1,6 +1,6 @@
 //! One scale-in, of a host whose app needs 120 s more.
 
-use gatepost::cli::scenery::CLUSTER;
+use gatepost::cli::sample_account::CLUSTER;
 use serde_json::json;
 
 use crate::baseline;

@@ -1,6 +1,6 @@
 //! One release with a 120 s migration.
 
-use gatepost::cli::scenery::CLUSTER;
+use gatepost::cli::sample_account::CLUSTER;
 
 use crate::report::Report;
 use crate::stack::Stack;

@@ -84,3 +84,11 @@ fn strings(ids: &[impl ToString]) -> Vec<String> {
 fn non_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(items.into_iter().collect::<Vec<_>>()).filter(|items| !items.is_empty())
 }
+
+fn tags(tags: &crate::model::Tags) -> Option<Vec<aws_sdk_ecs::types::Tag>> {
+    non_empty(
+        tags.0
+            .iter()
+            .map(|(key, value)| aws_sdk_ecs::types::Tag::builder().key(key).value(value).build()),
+    )
+}

@@ -5,7 +5,7 @@ use aws_sdk_ecs::types as sdk;
 use super::{non_empty, volumes};
 use crate::model::{
     CapacityShare, Constraint, ConstraintType, LaunchType, Network, Overrides, Placement, PublicIp,
-    Tags, Vpc,
+    Vpc,
 };
 
 const LAUNCH_TYPES: [(LaunchType, &str); 4] = [
@@ -96,8 +96,4 @@ pub fn overrides(overrides: &Overrides) -> sdk::TaskOverride {
         .set_cpu(overrides.cpu.clone())
         .set_memory(overrides.memory.clone())
         .build()
-}
-
-pub fn tags(tags: &Tags) -> Option<Vec<sdk::Tag>> {
-    non_empty(tags.0.iter().map(|(key, value)| sdk::Tag::builder().key(key).value(value).build()))
 }

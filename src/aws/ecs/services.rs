@@ -6,7 +6,7 @@ use super::{Ecs, only_missing, placement, strings, timestamp};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
     ClusterArn, DefinitionArn, Deployment, DeploymentArn, Fault, Gate, Observed, Placement,
-    Rollout, Service, ServiceArn, ServiceRevision, TagSettings, Tags,
+    RolloutState, Service, ServiceArn, ServiceRevision, TagSettings, Tags,
 };
 
 impl Ecs {
@@ -128,13 +128,15 @@ fn task_tags(service: &sdk::Service) -> Tags {
 
 fn deployment(deployment: &sdk::Deployment, alone: bool) -> Option<Deployment> {
     let rollout = match deployment.rollout_state() {
-        Some(sdk::DeploymentRolloutState::Completed) => Rollout::Completed,
-        Some(sdk::DeploymentRolloutState::Failed) => {
-            Rollout::Failed(deployment.rollout_state_reason().unwrap_or("no reason given").into())
-        }
+        Some(sdk::DeploymentRolloutState::Completed) => RolloutState::Completed,
+        Some(sdk::DeploymentRolloutState::Failed) => RolloutState::Failed(
+            deployment.rollout_state_reason().unwrap_or("no reason given").into(),
+        ),
         // Behind a Classic Load Balancer ECS gives no state, so the counts must tell.
-        None if alone && deployment.running_count >= deployment.desired_count => Rollout::Completed,
-        _ => Rollout::InProgress,
+        None if alone && deployment.running_count >= deployment.desired_count => {
+            RolloutState::Completed
+        }
+        _ => RolloutState::InProgress,
     };
     let created_at = timestamp(deployment.created_at()).unwrap_or_default();
     Some(Deployment {

@@ -39,7 +39,7 @@ impl Ecs {
             .set_propagate_tags(
                 tagging.from_definition.then_some(sdk::PropagateTags::TaskDefinition),
             )
-            .set_tags(placement::tags(&launch.tags));
+            .set_tags(super::tags(&launch.tags));
         let answer = request.send().await;
         // The token has been used, if with a request that an upgrade has since changed.
         if let Err(error) = &answer
@@ -70,7 +70,7 @@ impl Ecs {
             .set_overrides(launch.overrides.as_ref().map(placement::overrides))
             .set_network_configuration(launch.placement.network.as_ref().map(placement::network))
             .set_volume_configurations(volumes::configurations(launch.placement.volume.as_ref()))
-            .set_tags(placement::tags(&launch.tags));
+            .set_tags(super::tags(&launch.tags));
         let answer = request.send().await.or_fault("StartTask").map_err(|f| redact(f, launch));
         let for_host = |host: &HostArn| {
             let answer = answer.as_ref().map_err(Fault::clone)?;

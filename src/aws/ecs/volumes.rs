@@ -2,7 +2,7 @@
 
 use aws_sdk_ecs::types as sdk;
 
-use super::{non_empty, placement};
+use super::non_empty;
 use crate::model::{Attachment, Ebs, Tags, TerminationPolicy, Volume, VolumeTags};
 
 /// A service's settings, in the shape of a task's. Its tasks' volumes never outlive them.
@@ -70,7 +70,7 @@ fn tag_specification(from: &VolumeTags) -> sdk::EbsTagSpecification {
         .resource_type(
             from.resource_type.as_deref().unwrap_or("volume").to_lowercase().as_str().into(),
         )
-        .set_tags(placement::tags(&from.tags))
+        .set_tags(super::tags(&from.tags))
         .set_propagate_tags(
             from.propagate_tags.as_ref().map(|from| from.to_uppercase().as_str().into()),
         )

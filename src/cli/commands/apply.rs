@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::follow_rollout::{follow, way_back};
-use crate::cli::answers::{Cluster, Forecast, Rollout};
+use crate::api::{GetCluster, PutDaemon, PutFleet, ResourceStatus, WithSpec};
+use crate::cli::answer::Answer;
 use crate::cli::args::Mode;
 use crate::cli::failure::Outcome;
 use crate::cli::files::{self, Kind, Spec, Target};
@@ -31,11 +32,11 @@ pub async fn run(session: &Session<'_>, mode: Mode, specs: &[(Target, Spec)]) ->
     if mode.dry_run || specs.len() > 1 {
         for (index, (target, spec)) in specs.iter().enumerate() {
             let value = without_needs_met_by(&specs[..index], target, spec);
-            let request = json!({"Action": action(target), "Spec": value, "DryRun": true});
-            let forecast = session.ask::<Forecast>(&request).await.map_err(|it| spec.blame(it))?;
+            let request = WithSpec { dry_run: true, ..WithSpec::new(value) };
+            let status = put(session, target, request).await.map_err(|it| spec.blame(it))?;
             if mode.dry_run {
-                let line = Line::new().prose(format!("{target}: {}", forecast.summary));
-                screen.answer(&forecast.json, [line]);
+                let line = Line::new().prose(format!("{target}: {}", status.summary()));
+                screen.answer(&status.json, [line]);
             }
         }
     }
@@ -47,8 +48,8 @@ pub async fn run(session: &Session<'_>, mode: Mode, specs: &[(Target, Spec)]) ->
         screen.say([view::heading(format!("Applying {target}"))]);
         let what = format!("The change to {target} may have been accepted; it is safe to repeat.");
         session.if_cut_off(what, Vec::new());
-        let request = json!({"Action": action(target), "Spec": spec.value});
-        let status = session.ask::<Rollout>(&request).await.map_err(|it| spec.blame(it))?;
+        let request = WithSpec::new(spec.value.clone());
+        let status = put(session, target, request).await.map_err(|it| spec.blame(it))?;
         if mode.no_wait {
             screen.answer(&status.json, []);
             screen.suggest(&[way_back(session, target)]);
@@ -64,8 +65,8 @@ async fn present(session: &Session<'_>, specs: &[(Target, Spec)]) -> Outcome<Pre
     let mut present = Present::new();
     for (target, spec) in specs {
         if target.kind == Kind::Daemon && !present.contains_key(target.cluster_name()) {
-            let request = json!({"Action": "GetCluster", "Cluster": target.cluster});
-            let cluster = session.ask::<Cluster>(&request).await.map_err(|it| spec.blame(it))?;
+            let request = GetCluster { cluster: target.cluster.clone() };
+            let cluster = session.ask(&request).await.map_err(|it| spec.blame(it))?;
             let names = cluster.read.daemons.into_iter().map(|daemon| daemon.name);
             present.insert(target.cluster_name().to_owned(), names.collect());
         }
@@ -73,8 +74,16 @@ async fn present(session: &Session<'_>, specs: &[(Target, Spec)]) -> Outcome<Pre
     Ok(present)
 }
 
-fn action(target: &Target) -> &'static str {
-    if target.kind == Kind::Fleet { "PutFleet" } else { "PutDaemon" }
+async fn put(
+    session: &Session<'_>,
+    target: &Target,
+    request: WithSpec<Value>,
+) -> Outcome<Answer<ResourceStatus>> {
+    Ok(if target.kind == Kind::Fleet {
+        session.ask(&PutFleet(request)).await?.map(ResourceStatus::Fleet)
+    } else {
+        session.ask(&PutDaemon(request)).await?.map(ResourceStatus::Daemon)
+    })
 }
 
 /// A dry run records nothing, so it cannot see a daemon that the file is about to put.

@@ -1,14 +1,15 @@
 //! `gatepost delete`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::apply;
 use super::follow_rollout::{find, follow, way_back};
-use crate::cli::answers::Answer;
+use crate::api::{DeleteDaemon, DeleteFleet, ResourceStatus};
+use crate::cli::answer::Answer;
 use crate::cli::args::Delete;
 use crate::cli::failure::Outcome;
 use crate::cli::files::{Kind, Target};
-use crate::cli::session::Session;
+use crate::cli::session::{Asking, Session};
 use crate::cli::view::{self, Line};
 
 pub fn targets(args: &Delete) -> Outcome<Vec<Target>> {
@@ -28,7 +29,7 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
     // Every target is looked up first, so that a wrong cluster late in a file deletes nothing.
     let mut found = Vec::new();
     for target in targets {
-        found.push(find(target, async |request| session.ask(request).await).await?);
+        found.push(find(session, target, Asking::Afresh).await?);
     }
     for (index, (target, status)) in targets.iter().zip(found).enumerate() {
         session.still_to_come(&targets[index + 1..]);
@@ -37,16 +38,17 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
             continue;
         };
         if args.mode.dry_run {
+            let has_service = status.daemon().is_some_and(|daemon| daemon.service.is_some());
             let effect = match target.kind {
                 Kind::Fleet => "and take gatepost's hooks off its group",
-                _ if args.keep_tasks || status.service.is_some() => "and leave its tasks running",
+                _ if args.keep_tasks || has_service => "and leave its tasks running",
                 Kind::Daemon | Kind::Release => "and stop its tasks",
             };
             let summary = format!("would delete it, {effect}");
             let line = Line::new().prose(format!("{target}: {summary}"));
-            let mut forecast = status.json;
-            (forecast["DryRun"], forecast["Summary"]) = (true.into(), summary.into());
-            screen.answer(&forecast, [line]);
+            let mut json = status.json;
+            (json["DryRun"], json["Summary"]) = (true.into(), summary.into());
+            screen.answer(&json, [line]);
         } else {
             delete(session, args, target).await?;
         }
@@ -55,28 +57,25 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
 }
 
 async fn delete(session: &Session<'_>, args: &Delete, target: &Target) -> Outcome {
-    let (screen, Target { kind, cluster, name }) = (session.screen, target);
+    let screen = session.screen;
     screen.say([view::heading(format!("Deleting {target}"))]);
-    let request = if *kind == Kind::Fleet {
-        json!({"Action": "DeleteFleet", "Cluster": cluster, "AutoScalingGroup": name})
-    } else {
-        json!({
-            "Action": "DeleteDaemon",
-            "Cluster": cluster,
-            "Name": name,
-            "KeepTasks": args.keep_tasks,
-        })
-    };
     let what = format!("The deletion of {target} may have been accepted; it is safe to repeat.");
     session.if_cut_off(what, Vec::new());
-    let answer = session.ask::<Value>(&request).await?.json;
-    if answer == json!({}) {
-        screen.answer(&answer, [view::event(session.elapsed(), "it has been deleted")]);
-    } else if args.mode.no_wait {
-        screen.answer(&answer, []);
-        screen.suggest(&[way_back(session, target)]);
+    let (cluster, name) = (target.cluster.clone(), target.name.clone());
+    let Answer { read, json } = if target.kind == Kind::Fleet {
+        let request = DeleteFleet { cluster, auto_scaling_group: name };
+        session.ask(&request).await?.map(|deleted| deleted.status().map(ResourceStatus::Fleet))
     } else {
-        follow(session, target, Answer::new(answer)?).await?;
+        let request = DeleteDaemon { cluster, name, keep_tasks: args.keep_tasks };
+        session.ask(&request).await?.map(|deleted| deleted.status().map(ResourceStatus::Daemon))
+    };
+    match read {
+        None => screen.answer(&json, [view::event(session.elapsed(), "it has been deleted")]),
+        Some(_) if args.mode.no_wait => {
+            screen.answer(&json, []);
+            screen.suggest(&[way_back(session, target)]);
+        }
+        Some(read) => follow(session, target, Answer { read, json }).await?,
     }
     Ok(())
 }

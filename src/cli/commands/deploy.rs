@@ -1,10 +1,8 @@
 //! `gatepost deploy`.
 
-use serde_json::json;
-
 use super::flags;
 use super::follow_release::{follow, ways_back};
-use crate::cli::answers::{Plan, Release};
+use crate::api::{DryRunRelease, Release, WithSpec};
 use crate::cli::args::Deploy;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{self, Draft, Kind, Spec};
@@ -37,8 +35,8 @@ pub async fn run(session: &Session<'_>, args: &Deploy, specs: &[Spec]) -> Outcom
     // A later release that the account would refuse must not leave the file half done.
     if args.mode.dry_run || specs.len() > 1 {
         for spec in specs {
-            let request = json!({"Action": "Release", "Spec": spec.value, "DryRun": true});
-            let plan = session.ask::<Plan>(&request).await.map_err(|it| spec.blame(it))?;
+            let request = DryRunRelease::of(spec.value.clone());
+            let plan = session.ask(&request).await.map_err(|it| spec.blame(it))?;
             if args.mode.dry_run {
                 screen.answer(&plan.json, view::plan::plan(&plan));
             }
@@ -54,13 +52,14 @@ pub async fn run(session: &Session<'_>, args: &Deploy, specs: &[Spec]) -> Outcom
         let own_id = if number == 1 { id.clone() } else { format!("{id}/{number}") };
         let hint = ("To join it, repeat this command with", shell(["--request-id", &id]));
         session.if_cut_off("The release may have been accepted.".into(), vec![hint]);
-        let request = json!({"Action": "Release", "Spec": spec.value, "RequestId": own_id});
-        let release = session.ask::<Release>(&request).await.map_err(|it| spec.blame(it))?;
+        let request =
+            Release(WithSpec { request_id: Some(own_id), ..WithSpec::new(spec.value.clone()) });
+        let release = session.ask(&request).await.map_err(|it| spec.blame(it))?;
         // A known request id can give a release that has ended, whose outcome is then the answer.
         if args.mode.no_wait && release.ended_at.is_none() {
             screen.answer(&release.json, [view::release::title(&release)]);
             release.warnings.iter().for_each(|warning| screen.warn(warning));
-            screen.suggest(&ways_back(session, &release.id));
+            screen.suggest(&ways_back(session, release.id.as_str()));
         } else {
             follow(session, release).await?;
         }

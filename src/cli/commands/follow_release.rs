@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use super::logs::Tail;
-use crate::cli::answers::{Answer, Release, Step};
+use crate::api::{GetRelease, ReleaseState, ReleaseStatus, StepStatus};
+use crate::cli::answer::Answer;
 use crate::cli::failure::{Exit, Failure, Hint, Outcome};
 use crate::cli::session::Session;
 use crate::cli::view::{self, release};
 use crate::ports::{Clock, SystemClock};
 
-pub async fn follow(session: &Session<'_>, mut status: Answer<Release>) -> Outcome {
-    let (screen, id) = (session.screen, status.id.clone());
+pub async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) -> Outcome {
+    let (screen, id) = (session.screen, status.id.to_string());
     session
         .if_cut_off(format!("Detached from release {id}, which goes on."), ways_back(session, &id));
     screen.say([release::title(&status)]);
@@ -35,7 +34,7 @@ pub async fn follow(session: &Session<'_>, mut status: Answer<Release>) -> Outco
         screen.show(release::progress(&status, SystemClock.now()));
         output.stream(status.steps.iter().filter(|step| !step.has_ended())).await;
         session.pause().await;
-        status = session.look(&json!({"Action": "GetRelease", "Id": id})).await?;
+        status = session.look(&GetRelease { id: id.clone() }).await?;
     }
 }
 
@@ -48,10 +47,10 @@ struct Output<'a> {
 
 impl Output<'_> {
     /// Logs that cannot be read must not end the follow, or hold it up.
-    async fn stream(&mut self, steps: impl Iterator<Item = &Step>) {
+    async fn stream(&mut self, steps: impl Iterator<Item = &StepStatus>) {
         let Self { session, tail, last_line, troubled } = self;
         for step in steps {
-            let ask = async |request: &_| Answer::new(session.api.invoke(request).await?);
+            let ask = async |request: &_| session.client.try_once(request).await;
             let read = tail.read(step, ask, |page| {
                 session.screen.say(page.lines.iter().map(|line| release::log_line(line)));
                 *last_line = page.lines.last().cloned().or(last_line.take());
@@ -64,7 +63,7 @@ impl Output<'_> {
         }
     }
 
-    fn conclude(&self, status: &Answer<Release>) -> Outcome {
+    fn conclude(&self, status: &Answer<ReleaseStatus>) -> Outcome {
         let (session, screen) = (self.session, self.session.screen);
         session.settle();
         screen.show(Vec::new());
@@ -88,8 +87,8 @@ fn ends_with(log_tail: &[String], line: Option<&str>) -> bool {
 }
 
 /// Of a release that has ended. Only an explicit success is one.
-fn verdict(release: &Release) -> Outcome {
-    if release.state == "SUCCEEDED" {
+fn verdict(release: &ReleaseStatus) -> Outcome {
+    if release.state == ReleaseState::Succeeded {
         return Ok(());
     }
     let exit = if release.unknown_step().is_some() { Exit::Unknown } else { Exit::Failed };
@@ -110,9 +109,17 @@ pub fn ways_back(session: &Session, id: &str) -> Vec<Hint> {
     ]
 }
 
-pub fn way_to_resolve(session: &Session, release: &Release) -> Option<Hint> {
+pub fn way_to_resolve(session: &Session, release: &ReleaseStatus) -> Option<Hint> {
     let step = release.unknown_step()?;
-    let words =
-        ["resolve", &release.id, "--step", &step.name, "--as", "OUTCOME", "--reason", "WHY"];
+    let words = [
+        "resolve",
+        release.id.as_str(),
+        "--step",
+        &step.name,
+        "--as",
+        "OUTCOME",
+        "--reason",
+        "WHY",
+    ];
     Some(("To free the lock, with passed or failed as OUTCOME", session.command(&words)))
 }

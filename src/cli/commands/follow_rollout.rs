@@ -1,16 +1,17 @@
 //! Following a change to a daemon or a fleet to its end.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::cli::answers::{Answer, Rollout};
+use crate::api::{GetCluster, GetDaemon, Open, ResourceState, ResourceStatus};
+use crate::cli::answer::Answer;
 use crate::cli::failure::{Failure, Hint, Outcome};
 use crate::cli::files::{Kind, Target};
-use crate::cli::session::Session;
+use crate::cli::session::{Asking, Session};
 use crate::cli::view::{self, rollout};
 use crate::ports::{Clock, SystemClock};
 
 #[derive(Debug, PartialEq, Eq)]
-enum Progress {
+enum Verdict {
     Moving,
     Done,
     Failed,
@@ -19,26 +20,30 @@ enum Progress {
 }
 
 /// `first` is the change to follow. If it is a deletion, the end is that there is nothing left.
-pub async fn follow(session: &Session<'_>, target: &Target, first: Answer<Rollout>) -> Outcome {
+pub async fn follow(
+    session: &Session<'_>,
+    target: &Target,
+    first: Answer<ResourceStatus>,
+) -> Outcome {
     let screen = session.screen;
     session.if_cut_off(format!("The change to {target} goes on."), vec![way_back(session, target)]);
-    let (generation, deleting) = (first.generation, first.state == "DELETING");
+    let (generation, deleting) = (first.generation(), *first.state() == ResourceState::Deleting);
     let (mut latest, mut told) = (Some(first), Vec::new());
-    let progress = loop {
-        let seen = latest.as_ref().map(|it| (it.generation, it.state.as_str()));
-        let progress = judge(generation, deleting, seen);
-        if let (Some(status), false) = (&latest, progress == Progress::Replaced) {
+    let verdict = loop {
+        let seen = latest.as_ref().map(|it| (it.generation(), it.state()));
+        let verdict = judge(generation, deleting, seen);
+        if let (Some(status), false) = (&latest, verdict == Verdict::Replaced) {
             screen.show(rollout::progress(status, SystemClock.now()));
             let facts = rollout::facts(status);
             let news = facts.iter().filter(|fact| !screen.is_live() && !told.contains(*fact));
             screen.say(news.map(|news| view::event(session.elapsed(), news)));
             told = facts;
         }
-        if progress != Progress::Moving {
-            break progress;
+        if verdict != Verdict::Moving {
+            break verdict;
         }
         session.pause().await;
-        latest = find(target, async |request| session.look(request).await).await?;
+        latest = find(session, target, Asking::ToFollow).await?;
     };
     session.settle();
     screen.show(Vec::new());
@@ -48,48 +53,51 @@ pub async fn follow(session: &Session<'_>, target: &Target, first: Answer<Rollou
         None => vec![view::event(session.elapsed(), "it has been deleted")],
     };
     screen.answer(latest.as_ref().map_or(&json!({}), |status| &status.json), last);
-    match (progress, latest) {
-        (Progress::Done, _) => Ok(()),
-        (Progress::Failed, Some(status)) => {
-            Err(Failure::failed(format!("{target} is {}\n{}", status.state, status.summary)))
+    match (verdict, latest) {
+        (Verdict::Done, _) => Ok(()),
+        (Verdict::Failed, Some(status)) => {
+            Err(Failure::failed(format!("{target} is {}\n{}", status.state(), status.summary())))
         }
         _ => Err(Failure::failed(format!("a later change to {target} took the place of this one"))),
     }
 }
 
 /// `seen` is the generation and state, unless the daemon or fleet has gone.
-fn judge(generation: u64, deleting: bool, seen: Option<(u64, &str)>) -> Progress {
-    match seen {
-        None if deleting => Progress::Done,
-        Some((_, "DELETING")) if deleting => Progress::Moving,
+fn judge(generation: u64, deleting: bool, seen: Option<(u64, &Open<ResourceState>)>) -> Verdict {
+    use ResourceState::{
+        Applying, Degraded, Deleting, Failed, Halted, RolledBack, RollingOut, Steady,
+    };
+    match seen.map(|(generation, state)| (generation, state.known())) {
+        None if deleting => Verdict::Done,
+        Some((_, Some(Deleting))) if deleting => Verdict::Moving,
         Some((same, state)) if same == generation => match state {
-            "ROLLING_OUT" | "APPLYING" => Progress::Moving,
-            // The rollout has ended well, though some host has a problem of its own.
-            "STEADY" | "DEGRADED" => Progress::Done,
-            "DELETING" => Progress::Replaced,
-            _ => Progress::Failed,
+            Some(RollingOut | Applying) => Verdict::Moving,
+            // A degraded rollout has ended well, though some host has a problem of its own.
+            Some(Steady | Degraded) => Verdict::Done,
+            Some(Deleting) => Verdict::Replaced,
+            Some(Halted | RolledBack | Failed) | None => Verdict::Failed,
         },
-        _ => Progress::Replaced,
+        _ => Verdict::Replaced,
     }
 }
 
 /// The status of `target`, if there is such a thing.
 pub async fn find(
+    session: &Session<'_>,
     target: &Target,
-    ask: impl AsyncFn(&Value) -> Outcome<Answer<Value>>,
-) -> Outcome<Option<Answer<Rollout>>> {
-    let Target { kind, cluster, name } = target;
-    let found = if *kind == Kind::Fleet {
-        let answer = ask(&json!({"Action": "GetCluster", "Cluster": cluster})).await?;
-        let mut fleets = answer["Fleets"].as_array().into_iter().flatten();
-        fleets.find(|fleet| fleet["AutoScalingGroup"] == *name).cloned()
-    } else {
-        match ask(&json!({"Action": "GetDaemon", "Cluster": cluster, "Name": name})).await {
-            Err(failure) if failure.is_not_found() => None,
-            answer => Some(answer?.json),
-        }
-    };
-    found.map(Answer::new).transpose()
+    asking: Asking,
+) -> Outcome<Option<Answer<ResourceStatus>>> {
+    let (cluster, name) = (target.cluster.clone(), target.name.clone());
+    if target.kind == Kind::Fleet {
+        let answer = session.send(&GetCluster { cluster }, asking).await?;
+        let mut fleets = answer.into_items("Fleets", |cluster| cluster.fleets).into_iter();
+        let found = fleets.find(|fleet| fleet.auto_scaling_group == name);
+        return Ok(found.map(|fleet| fleet.map(ResourceStatus::Fleet)));
+    }
+    match session.send(&GetDaemon { cluster, name }, asking).await {
+        Err(failure) if failure.is_not_found() => Ok(None),
+        answer => Ok(Some(answer?.map(ResourceStatus::Daemon))),
+    }
 }
 
 pub fn way_back(session: &Session, Target { kind, cluster, name }: &Target) -> Hint {
@@ -107,18 +115,21 @@ mod tests {
     #[test]
     fn only_the_change_that_was_made_can_end_well() {
         for (deleting, seen, expected) in [
-            (false, Some((7, "ROLLING_OUT")), Progress::Moving),
-            (false, Some((7, "DEGRADED")), Progress::Done),
-            (false, Some((7, "ROLLED_BACK")), Progress::Failed),
-            (false, Some((7, "A_NEWER_STATE")), Progress::Failed),
-            (false, Some((8, "STEADY")), Progress::Replaced),
-            (false, Some((8, "DELETING")), Progress::Replaced),
-            (false, None, Progress::Replaced),
-            (true, Some((7, "DELETING")), Progress::Moving),
-            (true, Some((8, "STEADY")), Progress::Replaced),
-            (true, None, Progress::Done),
+            (false, Some((7, "ROLLING_OUT")), Verdict::Moving),
+            (false, Some((7, "DEGRADED")), Verdict::Done),
+            (false, Some((7, "ROLLED_BACK")), Verdict::Failed),
+            (false, Some((7, "A_NEWER_STATE")), Verdict::Failed),
+            (false, Some((8, "STEADY")), Verdict::Replaced),
+            (false, Some((8, "DELETING")), Verdict::Replaced),
+            (false, None, Verdict::Replaced),
+            (true, Some((7, "DELETING")), Verdict::Moving),
+            (true, Some((8, "STEADY")), Verdict::Replaced),
+            (true, None, Verdict::Done),
         ] {
-            assert_eq!(judge(7, deleting, seen), expected, "{deleting} {seen:?}");
+            let read =
+                seen.map(|(number, word)| (number, serde_json::from_value(json!(word)).unwrap()));
+            let read = read.as_ref().map(|(number, state)| (*number, state));
+            assert_eq!(judge(7, deleting, read), expected, "{deleting} {seen:?}");
         }
     }
 }

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::follow_release::{self, way_to_resolve};
 use super::follow_rollout;
-use crate::cli::answers::{Answer, Cluster, Listing, Release, Rollout};
+use crate::api::{GetCluster, GetDaemon, GetRelease, ListReleases, ReleaseStatus, ResourceStatus};
+use crate::cli::answer::Answer;
 use crate::cli::args::{History, Status};
 use crate::cli::failure::Outcome;
 use crate::cli::files::{Kind, Target};
@@ -26,7 +27,7 @@ pub async fn status(session: &Session<'_>, args: &Status) -> Outcome {
 }
 
 async fn release(session: &Session<'_>, id: &str, follow: bool) -> Outcome {
-    let asked = session.ask::<Release>(&json!({"Action": "GetRelease", "Id": id})).await;
+    let asked = session.ask(&GetRelease { id: id.to_owned() }).await;
     let status = asked.map_err(|failure| {
         let misread = failure.is_not_found() && !id.starts_with("r-") && !id.starts_with("arn:");
         let hint = || ("If that is a cluster", session.command(&["status", "--cluster", id]));
@@ -39,14 +40,14 @@ async fn release(session: &Session<'_>, id: &str, follow: bool) -> Outcome {
     Ok(())
 }
 
-pub(super) fn report(session: &Session, status: &Answer<Release>) {
+pub(super) fn report(session: &Session, status: &Answer<ReleaseStatus>) {
     session.screen.answer(&status.json, view::release::report(status, SystemClock.now()));
     session.screen.suggest(way_to_resolve(session, status).as_slice());
 }
 
 async fn daemon(session: &Session<'_>, target: &Target, follow: bool) -> Outcome {
-    let request = json!({"Action": "GetDaemon", "Cluster": target.cluster, "Name": target.name});
-    let status = session.ask::<Rollout>(&request).await?;
+    let request = GetDaemon { cluster: target.cluster.clone(), name: target.name.clone() };
+    let status = session.ask(&request).await?.map(ResourceStatus::Daemon);
     if follow {
         session.screen.say([view::heading(format!("Following {target}"))]);
         return follow_rollout::follow(session, target, status).await;
@@ -57,7 +58,7 @@ async fn daemon(session: &Session<'_>, target: &Target, follow: bool) -> Outcome
 }
 
 async fn cluster(session: &Session<'_>, name: &str) -> Outcome {
-    let status = session.ask::<Cluster>(&json!({"Action": "GetCluster", "Cluster": name})).await?;
+    let status = session.ask(&GetCluster { cluster: name.to_owned() }).await?;
     session.screen.answer(&status.json, view::cluster::report(name, &status, SystemClock.now()));
     let blocked = status.locks.iter().filter_map(|lock| way_to_resolve(session, &lock.holder));
     session.screen.suggest(&blocked.collect::<Vec<_>>());
@@ -67,23 +68,22 @@ async fn cluster(session: &Session<'_>, name: &str) -> Outcome {
 pub async fn history(session: &Session<'_>, args: &History) -> Outcome {
     let (mut found, mut token) = (Vec::new(), None);
     loop {
-        let request = json!({"Action": "ListReleases", "Lock": args.lock, "NextToken": token});
-        let page = session.ask::<Listing>(&request).await?.read;
-        found.extend(page.releases);
-        token = page.next_token;
+        let page = session
+            .ask(&ListReleases { lock: args.lock.clone(), next_token: token.take() })
+            .await?;
+        token.clone_from(&page.next_token);
+        found.extend(page.into_items("Releases", |page| page.releases));
         if token.is_none() || found.len() >= args.limit.into() {
             break;
         }
     }
     found.truncate(args.limit.into());
-    let json = json!({"Releases": found});
-    let releases = found.into_iter().map(Answer::new).collect::<Outcome<Vec<Answer<Release>>>>()?;
-    let releases: Vec<&Release> = releases.iter().map(|release| &release.read).collect();
+    let (releases, json): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.read, it.json)).unzip();
     let lines = match (&releases[..], &args.lock) {
         ([], Some(lock)) => vec![Line::new().prose(format!("The lock {lock} has no releases."))],
         ([], None) => vec![Line::new().prose("There are no releases.")],
         _ => view::release::table(&releases, SystemClock.now()),
     };
-    session.screen.answer(&json, lines);
+    session.screen.answer(&json!({"Releases": json}), lines);
     Ok(())
 }

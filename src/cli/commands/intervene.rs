@@ -1,31 +1,28 @@
 //! `gatepost cancel` and `gatepost resolve`.
 
-use serde_json::json;
-
 use super::inspect::report;
-use crate::cli::answers::Release;
+use crate::api::{CancelRelease, ResolveStep};
 use crate::cli::args::Resolve;
 use crate::cli::failure::Outcome;
 use crate::cli::session::Session;
+use crate::model::Code;
 
 pub async fn cancel(session: &Session<'_>, id: &str) -> Outcome {
-    let status = session.ask::<Release>(&json!({"Action": "CancelRelease", "Id": id})).await?;
+    let status = session.ask(&CancelRelease { id: id.to_owned() }).await?;
     report(session, &status);
-    if status.error.as_ref().is_none_or(|error| error.code != "Cancelled") {
+    if status.error.as_ref().is_none_or(|error| error.code != Code::Cancelled) {
         session.screen.warn("the release had ended already, and nothing has been undone");
     }
     Ok(())
 }
 
 pub async fn resolve(session: &Session<'_>, args: &Resolve) -> Outcome {
-    let Resolve { id, step, resolution, reason } = args;
-    let request = json!({
-        "Action": "ResolveStep",
-        "Id": id,
-        "Step": step,
-        "As": resolution,
-        "Reason": reason,
-    });
+    let request = ResolveStep {
+        id: args.id.clone(),
+        step: args.step.clone(),
+        r#as: args.resolution,
+        reason: args.reason.clone(),
+    };
     report(session, &session.ask(&request).await?);
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::cli::answers::{Answer, LogPage, Release, Step};
+use crate::api::{GetLogs, GetRelease, LogPage, ReleaseStatus, StepState, StepStatus};
+use crate::cli::answer::Answer;
 use crate::cli::args::Logs;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::session::Session;
 use crate::cli::view::{Line, Tone};
-use crate::model::{listed, quoted};
+use crate::model::{TaskArn, listed, quoted};
 
 /// So that a step that never stops printing cannot keep its release's status from being read.
 const MOST_PAGES_WHILE_RUNNING: usize = 10;
@@ -17,7 +18,7 @@ const MOST_PAGES_WHILE_RUNNING: usize = 10;
 pub struct Tail {
     id: String,
     /// By task, since a step that is tried again has a new log.
-    places: BTreeMap<String, Place>,
+    places: BTreeMap<TaskArn, Place>,
 }
 
 #[derive(Default)]
@@ -35,8 +36,8 @@ impl Tail {
     /// Hands `show` the pages that are new, and says whether it has caught up.
     pub async fn read(
         &mut self,
-        step: &Step,
-        ask: impl AsyncFn(&Value) -> Outcome<Answer<LogPage>>,
+        step: &StepStatus,
+        ask: impl AsyncFn(&GetLogs) -> Outcome<Answer<LogPage>>,
         mut show: impl FnMut(&Answer<LogPage>),
     ) -> Outcome<bool> {
         let Some(task) = &step.task_arn else { return Ok(true) };
@@ -45,12 +46,11 @@ impl Tail {
             return Ok(true);
         }
         for _ in 0..if step.has_ended() { usize::MAX } else { MOST_PAGES_WHILE_RUNNING } {
-            let request = json!({
-                "Action": "GetLogs",
-                "Id": self.id,
-                "Step": step.name,
-                "NextToken": place.token,
-            });
+            let request = GetLogs {
+                id: self.id.clone(),
+                step: Some(step.name.clone()),
+                next_token: place.token.clone(),
+            };
             let page = ask(&request).await?;
             show(&page);
             // An empty page is not the end. The end is where the token comes back unchanged.
@@ -66,13 +66,13 @@ impl Tail {
 
 pub async fn run(session: &Session<'_>, args: &Logs) -> Outcome {
     let screen = session.screen;
-    let request = json!({"Action": "GetRelease", "Id": args.id});
-    let mut release = session.ask::<Release>(&request).await?;
-    let (mut tail, mut speaker) = (Tail::new(&release.id), String::new());
+    let request = GetRelease { id: args.id.clone() };
+    let mut release = session.ask(&request).await?;
+    let (mut tail, mut speaker) = (Tail::new(release.id.as_str()), String::new());
     // Why a step has shown nothing, for as long as that is so.
     let mut silent = BTreeMap::new();
-    let ask = async |request: &Value| match (screen.is_closed(), args.follow) {
-        (true, _) => Answer::new(json!({"Lines": []})),
+    let ask = async |request: &GetLogs| match (screen.is_closed(), args.follow) {
+        (true, _) => Ok(Answer { read: LogPage::default(), json: Value::Null }),
         (false, true) => session.look(request).await,
         (false, false) => session.ask(request).await,
     };
@@ -109,7 +109,7 @@ pub async fn run(session: &Session<'_>, args: &Logs) -> Outcome {
     Ok(())
 }
 
-fn chosen<'a>(release: &'a Release, name: Option<&str>) -> Outcome<Vec<&'a Step>> {
+fn chosen<'a>(release: &'a ReleaseStatus, name: Option<&str>) -> Outcome<Vec<&'a StepStatus>> {
     let steps: Vec<_> =
         release.steps.iter().filter(|step| name.is_none_or(|name| step.name == name)).collect();
     match name {
@@ -127,6 +127,6 @@ fn chosen<'a>(release: &'a Release, name: Option<&str>) -> Outcome<Vec<&'a Step>
 }
 
 /// A step can outlive its release, but none starts after it.
-fn may_print(release: &Release, step: &Step) -> bool {
-    step.state == "RUNNING" || (!step.has_ended() && release.ended_at.is_none())
+fn may_print(release: &ReleaseStatus, step: &StepStatus) -> bool {
+    step.state == StepState::Running || (!step.has_ended() && release.ended_at.is_none())
 }

@@ -10,3 +10,4 @@ pub mod inspect;
 pub mod intervene;
 pub mod logs;
 pub mod offline;
+pub mod schema;

@@ -1,18 +1,14 @@
-//! The commands that need no account: `validate`, `schema` and `completions`.
+//! `gatepost validate` and `gatepost completions`, which need no account.
 
 use std::path::{Path, PathBuf};
 
 use clap_complete::Shell;
-use serde_json::{Value, json};
 
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{self, Spec};
 use crate::cli::screen::Screen;
 use crate::cli::together::{self, Present};
 use crate::cli::view::Line;
-use crate::daemon::{DaemonSpec, FleetSpec};
-use crate::release::ReleaseSpec;
-use crate::spec::editor;
 
 pub fn validate(screen: &Screen, paths: &[PathBuf]) -> Outcome {
     let mut complaints = Vec::new();
@@ -35,24 +31,6 @@ fn check(path: &Path) -> Outcome<Vec<Spec>> {
     let specs = files::check(files::read(path)?, |_, _| Ok(()))?;
     together::check(&specs, &Present::new())?;
     Ok(specs)
-}
-
-pub fn schema() -> Value {
-    let kinds = [
-        ("Release", editor::schema::<ReleaseSpec>()),
-        ("Daemon", editor::schema::<DaemonSpec>()),
-        ("Fleet", editor::schema::<FleetSpec>()),
-    ];
-    let kinds = kinds.map(|(kind, mut schema)| {
-        schema["title"] = kind.into();
-        schema["properties"]["Kind"] = json!({"const": kind});
-        schema
-    });
-    json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "gatepost spec",
-        "anyOf": kinds,
-    })
 }
 
 pub fn completions(shell: Shell) -> String {

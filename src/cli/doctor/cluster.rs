@@ -9,9 +9,9 @@ use aws_sdk_ecs::types::SchedulingStrategy;
 
 use super::finding::{Finding, Verdict, or_unread};
 use super::rules::cluster::{self as rules, Group, Hook, Service};
+use crate::api::ClusterStatus;
 use crate::aws::ecs::Ecs;
 use crate::aws::fault::OrFault;
-use crate::cli::answers::Cluster;
 use crate::cli::failure::Failure;
 use crate::cli::session::Session;
 use crate::model::{CLUSTER_TAG, ClusterArn, Fault};
@@ -21,7 +21,7 @@ pub async fn check(
     session: &Session<'_>,
     sdk: &SdkConfig,
     arn: &ClusterArn,
-    status: Result<&Cluster, &Failure>,
+    status: Result<&ClusterStatus, &Failure>,
 ) -> Vec<Finding> {
     let (ecs, name) = (Ecs::new(sdk), arn.name());
     let title = |check: &str| format!("{name} {check}");
@@ -86,7 +86,11 @@ fn service_facts(service: &aws_sdk_ecs::types::Service, hook: &str) -> Service {
 }
 
 /// The groups that are tagged for the cluster, and those of its fleets.
-async fn groups(sdk: &SdkConfig, cluster: &str, status: &Cluster) -> Result<Vec<Group>, Fault> {
+async fn groups(
+    sdk: &SdkConfig,
+    cluster: &str,
+    status: &ClusterStatus,
+) -> Result<Vec<Group>, Fault> {
     let client = aws_sdk_autoscaling::Client::new(sdk);
     let names = async |filter: Option<Filter>, name: Option<&String>| {
         let request = client.describe_auto_scaling_groups().set_filters(filter.map(|it| vec![it]));
@@ -98,8 +102,8 @@ async fn groups(sdk: &SdkConfig, cluster: &str, status: &Cluster) -> Result<Vec<
     let by_tag = Filter::builder().name(format!("tag:{CLUSTER_TAG}")).values(cluster).build();
     let tagged = names(Some(by_tag), None).await?;
     let mut all = tagged.clone();
-    for fleet in status.fleets.iter().filter(|fleet| !tagged.contains(&fleet.name)) {
-        all.extend(names(None, Some(&fleet.name)).await?);
+    for fleet in status.fleets.iter().filter(|fleet| !tagged.contains(&fleet.auto_scaling_group)) {
+        all.extend(names(None, Some(&fleet.auto_scaling_group)).await?);
     }
     let mut groups = Vec::new();
     for name in all {

@@ -50,7 +50,7 @@ impl Finding {
     pub fn unread(check: &str, fault: &Fault) -> Self {
         let fix = match fault.kind {
             FaultKind::Denied => Some("Run doctor with credentials that may make this call."),
-            _ => fault.may_pass().then_some("Run doctor again."),
+            _ => fault.is_transient().then_some("Run doctor again."),
         };
         Self {
             fix: fix.map(str::to_owned),

@@ -11,10 +11,10 @@ mod stack;
 use serde_json::json;
 
 use self::finding::{Finding, Verdict};
-use super::answers::Cluster;
 use super::failure::{Failure, Outcome};
 use super::session::Session;
 use super::view::counted;
+use crate::api::{GetCluster, ListReleases};
 use crate::aws;
 use crate::config::Config;
 use crate::model::{ClusterArn, FaultKind};
@@ -28,7 +28,7 @@ pub async fn run(session: &Session<'_>, only: Option<&str>) -> Outcome {
         }
         findings.extend(found);
     };
-    let clusters = match stack::settings(&sdk, &session.api.function).await {
+    let clusters = match stack::settings(&sdk, &session.client.function).await {
         Ok(settings) => {
             let clusters = chosen(settings.clusters, only)?;
             note(if settings.is_sandbox {
@@ -39,13 +39,13 @@ pub async fn run(session: &Session<'_>, only: Option<&str>) -> Outcome {
             clusters
         }
         Err(fault) if fault.kind == FaultKind::NotFound => {
-            note(vec![rules::stack::no_function(&session.api.function)]);
+            note(vec![rules::stack::no_function(&session.client.function)]);
             Vec::new()
         }
         Err(fault) => {
             // An invocation has better words for missing credentials, or a network that is down.
             if fault.kind != FaultKind::Denied {
-                session.api.invoke(&json!({"Action": "ListReleases"})).await?;
+                session.client.try_once(&ListReleases::default()).await?;
             }
             note(vec![Finding::unread("clusters", &fault)]);
             note(stack::check(&sdk, name).await);
@@ -53,7 +53,7 @@ pub async fn run(session: &Session<'_>, only: Option<&str>) -> Outcome {
         }
     };
     for arn in clusters {
-        let status = session.ask::<Cluster>(&json!({"Action": "GetCluster", "Cluster": arn})).await;
+        let status = session.ask(&GetCluster { cluster: arn.to_string() }).await;
         let status = status.map(|answer| answer.read);
         note(cluster::check(session, &sdk, &arn, status.as_ref()).await);
     }

@@ -10,9 +10,9 @@ use serde_json::json;
 
 use super::programs;
 use crate::cli::local::Local;
-use crate::cli::scenery::{self, CLUSTER};
+use crate::cli::sample_account::{self, CLUSTER};
 use crate::ports::Key;
-use crate::sim::{ApiError, Host, Sim};
+use gatepost_sim::{ApiError, Host, Sim};
 
 const PREVIEW: &str = "preview";
 pub const CLUSTERS: [&str; 2] = [CLUSTER, PREVIEW];
@@ -25,13 +25,13 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
         let providers = ["FARGATE", "FARGATE_SPOT"];
         sim.ecs("CreateCluster", json!({"clusterName": cluster, "capacityProviders": providers}))?;
     }
-    sim.add_group(GROUP, scenery::group());
+    sim.add_group(GROUP, sample_account::group());
     for _ in 0..HOSTS {
         sim.launch_instance(GROUP, Some(Duration::ZERO));
     }
-    sim.ecs("RegisterTaskDefinition", scenery::agent("repo/agent:1"))?;
+    sim.ecs("RegisterTaskDefinition", sample_account::agent("repo/agent:1"))?;
     for revision in 1..=3 {
-        let mut app = scenery::container("app", &format!("repo/web:{revision}"));
+        let mut app = sample_account::container("app", &format!("repo/web:{revision}"));
         app["healthCheck"] = json!({"command": ["CMD", "/health"], "interval": 5});
         sim.ecs("RegisterTaskDefinition", json!({"family": "web", "containerDefinitions": [app]}))?;
     }
@@ -48,8 +48,8 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// Plays a CI system that pushes over every tag with no digit in it, such as `latest`, once for each
-/// release that is accepted. The table says how many those are, whichever way they came in.
+/// Plays a CI system that pushes over every tag with no digit in it, such as `latest`, once for
+/// each release that is accepted. The table says how many those are, whichever way they came in.
 pub fn move_tags(local: &Local) {
     let store = Arc::clone(&local.store);
     local.sim.on_pull(move |tag| {

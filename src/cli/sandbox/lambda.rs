@@ -11,7 +11,7 @@ use super::account::CLUSTERS;
 use crate::app::Function;
 use crate::cli::local::Local;
 use crate::model::Error;
-use crate::sim::{ACCOUNT, REGION};
+use gatepost_sim::{ACCOUNT, REGION};
 
 /// A variable that only the sandbox's functions have, by which `doctor` knows where it is.
 pub const MARK: &str = "GATEPOST_SANDBOX";

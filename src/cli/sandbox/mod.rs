@@ -21,7 +21,7 @@ use super::screen::Screen;
 use super::session::{block_on, interruption};
 use super::view::Line;
 use crate::ports::{Clock, SystemClock};
-use crate::sim::{REGION, Sim};
+use gatepost_sim::{REGION, Sim};
 
 const NOTES: [&str; 4] = [
     "A simulated account is being served until Ctrl-C. Set the variables above in another shell.",

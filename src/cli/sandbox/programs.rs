@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::sim::{Command, Launch, Program};
+use gatepost_sim::{Command, Launch, Program};
 
 const MOMENT: Duration = Duration::from_secs(2);
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::stage;
 use crate::app::Function;
 use crate::cli::local::Local;
-use crate::sim::TaskRecord;
+use gatepost_sim::TaskRecord;
 
 /// The task of a step whose container `app` has this entry point and command, a minute on.
 async fn step(entry_point: &[&str], command: &[&str]) -> TaskRecord {

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{Line, Tone, counted, heading, marked, rollout, span, tone};
-use crate::cli::answers::{Cluster, Drain, Lock};
+use super::{Line, StateWord, Tone, counted, heading, rollout, span};
+use crate::api::{ClusterStatus, DrainStatus, HeldLock, ResourceStatus};
 use crate::model::listed;
 
-pub fn report(name: &str, cluster: &Cluster, now: Timestamp) -> Vec<Line> {
+pub fn report(name: &str, cluster: &ClusterStatus, now: Timestamp) -> Vec<Line> {
     // gatepost keeps track of hosts only where it has work on them.
     let hosts = match cluster.hosts {
         0 => String::new(),
@@ -21,26 +21,31 @@ pub fn report(name: &str, cluster: &Cluster, now: Timestamp) -> Vec<Line> {
     };
     let locks = cluster.locks.iter().flat_map(|held| lock(held, now));
     section("Locks", locks.collect(), Some("none is held"));
-    section("Daemons", rollout::rows(&cluster.daemons, now), Some("none"));
-    section("Fleets", rollout::rows(&cluster.fleets, now), None);
+    let daemons: Vec<_> = cluster.daemons.iter().cloned().map(ResourceStatus::Daemon).collect();
+    let fleets: Vec<_> = cluster.fleets.iter().cloned().map(ResourceStatus::Fleet).collect();
+    section("Daemons", rollout::rows(&daemons, now), Some("none"));
+    section("Fleets", rollout::rows(&fleets, now), None);
     section("Unready hosts", rollout::problems(&cluster.unready_hosts, "  ", now), None);
     section("Draining hosts", cluster.drains.iter().map(|it| drain(it, now)).collect(), None);
     lines
 }
 
-fn lock(Lock { lock, holder, queue }: &Lock, now: Timestamp) -> Vec<Line> {
-    let head = marked(&holder.state).cell(Tone::Plain, lock, 0).cell(Tone::Plain, &holder.id, 0);
+fn lock(HeldLock { lock, holder, queue }: &HeldLock, now: Timestamp) -> Vec<Line> {
+    let state = StateWord::of(&holder.state);
+    let head = state.mark().cell(Tone::Plain, lock, 0).cell(Tone::Plain, holder.id.as_str(), 0);
     let age = format!("accepted {} ago", span(holder.accepted_at, now));
     let detail = |text: &str| Line::new().plain("      ").prose(text);
-    let mut lines =
-        vec![head.cell(tone(&holder.state), &holder.state, 0).prose(age), detail(&holder.summary)];
+    let mut lines = vec![head.cell(state.tone, &state.text, 0).prose(age), detail(&holder.summary)];
     if !queue.is_empty() {
         lines.push(detail(&format!("waiting: {}", listed(queue))));
     }
     lines
 }
 
-fn drain(Drain { host, cause, deadline, waits_for }: &Drain, now: Timestamp) -> Line {
+fn drain(
+    DrainStatus { host, cause, deadline, waits_for, .. }: &DrainStatus,
+    now: Timestamp,
+) -> Line {
     let waits = if waits_for.is_empty() {
         String::new()
     } else {

@@ -121,20 +121,10 @@ fn paint(tone: Tone, text: &str, canvas: Canvas) -> String {
 
 /// Words stay whole, so that an ARN can be copied.
 fn wrap(prose: &str, indent: usize, width: usize) -> String {
-    let (mut text, mut column) = (String::new(), indent);
-    for word in prose.split(' ') {
-        let length = measure_text_width(word);
-        if column > indent && column + 1 + length > width {
-            text.extend(["\n", &" ".repeat(indent)]);
-            column = indent;
-        } else if column > indent {
-            text.push(' ');
-            column += 1;
-        }
-        text.push_str(word);
-        column += length;
-    }
-    text
+    let options = textwrap::Options::new(width.saturating_sub(indent))
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(prose, options).join(&format!("\n{}", " ".repeat(indent)))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod line;
 pub mod plan;
 pub mod release;
 pub mod rollout;
+mod state;
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 
 pub use self::inert::inert_json;
 pub use self::line::{Canvas, Line, Tone, widest};
+use self::state::StateWord;
 use crate::model::elapsed;
 
 /// One change, with the time since the command began.
@@ -27,30 +29,6 @@ pub fn heading(title: impl AsRef<str>) -> Line {
 
 pub fn warning(text: &str) -> Line {
     Line::new().toned(Tone::Wary, "warning: ").prose(text)
-}
-
-/// For the state of a release, step, service, daemon or fleet.
-pub fn tone(state: &str) -> Tone {
-    match state {
-        "SUCCEEDED" | "PASSED" | "DEPLOYED" | "STEADY" => Tone::Good,
-        "FAILED" | "UNKNOWN" | "HALTED" | "ROLLED_BACK" => Tone::Bad,
-        "QUEUED" | "DEGRADED" => Tone::Wary,
-        "RUNNING" | "DEPLOYING" | "ROLLING_OUT" | "APPLYING" | "DELETING" => Tone::Busy,
-        _ => Tone::Quiet,
-    }
-}
-
-/// The start of a row in a live block.
-fn marked(state: &str) -> Line {
-    let (line, tone) = (Line::new().plain("  "), tone(state));
-    let line = match tone {
-        Tone::Busy => line.spinner(),
-        Tone::Good => line.toned(tone, "✓"),
-        Tone::Bad => line.toned(tone, "✗"),
-        Tone::Wary => line.toned(tone, "!"),
-        Tone::Plain | Tone::Strong | Tone::Quiet => line.toned(tone, "·"),
-    };
-    line.plain(" ")
 }
 
 /// From `start` to `end`, to the precision that a person wants.

@@ -1,9 +1,9 @@
 //! A release's dry run as lines: what would run, and what would change.
 
 use super::{Line, Tone, heading, warning};
-use crate::cli::answers::{Change, Plan, Step};
+use crate::api::{Change, DryRunStatus, StepStatus};
 
-pub fn plan(plan: &Plan) -> Vec<Line> {
+pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
     let mut lines = vec![Line::new().prose(format!("The release {}.", plan.summary))];
     for step in &plan.steps {
         lines.extend([Line::new(), heading(format!("Step {}", step.name))]);
@@ -24,7 +24,7 @@ pub fn plan(plan: &Plan) -> Vec<Line> {
     lines
 }
 
-fn task(step: &Step) -> Vec<Line> {
+fn task(step: &StepStatus) -> Vec<Line> {
     // A reason is written to follow the step's name, once the step has been skipped.
     let reason = step.reason.as_deref().map(|it| it.trim_start_matches("was skipped: ").to_owned());
     let containers = step.containers.as_ref().map(|names| names.join(", "));

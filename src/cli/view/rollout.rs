@@ -2,52 +2,62 @@
 
 use jiff::Timestamp;
 
-use super::{Line, Tone, marked, span, tone, widest};
-use crate::cli::answers::{HostProblem, Rollout};
+use super::{Line, StateWord, Tone, span, widest};
+use crate::api::{HostProblem, ResourceState, ResourceStatus};
 
 const BAR: usize = 24;
 const MOST_LIVE_PROBLEMS: usize = 5;
 
 /// What a plain log says of a rollout. An entry is printed when it first appears.
-pub fn facts(rollout: &Rollout) -> Vec<String> {
-    let problems = rollout.problems.iter().map(|it| format!("{}: {}", it.host, it.reason));
-    [format!("{}: {}", rollout.state, rollout.summary)].into_iter().chain(problems).collect()
+pub fn facts(status: &ResourceStatus) -> Vec<String> {
+    let problems = problems_of(status).iter().map(|it| format!("{}: {}", it.host, it.reason));
+    [format!("{}: {}", status.state(), status.summary())].into_iter().chain(problems).collect()
 }
 
 /// The live block: a bar that fills as hosts are updated, and the oldest problems.
-pub fn progress(rollout: &Rollout, now: Timestamp) -> Vec<Line> {
-    let mut line = marked(&rollout.state);
-    if rollout.desired > 0 && rollout.state != "DELETING" {
-        let filled = (rollout.up_to_date * BAR / rollout.desired).min(BAR);
-        line = line.toned(tone(&rollout.state), "█".repeat(filled));
+pub fn progress(status: &ResourceStatus, now: Timestamp) -> Vec<Line> {
+    let state = StateWord::of(status.state());
+    let mut line = state.mark();
+    if let Some(daemon) = status.daemon()
+        && daemon.desired > 0
+        && daemon.state != ResourceState::Deleting
+    {
+        let filled = (daemon.up_to_date * BAR / daemon.desired).min(BAR);
+        line = line.toned(state.tone, "█".repeat(filled));
         line = line.toned(Tone::Quiet, "░".repeat(BAR - filled)).plain(" ");
     }
-    let shown = &rollout.problems[..rollout.problems.len().min(MOST_LIVE_PROBLEMS)];
-    [line.prose(&rollout.summary)].into_iter().chain(problems(shown, "    ", now)).collect()
+    let all = problems_of(status);
+    let shown = &all[..all.len().min(MOST_LIVE_PROBLEMS)];
+    [line.prose(status.summary())].into_iter().chain(problems(shown, "    ", now)).collect()
 }
 
 /// A row for each, with its problems below it.
-pub fn rows(rollouts: &[Rollout], now: Timestamp) -> Vec<Line> {
-    let definition = |it: &Rollout| it.task_definition.as_ref().map(|arn| arn.name().to_owned());
-    let names = widest(rollouts.iter().map(|it| &it.name));
-    let states = widest(rollouts.iter().map(|it| &it.state));
-    let definitions = widest(rollouts.iter().filter_map(definition));
+pub fn rows(statuses: &[ResourceStatus], now: Timestamp) -> Vec<Line> {
+    let names = widest(statuses.iter().map(ResourceStatus::name));
+    let states = widest(statuses.iter().map(|it| it.state().to_string()));
+    let definitions =
+        widest(statuses.iter().filter_map(|it| Some(it.daemon()?.task_definition.name())));
     let mut lines = Vec::new();
-    for it in rollouts {
-        let mut line = marked(&it.state).cell(Tone::Plain, &it.name, names);
-        line = line.cell(tone(&it.state), &it.state, states);
-        let mut summary = it.summary.clone();
-        if let Some(definition) = definition(it) {
-            line = line.cell(Tone::Plain, &definition, definitions);
+    for status in statuses {
+        let state = StateWord::of(status.state());
+        let mut line = state.mark().cell(Tone::Plain, status.name(), names);
+        line = line.cell(state.tone, &state.text, states);
+        let mut summary = status.summary().to_owned();
+        if let Some(daemon) = status.daemon() {
+            line = line.cell(Tone::Plain, daemon.task_definition.name(), definitions);
             // In these two states the summary gives the coverage already.
-            if !matches!(it.state.as_str(), "STEADY" | "DEGRADED") {
-                summary = format!("{summary}; ready on {} of {}", it.ready, it.desired);
+            if daemon.state != ResourceState::Steady && daemon.state != ResourceState::Degraded {
+                summary = format!("{summary}; ready on {} of {}", daemon.ready, daemon.desired);
             }
         }
         lines.push(line.prose(summary));
-        lines.extend(problems(&it.problems, "      ", now));
+        lines.extend(problems(problems_of(status), "      ", now));
     }
     lines
+}
+
+fn problems_of(status: &ResourceStatus) -> &[HostProblem] {
+    status.daemon().map_or(&[], |daemon| &daemon.problems)
 }
 
 pub fn problems(problems: &[HostProblem], indent: &str, now: Timestamp) -> Vec<Line> {

@@ -14,7 +14,7 @@ use crate::model::{
     HostStatus, READ_LAG, Task, TaskStatus, clip, elapsed, poll_slowly_at, printable,
 };
 
-/// Of Spot's two minutes, apps get at least the rest.
+/// The most of Spot's two minutes that is kept for stopping daemons. Apps get the rest.
 const DAEMONS_SHARE_OF_SPOT: Duration = Duration::from_mins(1);
 /// Even a daemon that another still needs is told to stop this long before the power goes.
 const LAST_CALL: Duration = Duration::from_secs(10);
@@ -22,10 +22,10 @@ const POLL: Duration = Duration::from_secs(10);
 const MOST_NAMED: usize = 20;
 
 impl<'a> Planner<'a> {
-    /// Begins, changes or ends the drain. `was` is the host's status before this pass.
+    /// Begins, changes or ends the drain. `was` is the host's status before this reconcile.
     pub(super) fn track_drain(&mut self, was: HostStatus) {
         let reactivated = was == HostStatus::Draining && self.host.status == HostStatus::Active;
-        let is_active = self.seen.was_read && self.host.status == HostStatus::Active;
+        let is_active = self.observed.was_read && self.host.status == HostStatus::Active;
         let ended = self.host.drain.take_if(|drain| match (drain.stage, drain.cause) {
             // A drain that is left to somebody else may never have made the host DRAINING, if ECS
             // was out of reach. Then there is no change of status to wait for.
@@ -34,17 +34,20 @@ impl<'a> Planner<'a> {
             (Stage::Apps | Stage::Daemons { .. }, _) => false,
         });
         if ended.is_some() {
-            self.host.slots.values_mut().for_each(Slot::forgive);
+            self.host.slots.values_mut().for_each(Slot::forget_failures);
         }
-        for notice in &self.seen.notices {
-            self.heed(*notice);
+        for notice in &self.observed.notices {
+            self.apply_notice(*notice);
         }
         if self.host.status == HostStatus::Draining && self.host.drain.is_none() {
-            let timeout = self.seen.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT);
+            let timeout = self.observed.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT);
             self.begin(Cause::Outside, self.now, self.now + Duration::from(timeout));
         }
-        let is_up =
-            self.seen.host.as_ref().is_some_and(|host| self.seen.was_read && host.agent_connected);
+        let is_up = self
+            .observed
+            .host
+            .as_ref()
+            .is_some_and(|host| self.observed.was_read && host.agent_connected);
         let Some(drain) = &mut self.host.drain else { return };
         // Spot only stopped the instance, or never took it.
         if drain.cause == Cause::Spot
@@ -56,9 +59,10 @@ impl<'a> Planner<'a> {
         if drain.stage == Stage::Undoing {
             self.plan.draining = Some(false);
         } else if self.host.status == HostStatus::Active && drain.cause != Cause::Outside {
-            // A record that is not fresh may miss somebody else's DRAINING, so one set without a
-            // read is never undone. A scale-in can spare half of its time to wait for a read.
-            drain.ours |= self.seen.was_read;
+            // Without a fresh read, somebody else may have set DRAINING already, and gatepost must
+            // never undo theirs. So it is ours to undo only after a read. A scale-in waits for that
+            // read for up to half of its time.
+            drain.ours |= self.observed.was_read;
             let is_urgent = if drain.cause == Cause::Spot {
                 // Once Spot's time has come, there is no app left to move in a hurry.
                 drain.reclaim_at.is_none_or(|at| self.now < at)
@@ -69,7 +73,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn heed(&mut self, notice: Notice) {
+    fn apply_notice(&mut self, notice: Notice) {
         match notice {
             Notice::ScaleIn { since, timeout } => {
                 self.begin(Cause::ScaleIn, since, since + timeout);
@@ -170,20 +174,24 @@ impl<'a> Planner<'a> {
             daemon_of_task(task).is_some()
                 || self.daemons.iter().any(|daemon| daemon.revision_of(task).is_some())
         };
-        let alive = self.seen.tasks.values().filter(|task| task.status != TaskStatus::Stopped);
+        let alive = self.observed.tasks.values().filter(|task| task.status != TaskStatus::Stopped);
         alive.filter(|task| !is_daemon(task)).collect()
     }
 
-    /// How many tasks the host has that this pass did not see. That is known only from a full
+    /// How many tasks the host has that this reconcile did not see. That is known only from a full
     /// listing and a read that shows DRAINING: any other may be from before an app was placed.
     fn unseen_tasks(&self) -> Option<usize> {
-        self.seen.searched_at?;
+        self.observed.searched_at?;
         let counted =
-            self.seen.host.as_ref().filter(|host| host.status == HostStatus::Draining)?.tasks?;
+            self.observed.host.as_ref().filter(|host| host.status == HostStatus::Draining)?.tasks?;
         let alive =
-            self.seen.tasks.values().filter(|task| task.status != TaskStatus::Stopped).count();
-        let unread =
-            self.seen.listed.iter().filter(|arn| !self.seen.tasks.contains_key(arn)).count();
+            self.observed.tasks.values().filter(|task| task.status != TaskStatus::Stopped).count();
+        let unread = self
+            .observed
+            .listed
+            .iter()
+            .filter(|arn| !self.observed.tasks.contains_key(arn))
+            .count();
         Some(counted.saturating_sub(alive).max(unread))
     }
 

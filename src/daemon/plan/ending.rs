@@ -6,8 +6,8 @@ use crate::model::{Environment, Relay, Task, clip, is_transient_cause, printable
 pub struct Ending {
     /// In words that follow "its task".
     pub how: String,
-    /// Whether ECS did not start it, for a cause that passes.
-    pub is_excused: bool,
+    /// Whether ECS did not start it, for a transient cause.
+    pub is_transient: bool,
 }
 
 impl Ending {
@@ -37,13 +37,18 @@ impl Ending {
             None if all_exited => format!("exited with 0 ({said})"),
             None => format!("stopped ({said})"),
         };
-        Self { how, is_excused: never_ran && task.stop_reason.as_deref().is_some_and(is_excuse) }
+        Self {
+            how,
+            is_transient: never_ran
+                && task.stop_reason.as_deref().is_some_and(is_transient_refusal),
+        }
     }
 }
 
-/// Whether ECS's `reason` for not starting a task says nothing of the revision. A lack of room
-/// does: the task has only this host, and may be too large for it.
-pub fn is_excuse(reason: &str) -> bool {
+/// Whether ECS's `reason` for not starting a task is transient, and so not held against the
+/// revision. A lack of room is held against it: the task has only this host, and may be too large
+/// for it.
+pub fn is_transient_refusal(reason: &str) -> bool {
     is_transient_cause(reason) && !reason.contains("RESOURCE:")
 }
 

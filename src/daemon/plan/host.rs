@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::daemon::observations::Observations;
 use crate::daemon::record::{Daemon, HostRecord, Phase, Slot, SlotState, Stop};
-use crate::daemon::seen::Seen;
-use crate::daemon::tenure::Kept;
-use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, settled};
+use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, with_margin};
+use crate::resource::Resource;
 
 /// The record is stored first. Then the status is set, the attribute is removed, tasks are stopped,
 /// tasks are started, and the attribute is set, in that order.
@@ -19,6 +19,7 @@ pub struct Plan {
     pub draining: Option<bool>,
     /// Whether this plan ends the host's drain.
     pub drained: bool,
+    /// Whether to set or to remove the ready attribute.
     pub mark: Option<bool>,
     pub stops: Vec<(TaskArn, Stop)>,
     /// The daemons to start, each claimed in the record.
@@ -60,11 +61,12 @@ impl Plan {
 pub fn plan(
     record: &HostRecord,
     daemons: &[&Daemon],
-    seen: &Seen,
+    observed: &Observations,
     now: Timestamp,
     deadline: Timestamp,
 ) -> Plan {
-    let mut planner = Planner { host: record.clone(), daemons, seen, now, plan: Plan::default() };
+    let mut planner =
+        Planner { host: record.clone(), daemons, observed, now, plan: Plan::default() };
     planner.track_host();
     if planner.host.status == HostStatus::Gone {
         return planner.plan;
@@ -75,27 +77,28 @@ pub fn plan(
     let for_host = planner.plan.recheck_at;
     for daemon in daemons {
         if let Some(mut slot) = planner.host.slots.remove(&daemon.name) {
-            planner.tend(daemon, &mut slot);
+            planner.plan_slot(daemon, &mut slot);
             if slot.is_taken() || planner.wants(daemon) {
                 planner.host.slots.insert(daemon.name.clone(), slot);
             }
         }
     }
     if planner.host.drain.is_some() {
-        // The drain sets the pace, and once it is over a task that never stops costs nothing.
+        // Only the drain says when to look again, and not the slots. Otherwise a task that never
+        // stops would be polled for ever after the drain is over.
         planner.plan.recheck_at = for_host;
         if let Some((wait, at)) = planner.await_daemons() {
             planner.recheck(wait, at);
         }
     }
-    planner.mark(deadline);
+    planner.plan_ready_attribute(deadline);
     Plan { record: Some(planner.host), ..planner.plan }
 }
 
 pub(super) struct Planner<'a> {
     pub host: HostRecord,
     pub daemons: &'a [&'a Daemon],
-    pub seen: &'a Seen,
+    pub observed: &'a Observations,
     pub now: Timestamp,
     pub plan: Plan,
 }
@@ -103,11 +106,11 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     fn track_host(&mut self) {
         let host = &mut self.host;
-        host.markers.retain(|deadline| self.now < settled(*deadline));
-        host.fits.extend(self.seen.fits.clone());
+        host.markers.retain(|deadline| self.now < with_margin(*deadline));
+        host.fits.extend(self.observed.fits.clone());
         let filters = || self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref());
         host.fits.retain(|id, _| filters().any(|filter| filter.id == *id));
-        if self.seen.was_read && self.seen.host.is_none() {
+        if self.observed.was_read && self.observed.host.is_none() {
             let since = *host.missing_since.get_or_insert(self.now);
             if elapsed(since, self.now) >= READ_LAG {
                 host.status = HostStatus::Gone;
@@ -115,45 +118,50 @@ impl Planner<'_> {
             }
             return self.recheck(Wait::Read, poll_at(since, self.now));
         }
-        let Some(seen) = self.seen.host.as_ref().filter(|seen| seen.version >= host.version) else {
+        let Some(observed) =
+            self.observed.host.as_ref().filter(|observed| observed.version >= host.version)
+        else {
             return;
         };
         host.missing_since = None;
-        if (seen.status, seen.agent_connected) != (host.status, host.disconnected_since.is_none()) {
-            host.version = seen.version;
+        if (observed.status, observed.agent_connected)
+            != (host.status, host.disconnected_since.is_none())
+        {
+            host.version = observed.version;
         }
-        host.status = seen.status;
-        host.instance_id.clone_from(&seen.instance_id);
+        host.status = observed.status;
+        host.instance_id.clone_from(&observed.instance_id);
         host.disconnected_since =
-            host.disconnected_since.or(Some(self.now)).filter(|_| !seen.agent_connected);
+            host.disconnected_since.or(Some(self.now)).filter(|_| !observed.agent_connected);
     }
 
     fn track_slots(&mut self) {
         let keeps_tasks = |daemon: &Daemon| {
             matches!(daemon.phase, Phase::Deleting { keep_tasks: true } | Phase::Deleted)
         };
-        let tended = || self.daemons.iter().filter(|daemon| !keeps_tasks(daemon));
-        self.host.slots.retain(|name, _| tended().any(|daemon| daemon.name == *name));
-        for daemon in tended() {
-            self.host
-                .slots
-                .entry(daemon.name.clone())
-                .or_default()
-                .track(daemon, self.seen, self.now);
+        let managed = || self.daemons.iter().filter(|daemon| !keeps_tasks(daemon));
+        self.host.slots.retain(|name, _| managed().any(|daemon| daemon.name == *name));
+        for daemon in managed() {
+            self.host.slots.entry(daemon.name.clone()).or_default().track(
+                daemon,
+                self.observed,
+                self.now,
+            );
         }
     }
 
-    /// A host that may yet turn out to match counts.
+    /// Whether this host should have `daemon`. Until ECS has said whether it matches, it is taken
+    /// to.
     fn wants(&self, daemon: &Daemon) -> bool {
         !daemon.is_leaving() && self.host.suits(daemon) != Some(false)
     }
 
-    fn tend(&mut self, daemon: &Daemon, slot: &mut Slot) {
+    fn plan_slot(&mut self, daemon: &Daemon, slot: &mut Slot) {
         match slot.state {
             _ if daemon.service.is_some() => self.watch(daemon, slot),
             SlotState::Filled(_) => {
                 self.drop_duplicates(daemon, slot);
-                self.tend_occupant(daemon, slot);
+                self.plan_occupant(daemon, slot);
             }
             SlotState::Claimed(at) => self.recheck(Wait::Answer, poll_at(at, self.now)),
             SlotState::Vacant | SlotState::BackingOff(_) => self.fill(daemon, slot),
@@ -162,7 +170,8 @@ impl Planner<'_> {
         slot.down_since = slot.down_since.or(Some(self.now)).filter(|_| lacking);
     }
 
-    /// No event of a service's tasks reaches gatepost. Once one is overdue, the sweep is enough.
+    /// For a daemon that a service runs. No event of its tasks reaches gatepost, so a missing task
+    /// is polled for. Once it is overdue, the sweep is often enough.
     fn watch(&mut self, daemon: &Daemon, slot: &mut Slot) {
         if !self.wants(daemon) {
             slot.state = SlotState::Vacant;
@@ -171,24 +180,26 @@ impl Planner<'_> {
         }
     }
 
-    /// Only while the survivor is seen to be alive. It is in the record before the others are
-    /// stopped.
+    /// Stops every task of `daemon` but the one in `slot`, and only while that one is seen to be
+    /// alive. The record names it first, so two reconciles cannot stop each other's choice.
     fn drop_duplicates(&mut self, daemon: &Daemon, slot: &Slot) {
         let alive = |status| matches!(status, TaskStatus::Starting | TaskStatus::Running);
         let survivor =
             slot.occupant().filter(|occupant| occupant.stop.is_none() && !occupant.stopping);
-        let survivor = survivor.and_then(|occupant| self.seen.tasks.get(&occupant.task));
+        let survivor = survivor.and_then(|occupant| self.observed.tasks.get(&occupant.task));
         if survivor.is_some_and(|task| alive(task.status)) {
-            let others =
-                slot.strangers(daemon, self.seen).into_iter().filter(|task| alive(task.status));
+            let others = slot
+                .unrecorded_tasks(daemon, self.observed)
+                .into_iter()
+                .filter(|task| alive(task.status));
             self.plan.stops.extend(others.map(|task| (task.arn.clone(), Stop::Duplicate)));
         }
     }
 
-    fn tend_occupant(&mut self, daemon: &Daemon, slot: &mut Slot) {
+    fn plan_occupant(&mut self, daemon: &Daemon, slot: &mut Slot) {
         let stop = self.reason_to_stop(daemon, slot);
         let SlotState::Filled(occupant) = &mut slot.state else { return };
-        let was_read = self.seen.asked.contains_key(&occupant.task);
+        let was_read = self.observed.asked.contains_key(&occupant.task);
         if let Some(stop) = stop.filter(|_| !occupant.stopping) {
             // The attribute must be off first, and a paused invocation could still set it.
             if was_read && (stop != Stop::Outdated || self.host.markers.is_empty()) {
@@ -201,7 +212,7 @@ impl Planner<'_> {
         }
         if let Some(stop) = occupant.stop.filter(|_| was_read && !occupant.stopping) {
             self.plan.stops.push((occupant.task.clone(), stop));
-            // Whatever the read says, since it may lag.
+            // The attribute is removed even if the read shows none, since the read may lag.
             if daemon.required && matches!(stop, Stop::Outdated | Stop::Unhealthy) {
                 self.plan.mark = Some(false);
             }
@@ -209,7 +220,7 @@ impl Planner<'_> {
         if let Some(since) = occupant.missing_since {
             self.recheck(Wait::Read, poll_at(since, self.now));
         } else if occupant.ready_since.is_none() {
-            // No event tells of a passing health check, so this is how readiness is learned.
+            // ECS sends no event when a task becomes healthy, so readiness is learned by polling.
             let since = slot.down_since.unwrap_or(self.now).max(occupant.since);
             self.poll_since(Wait::Readiness, since);
         }
@@ -247,14 +258,15 @@ impl Planner<'_> {
         {
             return self.recheck(Wait::Backoff, until);
         }
-        // Whatever ends either of these leads to a pass of its own.
+        // Neither wait needs a wake-up: an agent that returns sends an event, and a needed daemon
+        // is polled for its own sake.
         let away = self.host.disconnected_since.map(|_| Wait::Agent);
         if let Some(wait) = away.or(self.host.unmet_need(daemon).map(|_| Wait::Need)) {
             self.plan.waits.insert(wait);
             return;
         }
         // An event alone may be from before the host left.
-        if !self.seen.was_read || self.seen.host.is_none() {
+        if !self.observed.was_read || self.observed.host.is_none() {
             return self.recheck(Wait::Read, self.now + Duration::from_secs(5));
         }
         if self.host.suits(daemon).is_none() {
@@ -267,17 +279,19 @@ impl Planner<'_> {
         self.recheck(Wait::Answer, poll_at(self.now, self.now));
     }
 
-    fn mark(&mut self, deadline: Timestamp) {
+    /// A host is ready while it is active and each required daemon that is for it is ready there.
+    fn plan_ready_attribute(&mut self, deadline: Timestamp) {
         let was_ready = self.host.ready;
-        let marked = self.seen.host.as_ref().map(|host| host.marked_ready);
-        // A new daemon takes nothing from a ready host until it has had its first chance there.
+        let marked = self.observed.host.as_ref().map(|host| host.marked_ready);
+        // Adding a daemon must not make every host unready at once. So a ready host stays ready
+        // until the new daemon's first task there has become ready or failed.
         let satisfied = |slot: &Slot| slot.is_ready() || (was_ready && !slot.tried);
         let required = self.daemons.iter().filter(|daemon| daemon.required && self.wants(daemon));
         let mut slots = required.filter_map(|daemon| self.host.slots.get(&daemon.name));
         let ready = self.host.is_active() && slots.all(satisfied) && self.plan.mark != Some(false);
         self.host.ready = ready;
         // An event's view of the attribute is often older than our last change to it.
-        let disagrees = marked == Some(!ready) && self.seen.was_read;
+        let disagrees = marked == Some(!ready) && self.observed.was_read;
         if ready != was_ready || disagrees {
             self.plan.mark = Some(ready);
         }

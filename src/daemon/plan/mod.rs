@@ -1,8 +1,8 @@
-//! Deciding what a host, a hold and a rollout need. Pure: time and everything seen come in as data.
+//! Deciding what a host and a rollout need. Pure: the time and all that was read come in as data.
 
 mod drain;
 mod ending;
-pub mod hold;
+
 pub mod host;
 pub mod rollout;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Whose turn it is in a rollout, and when the rollout has passed or failed.
+//! Whose turn it is in a rollout, and when the rollout has succeeded or failed.
 //!
 //! A host stops a ready task only while it holds one of the daemon's turns. Turns are all in one
 //! record, so however many invocations run, no more hosts go down than there are turns.
@@ -7,15 +7,15 @@ use jiff::Timestamp;
 
 use crate::daemon::record::{Daemon, HostRecord, Phase, Slot};
 use crate::daemon::spec::OnFailure;
-use crate::daemon::tenure::Kept;
+use crate::resource::Resource;
 
 /// Keeps the daemon's record small.
 const MAX_TURNS: usize = 1000;
 
-/// `surveyed` says that every host has been looked at since the daemon was last put.
-pub fn plan(daemon: &Daemon, hosts: &[HostRecord], surveyed: bool, now: Timestamp) -> Daemon {
+/// `is_swept` says that every host has been looked at since the daemon was last put.
+pub fn plan(daemon: &Daemon, hosts: &[HostRecord], is_swept: bool, now: Timestamp) -> Daemon {
     let mut daemon = daemon.clone();
-    if !surveyed || daemon.phase == Phase::Deleted {
+    if !is_swept || daemon.phase == Phase::Deleted {
         return daemon;
     }
     if daemon.is_leaving() {
@@ -93,10 +93,11 @@ impl Rollout<'_> {
             if slot.is_stuck(&pace, self.now) {
                 match (slot.revision == goal, on_trial) {
                     (true, true) => failed = Some(*host),
-                    // With no verdict to give, it only keeps the others waiting.
+                    // The rollout has been judged already, so this host's turn would only keep the
+                    // others waiting.
                     (true, false) => continue,
                     // An old task that will not stop is the host's fault, not the revision's.
-                    (false, _) if slot.is_condemned() => continue,
+                    (false, _) if slot.is_to_be_stopped() => continue,
                     (false, _) => {}
                 }
             }
@@ -123,7 +124,7 @@ impl Rollout<'_> {
         let none_passed = daemon.phase == Phase::Rolling { canaries: daemon.pace.canary };
         if choosing_canaries && none_passed && next.is_empty() && daemon.turns.is_empty() {
             next = down;
-            next.retain(|(_, slot): &&(_, &Slot)| !slot.is_condemned());
+            next.retain(|(_, slot): &&(_, &Slot)| !slot.is_to_be_stopped());
         }
         let free = allowed.saturating_sub(daemon.turns.len());
         self.daemon
@@ -141,7 +142,7 @@ impl Rollout<'_> {
         }
         let settled = |slot: &Slot| slot.has_settled_on(&daemon.wanted.id, &daemon.pace, self.now);
         // A host that is down on the old revision has yet to try the new one.
-        let has_tried = |slot: &Slot| slot.revision == daemon.wanted.id || slot.is_condemned();
+        let has_tried = |slot: &Slot| slot.revision == daemon.wanted.id || slot.is_to_be_stopped();
         let given_up = |slot: &Slot| has_tried(slot) && slot.is_stuck(&daemon.pace, self.now);
         if !self.hosts.iter().all(|(_, slot)| settled(slot) || given_up(slot)) {
             return;
@@ -175,4 +176,14 @@ impl Rollout<'_> {
             }
         };
     }
+}
+
+/// Whether the change from `before` lets `host` do something that it could not.
+pub fn is_due(daemon: &Daemon, before: &Daemon, host: &HostRecord) -> bool {
+    let Some(slot) = host.desired(daemon) else { return false };
+    let id = host.arn.name();
+    let has_turn = daemon.turns.contains(id);
+    let target = |daemon: &Daemon| daemon.target(&host.arn, &slot.revision).id.clone();
+    (has_turn && !before.turns.contains(id))
+        || (target(daemon) != target(before) && (has_turn || !slot.is_ready()))
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ending::{Ending, is_excuse};
+use super::ending::{Ending, is_transient_refusal};
+use crate::daemon::observations::Observations;
 use crate::daemon::record::{Daemon, Occupant, Slot, SlotState, Stop};
-use crate::daemon::seen::Seen;
 use crate::model::{
     Fault, FaultKind, Health, Launched, READ_LAG, Task, TaskStatus, backoff, elapsed,
 };
@@ -19,43 +19,49 @@ const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
 const ENDED_KEPT: usize = 8;
 
 impl Slot {
-    pub(super) fn track(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+    pub(super) fn track(&mut self, daemon: &Daemon, observed: &Observations, now: Timestamp) {
         let is_on_trial = daemon.service.is_some() || self.revision == daemon.wanted.id;
         if self.retries != daemon.retries && is_on_trial {
             self.start_afresh();
         }
         self.retries = daemon.retries;
         let awaited_answer = self.awaits_first_answer();
-        self.follow(daemon, seen, now);
+        self.follow(daemon, observed, now);
         if self.occupant().is_none() {
-            self.adopt(daemon, seen, now);
-            self.follow(daemon, seen, now);
+            self.adopt(daemon, observed, now);
+            self.follow(daemon, observed, now);
         }
         if let SlotState::Claimed(at) = self.state
-            && seen.searched_at.is_some_and(|searched| elapsed(at, searched) >= READ_LAG)
+            && observed.searched_at.is_some_and(|searched| elapsed(at, searched) >= READ_LAG)
         {
             (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
         }
-        // Now, or a stop in this same pass would look like part of the last outage.
+        // This is cleared before anything is planned. Otherwise, if the task is stopped in this
+        // same reconcile, `ReadyTimeout` would count from the outage before.
         if self.is_ready() || (awaited_answer && !self.awaits_first_answer()) {
             self.down_since = None;
         }
     }
 
     /// The daemon's tasks that were read on this host and are not known to be over.
-    pub(super) fn strangers<'a>(&self, daemon: &Daemon, seen: &'a Seen) -> Vec<&'a Task> {
+    pub(super) fn unrecorded_tasks<'a>(
+        &self,
+        daemon: &Daemon,
+        observed: &'a Observations,
+    ) -> Vec<&'a Task> {
         let known = |task: &Task| self.holds(&task.arn) || self.has_outlived(&task.arn);
-        let read = seen.tasks.values().filter(|task| seen.asked.get(&task.arn) == Some(&true));
+        let read =
+            observed.tasks.values().filter(|task| observed.asked.get(&task.arn) == Some(&true));
         read.filter(|task| daemon.revision_of(task).is_some() && !known(task)).collect()
     }
 
-    /// Takes a task that no record names: the oldest, so that every pass picks the same.
-    fn adopt(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+    /// Takes a task that no record names: the oldest, so that every reconcile picks the same.
+    fn adopt(&mut self, daemon: &Daemon, observed: &Observations, now: Timestamp) {
         // The task of an unanswered start counts even if it has stopped since, or its claim would
         // stand.
         let answers_claim =
             |task: &Task| self.claimed_at().is_some_and(|at| task.created_at >= Some(at));
-        let candidates = self.strangers(daemon, seen).into_iter();
+        let candidates = self.unrecorded_tasks(daemon, observed).into_iter();
         let candidates =
             candidates.filter(|task| task.status != TaskStatus::Stopped || answers_claim(task));
         let is_going =
@@ -66,20 +72,20 @@ impl Slot {
             let revision = daemon.revision_of(task).unwrap_or_default();
             // A service's deployment stops tasks too, and that is no failure.
             if daemon.service.is_some() && self.revision != revision {
-                self.forgive();
+                self.forget_failures();
             }
             revision.clone_into(&mut self.revision);
             self.state = SlotState::Filled(Occupant::new(task.arn.clone(), now));
         }
     }
 
-    fn follow(&mut self, daemon: &Daemon, seen: &Seen, now: Timestamp) {
+    fn follow(&mut self, daemon: &Daemon, observed: &Observations, now: Timestamp) {
         let SlotState::Filled(occupant) = &mut self.state else { return };
-        let Some(task) = seen.tasks.get(&occupant.task) else {
-            if seen.asked.contains_key(&occupant.task)
+        let Some(task) = observed.tasks.get(&occupant.task) else {
+            if observed.asked.contains_key(&occupant.task)
                 && elapsed(*occupant.missing_since.get_or_insert(now), now) >= READ_LAG
             {
-                self.vacate(&Ending { how: "vanished from ECS".into(), is_excused: false }, now);
+                self.vacate(&Ending { how: "vanished from ECS".into(), is_transient: false }, now);
             }
             return;
         };
@@ -95,7 +101,7 @@ impl Slot {
         occupant.volume = task.volume.as_ref().and_then(|volume| volume.id.clone());
         let checked = match daemon.revision(&self.revision) {
             Some(revision) => revision.health_check,
-            None => !seen.unchecked.contains(&task.definition),
+            None => !observed.unchecked.contains(&task.definition),
         };
         let was = (occupant.ready_since, occupant.stopping);
         match (task.status, task.health) {
@@ -120,7 +126,8 @@ impl Slot {
             occupant.version = task.version;
         }
         self.tried |= self.is_ready() || task.health == Health::Unhealthy;
-        // After a single failure a ready task is enough. A loop must be seen to be over.
+        // After one failure, the problem is cleared as soon as a task is ready. After several, a
+        // task must first stay ready for a while.
         if self.ready_for(STABLE_AFTER, now) {
             self.failures = 0;
         }
@@ -130,8 +137,8 @@ impl Slot {
     }
 
     /// Forgets its failures.
-    pub(super) fn forgive(&mut self) {
-        (self.failures, self.refusals, self.excused_until, self.problem) = (0, 0, None, None);
+    pub(super) fn forget_failures(&mut self) {
+        (self.failures, self.refusals, self.grace_until, self.problem) = (0, 0, None, None);
         if !self.is_taken() {
             self.state = SlotState::Vacant;
         }
@@ -139,7 +146,7 @@ impl Slot {
 
     /// Another revision, or another try at one, has a clean sheet and the whole of `ReadyTimeout`.
     pub(super) fn start_afresh(&mut self) {
-        self.forgive();
+        self.forget_failures();
         self.down_since = None;
     }
 
@@ -147,8 +154,9 @@ impl Slot {
         let SlotState::Filled(occupant) = std::mem::take(&mut self.state) else { return };
         self.ended.insert(0, occupant.task.name().to_owned());
         self.ended.truncate(ENDED_KEPT);
-        if ending.is_excused && occupant.stop.is_none() {
-            // Its start was answered, which ended the count of refusals, so time sets the pace.
+        if ending.is_transient && occupant.stop.is_none() {
+            // StartTask gave a task, which reset `refusals`. So the pause grows with the time that
+            // the slot has been down, and not with that count.
             let waited = elapsed(self.down_since.unwrap_or(now), now);
             let pause = (waited / 2).clamp(backoff(1, MAX_RETRY_DELAY), MAX_RETRY_DELAY);
             return self.refuse(format!("its task {}", ending.how), true, now + pause, now);
@@ -172,7 +180,7 @@ impl Slot {
     }
 
     /// Records the answer to the start that was claimed at `claimed_at`.
-    pub fn absorb_start(
+    pub fn record_start(
         &mut self,
         claimed_at: Timestamp,
         answer: &Result<Launched, Fault>,
@@ -181,7 +189,7 @@ impl Slot {
         if self.state != SlotState::Claimed(claimed_at) {
             return;
         }
-        let (reason, is_excused) = match answer {
+        let (reason, is_transient) = match answer {
             Ok(Launched::Task(task)) => {
                 (self.state, self.refusals) =
                     (SlotState::Filled(Occupant::new(task.clone(), now)), 0);
@@ -191,19 +199,19 @@ impl Slot {
                 return self.report(fault.to_string(), now);
             }
             Ok(Launched::Refused(reason)) => {
-                (format!("ECS refused to start its task: {reason}"), is_excuse(reason))
+                (format!("ECS refused to start its task: {reason}"), is_transient_refusal(reason))
             }
-            Err(fault) => (fault.to_string(), fault.may_pass()),
+            Err(fault) => (fault.to_string(), fault.is_transient()),
         };
-        self.refuse(reason, is_excused, now + backoff(self.refusals + 1, MAX_RETRY_DELAY), now);
+        self.refuse(reason, is_transient, now + backoff(self.refusals + 1, MAX_RETRY_DELAY), now);
     }
 
     /// Records a start that came to nothing.
-    fn refuse(&mut self, reason: String, is_excused: bool, retry_at: Timestamp, now: Timestamp) {
+    fn refuse(&mut self, reason: String, is_transient: bool, retry_at: Timestamp, now: Timestamp) {
         self.refusals += 1;
         self.state = SlotState::BackingOff(retry_at);
-        if is_excused {
-            self.excused_until = Some(retry_at);
+        if is_transient {
+            self.grace_until = Some(retry_at);
         }
         self.report(reason, now);
     }

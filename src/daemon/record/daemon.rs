@@ -2,18 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Filter, HostRecord, Revision, daemon_of_task};
+use super::{Revision, STARTED_BY_PREFIX, daemon_of_task};
+use crate::daemon::filter::Filter;
 use crate::daemon::spec::Pace;
-use crate::daemon::status::Status;
-use crate::daemon::tenure::{Kept, Tenure};
 use crate::model::{Code, Error, HostArn, ServiceArn, Task};
-use crate::reply::Report;
-
-/// With a revision's id it fits StartTask's 36 characters.
-pub const STARTED_BY_PREFIX: &str = "gatepost/daemon/";
+use crate::resource::{Ownership, Resource};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Daemon {
@@ -36,7 +31,8 @@ pub struct Daemon {
     pub retries: u32,
     /// The ids of the hosts on which a ready task may be stopped, to replace it.
     pub turns: BTreeSet<String>,
-    pub tenure: Tenure,
+    #[serde(rename = "tenure")]
+    pub ownership: Ownership,
 }
 
 /// The DAEMON service that starts a daemon's tasks.
@@ -49,7 +45,7 @@ pub struct Backing {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
-    /// Until `canaries` more hosts have passed, the rest stay on the good revision.
+    /// Until `canaries` more hosts are ready on it, the rest stay on the good revision.
     Rolling {
         canaries: u32,
     },
@@ -100,15 +96,9 @@ impl Daemon {
     }
 }
 
-impl Kept for Daemon {
-    const ATTRIBUTES: &[&str] = &["Name", "TaskDefinition"];
-
-    fn report(&self, hosts: &[HostRecord], now: Timestamp) -> Report {
-        Status::of(self, hosts, now).report()
-    }
-
-    fn tenure(&mut self) -> &mut Tenure {
-        &mut self.tenure
+impl Resource for Daemon {
+    fn ownership(&mut self) -> &mut Ownership {
+        &mut self.ownership
     }
 
     fn is_leaving(&self) -> bool {

@@ -1,9 +1,11 @@
-//! The task group that a daemon's tasks are started in.
+//! How a daemon's tasks are marked as its own: by their group, and by `startedBy`.
 
 use serde::{Deserialize, Serialize};
 
-use super::STARTED_BY_PREFIX;
 use crate::model::{Fault, FaultKind, Task};
+
+/// With a revision's id it fits StartTask's 36 characters.
+pub const STARTED_BY_PREFIX: &str = "gatepost/daemon/";
 
 /// How a cluster's daemons name their groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

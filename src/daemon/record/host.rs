@@ -18,7 +18,8 @@ pub struct HostRecord {
     pub instance_id: Option<InstanceId>,
     pub status: HostStatus,
     pub disconnected_since: Option<Timestamp>,
-    /// ECS's version when the status or the connection last changed. An older sighting is ignored.
+    /// ECS's version when the status or the connection last changed. An older event or read is
+    /// ignored.
     pub version: i64,
     pub missing_since: Option<Timestamp>,
     /// Whether it should have the ready attribute.

@@ -10,8 +10,8 @@ use crate::model::{READ_LAG, TaskArn, elapsed};
 
 /// One exit can be bad luck. This many in a row is a verdict.
 const FAILURES_TO_GIVE_UP: u32 = 3;
-/// The most that ECS's passing faults add to `ReadyTimeout`, so that every rollout ends.
-const MOST_EXCUSED: Duration = Duration::from_mins(15);
+/// The most that ECS's transient faults add to `ReadyTimeout`, so that every rollout ends.
+const MAX_GRACE: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
@@ -24,16 +24,17 @@ pub struct Slot {
     /// it begins again after a wait that is not the revision's fault: that before its first start,
     /// and that for one lost start.
     pub down_since: Option<Timestamp>,
-    /// The time of the next try after the last of ECS's passing faults. The wait until then says
+    /// The time of the next try after the last of ECS's transient faults. The wait until then says
     /// nothing of the revision.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub excused_until: Option<Timestamp>,
+    #[serde(rename = "excused_until", default, skip_serializing_if = "Option::is_none")]
+    pub grace_until: Option<Timestamp>,
     /// Tasks in a row that ended before they had run for long.
     pub failures: u32,
     /// Starts in a row that ECS refused, or never got.
     pub refusals: u32,
     pub problem: Option<Problem>,
-    /// The daemon's count when last seen. A retry is not judged by the failures that came before.
+    /// The daemon's `retries` when this slot was last reconciled. When that rises, the slot forgets
+    /// its failures.
     #[serde(default)]
     pub retries: u32,
     /// The ids of its last few tasks, which a stale read may still show as running.
@@ -112,8 +113,8 @@ impl Slot {
 
     /// Whether it has had its chance to become ready and stay so.
     pub fn is_stuck(&self, pace: &Pace, now: Timestamp) -> bool {
-        let excused = self.down_since.zip(self.excused_until).map(|(from, to)| elapsed(from, to));
-        self.is_late(pace, excused.unwrap_or_default().min(MOST_EXCUSED), now)
+        let for_faults = self.down_since.zip(self.grace_until).map(|(from, to)| elapsed(from, to));
+        self.is_late(pace, for_faults.unwrap_or_default().min(MAX_GRACE), now)
     }
 
     /// Whether it has been without a ready task for too long, whoever's fault that is.
@@ -121,15 +122,15 @@ impl Slot {
         !self.is_ready() && self.is_late(pace, Duration::ZERO, now)
     }
 
-    fn is_late(&self, pace: &Pace, excused: Duration, now: Timestamp) -> bool {
+    fn is_late(&self, pace: &Pace, for_faults: Duration, now: Timestamp) -> bool {
         let grace =
-            excused + if self.awaits_first_answer() { 2 * READ_LAG } else { Duration::ZERO };
+            for_faults + if self.awaits_first_answer() { 2 * READ_LAG } else { Duration::ZERO };
         let overdue = |since| elapsed(since, now) >= Duration::from(pace.ready_timeout) + grace;
         self.failures >= FAILURES_TO_GIVE_UP || self.down_since.is_some_and(overdue)
     }
 
-    /// The wait for a lost start says nothing of the revision, and so is not held against it. That
-    /// goes for one in a row, or a rollout might never end.
+    /// Whether its StartTask has no answer yet. That wait is not held against the revision, but
+    /// only for the first start in a row that is lost, or a rollout might never end.
     pub fn awaits_first_answer(&self) -> bool {
         self.claimed_at().is_some() && self.refusals == 0
     }
@@ -145,7 +146,7 @@ impl Slot {
     }
 
     /// Whether it has a task that gatepost has decided to stop.
-    pub fn is_condemned(&self) -> bool {
+    pub fn is_to_be_stopped(&self) -> bool {
         self.occupant().is_some_and(|occupant| occupant.stop.is_some())
     }
 

@@ -1,113 +1,50 @@
 //! The API's actions on releases.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Options, wait};
+use super::{read_with_spec, wait, waiter_of};
+use crate::api::{
+    CancelRelease, GetLogs, GetRelease, ListReleases, LogPage, ReleaseList, ReleaseStatus,
+    ResolveStep,
+};
 use crate::context::Context;
 use crate::model::{Error, to_json};
-use crate::release::{self, Asker, Request, Resolution, Status};
-use crate::spec::{self, Input, Name, Problems, Spec};
+use crate::release::{self, Request, report, status};
+use crate::spec::{self, Input};
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
-    let (options, spec) = Options::with_spec(input, spec::read)?;
-    let asker = options.caller().map_or(Asker::Unseen, Asker::Caller);
-    let request = Request { spec, request_id: options.request_id, asker };
-    if options.dry_run {
+    let asked = read_with_spec(input, spec::read)?;
+    let waiter = waiter_of(&asked);
+    let request = Request { spec: asked.spec, request_id: asked.request_id, waiter, hook: None };
+    if asked.dry_run {
         return release::dry_run(cx, &request).await.map(to_json);
     }
     let release = release::accept(cx, &request).await?;
-    if !options.wait {
-        return Ok(to_json(Status::of(&release)));
+    if !asked.wait {
+        return Ok(to_json(status(&release)));
     }
-    let look = || async { Ok(Status::of(&release::find(cx, release.id.as_str()).await?).report()) };
-    wait(cx, Status::of(&release).report(), look).await
+    let look = || async { Ok(report(&release::find(cx, release.id.as_str()).await?)) };
+    wait(cx, report(&release), look).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-struct ById {
-    id: String,
+pub async fn get(cx: &Context, request: GetRelease) -> Result<ReleaseStatus, Error> {
+    Ok(status(&release::find(cx, &request.id).await?))
 }
 
-impl Spec for ById {
-    fn check(&self, problems: &mut Problems) {
-        problems.name("Id", Name::Label, &self.id);
-    }
+pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatus, Error> {
+    Ok(status(&release::cancel(cx, &request.id).await?))
 }
 
-pub async fn get(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let ById { id } = spec::read(input)?;
-    Ok(to_json(Status::of(&release::find(cx, &id).await?)))
+pub async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
+    let release = release::find(cx, &request.id).await?;
+    release::logs(cx, &release, request.step.as_deref(), request.next_token).await
 }
 
-pub async fn cancel(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let ById { id } = spec::read(input)?;
-    Ok(to_json(Status::of(&release::cancel(cx, &id).await?)))
+pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Error> {
+    release::list(cx, request.lock.as_deref(), request.next_token.as_deref()).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-struct GetLogs {
-    #[serde(flatten)]
-    release: ById,
-    step: Option<String>,
-    next_token: Option<String>,
-}
-
-impl Spec for GetLogs {
-    fn check(&self, problems: &mut Problems) {
-        self.release.check(problems);
-    }
-}
-
-pub async fn logs(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let GetLogs { release, step, next_token } = spec::read(input)?;
-    let release = release::find(cx, &release.id).await?;
-    release::logs(cx, &release, step.as_deref(), next_token).await.map(to_json)
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-struct ListReleases {
-    lock: Option<String>,
-    next_token: Option<String>,
-}
-
-impl Spec for ListReleases {
-    fn check(&self, problems: &mut Problems) {
-        problems.name("Lock", Name::Label, &self.lock);
-        problems.name("NextToken", Name::Word, &self.next_token);
-    }
-}
-
-pub async fn list(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let ListReleases { lock, next_token } = spec::read(input)?;
-    release::list(cx, lock.as_deref(), next_token.as_deref()).await.map(to_json)
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-struct ResolveStep {
-    #[serde(flatten)]
-    release: ById,
-    step: String,
-    r#as: Resolution,
-    reason: String,
-}
-
-impl Spec for ResolveStep {
-    fn check(&self, problems: &mut Problems) {
-        self.release.check(problems);
-        if self.reason.len() > 2000 {
-            problems
-                .add("Reason", format!("has {} bytes, and the limit is 2000", self.reason.len()));
-        }
-    }
-}
-
-pub async fn resolve_step(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let ResolveStep { release, step, r#as, reason } = spec::read(input)?;
-    Ok(to_json(Status::of(&release::resolve_step(cx, &release.id, &step, r#as, &reason).await?)))
+pub async fn resolve_step(cx: &Context, request: ResolveStep) -> Result<ReleaseStatus, Error> {
+    let ResolveStep { id, step, r#as, reason } = request;
+    Ok(status(&release::resolve_step(cx, &id, &step, r#as, &reason).await?))
 }

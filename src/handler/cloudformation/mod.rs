@@ -4,27 +4,29 @@
 //! Whatever is wrong with a request, it gets one: from here, or from the controller once the work
 //! has ended.
 
-mod daemons;
 mod history;
 mod request;
+mod resources;
 
 use std::time::Duration;
 
+use backon::Retryable;
 use serde_json::{Value, json};
 
 use super::in_time;
+use crate::cluster::Kind;
 use crate::context::Context;
-use crate::daemon::Kind;
 use crate::model::{Code, Error};
-use crate::release::{self, Asker, ReleaseSpec};
-use crate::reply::{Caller, Resource};
+use crate::release::{self, ReleaseSpec};
 use crate::spec;
+use crate::waiters::{CustomResource, Waiter};
 use history::{Entry, Intent};
 use request::{Action, Request};
 
 /// Enough for a few tries at the upload.
 const RESERVE: Duration = Duration::from_secs(25);
-const TRIES: u32 = 4;
+/// In seconds.
+const RETRY_PAUSES: [u64; 3] = [1, 2, 3];
 
 enum Outcome {
     Now(Vec<(&'static str, String)>),
@@ -49,18 +51,15 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     Ok(json!({}))
 }
 
-/// A failed resource fails its whole stack, so a fault that may pass is worth a few more tries.
+/// A failed custom resource fails its whole stack, so a transient fault is worth a few more tries.
 async fn persist<T, F: Future<Output = Result<T, Error>>>(
-    mut attempt: impl FnMut() -> F,
+    attempt: impl FnMut() -> F,
 ) -> Result<T, Error> {
-    for tries in 1..TRIES {
-        match attempt().await {
-            Err(error) if error.code == Code::Unavailable => tracing::warn!(%error, "trying again"),
-            result => return result,
-        }
-        tokio::time::sleep(Duration::from_secs(tries.into())).await;
-    }
-    attempt().await
+    attempt
+        .retry(RETRY_PAUSES.into_iter().map(Duration::from_secs))
+        .when(|error| error.code == Code::Unavailable)
+        .notify(|error, _| tracing::warn!(%error, "trying again"))
+        .await
 }
 
 async fn decide(cx: &Context, request: &Request) -> Result<Outcome, Error> {
@@ -80,7 +79,7 @@ async fn decide(cx: &Context, request: &Request) -> Result<Outcome, Error> {
     let Some(entry) = history::record(cx, request).await? else { return Ok(Outcome::NotHere) };
     let resource = request.resource(entry.received_at);
     match kind {
-        Some(kind) => daemons::decide(cx, kind, request, &entry, resource).await,
+        Some(kind) => resources::decide(cx, kind, request, &entry, resource).await,
         None => release_resource(cx, request, &entry, resource).await,
     }
 }
@@ -89,7 +88,7 @@ async fn release_resource(
     cx: &Context,
     request: &Request,
     entry: &Entry,
-    resource: Resource,
+    resource: CustomResource,
 ) -> Result<Outcome, Error> {
     let as_it_is = || {
         Outcome::Now(entry.baseline.as_ref().map(release::Baseline::attributes).unwrap_or_default())
@@ -99,12 +98,8 @@ async fn release_resource(
             let mut spec: ReleaseSpec = spec::read(&request.properties())?;
             // The database may be as new as the resource.
             spec.rerun |= request.action()? == Action::Create;
-            let asker = Asker::Caller(Caller::Resource(resource));
-            release::accept(
-                cx,
-                &release::Request { spec, request_id: Some(entry.id.clone()), asker },
-            )
-            .await?;
+            let (request_id, waiter) = (Some(entry.id.clone()), Waiter::CustomResource(resource));
+            release::accept(cx, &release::Request { spec, request_id, waiter, hook: None }).await?;
             Ok(Outcome::NotHere)
         }
         Intent::RollBack { abandoned } => {
@@ -118,7 +113,7 @@ async fn release_resource(
         Intent::Delete { last } => {
             if let Some(last) = last {
                 let why = "its custom resource was deleted";
-                release::withdraw(cx, last, &resource.physical_id, why).await?;
+                release::detach_custom_resource(cx, last, &resource.physical_id, why).await?;
             }
             Ok(Outcome::Now(Vec::new()))
         }

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use crate::handler::malformed;
 use crate::model::{Error, Secret, digest, quoted};
-use crate::reply::Resource;
 use crate::spec::Input;
+use crate::waiters::CustomResource;
 
 const DEFAULT_SERVICE_TIMEOUT: u64 = 3600;
 
@@ -79,7 +79,7 @@ impl Request {
         properties
     }
 
-    pub fn resource(&self, received_at: Timestamp) -> Resource {
+    pub fn resource(&self, received_at: Timestamp) -> CustomResource {
         let given = self
             .resource_properties
             .get("ServiceTimeout")
@@ -89,7 +89,7 @@ impl Request {
         );
         // CloudFormation's clock started before ours, and the answer takes a wake-up to send.
         let margin = (timeout / 5).min(Duration::from_mins(2));
-        Resource {
+        CustomResource {
             url: self.response_url.clone(),
             stack_id: self.stack_id.clone(),
             request_id: self.id.clone(),

@@ -4,13 +4,13 @@
 //! The record of the release that earned it tells whose it is.
 
 use super::Pass;
-use super::identity::{Setting, identity, step_digest};
 use super::keys::{Keys, key};
 use crate::context::Context;
 use crate::model::{Observed, digest};
 use crate::ports::Key;
-use crate::release::ledger;
 use crate::release::record::{Identity, Release, Step, Verdict};
+use crate::release::resolve::{Setting, identity, step_digest};
+use crate::release::storage;
 
 /// For a step of format 1, whose command is still as it was typed.
 pub fn keys(release: &Release, step: &Step) -> Keys {
@@ -58,7 +58,7 @@ pub async fn same_task(
 ) -> Observed<Pass> {
     let Some(key) = pinned_key(release, step, &ours.step) else { return Ok(None) };
     let Some(pass) = cx.table.value::<Pass>(key).await? else { return Ok(None) };
-    let Some(earner) = ledger::load(&cx.table, &pass.release).await? else { return Ok(None) };
+    let Some(earner) = storage::load(&cx.table, &pass.release).await? else { return Ok(None) };
     let earner = earner.value;
     let is_it = |it: &&Step| it.name == step.name && it.verdict() == Some(Verdict::Passed);
     let Some(passed) = earner.work.steps.iter().find(is_it) else { return Ok(None) };
@@ -66,7 +66,8 @@ pub async fn same_task(
     Ok(theirs.is_some_and(|(theirs, _)| theirs.task == ours.task).then_some(pass))
 }
 
-/// The last release of format 1 to clear the step, if it was in this cluster and later than `known`.
+/// The last release of format 1 to clear the step, if it was in this cluster and later than
+/// `known`.
 pub async fn latest(
     cx: &Context,
     release: &Release,
@@ -76,6 +77,6 @@ pub async fn latest(
     let found = cx.table.value::<Pass>(key(release, &ours.step)).await?;
     let is_later = |pass: &Pass| known.is_none_or(|known| pass.release > known.release);
     let Some(pass) = found.filter(is_later) else { return Ok(None) };
-    let earner = ledger::load(&cx.table, &pass.release).await?;
+    let earner = storage::load(&cx.table, &pass.release).await?;
     Ok(earner.is_some_and(|earner| earner.value.cluster == release.cluster).then_some(pass))
 }

@@ -1,14 +1,13 @@
 //! The lasting record of what has passed, and the two cases in which it lets a step be skipped.
 
 mod format1;
-mod identity;
+
 mod keys;
-mod rule;
+mod skip;
 
 use serde::{Deserialize, Serialize};
 
-pub use identity::{Setting, identity};
-pub use rule::Evidence;
+pub use skip::Evidence;
 
 use super::record::{Release, Step, StepState, Verdict};
 use crate::context::Context;
@@ -19,11 +18,12 @@ use keys::Keys;
 /// As far back as one page of ECS's history goes.
 const DEPLOYMENTS_READ: i32 = 100;
 
+/// What is stored under each of a step's [`Keys`]. Under `latest`, it may stand for a skip too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pass {
     pub release: ReleaseId,
     pub definition: DefinitionArn,
-    /// Where this is absent, `definition` has it.
+    /// Absent in format 1, where it must be read from `definition`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// The step ran a copy of `definition` with a new image, which was yet to get its revision.
@@ -34,7 +34,8 @@ pub struct Pass {
     pub withdrawn: bool,
 }
 
-/// The writes that follow from a step which `was` otherwise. They never expire.
+/// The writes that record, or withdraw, the passes of a step that has changed from `was`. They
+/// never expire.
 pub fn record(release: &Release, was: Option<&Step>, step: &Step) -> Vec<Write> {
     let starts = step.is_under_way() && was.is_some_and(|was| was.state == StepState::Pending);
     // A step that passed from a copy is recorded again once the copy has its revision.
@@ -55,14 +56,16 @@ pub fn record(release: &Release, was: Option<&Step>, step: &Step) -> Vec<Write> 
     };
     let revision = revision.filter(|_| !pass.unpublished);
     let keys = match step.verdict() {
+        // The step is starting, so the passes that it may be about to undo are withdrawn.
         None => [None, same_task, revision.filter(|_| release.work.rerun)],
         Some(Verdict::Passed) => [Some(latest), same_task, revision],
+        // A skip is the latest word on the step, but no evidence that this code has run.
         Some(_) => [Some(latest), None, None],
     };
     keys.into_iter().flatten().map(|key| Stored::replacing(key, &pass).put()).collect()
 }
 
-/// Reads as much of the evidence as can still lead to a skip.
+/// Reads what [`Evidence::skip_reason`] needs, and stops as soon as its answer is certain.
 pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Evidence, Fault> {
     let mut evidence = Evidence::default();
     let Some((identity, image)) = format1::identify(cx, release, step).await? else {
@@ -70,13 +73,13 @@ pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Ev
     };
     let (work, keys) = (&release.work, Keys::of(release, step, &identity));
 
-    if let Some(key) = keys.same_task.filter(|_| rule::is_pinned(work, step)) {
+    if let Some(key) = keys.same_task.filter(|_| skip::is_pinned(work, step)) {
         evidence.same_task = match cx.table.value(key).await? {
             None => format1::same_task(cx, release, step, &identity).await?,
             found => found,
         };
     }
-    if !rule::may_go_back(work) || evidence.excuse(work, step).is_some() {
+    if !skip::may_go_back(work) || evidence.skip_reason(work, step).is_some() {
         return Ok(evidence);
     }
 
@@ -96,7 +99,7 @@ pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Ev
     if let Some(key) = keys.revision {
         evidence.revision = cx.table.value(key).await?;
     }
-    if evidence.excuse(work, step).is_none() {
+    if evidence.skip_reason(work, step).is_none() {
         evidence.was_deployed = was_deployed(cx, release, &step.definition).await?;
     }
     Ok(evidence)
@@ -114,7 +117,7 @@ async fn was_deployed(
             Ok(history) if history.iter().any(|past| past.definition == *definition) => {
                 return Ok(true);
             }
-            Err(fault) if fault.may_pass() => return Err(fault),
+            Err(fault) if fault.is_transient() => return Err(fault),
             // A history that cannot be had is no evidence, so the step runs.
             Ok(_) | Err(_) => {}
         }

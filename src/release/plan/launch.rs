@@ -9,10 +9,10 @@ use std::time::Duration;
 use super::{Flow, Halt, Next, Planner, Wait};
 use crate::model::{
     Code, Fault, FaultKind, Launched, READ_LAG, TaskArn, backoff, elapsed, is_transient_cause,
-    poll_at, settled,
+    poll_at, with_margin,
 };
+use crate::release::calls::Call;
 use crate::release::record::{Attempt, Outcome, Run, Sending, StepState, Verdict};
-use crate::release::seen::Call;
 
 /// ECS keeps a token for an hour at least. Past that, a replay could start a second task.
 const REPLAY_WINDOW: Duration = Duration::from_mins(50);
@@ -40,7 +40,7 @@ impl Planner<'_> {
     /// For an attempt with a send that has no answer.
     pub(super) fn follow_attempt(&mut self, index: usize, attempt: Attempt) -> Flow {
         let started_by = self.release.started_by(index, attempt.number);
-        let mut sighted = self.seen.events.iter().chain(&self.seen.found);
+        let mut sighted = self.observed.events.iter().chain(&self.observed.found);
         if let Some(task) = sighted
             .find(|task| task.started_by == started_by && task.cluster == self.release.cluster)
         {
@@ -48,7 +48,8 @@ impl Planner<'_> {
             return Continue(());
         }
         let token_lives = elapsed(attempt.since, self.deadline) < REPLAY_WINDOW;
-        if let Some(at) = attempt.replay_at.filter(|_| token_lives && self.release.is_live()) {
+        if let Some(at) = attempt.replay_at.filter(|_| token_lives && self.release.is_in_progress())
+        {
             return if self.now < at {
                 self.wait(Wait::Unanswered, at)
             } else {
@@ -56,7 +57,7 @@ impl Planner<'_> {
             };
         }
         self.make(Call::FindTask { step: index, attempt: attempt.number })?;
-        if attempt.unanswered.iter().any(|send| self.now < settled(send.deadline) + READ_LAG) {
+        if attempt.unanswered.iter().any(|send| self.now < with_margin(send.deadline) + READ_LAG) {
             return self.poll(Wait::Unanswered, attempt.since);
         }
         let why = "RunTask was never answered, and no task was found";
@@ -75,7 +76,7 @@ impl Planner<'_> {
         });
     }
 
-    pub(super) fn absorb_launch(
+    pub(super) fn record_launch(
         &mut self,
         index: usize,
         number: u32,
@@ -88,14 +89,14 @@ impl Planner<'_> {
         if attempt.number != number || !attempt.unanswered.contains(&send) {
             return;
         }
-        let (code, cause, may_pass) = match result {
+        let (code, cause, is_transient) = match result {
             Ok(Launched::Task(task)) => return self.adopt(index, &attempt, task.clone()),
             Err(fault) if fault.kind == FaultKind::Unanswered => return,
             Ok(Launched::Refused(reason)) => {
-                // Had an earlier send started a task, this one would have been given it. That
-                // clears those that were over by then; one that may have been paused stays in
-                // doubt.
-                attempt.unanswered.retain(|other| settled(other.deadline) > send.at);
+                // With the same token, ECS would have returned any task that an earlier send had
+                // started. So the earlier sends started none, except perhaps one whose invocation
+                // is paused and has yet to send it.
+                attempt.unanswered.retain(|other| with_margin(other.deadline) > send.at);
                 (Code::LaunchFailed, reason.clone(), is_transient_cause(reason))
             }
             Err(fault) => {
@@ -104,9 +105,9 @@ impl Planner<'_> {
                 } else {
                     Code::LaunchFailed
                 };
-                let may_pass = fault.may_pass()
+                let is_transient = fault.is_transient()
                     || (fault.kind == FaultKind::Rejected && fault.detail.contains("PROVISIONING"));
-                (code, fault.to_string(), may_pass)
+                (code, fault.to_string(), is_transient)
             }
         };
         attempt.unanswered.retain(|other| *other != send);
@@ -117,12 +118,13 @@ impl Planner<'_> {
                 format!("could not be launched: {cause}"),
                 self.now,
             );
-            return self.never_ran(index, number, outcome, may_pass);
+            return self.never_ran(index, number, outcome, is_transient);
         };
-        // An error says nothing of the other sends. If it is lasting, only a search can.
+        // An error does not tell whether the other sends started a task. If it is not transient,
+        // replays would only repeat it, so the task is searched for instead.
         attempt.replay_at = match result {
-            Ok(_) => Some(settled(last_deadline)),
-            Err(_) => attempt.replay_at.filter(|_| may_pass),
+            Ok(_) => Some(with_margin(last_deadline)),
+            Err(_) => attempt.replay_at.filter(|_| is_transient),
         };
         self.release.work.steps[index].state = StepState::Launching(attempt);
     }
@@ -132,9 +134,9 @@ impl Planner<'_> {
         index: usize,
         attempts: u32,
         mut outcome: Outcome,
-        may_pass: bool,
+        is_transient: bool,
     ) {
-        if may_pass && attempts < MAX_ATTEMPTS {
+        if is_transient && attempts < MAX_ATTEMPTS {
             let at = self.now + backoff(attempts, Duration::from_mins(1));
             self.release.work.steps[index].state =
                 StepState::Retrying { attempts, at, reason: outcome.reason };

@@ -1,30 +1,32 @@
-//! Deciding what a release does next. Pure: time and everything seen come in as data.
+//! Deciding what a release does next. Pure: the time and all that was read come in as data.
 //!
 //! A plan is the record as it should now be, and one thing to do once that is stored. A call that
 //! launches or deploys is always in the record before it is made.
 
-mod deploy;
-mod judge;
+mod deployment;
 mod launch;
-mod redeploy;
-mod rollout;
+mod moved_tags;
 mod step;
+#[cfg(test)]
+mod tests;
+mod update;
+mod verdict;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::calls::{Call, CallResult};
+use super::observations::Observations;
 use super::record::{Failure, Place, Release, Step, Trouble};
-use super::seen::{Answer, Call, Seen};
 use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
-use crate::reply::Caller;
+use crate::waiters::Timing;
 
 /// Every open release is looked at this often, which keeps its callers' heartbeats going.
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
 /// A policy that is being replaced can deny a call for a moment.
 const DENIAL_GRACE: Duration = Duration::from_mins(1);
-const GIVE_UP_ON_CALLERS: Duration = Duration::from_hours(24);
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Plan {
@@ -44,7 +46,7 @@ pub enum Next {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     Lock,
-    /// A call failed in a way that may pass.
+    /// A call had a transient fault.
     Aws,
     Gate,
     Relaunch,
@@ -59,9 +61,14 @@ pub enum Wait {
 }
 
 /// `deadline` is that of the invocation that will carry the plan out.
-pub fn plan(release: &Release, seen: &Seen, now: Timestamp, deadline: Timestamp) -> Plan {
-    let mut planner = Planner { release: release.clone(), seen, now, deadline };
-    planner.absorb();
+pub fn plan(
+    release: &Release,
+    observed: &Observations,
+    now: Timestamp,
+    deadline: Timestamp,
+) -> Plan {
+    let mut planner = Planner { release: release.clone(), observed, now, deadline };
+    planner.record_result();
     let next = loop {
         match planner.decide() {
             Break(Halt::Ended) => {}
@@ -78,47 +85,48 @@ enum Halt {
     Ended,
 }
 
-/// `Continue` means that this stage is behind us.
+/// What a stage of the release comes to. `Continue` means that it is finished, so `?` goes on to
+/// the next stage. `Break` ends the planning, with the call to make or the thing to wait for.
 type Flow<T = ()> = ControlFlow<Halt, T>;
 
 struct Planner<'a> {
     release: Release,
-    seen: &'a Seen,
+    observed: &'a Observations,
     now: Timestamp,
     deadline: Timestamp,
 }
 
 impl Planner<'_> {
-    /// Records the answer to this pass's last call. Doing so twice changes nothing.
-    fn absorb(&mut self) {
-        match &self.seen.answer {
+    /// Records the result of this reconcile's last call. Doing so twice changes nothing.
+    fn record_result(&mut self) {
+        match &self.observed.result {
             None
             | Some(
-                Answer::Prepared(Err(Error { code: Code::Unavailable, .. }))
-                | Answer::Published(Err(Error { code: Code::Unavailable, .. })),
+                CallResult::Prepared(Err(Error { code: Code::Unavailable, .. }))
+                | CallResult::Published(Err(Error { code: Code::Unavailable, .. })),
             ) => {}
-            Some(Answer::Attended(finished)) => {
-                self.release.audience.callers.retain(|caller| !finished.contains(caller));
+            Some(CallResult::Notified(delivery)) => {
+                self.release.waiters.record(delivery, Timing::RELEASE)
             }
-            Some(Answer::Prepared(_)) if self.release.unprepared.is_none() => {}
-            Some(Answer::Prepared(Ok(prepared))) => {
+            Some(CallResult::Prepared(_)) if self.release.unprepared.is_none() => {}
+            Some(CallResult::Prepared(Ok(prepared))) => {
                 self.release.unprepared = None;
                 self.release.work = prepared.work.clone();
                 self.release.fingerprints.extend(prepared.fingerprints.iter().cloned());
                 self.release.fingerprints.sort();
                 self.release.fingerprints.dedup();
             }
-            Some(Answer::Prepared(Err(error))) => self.give_up("it could not start", error),
-            Some(Answer::Published(_)) if self.release.work.unpublished.is_empty() => {}
-            Some(Answer::Published(Ok(revisions))) => self.release.work.publish(revisions),
-            Some(Answer::Published(Err(error))) => {
+            Some(CallResult::Prepared(Err(error))) => self.give_up("it could not start", error),
+            Some(CallResult::Published(_)) if self.release.work.unpublished.is_empty() => {}
+            Some(CallResult::Published(Ok(revisions))) => self.release.work.publish(revisions),
+            Some(CallResult::Published(Err(error))) => {
                 self.give_up("the new revisions could not be registered", error);
             }
-            Some(Answer::Launched { step, attempt, send, result }) => {
-                self.absorb_launch(*step, *attempt, *send, result);
+            Some(CallResult::Launched { step, attempt, send, result }) => {
+                self.record_launch(*step, *attempt, *send, result);
             }
-            Some(Answer::Updated { service, send, result }) => {
-                self.absorb_update(*service, *send, result);
+            Some(CallResult::Updated { service, send, result }) => {
+                self.record_update(*service, *send, result);
             }
         }
     }
@@ -129,14 +137,14 @@ impl Planner<'_> {
     }
 
     fn decide(&mut self) -> Flow {
-        if self.release.is_live() { self.advance() } else { self.wind_down() }
+        if self.release.is_in_progress() { self.advance() } else { self.wind_down() }
     }
 
     fn advance(&mut self) -> Flow {
         if self.now >= self.release.deadline {
             return self.time_out();
         }
-        self.check_audience()?;
+        self.check_wanted()?;
         self.take_lock()?;
         if self.release.unprepared.is_some() {
             return self.register(Call::Prepare);
@@ -157,33 +165,30 @@ impl Planner<'_> {
         Break(Halt::Ended)
     }
 
-    /// Has task definitions registered. The answer moves the release on, so to be here again after
-    /// the call means that it failed.
+    /// Has task definitions registered. A call that succeeds moves the release past this stage, so
+    /// if it has been made already it failed, and is tried again later.
     fn register(&mut self, call: Call) -> Flow {
-        self.yield_to_hotfix()?;
+        self.end_if_superseded()?;
         self.make(call)?;
         self.poll(Wait::Aws, self.release.accepted_at)
     }
 
-    /// An ended release starts nothing, but keeps its lock until nothing of it can still be at
-    /// work.
+    /// An ended release starts nothing, but keeps its lock until no task of it can still run and no
+    /// update of it can still arrive.
     fn wind_down(&mut self) -> Flow {
-        self.attend()?;
-        let ended_at = self.release.ending.as_ref().map_or(self.now, |ending| ending.at);
+        self.notify()?;
+
         if self.release.place != Place::Outside {
             (0..self.release.work.steps.len()).try_for_each(|index| self.follow_step(index))?;
-            self.account_for_updates()?;
+            self.await_unanswered_updates()?;
             if self.release.unknown_step().is_some() {
                 return self.wait(Wait::ResolveStep, self.now + LONGEST_WAIT);
             }
             self.release.place = Place::Outside;
         }
-        let due_since = self.release.audience.joined_late_at.unwrap_or(ended_at);
-        if elapsed(due_since, self.now) >= GIVE_UP_ON_CALLERS {
-            self.release.audience.callers.clear();
-        }
-        if !self.release.audience.callers.is_empty() {
-            return self.poll(Wait::Callers, due_since);
+        if self.release.waiters.is_owed_answer() {
+            let since = self.release.waiters.unreached_since().unwrap_or(self.now);
+            return self.poll(Wait::Callers, since);
         }
         self.release.trouble = None;
         Continue(())
@@ -197,17 +202,17 @@ impl Planner<'_> {
         self.fail(Failure::new(Code::TimedOut, what))
     }
 
-    /// Callers are attended to before anything starts, since that is how their going is learned.
-    fn check_audience(&mut self) -> Flow {
-        self.attend()?;
-        if !self.release.audience.gates.is_empty() {
+    /// Ends the release if nobody waits for it any more. This comes before anything starts, with
+    /// the heartbeats and reads that would show a waiter to have gone.
+    fn check_wanted(&mut self) -> Flow {
+        self.notify()?;
+        if !self.release.waiters.deployments().is_empty() {
             self.make(Call::ReadGates)?;
         }
-        let audience = &mut self.release.audience;
-        if let Some(gates) = &self.seen.gates {
-            audience.gates.retain(|gate| gates.get(gate).is_none_or(|gate| *gate == Gate::Waiting));
-        }
-        if audience.is_empty() {
+        let may_wait =
+            |arn: &_| self.observed.gates.get(arn).is_none_or(|gate| *gate == Gate::Waiting);
+        self.release.waiters.retain_deployments(may_wait);
+        if !self.release.waiters.is_wanted() {
             return self.fail(Failure::new(
                 Code::Cancelled,
                 "whatever asked for the release has stopped waiting",
@@ -216,28 +221,27 @@ impl Planner<'_> {
         Continue(())
     }
 
-    /// Holds back a start that only deployments want, unless one of them is seen to be waiting.
+    /// If only deployments wait for the release, holds a launch back until ECS shows that one of
+    /// them still does.
     fn confirm_gate(&mut self) -> Flow {
-        let audience = &self.release.audience;
-        let waiting = self.seen.gates.iter().flatten().any(|(_, gate)| *gate == Gate::Waiting);
-        if audience.unseen || !audience.callers.is_empty() || waiting {
+        if self.release.waiters.is_surely_wanted(&self.observed.gates) {
             return Continue(());
         }
         self.poll(Wait::Gate, self.release.accepted_at)
     }
 
-    fn attend(&self) -> Flow {
-        let up_to_date = self.seen.attended == Some(!self.release.is_live());
-        if up_to_date || self.release.audience.callers.is_empty() {
+    fn notify(&self) -> Flow {
+        let up_to_date = self.observed.notified == Some(!self.release.is_in_progress());
+        if up_to_date || !self.release.waiters.is_owed_answer() {
             return Continue(());
         }
-        Break(Halt::Then(Next::Call(Call::Attend)))
+        Break(Halt::Then(Next::Call(Call::Notify)))
     }
 
     fn take_lock(&mut self) -> Flow {
         if matches!(self.release.place, Place::Behind(_)) {
-            self.yield_to_hotfix()?;
-            self.release.place = self.seen.lock.place_of(&self.release.id);
+            self.end_if_superseded()?;
+            self.release.place = self.observed.lock.place_of(&self.release.id);
         }
         if matches!(self.release.place, Place::Behind(_)) {
             return self.wait(Wait::Lock, self.now + LONGEST_WAIT);
@@ -245,18 +249,18 @@ impl Planner<'_> {
         Continue(())
     }
 
-    fn yield_to_hotfix(&mut self) -> Flow {
-        match self.seen.lock.superseder_of(&self.release.id) {
-            Some(hotfix) if !self.release.work.steps.iter().any(Step::is_under_way) => {
-                self.fail(Failure::new(Code::Superseded, format!("release {hotfix} superseded it")))
+    fn end_if_superseded(&mut self) -> Flow {
+        match self.observed.lock.superseder_of(&self.release.id) {
+            Some(newer) if !self.release.work.steps.iter().any(Step::is_under_way) => {
+                self.fail(Failure::new(Code::Superseded, format!("release {newer} superseded it")))
             }
             _ => Continue(()),
         }
     }
 
-    /// Has `call` made, unless this pass has made it.
+    /// Has `call` made, unless this reconcile has made it.
     fn make(&self, call: Call) -> Flow {
-        if self.seen.made.contains(&call) {
+        if self.observed.made.contains(&call) {
             Continue(())
         } else {
             Break(Halt::Then(Next::Call(call)))
@@ -272,21 +276,24 @@ impl Planner<'_> {
         self.wait(why, poll_at(since, self.now))
     }
 
-    /// Ends the pass, and notes the fault that held it up, if one did.
+    /// Ends the reconcile, and notes the fault that held it up, if one did.
     fn wait<T>(&mut self, why: Wait, until: Timestamp) -> Flow<T> {
         let known = self.release.trouble.take();
-        if let Some(fault) = &self.seen.fault {
+        if let Some(fault) = &self.observed.fault {
             let known = known.filter(|known| known.fault.kind == fault.kind);
             let since = known.map_or(self.now, |known| known.since);
             self.release.trouble = Some(Trouble { fault: fault.clone(), since });
             let denied =
                 fault.kind == FaultKind::Denied && elapsed(since, self.now) >= DENIAL_GRACE;
-            if denied && self.release.is_live() {
+            if denied && self.release.is_in_progress() {
                 return self.fail(Failure::new(Code::AccessDenied, fault.to_string()));
             }
         }
-        let callers = self.release.audience.callers.iter().filter_map(Caller::answer_by);
-        let limits = callers.chain([self.release.deadline, self.now + LONGEST_WAIT]);
+        let limits = self
+            .release
+            .waiters
+            .deadlines()
+            .chain([self.release.deadline, self.now + LONGEST_WAIT]);
         let until = limits.filter(|at| *at > self.now).fold(until, Timestamp::min);
         Break(Halt::Then(Next::Wait(why, until)))
     }

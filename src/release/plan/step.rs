@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
-use super::judge::{Judgement, judge};
+use super::verdict::{Judgement, judge};
 use super::{Flow, Planner, Wait};
 use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed, poll_slowly_at};
+use crate::release::calls::Call;
 use crate::release::record::{Failure, Outcome, Run, StepState, Verdict};
-use crate::release::seen::Call;
 
 /// Well past the longest that ECS takes to kill a container and tear its task down.
 const STOP_GRACE: Duration = Duration::from_mins(10);
@@ -15,16 +15,16 @@ const STOP_GRACE: Duration = Duration::from_mins(10);
 const LOG_DELAY: Duration = Duration::from_secs(5);
 
 impl Planner<'_> {
-    /// For a live release: continues only once the step has passed or been skipped.
+    /// For a release in progress: continues only once the step has passed or been skipped.
     pub(super) fn clear_step(&mut self, index: usize) -> Flow {
         self.follow_step(index)?;
         match self.release.work.steps[index].state.clone() {
             StepState::Pending => {
-                self.yield_to_hotfix()?;
+                self.end_if_superseded()?;
                 if self.skip(index)? { Continue(()) } else { self.begin_attempt(index, 1) }
             }
             StepState::Retrying { attempts, at, .. } => {
-                self.yield_to_hotfix()?;
+                self.end_if_superseded()?;
                 if self.now < at {
                     return self.wait(Wait::Relaunch, at);
                 }
@@ -55,11 +55,11 @@ impl Planner<'_> {
             return Continue(false);
         }
         self.make(Call::ReadPasses { step: index })?;
-        let Some(evidence) = self.seen.passes.get(&index) else {
+        let Some(evidence) = self.observed.passes.get(&index) else {
             return self.poll(Wait::Aws, self.now);
         };
         let work = &self.release.work;
-        let Some(reason) = evidence.excuse(work, &work.steps[index]) else {
+        let Some(reason) = evidence.skip_reason(work, &work.steps[index]) else {
             return Continue(false);
         };
         self.conclude(index, Outcome::new(Verdict::Skipped, reason, self.now));
@@ -67,14 +67,14 @@ impl Planner<'_> {
     }
 
     fn follow_run(&mut self, index: usize, mut run: Run) -> Flow {
-        let just_launched = self.seen.made.iter().any(|call| match call {
+        let just_launched = self.observed.made.iter().any(|call| match call {
             Call::RunTask { step, attempt, .. } => (*step, *attempt) == (index, run.attempt),
             _ => false,
         });
         if !just_launched {
             self.make(Call::ReadTask(run.task.clone()))?;
         }
-        let (task, read) = (self.seen.task(&run.task), self.seen.tasks.get(&run.task));
+        let (task, read) = (self.observed.task(&run.task), self.observed.tasks.get(&run.task));
         match (task, read) {
             (Some(task), _) if task.status == TaskStatus::Stopped => {
                 return self.judge_run(index, &run, task);
@@ -119,12 +119,12 @@ impl Planner<'_> {
         let step = &self.release.work.steps[index];
         let late = format!("ran past its limit of {}", step.timeout);
         match judge(task, &step.overrides, self.now) {
-            Judgement::NeverRan { outcome, may_pass } => {
+            Judgement::NeverRan { outcome, is_transient } => {
                 self.never_ran(
                     index,
                     run.attempt,
                     outcome,
-                    may_pass && run.stopping_since.is_none(),
+                    is_transient && run.stopping_since.is_none(),
                 );
             }
             Judgement::Ran(outcome) if !run.overran => {
@@ -165,12 +165,12 @@ impl Planner<'_> {
         failure.details.extend(outcome.stop.iter().map(|stop| format!("ECS says: {stop}.")));
         if let Some(task) = &outcome.task {
             self.make(Call::ReadLogs { step: index })?;
-            let tail = self.seen.tail.clone().unwrap_or_default();
+            let tail = self.observed.tail.clone().unwrap_or_default();
             let logs_due = outcome.at + LOG_DELAY;
             if tail.may_grow && outcome.exit_code.is_some() && self.now < logs_due {
                 return self.wait(Wait::Logs, logs_due);
             }
-            failure.details.extend([format!("Its task is {task}."), tail.whereabouts]);
+            failure.details.extend([format!("Its task is {task}."), tail.location]);
             failure.log_tail = tail.lines;
         }
         self.fail(failure)

@@ -13,10 +13,10 @@ pub use target::{Decision, Followed, Redeploy, Target, TargetState};
 
 use super::spec::ReleaseSpec;
 use crate::model::{
-    ClusterArn, Code, DefinitionArn, DeploymentArn, Environment, Fault, Launch, Placement,
-    ReleaseId, ServiceArn, Tags,
+    ClusterArn, Code, DefinitionArn, Environment, Fault, Launch, Placement, ReleaseId, ServiceArn,
+    Tags,
 };
-use crate::reply::Caller;
+use crate::waiters::Waiters;
 
 pub const STARTED_BY_PREFIX: &str = "gatepost/release/";
 
@@ -27,14 +27,15 @@ pub struct Release {
     pub cluster: ClusterArn,
     pub accepted_at: Timestamp,
     pub deadline: Timestamp,
-    /// A request with one of these is the same release.
+    /// Digests of its spec. A request that has one of them joins this release instead of queueing.
     pub fingerprints: Vec<String>,
     pub work: Work,
-    /// Kept if the work must be settled again once the release holds its lock: when it has waited
-    /// for others, or needs task definitions registered.
+    /// The spec, kept if it must be resolved again once the release holds its lock: when it has
+    /// waited for others, or needs task definitions registered.
     pub unprepared: Option<Box<ReleaseSpec>>,
     pub place: Place,
-    pub audience: Audience,
+    #[serde(rename = "audience")]
+    pub waiters: Waiters,
     pub ending: Option<Ending>,
     /// The fault that holds the release up.
     pub trouble: Option<Trouble>,
@@ -74,28 +75,14 @@ pub enum Place {
     Outside,
 }
 
-/// Who wants the release. When nobody does, it starts nothing more.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Audience {
-    /// Somebody asked who cannot be seen to leave, such as a script.
-    pub unseen: bool,
-    /// Those that have yet to be answered.
-    pub callers: Vec<Caller>,
-    /// Deployments whose hook waits.
-    pub gates: Vec<DeploymentArn>,
-    /// The physical ids of the custom resources that asked.
-    pub resources: Vec<String>,
-    /// When an asker last came after the release had ended.
-    pub joined_late_at: Option<Timestamp>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     pub at: Timestamp,
     pub failure: Option<Failure>,
-    /// Otherwise a running step is left to end.
+    /// Whether a running step is stopped. If not, it is left to end.
     pub stops_step: bool,
-    /// Whether the metrics have it. An ended release can open again, for a late caller.
+    /// Whether it has been counted in the metrics. An ended release opens again if a waiter joins
+    /// late, and must not be counted twice.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub counted: bool,
 }
@@ -125,13 +112,19 @@ pub struct Sending {
 }
 
 impl Release {
-    pub fn is_live(&self) -> bool {
+    /// Whether it has yet to end.
+    pub fn is_in_progress(&self) -> bool {
         self.ending.is_none()
     }
 
-    /// Whether the controller still has work to do for it.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.ending.as_ref()?.failure.as_ref()
+    }
+
+    /// Whether the controller still has work to do for it. After its end, a release stays open
+    /// until it has left its lock and answered its waiters.
     pub fn is_open(&self) -> bool {
-        self.is_live() || self.place != Place::Outside || !self.audience.callers.is_empty()
+        self.is_in_progress() || self.place != Place::Outside || self.waiters.is_owed_answer()
     }
 
     /// The step whose unknown outcome blocks the lock.
@@ -170,12 +163,6 @@ impl Release {
             tags: self.work.tags.clone(),
         };
         (launch, format!("{}-{index}-{attempt}", self.id))
-    }
-}
-
-impl Audience {
-    pub fn is_empty(&self) -> bool {
-        !self.unseen && self.callers.is_empty() && self.gates.is_empty()
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Attempt {
     pub since: Timestamp,
     pub sends: u32,
     pub unanswered: Vec<Sending>,
-    /// `None` once sending again can teach nothing.
+    /// When to send the request again. `None` once that could not show whether a task was started.
     pub replay_at: Option<Timestamp>,
 }
 
@@ -132,7 +132,7 @@ impl Step {
         self.outcome().map(|outcome| outcome.verdict)
     }
 
-    /// Whether the release may go past it.
+    /// Whether it has passed or been skipped, so that the release may go on.
     pub fn is_cleared(&self) -> bool {
         matches!(self.verdict(), Some(Verdict::Passed | Verdict::Skipped))
     }

@@ -21,6 +21,7 @@ pub struct Target {
     pub state: TargetState,
     /// The last UpdateService that was recorded, unless it was refused for good.
     pub update: Option<Sending>,
+    /// Whether that update has had no answer, and so may yet arrive.
     pub unanswered: bool,
     /// An update was given up too soon for reads to prove that it never arrived.
     pub in_doubt: bool,
@@ -51,7 +52,8 @@ pub enum Redeploy {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Decision {
     Force,
-    /// The deployment with this id may stay. That says nothing of any other.
+    /// The deployment with this id need not be replaced. If a later read shows another, the release
+    /// decides again.
     Keep(String),
 }
 
@@ -72,7 +74,7 @@ pub enum TargetState {
     },
 }
 
-/// The deployment that decides a service's fate.
+/// The deployment whose outcome is the service's outcome in this release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Followed {
     pub deployment: String,

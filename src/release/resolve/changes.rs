@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::Resolver;
+use crate::api::Change;
 use crate::model::{Document, items};
 use crate::release::record::Work;
 
@@ -39,23 +39,11 @@ const SHOWN: [&str; 25] = [
     "workingDirectory",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Change {
-    /// A service, or a family that no service of the release runs.
-    subject: String,
-    container: Option<String>,
-    /// As ECS names it. A variable is `environment.NAME`, and a secret `secrets.NAME`.
-    field: String,
-    from: Option<String>,
-    to: Option<String>,
-}
-
 impl Resolver<'_> {
     pub(super) fn changes(&self, work: &Work) -> Vec<Change> {
         let mut changes = Vec::new();
         for target in &work.services {
-            if let Some(current) = self.survey.definitions.get(target.previous.as_str()) {
+            if let Some(current) = self.account.definitions.get(target.previous.as_str()) {
                 let wanted = &self.wanted(&target.definition).definition;
                 changes.extend(between(target.arn.name(), &current.document, &wanted.document));
             }

@@ -36,7 +36,7 @@ impl<'a> Resolver<'a> {
             return known.clone();
         }
         let edited = source.edited(&Edits::of_image(self.image_for(source)));
-        let registered = [Some(source), self.survey.latest(source)]
+        let registered = [Some(source), self.account.latest(source)]
             .into_iter()
             .flatten()
             .find(|found| found.active && found.document.is_equivalent(&edited.document));

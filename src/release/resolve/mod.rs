@@ -5,6 +5,7 @@
 
 mod changes;
 mod containers;
+mod identity;
 mod images;
 mod placement;
 mod roles;
@@ -13,12 +14,12 @@ mod step;
 mod target;
 mod warnings;
 
-pub use changes::Change;
-pub use containers::kept as kept_containers;
+pub use identity::{Setting, identity, step_digest};
 
+use super::account::Account;
 use super::record::Work;
 use super::spec::ReleaseSpec;
-use super::survey::Survey;
+use crate::api::Change;
 use crate::model::{Definition, Error, Placement, Service, ServiceArn};
 use crate::spec::Problems;
 use images::Wanted;
@@ -42,9 +43,9 @@ pub struct Resolved {
     pub needs_copies: bool,
 }
 
-pub fn resolve(spec: &ReleaseSpec, survey: &Survey, origin: Origin) -> Result<Resolved, Error> {
+pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<Resolved, Error> {
     let mut resolver =
-        Resolver { spec, survey, origin, wanted: Vec::new(), problems: Problems::default() };
+        Resolver { spec, account, origin, wanted: Vec::new(), problems: Problems::default() };
     let main = resolver.main_definition();
     let launch = resolver.launch_settings();
     let placement = launch.as_ref().map(|(placement, _)| placement);
@@ -78,7 +79,7 @@ pub fn resolve(spec: &ReleaseSpec, survey: &Survey, origin: Origin) -> Result<Re
     work.unpublished = resolver.unpublished(&work);
     std::mem::take(&mut resolver.problems).or(())?;
     resolver.check_roles(&work)?;
-    let lock = spec.lock_name(&survey.cluster, &work.definition);
+    let lock = spec.lock_name(&account.cluster, &work.definition);
     work.warnings = resolver.warnings(&work, &lock);
     Ok(Resolved {
         changes: resolver.changes(&work),
@@ -89,10 +90,10 @@ pub fn resolve(spec: &ReleaseSpec, survey: &Survey, origin: Origin) -> Result<Re
     })
 }
 
-/// A method gives `None` only once a problem has been noted.
+/// Its methods give `None` only after they have added to `problems`.
 struct Resolver<'a> {
     spec: &'a ReleaseSpec,
-    survey: &'a Survey,
+    account: &'a Account,
     origin: Origin<'a>,
     /// Each task definition that the work has needed so far.
     wanted: Vec<Wanted<'a>>,
@@ -119,7 +120,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn definition(&mut self, path: &str, reference: &str) -> Option<Wanted<'a>> {
-        let Some(source) = self.survey.definitions.get(reference) else {
+        let Some(source) = self.account.definitions.get(reference) else {
             self.problems.add_missing(path, format!("there is no task definition {reference}"));
             return None;
         };
@@ -136,13 +137,13 @@ impl<'a> Resolver<'a> {
         let runs_it = |service: &Service| service.definition.as_ref() == Some(&source.arn);
         self.origin.is_accepted
             || self.image_for(source).is_some()
-            || self.survey.services.iter().any(runs_it)
+            || self.account.services.iter().any(runs_it)
     }
 
     fn service(&mut self, path: &str, name: &str) -> Option<&'a Service> {
-        let found = self.survey.service(name);
+        let found = self.account.service(name);
         if found.is_none() {
-            let cluster = self.survey.cluster.name();
+            let cluster = self.account.cluster.name();
             self.problems
                 .add_missing(path, format!("there is no active service {name} in {cluster}"));
         }

@@ -15,7 +15,7 @@ impl<'a> Resolver<'a> {
     pub(super) fn lender(&self) -> Option<&'a Service> {
         let first = self.spec.services.first().map(|service| service.name.as_str());
         let gated = self.origin.gated.map(ServiceArn::as_str);
-        self.survey.service(self.spec.launch_like.as_deref().or(first).or(gated)?)
+        self.account.service(self.spec.launch_like.as_deref().or(first).or(gated)?)
     }
 
     pub(super) fn launch_settings(&mut self) -> Option<(Placement, Tags)> {
@@ -99,7 +99,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn check_providers(&mut self) {
-        let (cluster, providers) = (self.survey.cluster.name(), &self.survey.providers);
+        let (cluster, providers) = (self.account.cluster.name(), &self.account.providers);
         for (index, share) in self.spec.capacity_provider_strategy.iter().enumerate() {
             if !providers.contains(&share.capacity_provider) {
                 let has = if providers.is_empty() { "none".into() } else { listed(providers) };

@@ -20,7 +20,7 @@ impl Resolver<'_> {
         for volume in work.steps.iter().filter_map(|step| step.volume.as_ref()) {
             passed.insert((format!("the volume {}", volume.name), &volume.ebs.role_arn));
         }
-        passed.retain(|(_, role)| !may_pass(&self.survey.task_roles, role));
+        passed.retain(|(_, role)| !is_allowed(&self.account.task_roles, role));
         let lines: Vec<_> = (passed.iter())
             .map(|(owner, role)| {
                 format!("{owner} has the role {role}, which is not among this stack's TaskRoleArns")
@@ -35,7 +35,7 @@ impl Resolver<'_> {
 }
 
 /// A role's bare name says nothing of its account or path, so only IAM can judge it.
-fn may_pass(allowed: &[String], role: &str) -> bool {
+fn is_allowed(allowed: &[String], role: &str) -> bool {
     let matches = |pattern: &String| match pattern.strip_suffix('*') {
         Some(prefix) => role.starts_with(prefix),
         None => role == pattern,

@@ -1,11 +1,11 @@
 //! Working out one step's task.
 
+use super::identity::{Setting, identity};
 use super::images::Wanted;
 use super::{Resolver, containers, size};
 use crate::model::{
     ContainerDefinition, Definition, Edits, Overrides, Placement, Seconds, has_digest,
 };
-use crate::release::passes::{self, Setting};
 use crate::release::record::{Contents, Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
@@ -37,7 +37,7 @@ impl<'a> Resolver<'a> {
             definition: &definition.edited(&edits),
             placement,
             overrides_command: spec.task.command.is_some(),
-            relay_image: self.survey.relay_image.as_deref(),
+            relay_image: self.account.relay_image.as_deref(),
         };
         let options = &spec.task.options;
         edits.container = options.edits(&intended, container, &mut self.problems);
@@ -75,9 +75,9 @@ impl<'a> Resolver<'a> {
             identity: None,
         };
         let version = self.spec.version.as_deref();
-        let setting = Setting { cluster: &self.survey.cluster, version, placement };
+        let setting = Setting { cluster: &self.account.cluster, version, placement };
         let typed = command.map(|command| &command.0);
-        step.identity = Some(passes::identity(&step, typed, definition, setting));
+        step.identity = Some(identity(&step, typed, definition, setting));
         Some(step)
     }
 

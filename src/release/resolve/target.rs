@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
 
     /// Whether the service is still on the deployment that a release of this `Version` left it on.
     fn has_version_already(&self, service: &Service) -> bool {
-        let Some(last) = self.survey.last_releases.get(&service.arn) else { return false };
+        let Some(last) = self.account.last_releases.get(&service.arn) else { return false };
         let target = last.work.services.iter().find(|target| target.arn == service.arn);
         let Some(TargetState::Deployed(deployed)) = target.map(|target| &target.state) else {
             return false;

@@ -24,7 +24,7 @@ impl Resolver<'_> {
     }
 
     fn passed_over(&self, wanted: &Wanted) -> Option<String> {
-        let (source, latest) = (wanted.source, self.survey.latest(wanted.source)?);
+        let (source, latest) = (wanted.source, self.account.latest(wanted.source)?);
         let is_used = self.wanted.iter().any(|other| other.source.arn == latest.arn);
         let (ours, newer) = (source.arn.name(), latest.arn.name());
         let is_passed_over = latest.arn.revision() > source.arn.revision() && !is_used;
@@ -49,8 +49,8 @@ impl Resolver<'_> {
     }
 
     fn old_image(&self, target: &Target) -> Option<String> {
-        let current = self.survey.definitions.get(target.previous.as_str())?;
-        let history = self.survey.history.get(&target.arn)?;
+        let current = self.account.definitions.get(target.previous.as_str())?;
+        let history = self.account.history.get(&target.arn)?;
         let wanted = self.wanted(&target.definition);
         let returns = |container: &&ContainerDefinition| {
             let is_it = |image: &String| is_same_image(image, &container.image);
@@ -69,7 +69,7 @@ impl Resolver<'_> {
     }
 
     fn no_circuit_breaker(&self, target: &Target) -> Option<String> {
-        let service = self.survey.service(target.arn.as_str())?;
+        let service = self.account.service(target.arn.as_str())?;
         (!service.has_circuit_breaker).then(|| {
             format!(
                 "{} has no circuit breaker, so a deployment whose tasks keep failing would hold \
@@ -80,7 +80,7 @@ impl Resolver<'_> {
     }
 
     fn other_lock(&self, target: &Target, lock: &str) -> Option<String> {
-        let last = self.survey.last_releases.get(&target.arn)?;
+        let last = self.account.last_releases.get(&target.arn)?;
         (last.lock != lock).then(|| {
             format!(
                 "The last release of {} used the lock {}, and this one uses {}. Releases on \

@@ -1,7 +1,7 @@
 //! Setting up an application in the sandbox, and releasing it without waiting in real time.
 
-use gatepost::cli::scenery;
-use gatepost::sim::TaskRecord;
+use gatepost::cli::sample_account;
+use gatepost_sim::TaskRecord;
 use serde_json::{Value, json};
 
 use super::{Ran, Run, Staged};
@@ -18,7 +18,7 @@ pub fn with(mut base: Value, changes: Value) -> Value {
 }
 
 pub fn container(name: &str, image: &str, changes: Value) -> Value {
-    with(with(scenery::container(name, image), json!({"memory": 128})), changes)
+    with(with(sample_account::container(name, image), json!({"memory": 128})), changes)
 }
 
 impl Staged {
@@ -43,7 +43,10 @@ impl Staged {
     pub fn create_service(&self, name: &str, changes: Value) {
         let on_hosts =
             json!({"launchType": "EC2", "networkConfiguration": null, "desiredCount": 1});
-        self.ecs("CreateService", with(with(scenery::service(name, name), on_hosts), changes));
+        self.ecs(
+            "CreateService",
+            with(with(sample_account::service(name, name), on_hosts), changes),
+        );
         self.skip(120);
     }
 
@@ -57,7 +60,7 @@ impl Staged {
 
     /// Every task that a release has launched.
     pub fn steps(&self) -> Vec<TaskRecord> {
-        let mut tasks = self.stage(gatepost::sim::Sim::tasks);
+        let mut tasks = self.stage(gatepost_sim::Sim::tasks);
         tasks.retain(|task| task.started_by.as_ref().is_some_and(|by| by.starts_with("gatepost/")));
         tasks
     }

@@ -1,6 +1,7 @@
 //! Running the command as a user would, with nothing to reach but a sandbox on loopback.
 
 mod account;
+pub mod canned;
 mod proxy;
 mod sandbox;
 

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use gatepost::cli::sandbox;
-use gatepost::sim::Sim;
+use gatepost_sim::Sim;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
@@ -74,6 +74,18 @@ impl Staged {
         Self { sandbox: Sandbox { variables, process: None }, sim, runtime: handle, _stop: stop }
     }
 
+    /// One whose clock runs about ten times as fast, for a command that follows work to its end.
+    pub fn hurried() -> Self {
+        let staged = Self::start();
+        staged.runtime.spawn(async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                jump(Duration::from_millis(200)).await;
+            }
+        });
+        staged
+    }
+
     /// The simulator reads the runtime's clock, so it is used only in here.
     pub fn stage<T>(&self, act: impl FnOnce(&Sim) -> T) -> T {
         let _clock = self.runtime.enter();
@@ -84,9 +96,7 @@ impl Staged {
     pub fn skip(&self, seconds: u64) {
         let (done, wait) = mpsc::channel();
         self.runtime.spawn(async move {
-            tokio::time::pause();
-            tokio::time::sleep(Duration::from_secs(seconds)).await;
-            tokio::time::resume();
+            jump(Duration::from_secs(seconds)).await;
             done.send(()).unwrap();
         });
         wait.recv().unwrap();
@@ -106,4 +116,10 @@ impl std::ops::Deref for Staged {
     fn deref(&self) -> &Sandbox {
         &self.sandbox
     }
+}
+
+async fn jump(time: Duration) {
+    tokio::time::pause();
+    tokio::time::sleep(time).await;
+    tokio::time::resume();
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gatepost::model::READY_ATTRIBUTE;
-use gatepost::sim::{ActionRecord, TaskRecord};
+use gatepost_sim::{ActionRecord, TaskRecord};
 use jiff::{SignedDuration, Timestamp};
 
 use super::outcome::is_bad;
@@ -262,7 +262,8 @@ impl<'p> Record<'p> {
         }
     }
 
-    /// When the host's app stopped or ran out of time, which its terminate hook must have outlasted.
+    /// When the host's app stopped or ran out of time, which its terminate hook must have
+    /// outlasted.
     fn apps_end(&self, action: &ActionRecord, host: &str) -> Timestamp {
         let app = self.on(host, "family:app").next().unwrap();
         let deadline = after(action.began_at, i64::from(DRAIN_TIMEOUT) - self.skew);

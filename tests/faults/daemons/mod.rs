@@ -7,8 +7,8 @@ mod teardown;
 
 use futures_util::future::join_all;
 
-use gatepost::cli::scenery::CLUSTER;
-use gatepost::sim::{Sim, TaskRecord};
+use gatepost::cli::sample_account::CLUSTER;
+use gatepost_sim::{Sim, TaskRecord};
 
 use crate::frame::dice::{chance, seconds};
 use crate::frame::{Campaign, Stack};

@@ -59,7 +59,7 @@ pub fn unsettled(play: &Play) -> Option<String> {
     let goal = agent[goal]["definition"].as_str().unwrap();
     for host in &hosts {
         for group in &play.groups {
-            let is_right = |task: &gatepost::sim::TaskRecord| {
+            let is_right = |task: &gatepost_sim::TaskRecord| {
                 task.last_status == "RUNNING"
                     && (*group != "daemon:agent" || goal.ends_with(&task.definition))
             };

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use gatepost::app::Function;
-use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::Code;
-use gatepost::sim::{Group, Host, Program, Sim, TaskRecord};
+use gatepost_sim::{Group, Host, Program, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -56,14 +56,14 @@ impl<'a> Play<'a> {
         let ecs = |operation, input| sim.ecs(operation, input).unwrap();
         ecs("CreateCluster", json!({"clusterName": CLUSTER}));
         for _ in 0..3 {
-            ecs("RegisterTaskDefinition", scenery::agent("agent"));
+            ecs("RegisterTaskDefinition", sample_account::agent("agent"));
         }
         for family in ["logs", "metrics", "app"] {
             ecs(
                 "RegisterTaskDefinition",
                 json!({
                     "family": family,
-                    "containerDefinitions": [scenery::container(family, family)],
+                    "containerDefinitions": [sample_account::container(family, family)],
                 }),
             );
         }
@@ -79,7 +79,7 @@ impl<'a> Play<'a> {
             attributes: [("kind".to_owned(), "worker".to_owned())].into(),
             ..Host::default()
         };
-        sim.add_group(GROUP, Group { warm_pool: true, host, ..scenery::group() });
+        sim.add_group(GROUP, Group { warm_pool: true, host, ..sample_account::group() });
 
         let mut groups = vec!["daemon:agent"];
         groups.extend(chance(60).then_some("daemon:logs"));

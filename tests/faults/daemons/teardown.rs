@@ -1,7 +1,7 @@
 //! Deleting the fleet and the daemons while instances come and go. It must leave nothing behind.
 
 use futures_util::future::join_all;
-use gatepost::cli::scenery::CLUSTER;
+use gatepost::cli::sample_account::CLUSTER;
 use serde_json::json;
 
 use super::play::{GROUP, Play, Trouble};

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use gatepost::app::Function;
 use gatepost::ports::memory::Message;
-use gatepost::sim::{Fault, HookCall};
+use gatepost_sim::{Fault, HookCall};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 

@@ -45,7 +45,7 @@ impl Stack {
             self.weather.tally.count(mishap.name());
         }
         if function == Function::Controller {
-            self.passes.borrow_mut().push(began..self.sim.now());
+            self.invocations.borrow_mut().push(began..self.sim.now());
         }
         self.idle.borrow_mut().push_back(environment);
         assert!(!format!("{result:?}").contains(SECRET), "an answer has a secret: {result:?}");

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use gatepost::cli::local::Local;
 use gatepost::ports::Item;
-use gatepost::sim::{Host, Options, Sim};
+use gatepost_sim::{Host, Options, Sim};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -43,7 +43,7 @@ pub struct Stack {
     ports: Arc<ports::FlakyPorts>,
     idle: RefCell<VecDeque<lambda::Environment>>,
     /// When each invocation of the controller began and ended.
-    passes: RefCell<Vec<Range<Timestamp>>>,
+    invocations: RefCell<Vec<Range<Timestamp>>>,
     outage_ends: Cell<Instant>,
 }
 
@@ -65,7 +65,7 @@ impl Stack {
             reports_digests,
             ports: Arc::new(ports),
             idle: RefCell::default(),
-            passes: RefCell::default(),
+            invocations: RefCell::default(),
             outage_ends: Cell::new(Instant::now()),
         }
     }
@@ -115,10 +115,10 @@ impl Stack {
     pub fn was_under_way(&self, at: Timestamp, limit: Timestamp) -> bool {
         at <= limit
             || self
-                .passes
+                .invocations
                 .borrow()
                 .iter()
-                .any(|pass| pass.start <= limit && at <= pass.end + IN_FLIGHT)
+                .any(|it| it.start <= limit && at <= it.end + IN_FLIGHT)
     }
 
     /// Every item that was ever put in the table, in order, and when.

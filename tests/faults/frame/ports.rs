@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use gatepost::cli::local::Local;
 use gatepost::model::{Fault, FaultKind};
 use gatepost::ports::{Clock, Commit, Item, Key, Query, Queue, Replies, Reply, Store, Write};
-use gatepost::sim::Sim;
+use gatepost_sim::Sim;
 use jiff::{SignedDuration, Timestamp};
 
 use super::dice::{chance, seconds};

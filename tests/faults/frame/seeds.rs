@@ -47,7 +47,8 @@ impl<W: AsyncFn(&Stack) + Sync> Campaign<W> {
                 }
             }
         };
-        std::thread::scope(|scope| (0..threads()).for_each(|_| drop(scope.spawn(work))));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
         let failed = failed.into_inner().unwrap();
         assert!(failed.is_empty(), "these seeds failed: {failed:?}");
         println!("seeds {seeds:?}:\n{tally}");
@@ -118,12 +119,6 @@ fn switch(name: &str, on: bool) -> String {
 fn trace(stack: &Stack) -> String {
     let writes: Vec<_> = stack.writes().into_iter().map(|(at, item)| (at, item.version)).collect();
     digest(&(writes, stack.sim.now(), fastrand::u64(..)))
-}
-
-/// One for each core, unless the test runner has been told otherwise.
-fn threads() -> usize {
-    let told = variable("RUST_TEST_THREADS").and_then(|count| count.parse().ok());
-    told.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 /// `GATEPOST_SEEDS` is one seed, or a range such as `0..5000`.

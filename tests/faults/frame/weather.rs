@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use gatepost::sim::Options;
+use gatepost_sim::Options;
 
 use super::dice::{chance, pick};
 use super::tally::Tally;

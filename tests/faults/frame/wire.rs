@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
-use gatepost::sim::{Fault, Sim};
+use gatepost_sim::{Fault, Sim};
 
 use super::dice::{pick, seconds};
 use super::weather::Mishap::{

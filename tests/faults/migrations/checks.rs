@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use gatepost::sim::{Call, TaskRecord};
+use gatepost_sim::{Call, TaskRecord};
 use jiff::Timestamp;
 
 use super::code::Tags;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use gatepost::sim::Sim;
+use gatepost_sim::Sim;
 
 /// How the team names an image when it releases one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

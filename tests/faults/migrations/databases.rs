@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatepost::sim::{ContainerRecord, TaskRecord};
+use gatepost_sim::{ContainerRecord, TaskRecord};
 use jiff::Timestamp;
 
 use super::code::Code;

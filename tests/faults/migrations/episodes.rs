@@ -11,7 +11,7 @@ use super::databases::{CONTAINER, UNDO, finished_at};
 use super::pipeline::{Job, Pipeline, Way};
 use super::scene::Layout;
 use crate::frame::dice::{chance, pick};
-use crate::support::pass;
+use crate::support::wait_secs;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Episode {
@@ -194,7 +194,7 @@ async fn half_rerun(pipeline: &Pipeline<'_>) -> Option<Commit> {
 
 async fn stop_steps(pipeline: &Pipeline<'_>) {
     loop {
-        pass(4).await;
+        wait_secs(4).await;
         for task in pipeline.play.steps("") {
             if task.container(CONTAINER).started_at.is_some() && task.stopping_at.is_none() {
                 pipeline.scene.ecs("StopTask", json!({"cluster": task.cluster, "task": task.arn}));

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use gatepost::sim::TaskRecord;
+use gatepost_sim::TaskRecord;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Host, Program, Sim};
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::{Host, Program, Sim};
 use serde_json::{Value, json};
 
 use super::code::{Code, Commit, Tags};
@@ -119,7 +119,8 @@ impl Scene {
         }
         for target in &scene.targets {
             scene.run_by_hand(target, &scene.first, MIGRATE);
-            let service = scenery::service(target.service, &scene.revision(target, &scene.first));
+            let service =
+                sample_account::service(target.service, &scene.revision(target, &scene.first));
             let own = json!({"cluster": target.cluster, "desiredCount": 1});
             scene.ecs("CreateService", merged(service, own));
         }
@@ -161,7 +162,7 @@ impl Scene {
 
     fn definition(&self, family: &str, app: &str, commit: &Commit) -> Value {
         let own = json!({"family": family, "requiresCompatibilities": ["FARGATE", "EC2"]});
-        let mut definition = merged(scenery::web(&self.code.image(app, commit)), own);
+        let mut definition = merged(sample_account::web(&self.code.image(app, commit)), own);
         if self.shell {
             let container = &mut definition["containerDefinitions"][0];
             container["entryPoint"] = json!(["sh", "-c"]);
@@ -195,7 +196,7 @@ impl Scene {
             "cluster": target.cluster,
             "taskDefinition": self.revision(target, commit),
             "launchType": "FARGATE",
-            "networkConfiguration": scenery::service("", "")["networkConfiguration"],
+            "networkConfiguration": sample_account::service("", "")["networkConfiguration"],
             "overrides": {"containerOverrides": [{"name": CONTAINER, "command": command}]},
         });
         self.sim.exit_task(text(&self.ecs("RunTask", order)["tasks"][0]["taskArn"]), 0);

@@ -6,7 +6,7 @@
 use std::cell::Ref;
 use std::ops::Range;
 
-use gatepost::sim::{Call, TaskRecord};
+use gatepost_sim::{Call, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -10,7 +10,7 @@ mod scene;
 
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
-use gatepost::cli::scenery::CLUSTER;
+use gatepost::cli::sample_account::CLUSTER;
 
 use crate::frame::dice::{chance, pick, seconds};
 use crate::frame::{Campaign, Stack};

@@ -1,12 +1,12 @@
 //! Everybody else in the account: other deploy tools, careless people, and the operator.
 
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::json;
 
 use super::play::{Play, has_passed};
 use super::scene::HOOKED;
 use crate::frame::dice::{chance, linger, pick};
-use crate::support::{pass, text};
+use crate::support::{text, wait_secs};
 
 fn deploy(play: &Play, service: &str) {
     let definition = format!("web:{}", fastrand::u32(1..=5));
@@ -61,7 +61,7 @@ pub async fn harm_steps(play: &Play<'_>) {
 /// Does what `docs/releases.md` says for an unknown outcome, in no hurry.
 pub async fn operate(play: &Play<'_>) -> ! {
     loop {
-        pass(100).await;
+        wait_secs(100).await;
         for item in play.stack.local.store.items() {
             if let Some(id) = item.key.pk.strip_prefix("release#")
                 && item.body.contains(r#""verdict":"Unknown""#)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use gatepost::app::Function;
 use gatepost::model::{Code, Error};
-use gatepost::sim::TaskRecord;
+use gatepost_sim::TaskRecord;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -85,7 +85,7 @@ impl<'a> Play<'a> {
 
     /// Acts as somebody other than gatepost.
     pub fn ecs(&self, operation: &str, input: Value) -> Value {
-        let input = merged(json!({"cluster": gatepost::cli::scenery::CLUSTER}), input);
+        let input = merged(json!({"cluster": gatepost::cli::sample_account::CLUSTER}), input);
         self.stack.sim.ecs(operation, input).unwrap()
     }
 

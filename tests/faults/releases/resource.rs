@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::play::{Play, StackRequest};
 use super::scene::{self, STACKED};
 use crate::frame::dice::{chance, linger, pick};
-use crate::support::{SECRET, merged, pass, secs, text};
+use crate::support::{SECRET, merged, secs, text, wait_secs};
 
 pub async fn life(play: &Play<'_>) {
     let timeout = pick(&[200, 900, 3600]);
@@ -99,7 +99,7 @@ impl Resource<'_> {
                 self.physical_id = physical_id;
                 return response;
             }
-            pass(10).await;
+            wait_secs(10).await;
         }
         Value::Null
     }

@@ -1,7 +1,7 @@
 //! The account, how its containers behave, and random specs for it.
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Host, Program};
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::{Host, Program};
 use serde_json::{Value, json};
 
 use super::play::Play;
@@ -20,7 +20,7 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
     sim.ecs("CreateCluster", json!({"clusterName": CLUSTER})).unwrap();
     sim.add_host(CLUSTER, Host::default());
     for revision in 1..=5 {
-        let mut definition = scenery::web(&image_of(revision));
+        let mut definition = sample_account::web(&image_of(revision));
         definition["requiresCompatibilities"] = json!(["FARGATE", "EC2"]);
         // A second essential container makes steps run from a derived definition.
         let proxy = (revision == 5).then(|| json!({"name": "proxy", "image": "repo/proxy:1"}));
@@ -32,7 +32,7 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
     {
         play.ecs(
             "CreateService",
-            merged(scenery::service(name, "web:1"), json!({"desiredCount": 1})),
+            merged(sample_account::service(name, "web:1"), json!({"desiredCount": 1})),
         );
     }
     if has_hook {

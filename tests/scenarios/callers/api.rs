@@ -1,10 +1,10 @@
 //! Reading releases back.
 
 use gatepost::model::Code;
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
-use crate::world::{World, pass, secs, text};
+use crate::world::{World, secs, text, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn releases_are_listed_newest_first_in_pages_and_by_lock() {
@@ -22,7 +22,7 @@ async fn releases_are_listed_newest_first_in_pages_and_by_lock() {
                 }))
                 .await,
         );
-        pass(1).await;
+        wait_secs(1).await;
     }
     let list = async |lock: Value| {
         let (mut found, mut token) = (Vec::new(), Value::Null);
@@ -61,7 +61,7 @@ async fn a_steps_output_can_be_followed_with_no_line_lost_or_repeated() {
         assert_eq!(page["Step"], "migrate");
         lines.extend(page["Lines"].as_array().unwrap().clone());
         token = page["NextToken"].clone();
-        pass(3).await;
+        wait_secs(3).await;
     }
     assert_eq!(lines, ["one", "two", "three"]);
     let error =

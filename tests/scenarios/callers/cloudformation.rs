@@ -4,12 +4,12 @@ use std::cell::Cell;
 
 use gatepost::app::Function;
 use gatepost::ports::Reply;
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::answers;
 use crate::world::{
-    Moment, SECRET, Trip, World, assert_says, merged, migrate, pass, secs, spec, text, until,
+    Moment, SECRET, Trip, World, assert_says, merged, migrate, secs, spec, text, until, wait_secs,
 };
 
 /// CloudFormation's side of one resource.
@@ -136,7 +136,7 @@ async fn a_rollback_after_a_failed_deployment_runs_no_step_and_a_retry_does() {
     assert_eq!(succeeded_with(&resource.update(&on("web:3"), &on("web:2")).await), "web:2");
     assert_eq!((world.steps().len(), world.web_runs().as_str()), (2, "web:2"));
 
-    world.sim.on_launch(|launch| launch.command.is_empty().then(gatepost::sim::Program::forever));
+    world.sim.on_launch(|launch| launch.command.is_empty().then(gatepost_sim::Program::forever));
     assert_eq!(succeeded_with(&resource.update(&on("web:2"), &on("web:3")).await), "web:3");
     assert_eq!((world.steps().len(), world.web_runs().as_str()), (3, "web:3"));
     world.finish().await;
@@ -201,9 +201,9 @@ async fn a_rollback_ends_the_abandoned_release_and_a_late_copy_of_its_request_st
     world.running_step().await;
 
     assert_eq!(succeeded_with(&resource.update(&on("web:2"), &on("web:1")).await), "web:1");
-    pass(300).await;
+    wait_secs(300).await;
     resource.deliver(&abandoned).await;
-    pass(300).await;
+    wait_secs(300).await;
     assert_eq!((world.steps().len(), world.count("UpdateService")), (2, 0));
     world.finish().await;
 }
@@ -219,7 +219,7 @@ async fn a_rollback_outlasts_an_update_that_a_paused_invocation_may_still_send()
     until("the pause", async || (!world.runner.tripwire.is_armed()).then_some(())).await;
 
     assert_eq!(succeeded_with(&resource.update(&on("web:2"), &on("web:1")).await), "web:1");
-    pass(120).await;
+    wait_secs(120).await;
     assert_eq!((world.count("UpdateService"), world.web_runs().as_str()), (2, "web:1"));
     world.finish().await;
 }
@@ -303,7 +303,7 @@ async fn an_endless_migration_is_answered_in_time_and_its_late_exit_0_updates_no
     assert!(world.sim.now() < began + secs(300));
     assert_eq!(response["Status"], "FAILED");
     assert_says(&response["Reason"], &["Gatepost.TimedOut", "step migrate was not stopped"]);
-    pass(900).await;
+    wait_secs(900).await;
     assert_eq!(world.count("UpdateService"), 0);
     world.finish().await;
 }

@@ -1,10 +1,10 @@
 //! ECS's deployment hook, as the simulator calls it.
 
 use gatepost::app::Function;
-use gatepost::sim::{Fault, Options};
+use gatepost_sim::{Fault, Options};
 use serde_json::{Value, json};
 
-use crate::world::{Moment, Trip, World, assert_says, migrate, pass, text, until, verdict};
+use crate::world::{Moment, Trip, World, assert_says, migrate, text, until, verdict, wait_secs};
 
 impl World {
     pub fn put_hook(&self, details: &Value) {
@@ -128,7 +128,7 @@ async fn an_outside_deployment_of_the_revision_that_a_release_is_migrating_does_
 
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
     assert!(world.steps()[0].stopped_at <= world.first_service_task_on("web:2"));
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!(world.steps().len(), 1);
     world.finish().await;
 }
@@ -172,7 +172,7 @@ async fn a_passing_fault_does_not_roll_a_deployment_back() {
         world.put_hook(&json!({"Command": migrate(0, 30)}));
         world.sim.inject(fault);
         let deployment = world.deploy("web:2");
-        pass(200).await;
+        wait_secs(200).await;
         world.sim.clear_faults();
         assert_eq!(
             (world.deployment_end(&deployment).await.as_str(), world.steps().len()),
@@ -234,7 +234,7 @@ async fn a_second_release_of_the_revision_on_another_lock_does_not_deadlock_the_
     let id = world.start(json!({"Timeout": "10m"})).await;
     world.web_moves_to("web:2").await;
     world.start(json!({"Steps": [], "Lock": "other"})).await;
-    pass(5).await;
+    wait_secs(5).await;
     world.sim.clear_faults();
 
     assert_eq!((verdict(&world.ended(&id).await), world.steps().len()), ("SUCCEEDED", 1));

@@ -1,10 +1,10 @@
 //! A stack's rollback puts its services back, whatever lagging reads say of them.
 
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::cloudformation::Resource;
-use crate::world::{World, pass, spec};
+use crate::world::{World, spec, wait_secs};
 
 fn on(definition: &str) -> Value {
     spec(json!({"TaskDefinition": definition, "Steps": []}))
@@ -23,7 +23,7 @@ async fn an_update_that_arrived_unseen_is_rolled_back() {
     world.sim.inject(Fault::lost_reply("UpdateService").times(1));
     world.sim.inject(Fault::throttle("UpdateService"));
     resource.deliver(&resource.request("Update", &on("web:1"), &on("web:2"))).await;
-    pass(150).await;
+    wait_secs(150).await;
     world.sim.clear_faults();
 
     assert_eq!(resource.update(&on("web:2"), &on("web:1")).await["Status"], "SUCCESS");
@@ -36,7 +36,7 @@ async fn a_revision_from_before_the_abandoned_update_does_not_spare_the_service(
     let world = World::lagging(120);
     let mut resource = created(&world).await;
     world.move_web("web:3");
-    pass(130).await;
+    wait_secs(130).await;
     resource.deliver(&resource.request("Update", &on("web:1"), &on("web:2"))).await;
     world.web_moves_to("web:2").await;
 

@@ -8,7 +8,7 @@ use gatepost::ports::{Ports, Replies, Reply};
 use serde_json::{Value, json};
 
 use super::answers;
-use crate::world::{World, migrate, pass, secs, spec, states, text, verdict};
+use crate::world::{World, migrate, secs, spec, states, text, verdict, wait_secs};
 
 async fn start(world: &World, token: &str, changes: Value) -> String {
     let request = json!({"Action": "Release", "TaskToken": token, "Spec": spec(changes)});
@@ -22,7 +22,7 @@ async fn a_caller_gets_heartbeats_while_queued_and_running_and_then_the_status()
     let id = start(&world, "token", json!({"TaskDefinition": "web:3", "Command": migrate(0, 400)}))
         .await;
     let status = world.ended(&id).await;
-    pass(1).await;
+    wait_secs(1).await;
 
     let received = world.local.replies.received();
     assert!(
@@ -40,7 +40,7 @@ async fn every_caller_of_a_failed_release_gets_an_error_that_catch_can_match() {
     let id = start(&world, "first", failing.clone()).await;
     start(&world, "second", failing).await;
     world.ended(&id).await;
-    pass(1).await;
+    wait_secs(1).await;
 
     let answers = answers(&world.local.replies);
     assert_eq!((answers.len(), world.steps().len()), (2, 1));
@@ -68,7 +68,7 @@ async fn a_retry_with_a_new_token_is_answered_although_its_release_has_ended() {
             }))
             .await;
         world.ended(text(&status["Id"])).await;
-        pass(1).await;
+        wait_secs(1).await;
     }
     assert_eq!((answers(&world.local.replies).len(), world.steps().len()), (2, 1));
     world.finish().await;
@@ -79,9 +79,9 @@ async fn a_release_whose_callers_have_all_gone_starts_nothing_more() {
     let world = World::new();
     let id = start(&world, "token", json!({})).await;
     world.running_step().await;
-    pass(29).await;
+    wait_secs(29).await;
     world.local.replies.close("token");
-    pass(300).await;
+    wait_secs(300).await;
 
     let status = world.status(&id).await;
     assert_eq!((verdict(&status), states(&status["Steps"])), ("Cancelled", vec!["PASSED"]));
@@ -114,16 +114,16 @@ async fn a_caller_that_comes_days_after_the_end_is_not_given_up_at_the_first_fau
     let mut request = json!({"Action": "Release", "RequestId": "run-1", "Spec": spec(json!({}))});
     world.ended(text(&world.api(request.clone()).await["Id"])).await;
     tokio::time::advance(secs(48 * 3600)).await;
-    pass(5).await;
+    wait_secs(5).await;
 
     world.runner.set_down(true);
-    pass(1).await;
+    wait_secs(1).await;
     request["TaskToken"] = "redriven".into();
     world.api(request).await;
     let ports = Ports { replies: Arc::new(Throttled), ..world.local.ports() };
     world.local.serve_batch(&world.local.app(ports, world.sim.http_client())).await;
     world.runner.set_down(false);
-    pass(120).await;
+    wait_secs(120).await;
 
     assert_eq!(answers(&world.local.replies).len(), 1);
     world.finish().await;

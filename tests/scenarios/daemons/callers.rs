@@ -1,12 +1,12 @@
 //! Daemons and fleets, as CloudFormation, Terraform and Step Functions put them.
 
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use super::{GROUP, daemon, fleet};
 use crate::callers::answers;
 use crate::callers::cloudformation::Resource;
-use crate::world::{World, assert_says, pass, secs};
+use crate::world::{World, assert_says, secs, wait_secs};
 
 fn resource<'a>(world: &'a World, logical_id: &'a str) -> Resource<'a> {
     Resource::new(world, "GatepostDaemon", logical_id)
@@ -54,7 +54,7 @@ async fn the_delete_of_an_abandoned_physical_id_leaves_the_survivors_daemon() {
     );
     assert_ok(&abandoned.delete(&daemon(json!({}))).await);
     assert_ok(&failed.delete(&daemon(json!({}))).await);
-    pass(100).await;
+    wait_secs(100).await;
     assert_eq!((world.count("StopTask"), world.count("RunTask")), (0, 0));
 
     survivor.delete(&daemon(json!({}))).await;
@@ -68,7 +68,7 @@ async fn a_resource_does_not_delete_a_daemon_that_the_api_created() {
     let mut adopter = resource(&world, "Agent");
     adopter.create(&daemon(json!({}))).await;
     assert_ok(&adopter.delete(&daemon(json!({}))).await);
-    pass(100).await;
+    wait_secs(100).await;
     assert_eq!(running(&world), ["daemon:agent agent:1"]);
 }
 
@@ -97,12 +97,12 @@ async fn a_renamed_resource_loses_its_old_daemon_only_once_the_new_one_is_in_pla
     agent.create(&old).await;
     assert_eq!(agent.update(&old, &broken).await["Status"], "FAILED");
     assert_ok(&agent.update(&broken, &old).await);
-    pass(100).await;
+    wait_secs(100).await;
     assert_eq!(running(&world), ["daemon:agent agent:1"]);
     assert_eq!(world.history(&world.hosts[0])[0].stopping_at, None);
 
     assert_ok(&agent.update(&old, &new).await);
-    pass(100).await;
+    wait_secs(100).await;
     assert_eq!(running(&world), ["daemon:new agent:1"]);
     world.finish().await;
 }
@@ -146,7 +146,7 @@ async fn a_task_token_hears_of_a_fleet_and_get_cluster_shows_a_held_lock() {
     world.add_group();
     world.api(json!({"Action": "PutFleet", "Spec": fleet(json!({})), "TaskToken": "token"})).await;
     let ids = [world.start(json!({})).await, world.start(json!({"TaskDefinition": "web:3"})).await];
-    pass(5).await;
+    wait_secs(5).await;
     assert_says(&format!("{:?}", answers(&world.local.replies)), &["TaskSuccess", "STEADY"]);
 
     let cluster = world.cluster().await;

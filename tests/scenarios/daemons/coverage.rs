@@ -1,15 +1,15 @@
 //! One task on every host, and no more.
 
-use gatepost::sim::{Fault, Host, Options, Program};
+use gatepost_sim::{Fault, Host, Options, Program};
 use serde_json::json;
 
 use super::{counts, daemon};
-use crate::world::{Events, Moment, Trip, World, assert_says, pass, secs, text};
+use crate::world::{Events, Moment, Trip, World, assert_says, secs, text, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn every_host_gets_one_task_in_calls_of_ten() {
     let world = World::with(Options::default(), 230);
-    pass(5).await;
+    wait_secs(5).await;
     assert_eq!(world.put(json!({})).await["State"], "ROLLING_OUT");
     let status = world.roll_out(json!({})).await;
 
@@ -29,7 +29,7 @@ async fn a_new_host_is_covered_by_its_event_or_else_by_the_sweep() {
         world.roll_out(json!({})).await;
         world.runner.deliver(events);
         let host = world.sim.add_host("prod", Host::default());
-        pass(within).await;
+        wait_secs(within).await;
         assert_eq!(world.alive(&host), ["agent:1"]);
         world.finish().await;
     }
@@ -42,7 +42,7 @@ async fn a_host_that_leaves_is_forgotten_with_or_without_its_event() {
         world.roll_out(json!({})).await;
         world.runner.deliver(events);
         world.sim.remove_host(&world.hosts[0]);
-        pass(61).await;
+        wait_secs(61).await;
         assert_eq!(counts(&world.daemon().await), [2; 3]);
         assert_eq!(
             world
@@ -66,7 +66,7 @@ async fn an_event_that_changes_nothing_costs_no_call() {
     world.ecs("RunTask", json!({"taskDefinition": "agent:1", "count": 3, "launchType": "EC2"}));
     world.sim.set_agent_connected(&world.hosts[0], false);
     world.sim.set_agent_connected(&world.hosts[0], true);
-    pass(20).await;
+    wait_secs(20).await;
     assert_eq!(world.sim.calls(), []);
     world.finish().await;
 }
@@ -80,7 +80,7 @@ async fn a_daemon_that_keeps_dying_is_restarted_with_capped_backoff_and_reported
             (launch.host.as_ref() == Some(&sick)).then(|| Program::exits(code, secs(1)))
         });
         world.put(json!({})).await;
-        pass(1300).await;
+        wait_secs(1300).await;
 
         let history = world.history(&world.hosts[0]);
         let gaps = history
@@ -104,14 +104,14 @@ async fn a_full_host_is_reported_and_covered_once_it_has_room() {
     let host = world.sim.add_host("prod", Host { memory: 320, ..Host::default() });
     let app = world.ecs("RunTask", json!({"taskDefinition": "agent:1", "launchType": "EC2"}));
     world.put(json!({})).await;
-    pass(200).await;
+    wait_secs(200).await;
     assert_says(&world.daemon().await["Problems"], &["RESOURCE:MEMORY"]);
     assert!(
         !world.is_marked(&host) && world.count("StopTask") == 0 && world.count("StartTask") < 10
     );
 
     world.sim.exit_task(text(&app["tasks"][0]["taskArn"]), 0);
-    pass(90).await;
+    wait_secs(90).await;
     assert_eq!(
         (world.alive(&host).len(), world.daemon().await["Problems"].clone()),
         (1, json!([]))
@@ -126,10 +126,10 @@ async fn a_start_refused_for_the_agent_is_retried_and_a_disconnect_replaces_noth
     assert_eq!(world.roll_out(json!({})).await["State"], "STEADY");
 
     world.sim.set_agent_connected(&world.hosts[0], false);
-    pass(900).await;
+    wait_secs(900).await;
     assert_says(&world.daemon().await["Problems"], &["agent is disconnected"]);
     world.sim.set_agent_connected(&world.hosts[0], true);
-    pass(61).await;
+    wait_secs(61).await;
     assert_eq!((world.history(&world.hosts[0]).len(), world.count("StopTask")), (1, 0));
     assert_eq!(world.daemon().await["State"], "STEADY");
     world.finish().await;
@@ -157,7 +157,7 @@ async fn a_start_with_no_answer_is_never_sent_twice() {
         world.runner.deliver(events);
         world.sim.inject(Fault::lost_reply("StartTask").times(1));
         world.put(json!({})).await;
-        pass(900).await;
+        wait_secs(900).await;
         assert_eq!((world.count("StartTask"), counts(&world.daemon().await)), (1, [3; 3]));
         world.finish().await;
     }
@@ -168,9 +168,9 @@ async fn a_claim_that_was_never_sent_ends_after_five_minutes() {
     let world = World::new();
     world.runner.tripwire.arm(Trip::kill(Moment::Before, "StartTask"));
     world.put(json!({})).await;
-    pass(295).await;
+    wait_secs(295).await;
     assert_eq!(world.count("StartTask"), 0);
-    pass(100).await;
+    wait_secs(100).await;
     assert_eq!(counts(&world.daemon().await), [3; 3]);
     world.finish().await;
 }
@@ -193,9 +193,9 @@ async fn of_two_tasks_the_recorded_one_survives_and_other_peoples_are_left_alone
                 }),
             );
         }
-        pass(120).await;
+        wait_secs(120).await;
 
-        let stopped = |task: &gatepost::sim::TaskRecord| task.stopped_at.is_some();
+        let stopped = |task: &gatepost_sim::TaskRecord| task.stopped_at.is_some();
         assert_eq!(
             world.history(&world.hosts[0]).iter().map(stopped).collect::<Vec<_>>(),
             [false, true]
@@ -213,7 +213,7 @@ async fn a_failed_read_starts_and_stops_nothing() {
         let world = World::new();
         world.roll_out(json!({})).await;
         world.sim.inject(Fault::server_error(operation));
-        pass(900).await;
+        wait_secs(900).await;
         assert!(world.hosts.iter().all(|host| world.history(host).len() == 1
             && world.alive(host).len() == 1
             && world.is_marked(host)));
@@ -225,9 +225,9 @@ async fn a_task_that_vanishes_is_replaced_once_no_lag_can_explain_it() {
     let world = World::new();
     world.roll_out(json!({})).await;
     world.sim.vanish_task(&world.history(&world.hosts[0])[0].arn);
-    pass(299).await;
+    wait_secs(299).await;
     assert_eq!(world.history(&world.hosts[0]).len(), 1);
-    pass(130).await;
+    wait_secs(130).await;
     assert_eq!(world.history(&world.hosts[0]).len(), 2);
     world.finish().await;
 }
@@ -274,7 +274,7 @@ async fn a_host_that_cannot_be_read_keeps_the_sweep_from_no_other() {
         json!({"containerInstances": [world.hosts[0]], "status": "DRAINING"}),
     );
     let host = world.sim.add_host("prod", Host::default());
-    pass(200).await;
+    wait_secs(200).await;
     assert!(world.is_marked(&host));
 }
 
@@ -282,14 +282,14 @@ async fn a_host_that_cannot_be_read_keeps_the_sweep_from_no_other() {
 async fn a_pass_that_has_not_heard_of_a_new_daemon_leaves_its_slots_alone() {
     let world = World::new();
     world.roll_out(json!({})).await;
-    pass(20).await;
+    wait_secs(20).await;
     // It reads the daemons now, and the host only once the new daemon has a task there.
     world.runner.tripwire.arm(Trip::freeze(Moment::Before, "Get", 15));
     world.start_app(&world.hosts[0], Program::forever());
-    pass(1).await;
+    wait_secs(1).await;
     assert!(!world.runner.tripwire.is_armed());
     world.put(json!({"Name": "logs"})).await;
-    pass(200).await;
+    wait_secs(200).await;
     world.assert_never_doubled();
     assert_eq!(world.alive(&world.hosts[0]).len(), 2);
 }
@@ -303,7 +303,7 @@ async fn hosts_that_join_one_after_another_share_reads_once_those_run_short() {
         hosts.push(world.sim.add_host("prod", Host::default()));
         tokio::time::sleep(secs(1) / 20).await;
     }
-    pass(5).await;
+    wait_secs(5).await;
     assert!(hosts.iter().all(|host| world.alive(host).len() == 1));
     assert!(world.count("DescribeContainerInstances") < 70);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatepost::sim::{Options, Program};
+use gatepost_sim::{Options, Program};
 use serde_json::json;
 
 use super::gap;

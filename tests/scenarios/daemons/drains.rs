@@ -1,10 +1,10 @@
 //! Daemons stop last, and every drain ends.
 
-use gatepost::sim::{Fault, Options, Program, TaskRecord};
+use gatepost_sim::{Fault, Options, Program, TaskRecord};
 use serde_json::{Value, json};
 
 use super::gap;
-use crate::world::{Events, World, assert_says, migrate, pass, secs, until, verdict};
+use crate::world::{Events, World, assert_says, migrate, secs, until, verdict, wait_secs};
 
 /// A world whose only host is in a fleet and has the daemon, with that host's instance and ARN.
 pub async fn one_host(options: Options, fleet: Value) -> (World, String, String) {
@@ -127,12 +127,12 @@ async fn a_spot_warning_and_then_a_hook_share_one_drain_that_fits_the_two_minute
     world.start_app(&host, Program::forever());
     let warned_at = world.sim.now();
     world.sim.warn_spot(&instance);
-    pass(1).await;
+    wait_secs(1).await;
     assert_eq!(
         (world.sim.host_status(&host).as_str(), world.is_marked(&host)),
         ("DRAINING", false)
     );
-    pass(20).await;
+    wait_secs(20).await;
     world.sim.terminate_instance(&instance);
     world.reaches(&instance, "Terminated").await;
 
@@ -155,10 +155,10 @@ async fn a_host_that_spot_only_stopped_comes_back_and_a_stranger_is_ignored() {
         "detail": {"instance-id": "i-0fff"},
     });
     world.local.deliver(&stranger);
-    pass(600).await;
+    wait_secs(600).await;
     assert_eq!((world.sim.host_status(host).as_str(), world.alive(host).len()), ("DRAINING", 0));
     world.sim.set_agent_connected(host, true);
-    pass(120).await;
+    wait_secs(120).await;
     assert!(world.is_marked(host));
     world.finish().await;
 }
@@ -171,19 +171,19 @@ async fn somebody_elses_draining_is_followed_and_never_undone() {
         world.runner.deliver(events);
         let app = world.start_app(&host, Program::exits(0, secs(1200)));
         set_status(&world, &host, "DRAINING");
-        pass(1300).await;
+        wait_secs(1300).await;
         assert!(gap(world.task(&app).stopped_at, only_daemon(&world, &host).stopping_at) >= 0.0);
         world.sim.return_to_warm_pool(&instance);
         world.reaches(&instance, "Warmed:Stopped").await;
         world.sim.wake_instance(&instance, Some(secs(5)));
-        pass(300).await;
+        wait_secs(300).await;
         assert_eq!(
             (world.count("UpdateContainerInstancesState"), world.alive(&host).len()),
             (0, 0)
         );
 
         set_status(&world, &host, "ACTIVE");
-        pass(100).await;
+        wait_secs(100).await;
         assert_eq!((world.history(&host).len(), world.is_marked(&host)), (2, true));
         world.finish().await;
     }
@@ -197,7 +197,7 @@ async fn an_app_that_never_moves_is_named_and_no_retry_restarts_the_clock() {
     let app = world.start_app(&host, Program::forever());
     let name = format!("the task {} of family:app", app.rsplit('/').next().unwrap());
     world.sim.terminate_instance(&instance);
-    pass(300).await;
+    wait_secs(300).await;
     assert_says(&world.cluster().await["Drains"], &[&instance, "STOPPING_APPS", "ScaleIn", &name]);
     world.reaches(&instance, "Terminated").await;
 
@@ -232,11 +232,11 @@ async fn a_long_drain_ends_without_its_wake_ups_and_its_hook_does_not_expire() {
             one_host(Options::default(), json!({"DrainTimeout": timeout})).await;
         world.start_app(&host, Program::forever());
         world.sim.terminate_instance(&instance);
-        pass(600).await;
+        wait_secs(600).await;
         // Breaks the chain, as Lambda's loop detection would.
         world.runner.set_down(true);
         for _ in 0..120 {
-            pass(1).await;
+            wait_secs(1).await;
             world
                 .local
                 .queue
@@ -262,9 +262,9 @@ async fn a_failed_read_stops_no_daemon_and_completes_no_hook_before_the_deadline
         world.start_app(&host, Program::forever());
         world.sim.inject(Fault::server_error(operation));
         world.sim.terminate_instance(&instance);
-        pass(330).await;
+        wait_secs(330).await;
         assert_eq!(world.sim.host_status(&host), "DRAINING", "{operation}");
-        pass(260).await;
+        wait_secs(260).await;
         assert_eq!(
             (world.count("StopTask"), world.sim.instance_state(&instance).as_str()),
             (0, "Terminating:Wait"),
@@ -278,16 +278,16 @@ async fn a_failed_read_stops_no_daemon_and_completes_no_hook_before_the_deadline
 #[tokio::test(start_paused = true)]
 async fn a_host_returns_from_the_pool_although_it_could_not_be_read_as_it_left() {
     let (world, instance, host) = one_host(Options::default(), json!({})).await;
-    pass(30).await;
+    wait_secs(30).await;
     world.sim.inject(Fault::server_error("DescribeContainerInstances"));
     world.sim.return_to_warm_pool(&instance);
-    pass(45).await;
+    wait_secs(45).await;
     world.sim.clear_faults();
     world.reaches(&instance, "Warmed:Stopped").await;
     assert_eq!(world.sim.host_status(&host), "DRAINING");
 
     world.sim.wake_instance(&instance, Some(secs(5)));
-    pass(120).await;
+    wait_secs(120).await;
     assert_eq!((world.sim.host_status(&host).as_str(), world.is_marked(&host)), ("ACTIVE", true));
     world.finish().await;
 }

@@ -1,10 +1,10 @@
 //! A fleet's hooks.
 
-use gatepost::sim::{Fault, Group, Program};
+use gatepost_sim::{Fault, Group, Program};
 use serde_json::json;
 
 use super::{GROUP, fleet};
-use crate::world::{Moment, Trip, World, assert_says, merged, pass, secs};
+use crate::world::{Moment, Trip, World, assert_says, merged, secs, wait_secs};
 
 const HOOKS: [&str; 2] = ["gatepost-launch", "gatepost-terminate"];
 
@@ -31,10 +31,10 @@ async fn an_untagged_or_missing_group_is_refused_and_a_dry_run_changes_nothing()
     }
 
     world.add_group();
-    let foreseen =
+    let dry_run =
         world.api(json!({"Action": "PutFleet", "Spec": fleet(json!({})), "DryRun": true})).await;
-    assert_says(&foreseen, &["would put the hooks", "\"DryRun\":true"]);
-    pass(100).await;
+    assert_says(&dry_run, &["would put the hooks", "\"DryRun\":true"]);
+    wait_secs(100).await;
     assert_eq!((world.local.store.items(), world.count("PutLifecycleHook")), (vec![], 0));
 }
 
@@ -56,7 +56,7 @@ async fn the_hooks_continue_by_default_are_put_back_if_changed_and_leave_other_h
 
     call("DeleteLifecycleHook", json!({"LifecycleHookName": HOOKS[1]}));
     call("PutLifecycleHook", json!({"LifecycleHookName": HOOKS[0], "DefaultResult": "ABANDON"}));
-    pass(70).await;
+    wait_secs(70).await;
     assert_eq!(call("DescribeLifecycleHooks", json!({})), before);
 
     call(
@@ -67,10 +67,10 @@ async fn the_hooks_continue_by_default_are_put_back_if_changed_and_leave_other_h
         }),
     );
     let instance = world.sim.launch_instance(GROUP, Some(secs(5)));
-    pass(200).await;
+    wait_secs(200).await;
     assert!(world.is_marked(&world.host_of(&instance)));
     delete(&world).await;
-    pass(130).await;
+    wait_secs(130).await;
     assert_eq!(world.sim.hook_names(GROUP), ["theirs"]);
     assert_eq!(world.sim.instance_state(&instance), "Pending:Wait");
     assert_eq!(world.cluster().await["Hosts"], 0);
@@ -87,7 +87,7 @@ async fn deleting_a_fleet_abandons_no_launch_and_cuts_no_drain_short() {
     world.sim.terminate_instance(&leaving);
     let joining = world.sim.launch_instance(GROUP, None);
     delete(&world).await;
-    pass(300).await;
+    wait_secs(300).await;
 
     assert_eq!(world.completed(&joining).result, Some("CONTINUE"));
     assert_eq!(world.task(&app).exit_codes["app"], 0);
@@ -105,17 +105,17 @@ async fn deleting_a_fleet_leaves_no_host_of_its_warm_pool_draining() {
         let world = World::lagging(20);
         world.add_fleet(json!({})).await;
         let (instance, host) = world.scale_out().await;
-        pass(30).await;
+        wait_secs(30).await;
         world.sim.return_to_warm_pool(&instance);
-        pass(seconds).await;
+        wait_secs(seconds).await;
         if wakes {
             world.runner.set_down(true);
-            pass(1).await;
+            wait_secs(1).await;
             world.sim.wake_instance(&instance, Some(secs(5)));
         }
         delete(&world).await;
         world.runner.set_down(false);
-        pass(400).await;
+        wait_secs(400).await;
 
         assert!(world.count("UpdateContainerInstancesState") > 0, "it was never drained");
         assert_eq!(world.sim.host_status(&host), "ACTIVE", "after {seconds} s");
@@ -130,9 +130,9 @@ async fn a_paused_put_cannot_land_after_a_deletion() {
     world.add_group();
     world.runner.tripwire.arm(Trip::freeze(Moment::Before, "PutLifecycleHook", 5));
     world.api(json!({"Action": "PutFleet", "Spec": fleet(json!({}))})).await;
-    pass(1).await;
+    wait_secs(1).await;
     delete(&world).await;
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!((world.count("PutLifecycleHook"), world.sim.hook_names(GROUP)), (2, vec![]));
 }
 

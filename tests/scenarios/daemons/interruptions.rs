@@ -1,14 +1,14 @@
 //! Drains off the usual way: in an outage, of a task with several containers, and for a new root
 //! volume.
 
-use gatepost::cli::scenery;
-use gatepost::sim::{Fault, Options, Program};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::{Value, json};
 
 use super::drains::one_host;
 use super::gap;
 use crate::support::wire::intercept;
-use crate::world::{Events, World, merged, pass, secs};
+use crate::world::{Events, World, merged, secs, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_host_that_outlives_a_spot_warning_in_an_outage_of_ecs_gets_its_daemon_back() {
@@ -18,12 +18,12 @@ async fn a_host_that_outlives_a_spot_warning_in_an_outage_of_ecs_gets_its_daemon
         let host = &world.hosts[0];
         world.sim.inject(Fault::server_error("*"));
         world.sim.warn_spot_stop(&world.sim.instance_id(host));
-        pass(outage).await;
+        wait_secs(outage).await;
         world.sim.set_agent_connected(host, true);
         world.sim.clear_faults();
-        pass(200).await;
+        wait_secs(200).await;
         world.sim.set_agent_connected(host, true);
-        pass(600).await;
+        wait_secs(600).await;
 
         assert_eq!(world.sim.host_status(host), "ACTIVE", "{outage}");
         assert_eq!((world.alive(host).len(), world.is_marked(host)), (1, true), "{outage}");
@@ -34,7 +34,7 @@ async fn a_host_that_outlives_a_spot_warning_in_an_outage_of_ecs_gets_its_daemon
 #[tokio::test(start_paused = true)]
 async fn a_drain_allows_for_containers_that_stop_one_after_another() {
     let container = |name: &str, more: Value| {
-        merged(merged(scenery::container(name, name), json!({"stopTimeout": 100})), more)
+        merged(merged(sample_account::container(name, name), json!({"stopTimeout": 100})), more)
     };
     let after =
         |name, condition| json!({"dependsOn": [{"containerName": name, "condition": condition}]});
@@ -87,7 +87,7 @@ async fn the_sweep_drains_an_instance_that_waits_for_a_new_root_volume() {
     let (world, instance, host) = one_host(Options::default(), json!({})).await;
     world.runner.set_down(true);
     world.runner.deliver(Events::Dropped);
-    pass(30).await;
+    wait_secs(30).await;
     // The terminate hook holds it as for a scale-in, but Auto Scaling names the state otherwise.
     let wire = intercept(world.sim.http_client(), |call| async {
         let mut response = call.send().await?;

@@ -1,10 +1,10 @@
 //! A new host waits until it is ready.
 
-use gatepost::sim::{Fault, Options, Program};
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::json;
 
 use super::{GROUP, gap};
-use crate::world::{Events, World, assert_says, pass, secs};
+use crate::world::{Events, World, assert_says, secs, wait_secs};
 
 async fn with_fleet(options: Options, fleet: serde_json::Value) -> World {
     let world = World::with(options, 1);
@@ -47,12 +47,12 @@ async fn a_host_that_is_never_ready_or_never_registers_gets_the_configured_resul
         world.sim.on_launch(|_| Some(Program::forever().never_healthy()));
         let instances =
             [Some(secs(40)), None].map(|registers| world.sim.launch_instance(GROUP, registers));
-        pass(200).await;
+        wait_secs(200).await;
         assert_says(
             &world.cluster().await["UnreadyHosts"],
             &["agent: its task failed its health check", "has not registered"],
         );
-        pass(400).await;
+        wait_secs(400).await;
 
         for instance in &instances {
             let action = world
@@ -78,7 +78,7 @@ async fn a_launch_is_not_let_go_while_its_attribute_cannot_be_set() {
     let world = with_fleet(Options::default(), json!({})).await;
     world.sim.inject(Fault::throttle("PutAttributes"));
     let instance = world.sim.launch_instance(GROUP, Some(secs(5)));
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!(world.sim.instance_state(&instance), "Pending:Wait");
     world.sim.clear_faults();
     world.reaches(&instance, "InService").await;
@@ -149,7 +149,7 @@ async fn a_host_that_left_the_pool_while_gatepost_was_down_gets_its_daemon_back(
     world.sim.wake_instance(&instance, Some(secs(20)));
     world.reaches(&instance, "InService").await;
     world.runner.set_down(false);
-    pass(120).await;
+    wait_secs(120).await;
     assert!(world.is_marked(&host));
     world.finish().await;
 }
@@ -168,7 +168,7 @@ async fn a_late_event_of_a_termination_does_not_drain_a_host_that_is_back() {
     for event in &late {
         world.local.deliver(event);
     }
-    pass(30).await;
+    wait_secs(30).await;
     assert_eq!((world.sim.host_status(&host).as_str(), world.is_marked(&host)), ("ACTIVE", true));
     world.finish().await;
 }
@@ -181,17 +181,17 @@ async fn a_launch_is_not_taken_for_an_earlier_one_whose_record_outlived_it() {
     world.add_fleet(json!({"OnLaunchTimeout": "Abandon"})).await;
     world.sim.inject(Fault::lost_reply("CompleteLifecycleAction"));
     let (instance, host) = world.scale_out().await;
-    pass(10).await;
+    wait_secs(10).await;
     world.sim.clear_faults();
     world.sim.return_to_warm_pool(&instance);
-    pass(70).await;
+    wait_secs(70).await;
     world.reaches(&instance, "Warmed:Stopped").await;
 
     world.runner.set_down(true);
     world.sim.wake_instance(&instance, Some(secs(5)));
-    pass(660).await;
+    wait_secs(660).await;
     world.runner.set_down(false);
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!(
         (world.sim.instance_state(&instance).as_str(), world.is_marked(&host)),
         ("InService", true)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Fault, Host, Options, Program};
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::{Fault, Host, Options, Program};
 use serde_json::json;
 
 use super::{counts, daemon};
-use crate::world::{World, assert_says, merged, pass, secs};
+use crate::world::{World, assert_says, merged, secs, wait_secs};
 
 const GPU: &str = "attribute:gpu == yes";
 
@@ -25,7 +25,7 @@ async fn only_hosts_that_match_where_and_the_definition_get_a_task_and_the_rest_
     let constraints = json!({
         "placementConstraints": [{"type": "memberOf", "expression": "attribute:big exists"}],
     });
-    world.ecs("RegisterTaskDefinition", merged(scenery::agent("agent"), constraints));
+    world.ecs("RegisterTaskDefinition", merged(sample_account::agent("agent"), constraints));
     world
         .roll_out(json!({
             "TaskDefinition": "agent:2",
@@ -34,7 +34,7 @@ async fn only_hosts_that_match_where_and_the_definition_get_a_task_and_the_rest_
         .await;
     let hosts = [&["gpu", "big"][..], &["gpu"], &["big"], &[]]
         .map(|attributes| add_host(&world, attributes));
-    pass(150).await;
+    wait_secs(150).await;
 
     assert_eq!(hosts.each_ref().map(|host| world.history(host).len()), [1, 0, 0, 0]);
     assert!(hosts.iter().all(|host| world.is_marked(host)));
@@ -56,11 +56,11 @@ async fn a_host_gains_and_loses_the_daemon_with_its_attributes_but_never_through
         world.ecs("DeleteAttributes", json!({"attributes": [{"name": "gpu", "targetId": had}]}));
         let gpu = json!({"name": "gpu", "value": "yes", "targetId": gets});
         world.ecs("PutAttributes", json!({"attributes": [gpu]}));
-        pass(200).await;
+        wait_secs(200).await;
         assert_eq!((world.count("StopTask"), world.count("StartTask")), (0, 1));
 
         world.sim.clear_faults();
-        pass(200).await;
+        wait_secs(200).await;
         assert_eq!((world.alive(had).len(), world.alive(gets).len()), (0, 1));
         assert_eq!(world.sim.attribute_history(had, "gatepost.ready").len(), 1);
         world.finish().await;
@@ -74,7 +74,7 @@ async fn a_sweep_lists_the_smaller_side_of_a_filter() {
         (0..matching).for_each(|_| drop(add_host(&world, &["gpu"])));
         world.roll_out(json!({"Where": GPU})).await;
         world.sim.clear_calls();
-        pass(120).await;
+        wait_secs(120).await;
 
         let mut calls = world.sim.calls_to("ListContainerInstances");
         calls.retain(|call| call.request.get("filter").is_some());
@@ -90,7 +90,7 @@ async fn a_bad_or_circular_expression_is_refused() {
     let world = World::new();
     let ready = "attribute:gatepost.ready == true";
     let constraints = json!({"placementConstraints": [{"type": "memberOf", "expression": ready}]});
-    world.ecs("RegisterTaskDefinition", merged(scenery::agent("agent"), constraints));
+    world.ecs("RegisterTaskDefinition", merged(sample_account::agent("agent"), constraints));
     for (changes, why) in [
         (json!({"Where": "attribute:gpu = = yes"}), "InvalidSpec: Where: ECS refuses it"),
         (
@@ -198,15 +198,18 @@ async fn ecs_is_asked_at_the_put_about_each_filter_that_it_will_be_sent() {
         ),
     ] {
         let world = World::new();
-        world.ecs("RegisterTaskDefinition", merged(scenery::agent("agent"), constraints.clone()));
+        world.ecs(
+            "RegisterTaskDefinition",
+            merged(sample_account::agent("agent"), constraints.clone()),
+        );
         world
             .api(json!({"Action": "PutDaemon", "Spec": daemon(changes.clone()), "DryRun": true}))
             .await;
         let checked = filters_sent(&world);
         world.put(changes).await;
-        pass(100).await;
+        wait_secs(100).await;
         (0..5).for_each(|_| drop(add_host(&world, &["gpu"])));
-        pass(130).await;
+        wait_secs(130).await;
 
         assert_eq!(filters_sent(&world), checked);
         for filter in [format!("not({expression})"), format!("IDS and {joined}"), expression] {
@@ -222,7 +225,7 @@ async fn a_long_filter_is_sent_within_ecss_limit_or_refused_at_the_put() {
     for length in [900, 1200] {
         let constraints = json!([{"type": "memberOf", "expression": long(length)}]);
         let definition =
-            merged(scenery::agent("agent"), json!({"placementConstraints": constraints}));
+            merged(sample_account::agent("agent"), json!({"placementConstraints": constraints}));
         world.ecs("RegisterTaskDefinition", definition);
     }
     let on = |definition| json!({"TaskDefinition": definition, "Where": long(800)});

@@ -1,6 +1,5 @@
 //! The promises of a daemon.
 
-mod audience;
 mod callers;
 mod coverage;
 mod crashes;
@@ -14,12 +13,13 @@ mod refusals;
 mod rollouts;
 mod services;
 mod story;
+mod waiters;
 
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
-use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::READY_ATTRIBUTE;
 use gatepost::ports::Ports;
-use gatepost::sim::{ActionRecord, Group, Program, TaskRecord};
+use gatepost_sim::{ActionRecord, Group, Program, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -61,7 +61,8 @@ impl World {
 
     /// Registers the next revision of `agent`, whose containers run `program`.
     pub fn register_agent(&self, program: Program) {
-        let registered = self.ecs("RegisterTaskDefinition", scenery::agent("repo/agent:next"));
+        let registered =
+            self.ecs("RegisterTaskDefinition", sample_account::agent("repo/agent:next"));
         let revision = registered["taskDefinition"]["revision"].clone();
         self.sim.on_launch(move |launch| {
             (launch.family == "agent" && revision == launch.revision).then(|| program.clone())
@@ -85,7 +86,7 @@ impl World {
     }
 
     pub fn add_group(&self) {
-        self.sim.add_group(GROUP, Group { warm_pool: true, ..scenery::group() });
+        self.sim.add_group(GROUP, Group { warm_pool: true, ..sample_account::group() });
     }
 
     /// Adds the group, and waits for its hooks.
@@ -124,7 +125,7 @@ impl World {
 
     /// Registers a definition for hosts, without a health check, whose containers run `program`.
     pub fn register(&self, family: &'static str, container: Value, program: Program) {
-        let container = merged(scenery::container(family, family), container);
+        let container = merged(sample_account::container(family, family), container);
         self.ecs(
             "RegisterTaskDefinition",
             json!({"family": family, "containerDefinitions": [container]}),

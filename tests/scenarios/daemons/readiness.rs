@@ -1,22 +1,22 @@
 //! The `gatepost.ready` attribute.
 
-use gatepost::sim::{Host, Program};
+use gatepost_sim::{Host, Program};
 use serde_json::json;
 
 use super::counts;
-use crate::world::{Events, World, assert_says, pass, secs, until};
+use crate::world::{Events, World, assert_says, secs, until, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_host_is_marked_only_once_its_daemon_is_healthy_and_counts_only_after_min_ready() {
     let world = World::new();
     world.register_agent(Program::forever().healthy_after(secs(60)));
     world.put(json!({"TaskDefinition": "agent:2", "Rollout": {"MinReady": "2m"}})).await;
-    pass(60).await;
+    wait_secs(60).await;
     assert!(!world.is_marked(&world.hosts[0]));
-    pass(30).await;
+    wait_secs(30).await;
     assert!(world.is_marked(&world.hosts[0]));
     assert_eq!(counts(&world.daemon().await), [3, 3, 0]);
-    pass(125).await;
+    wait_secs(125).await;
     assert_eq!(
         (counts(&world.daemon().await), world.daemon().await["State"].clone()),
         ([3; 3], json!("STEADY"))
@@ -31,11 +31,11 @@ async fn without_a_health_check_running_is_ready() {
         "RegisterTaskDefinition",
         json!({
             "family": "plain",
-            "containerDefinitions": [gatepost::cli::scenery::container("a", "a")],
+            "containerDefinitions": [gatepost::cli::sample_account::container("a", "a")],
         }),
     );
     world.put(json!({"TaskDefinition": "plain"})).await;
-    pass(4).await;
+    wait_secs(4).await;
     assert!(world.is_marked(&world.hosts[0]));
     world.finish().await;
 }
@@ -46,9 +46,9 @@ async fn a_host_is_unmarked_while_its_daemon_is_down() {
     world.roll_out(json!({})).await;
     let host = &world.hosts[0];
     world.sim.exit_task(&world.history(host)[0].arn, 0);
-    pass(3).await;
+    wait_secs(3).await;
     assert!(!world.is_marked(host) && world.is_marked(&world.hosts[1]));
-    pass(30).await;
+    wait_secs(30).await;
     assert!(world.is_marked(host));
     world.assert_never_doubled();
     world.finish().await;
@@ -78,9 +78,9 @@ async fn a_new_daemon_takes_nothing_from_a_ready_host_but_gates_a_new_one() {
     world.register_agent(Program::forever().healthy_after(secs(100)));
     world.put(json!({"Name": "second", "TaskDefinition": "agent:2"})).await;
     let new = world.sim.add_host("prod", Host::default());
-    pass(90).await;
+    wait_secs(90).await;
     assert!(!world.is_marked(&new));
-    pass(60).await;
+    wait_secs(60).await;
     assert!(world.is_marked(&new));
     assert_eq!(world.count("DeleteAttributes"), 0);
     world.finish().await;
@@ -92,7 +92,7 @@ async fn an_optional_daemon_gates_nothing() {
     world.register_agent(Program::exits(1, secs(1)));
     world.put(json!({})).await;
     world.put(json!({"Name": "extra", "TaskDefinition": "agent:2", "Required": "false"})).await;
-    pass(100).await;
+    wait_secs(100).await;
     assert!(
         world.hosts.iter().all(|host| world.is_marked(host))
             && world.count("DeleteAttributes") == 0
@@ -114,18 +114,18 @@ async fn an_attribute_that_somebody_removes_or_forges_is_put_right() {
     };
     world.ecs("DeleteAttributes", attribute(&world.hosts[0]));
     world.ecs("PutAttributes", attribute(&world.hosts[1]));
-    pass(61).await;
+    wait_secs(61).await;
     assert!(world.is_marked(&world.hosts[0]) && !world.is_marked(&world.hosts[1]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_daemon_starts_only_once_what_it_needs_is_ready() {
-    let world = World::with(gatepost::sim::Options::default(), 0);
+    let world = World::with(gatepost_sim::Options::default(), 0);
     world.register_agent(Program::forever().healthy_after(secs(40)));
     world.put(json!({"Name": "network", "TaskDefinition": "agent:2"})).await;
     world.put(json!({"Needs": "network"})).await;
     let host = world.sim.add_host("prod", Host::default());
-    pass(120).await;
+    wait_secs(120).await;
 
     let [network, agent] = &world.history(&host)[..] else { panic!() };
     assert!(
@@ -141,10 +141,10 @@ async fn a_task_of_an_overtaken_revision_still_waits_for_its_health_check() {
     let world = World::new();
     world.sim.on_launch(|_| Some(Program::forever().healthy_after(secs(200))));
     world.put(json!({})).await;
-    pass(5).await;
+    wait_secs(5).await;
     world.put(json!({"Environment": {"A": "1"}})).await;
     for _ in 0..150 {
-        pass(1).await;
+        wait_secs(1).await;
         assert!(world.hosts.iter().all(|host| !world.is_marked(host)));
     }
 }

@@ -1,11 +1,11 @@
 //! What ECS will not start as it was asked to, or not just now.
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::{Fault, Host, Options, Program};
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::{Fault, Host, Options, Program};
 use serde_json::json;
 
 use super::counts;
-use crate::world::{Events, World, assert_says, pass, secs, text};
+use crate::world::{Events, World, assert_says, secs, text, wait_secs};
 
 const NO_INTERFACE: &str = "Timeout waiting for network interface provisioning to complete.";
 
@@ -37,7 +37,7 @@ async fn a_deregistered_revision_comes_back_when_the_next_one_fails() {
     deregister(&world, "agent:1");
 
     assert_eq!(world.roll_out(json!({"TaskDefinition": "agent:2"})).await["State"], "ROLLED_BACK");
-    pass(100).await;
+    wait_secs(100).await;
     let status = world.daemon().await;
     assert_eq!(counts(&status), [3; 3]);
     assert!(text(&status["TaskDefinition"]).ends_with("/agent:1"));
@@ -55,12 +55,12 @@ async fn restarts_and_new_hosts_start_from_a_copy_even_when_that_is_deregistered
         let [first, second] = [1, 2].map(|revision| format!("agent-gatepost:{revision}"));
         deregister(&world, "agent:1");
         crash(&world, &world.hosts[0]);
-        pass(30).await;
+        wait_secs(30).await;
         assert_eq!(world.alive(&world.hosts[0]), std::slice::from_ref(&first));
 
         deregister(&world, &first);
         let new = world.sim.add_host(CLUSTER, Host::default());
-        pass(100).await;
+        wait_secs(100).await;
         assert_eq!(world.alive(&new), [second]);
         assert_eq!((counts(&world.daemon().await), world.count("StopTask")), ([4; 3], 0));
         world.finish().await;
@@ -74,11 +74,11 @@ async fn the_sweep_finds_a_twin_that_runs_from_the_copy() {
     deregister(&world, "agent:1");
     let host = &world.hosts[0];
     crash(&world, host);
-    pass(30).await;
+    wait_secs(30).await;
     world.roll_out(json!({"Required": false})).await;
     world.runner.deliver(Events::Dropped);
     start_twin(&world, host);
-    pass(130).await;
+    wait_secs(130).await;
     assert_eq!(world.alive(host), ["agent-gatepost:1"]);
 }
 
@@ -102,7 +102,7 @@ async fn a_restart_does_not_wait_for_its_definition_to_be_read() {
     world.roll_out(json!({})).await;
     world.sim.inject(Fault::throttle("DescribeTaskDefinition"));
     crash(&world, &world.hosts[0]);
-    pass(30).await;
+    wait_secs(30).await;
     assert_eq!(world.alive(&world.hosts[0]), ["agent:1"]);
 }
 
@@ -113,7 +113,7 @@ async fn where_ecs_refuses_the_daemon_group_another_is_used_from_then_on() {
     assert_eq!(world.put(json!({})).await["Generation"], 1);
     let host = &world.hosts[0];
     crash(&world, host);
-    pass(2).await;
+    wait_secs(2).await;
     assert_eq!(world.history(host).len(), 2, "its event is known for a daemon's");
     world.register_agent(Program::forever());
     assert_eq!(world.roll_out(json!({"TaskDefinition": "agent:2"})).await["State"], "STEADY");
@@ -122,7 +122,7 @@ async fn where_ecs_refuses_the_daemon_group_another_is_used_from_then_on() {
     // A drain that took them for apps would wait a quarter of an hour.
     let drain = json!({"containerInstances": [host], "status": "DRAINING"});
     world.ecs("UpdateContainerInstancesState", drain);
-    pass(70).await;
+    wait_secs(70).await;
     assert_eq!(world.alive(host), [""; 0]);
     let groups = world.history(host).into_iter().map(|task| task.group);
     assert!(groups.eq(["gatepost-agent", "gatepost-agent", "gatepost-agent", "gatepost-logs"]));
@@ -142,7 +142,7 @@ async fn a_refusal_that_is_not_of_the_group_leaves_the_group_as_it_is() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_fault_of_ecs_that_passes_is_not_held_against_a_revision() {
+async fn a_transient_fault_of_ecs_is_not_held_against_a_revision() {
     let too_many = "Too many concurrent attempts to create a new revision of the specified family.";
     let limit = "You\u{2019}ve reached the limit on the number of tasks you can run concurrently";
     for fault in [
@@ -163,7 +163,7 @@ async fn a_fault_of_ecs_that_passes_is_not_held_against_a_revision() {
         }
         world.put(json!({"Init": true})).await;
         // It outlasts `ReadyTimeout`.
-        pass(400).await;
+        wait_secs(400).await;
         let status = world.daemon().await;
         assert_eq!(status["State"], "ROLLING_OUT", "{fault:?}");
         assert_eq!(status["Problems"].as_array().unwrap().len(), 1);
@@ -183,7 +183,7 @@ async fn a_rollout_ends_although_such_a_fault_never_passes_and_soon_if_there_is_
         world.roll_out(json!({})).await;
         world.register("next", json!({"memory": memory}), Program::fails_to_start(NO_INTERFACE));
         world.put(json!({"TaskDefinition": "next"})).await;
-        pass(within).await;
+        wait_secs(within).await;
         assert_says(&world.daemon().await, &["ROLLED_BACK", reason]);
     }
 }
@@ -193,8 +193,10 @@ async fn a_container_that_never_started_is_not_given_anothers_exit_code() {
     let relayed = json!({"StopSignal": "QUIT", "EntryPoint": [], "Command": ["serve"]});
     for spec in [relayed, json!({"TaskDefinition": "agent:2"})] {
         let world = World::new();
-        let (mut setup, mut agent) =
-            (scenery::container("setup", "setup"), scenery::container("agent", "agent"));
+        let (mut setup, mut agent) = (
+            sample_account::container("setup", "setup"),
+            sample_account::container("agent", "agent"),
+        );
         setup["essential"] = false.into();
         agent["dependsOn"] = json!([{"containerName": "setup", "condition": "SUCCESS"}]);
         let definition = json!({"family": "agent", "containerDefinitions": [setup, agent]});

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gatepost::model::Code;
-use gatepost::sim::{Host, Options, Program};
+use gatepost_sim::{Host, Options, Program};
 use serde_json::{Value, json};
 
 use super::{counts, daemon};
-use crate::world::{Events, World, assert_says, pass, secs, text, until};
+use crate::world::{Events, World, assert_says, secs, text, until, wait_secs};
 
 async fn covered(hosts: usize, options: Options) -> World {
     let world = World::with(options, hosts);
@@ -90,15 +90,15 @@ async fn the_canary_stays_ready_for_min_ready_before_the_rest_begin_and_new_host
     let world = covered(4, Options::default()).await;
     world.register_agent(Program::forever());
     world.put(next(json!({"MaxUnavailable": 4, "MinReady": "3m"}))).await;
-    pass(100).await;
+    wait_secs(100).await;
     let new = world.sim.add_host("prod", Host::default());
-    pass(70).await;
+    wait_secs(70).await;
     assert_eq!(
         (world.hosts_that_tried("agent:2"), world.alive(&new)),
         (1, vec!["agent:1".to_owned()])
     );
 
-    pass(400).await;
+    wait_secs(400).await;
     assert_eq!((world.hosts_on("agent:2"), world.alive(&new)), (4, vec!["agent:2".to_owned()]));
     world.finish().await;
 }
@@ -122,7 +122,7 @@ async fn a_bad_revision_gets_no_further_than_its_canary_and_is_rolled_back() {
         let error = world.try_api(request).await.unwrap_err();
         assert_eq!(error.code, Code::RolloutFailed);
         assert_says(&error, &["agent:2 failed on i-", said, "go back to agent:1"]);
-        pass(120).await;
+        wait_secs(120).await;
 
         let status = world.daemon().await;
         assert_eq!((text(&status["State"]), counts(&status)), ("ROLLED_BACK", [10; 3]));
@@ -142,7 +142,7 @@ async fn a_revision_that_fails_after_its_canary_is_taken_off_every_host() {
             .then(|| Program::exits(1, secs(1)))
     });
     assert_eq!(world.roll_out(next(json!({}))).await["State"], "ROLLED_BACK");
-    pass(400).await;
+    wait_secs(400).await;
     assert_eq!(
         (world.hosts_that_tried("agent:2"), world.hosts_on("agent:1"), world.most_down()),
         (4, 6, 1)
@@ -155,7 +155,7 @@ async fn a_halted_rollout_touches_no_more_hosts_until_it_is_put_again() {
     let world = covered(5, Options::default()).await;
     world.register_agent(Program::exits(1, secs(1)));
     assert_eq!(world.roll_out(next(json!({"OnFailure": "halt"}))).await["State"], "HALTED");
-    pass(900).await;
+    wait_secs(900).await;
     assert_eq!((world.hosts_that_tried("agent:2"), world.hosts_on("agent:1")), (1, 4));
 
     world.register_agent(Program::forever());
@@ -209,7 +209,7 @@ async fn a_good_revision_that_has_gone_bad_everywhere_can_be_replaced() {
     let world = covered(3, Options::default()).await;
     world.sim.on_launch(|launch| (launch.revision == 1).then(|| Program::exits(1, secs(1))));
     world.started_by("gatepost/daemon/").iter().for_each(|task| world.sim.exit_task(&task.arn, 1));
-    pass(600).await;
+    wait_secs(600).await;
     world.register_agent(Program::forever());
     assert_eq!(
         (world.roll_out(next(json!({}))).await["State"].clone(), world.hosts_on("agent:2")),
@@ -228,12 +228,12 @@ async fn sick_and_disconnected_hosts_neither_hold_up_nor_fail_a_rollout() {
     });
     world.sim.exit_task(&world.history(&world.hosts[0])[0].arn, 1);
     world.sim.set_agent_connected(&world.hosts[1], false);
-    pass(130).await;
+    wait_secs(130).await;
 
     let status = world.roll_out(next(json!({}))).await;
     assert_eq!((text(&status["State"]), counts(&status)), ("DEGRADED", [5, 4, 3]));
     world.sim.set_agent_connected(&world.hosts[1], true);
-    pass(180).await;
+    wait_secs(180).await;
     assert_eq!(world.alive(&world.hosts[1]), ["agent:2"]);
 }
 
@@ -288,8 +288,8 @@ async fn a_first_task_gets_the_whole_ready_timeout_however_long_its_host_has_wai
     world.sim.on_launch(|_| Some(Program::forever().healthy_after(secs(100))));
     world.sim.set_agent_connected(&world.hosts[0], false);
     world.put(json!({})).await;
-    pass(600).await;
+    wait_secs(600).await;
     world.sim.set_agent_connected(&world.hosts[0], true);
-    pass(30).await;
+    wait_secs(30).await;
     assert_eq!((world.count("StartTask"), &world.daemon().await["Problems"]), (1, &json!([])));
 }

@@ -1,11 +1,11 @@
 //! Daemons whose tasks a DAEMON service starts.
 
-use gatepost::cli::scenery::CLUSTER;
-use gatepost::sim::{Host, Program, TaskRecord};
+use gatepost::cli::sample_account::CLUSTER;
+use gatepost_sim::{Host, Program, TaskRecord};
 use serde_json::{Value, json};
 
 use super::{counts, daemon, gap};
-use crate::world::{Events, World, assert_says, merged, pass, secs};
+use crate::world::{Events, World, assert_says, merged, secs, wait_secs};
 
 impl World {
     pub fn add_daemon_service(&self) {
@@ -62,7 +62,7 @@ async fn a_host_waits_for_the_services_task_and_gatepost_starts_and_stops_none()
         );
 
         world.api(json!({"Action": "DeleteDaemon", "Cluster": CLUSTER, "Name": "agent"})).await;
-        pass(100).await;
+        wait_secs(100).await;
         assert_eq!(world.cluster().await["Daemons"], json!([]));
         assert_eq!((world.count("StartTask"), world.count("StopTask")), (0, 0));
         world.finish().await;
@@ -73,7 +73,7 @@ async fn a_host_waits_for_the_services_task_and_gatepost_starts_and_stops_none()
 async fn a_host_that_lacks_the_services_task_is_unready_and_reported_with_ecss_reason() {
     let world = with_service().await;
     let small = world.sim.add_host(CLUSTER, Host { memory: 64, ..Host::default() });
-    pass(400).await;
+    wait_secs(400).await;
     let status = world.daemon().await;
     assert_says(
         &status,
@@ -93,13 +93,13 @@ async fn the_attribute_follows_the_services_tasks_through_a_failure_and_a_deploy
     let host = &world.hosts[0];
     world.sim.on_launch(|_| Some(Program::forever().healthy_after(secs(600))));
     world.sim.exit_task(&world.service_task(host).arn, 1);
-    pass(70).await;
+    wait_secs(70).await;
     assert!(!world.is_marked(host));
 
     // Its next revision has no health check, so running is ready.
     world.register("plain", json!({}), Program::forever());
     world.ecs("UpdateService", json!({"service": "agent", "taskDefinition": "plain"}));
-    pass(150).await;
+    wait_secs(150).await;
     let status = world.daemon().await;
     assert_says(&status, &["STEADY", "plain:1"]);
     assert_eq!((counts(&status), world.is_marked(host)), ([3, 3, 3], true));

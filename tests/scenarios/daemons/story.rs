@@ -1,10 +1,10 @@
 //! Fifty hosts through their whole life. However events arrive, it ends the same.
 
-use gatepost::sim::{Options, Program};
+use gatepost_sim::{Options, Program};
 use serde_json::json;
 
 use super::{GROUP, counts, gap};
-use crate::world::{Events, World, pass, secs};
+use crate::world::{Events, World, secs, wait_secs};
 
 const DAEMONS: [&str; 3] = ["agent", "logs", "proxy"];
 
@@ -62,7 +62,7 @@ async fn tell(events: Events) {
         }
     }
 
-    pass(130).await;
+    wait_secs(130).await;
     for host in staying.iter().map(|instance| world.host_of(instance)) {
         assert_eq!(world.alive(&host), ["logs:1", "proxy:1", "agent:2"]);
         assert_eq!((world.history(&host).len(), world.is_marked(&host)), (4, true));

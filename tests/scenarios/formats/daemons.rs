@@ -1,13 +1,13 @@
 //! Daemons, fleets, hosts and holds of format 1, with their work half done.
 
-use gatepost::sim::{ACCOUNT, Fault, Host, Program, REGION};
+use gatepost_sim::{ACCOUNT, Fault, Host, Program, REGION};
 use serde_json::{Value, json};
 
 use super::{assert_kept, reopen};
 use crate::callers::answers;
 use crate::callers::cloudformation::Resource;
 use crate::daemons::{GROUP, counts, daemon, fleet};
-use crate::world::{Events, World, assert_says, merged, pass, secs, until};
+use crate::world::{Events, World, assert_says, merged, secs, until, wait_secs};
 
 #[test]
 fn every_record_and_state_has_a_fixture() {
@@ -20,7 +20,7 @@ fn every_record_and_state_has_a_fixture() {
 }
 
 async fn assert_steady_on(world: &World, definition: &str) {
-    pass(500).await;
+    wait_secs(500).await;
     let status = world.daemon().await;
     assert_eq!((&status["State"], counts(&status)), (&json!("STEADY"), [3; 3]));
     assert!(
@@ -29,10 +29,10 @@ async fn assert_steady_on(world: &World, definition: &str) {
     world.assert_never_doubled();
 }
 
-/// Stops the controller and waits for its passes to end.
+/// Stops the controller and waits for its reconciles to end.
 async fn halt(world: &World) {
     world.runner.set_down(true);
-    pass(1).await;
+    wait_secs(1).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -60,7 +60,7 @@ async fn a_start_with_no_answer_is_not_made_again_and_a_repeat_is_the_same_revis
             world.runner.deliver(Events::Dropped);
             world.sim.inject(Fault::lost_reply("StartTask"));
             world.api(request()).await;
-            pass(2).await;
+            wait_secs(2).await;
         },
     )
     .await;
@@ -82,7 +82,7 @@ async fn a_resources_rollout_goes_on_and_can_be_rolled_back_and_deleted() {
         resource.create(&first).await;
         resource.deliver(&resource.request("Update", &first, &new)).await;
         until("a stop", async || (world.count("StopTask") > 0).then_some(())).await;
-        pass(1).await;
+        wait_secs(1).await;
     })
     .await;
     let mut resource = Resource::new(&world, "GatepostDaemon", "Agent");
@@ -103,7 +103,7 @@ async fn a_deletion_and_a_sweep_that_had_failed_go_on_and_kept_volumes_are_remem
         let declared = json!({"volumes": [{"name": "data", "configuredAtLaunch": true}]});
         world.ecs(
             "RegisterTaskDefinition",
-            merged(gatepost::cli::scenery::agent("agent"), declared),
+            merged(gatepost::cli::sample_account::agent("agent"), declared),
         );
         world.sim.add_host("prod", Host { memory: 64, ..Host::default() });
         world.add_daemon_service();
@@ -128,12 +128,12 @@ async fn a_deletion_and_a_sweep_that_had_failed_go_on_and_kept_volumes_are_remem
         world.roll_out(spec(json!({"a": "b"}))).await;
         world.sim.inject(Fault::server_error("DescribeContainerInstances"));
         world.api(json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "backed"})).await;
-        pass(10).await;
+        wait_secs(10).await;
         halt(world).await;
         world.api(json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "backed"})).await;
     })
     .await;
-    pass(130).await;
+    wait_secs(130).await;
     let daemons = world.cluster().await["Daemons"].take();
     assert_eq!(
         (daemons.as_array().unwrap().len(), daemons[0]["KeptVolumes"].as_array().unwrap().len()),
@@ -161,10 +161,10 @@ async fn drains_keep_their_deadlines_and_order() {
                 "detail": detail,
             }));
         }
-        pass(3).await;
+        wait_secs(3).await;
     })
     .await;
-    pass(120).await;
+    wait_secs(120).await;
     let app = world.sim.tasks().into_iter().find(|task| task.group == "family:app").unwrap();
     assert!(app.stopped_at <= world.history(&world.hosts[0])[0].stopping_at);
     assert_eq!(
@@ -189,7 +189,7 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
         }
         world.sim.launch_instance(GROUP, None);
         world.sim.terminate_instance(&world.sim.launch_instance(GROUP, None));
-        world.sim.add_group("other", gatepost::cli::scenery::group());
+        world.sim.add_group("other", gatepost::cli::sample_account::group());
         world.sim.take_events();
     };
     let world = reopen("fleet-holding", scene, async |world| {
@@ -199,7 +199,7 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
                 "Spec": fleet(json!({"LaunchTimeout": 100, "OnLaunchTimeout": "Abandon"})),
             }))
             .await;
-        pass(50).await;
+        wait_secs(50).await;
         halt(world).await;
         world
             .api(json!({
@@ -210,7 +210,7 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
             .await;
     })
     .await;
-    pass(75).await;
+    wait_secs(75).await;
     let results: Vec<_> =
         world.sim.lifecycle_actions().into_iter().map(|action| action.result).collect();
     assert_eq!(results[..3], [Some("ABANDON"), None, Some("CONTINUE")]);
@@ -235,7 +235,7 @@ async fn hosts_in_the_backlog_get_their_pass() {
         },
     )
     .await;
-    pass(5).await;
+    wait_secs(5).await;
     assert!(world.local.store.items().iter().all(|item| item.key.sk != "backlog"));
     assert_steady_on(&world, "agent:1").await;
 }

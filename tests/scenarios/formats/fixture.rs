@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use gatepost::ports::{Commit, Expect, Item, Key, Store, Write};
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,14 +1,16 @@
 //! Releases of format 1, in every state that one can be left in.
 
 use gatepost::ports::Reply;
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::{assert_kept, reopen};
 use crate::callers::answers;
 use crate::callers::cloudformation::Resource;
 use crate::releases::sidecar;
-use crate::world::{World, assert_says, merged, migrate, pass, spec, states, text, until, verdict};
+use crate::world::{
+    World, assert_says, merged, migrate, spec, states, text, until, verdict, wait_secs,
+};
 
 fn as_it_is(_: &World) {}
 
@@ -51,7 +53,7 @@ async fn a_running_step_and_the_queue_behind_it_go_on() {
         world.running_step().await;
         world.start(json!({"TaskDefinition": "web:1"})).await;
         world.runner.set_down(true);
-        pass(1).await;
+        wait_secs(1).await;
         world.start(json!({"TaskDefinition": "web:3", "Supersede": true})).await;
     })
     .await;
@@ -67,7 +69,7 @@ async fn a_launch_with_no_answer_is_replayed_to_the_letter() {
         let keys =
             json!({"Environment": {"A": "1"}, "Tags": {"team": "db"}, "Cpu": 512, "Memory": 1024});
         world.start(keys).await;
-        pass(2).await;
+        wait_secs(2).await;
     })
     .await;
     world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
@@ -80,7 +82,7 @@ async fn a_launch_that_found_no_room_is_tried_again() {
     let world = reopen("release-retrying", as_it_is, async |world| {
         world.sim.inject(Fault::placement_failure("RunTask", "RESOURCE:MEMORY"));
         world.start(json!({})).await;
-        pass(2).await;
+        wait_secs(2).await;
     })
     .await;
     world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
@@ -92,7 +94,7 @@ async fn a_release_whose_image_is_yet_to_be_registered_is_joined_and_run() {
     let keys = || json!({"Image": "repo/web:new", "LaunchType": "FARGATE", "Timeout": "1h"});
     let world = reopen("release-unprepared", as_it_is, async |world| {
         world.runner.set_down(true);
-        pass(1).await;
+        wait_secs(1).await;
         world.start(keys()).await;
     })
     .await;
@@ -108,7 +110,7 @@ async fn an_update_with_no_answer_is_not_sent_again() {
         world.runner.deliver(crate::world::Events::Dropped);
         world.start(json!({"After": [{"Name": "drop"}]})).await;
         world.web_moves_to("web:2").await;
-        pass(1).await;
+        wait_secs(1).await;
     })
     .await;
     world.assert_ends(&["SUCCEEDED"], 2, "web:2").await;
@@ -122,7 +124,7 @@ async fn a_cancelled_step_is_stopped() {
         let id = world.start(json!({"Command": ["sleep"]})).await;
         world.running_step().await;
         world.runner.set_down(true);
-        pass(1).await;
+        wait_secs(1).await;
         world.cancel(&id).await;
     })
     .await;
@@ -140,7 +142,7 @@ async fn an_unknown_outcome_blocks_until_it_is_resolved() {
         until("the doubt", async || is_unknown().await.then_some(())).await;
     })
     .await;
-    pass(200).await;
+    wait_secs(200).await;
     assert_eq!(world.steps(), []);
     let id = &world.release_ids().await[0];
     world
@@ -171,7 +173,7 @@ async fn ended() -> World {
         world.ended(text(&world.api(request()).await["Id"])).await;
         world.release(keys()).await;
         world.release(json!({"Command": migrate(1, 5)})).await;
-        pass(1).await;
+        wait_secs(1).await;
     })
     .await
 }
@@ -234,7 +236,7 @@ async fn a_hooks_refusal_can_be_read() {
         world.put_hook(&json!({"Comand": ["true"]}));
         world.deploy("web:2");
     };
-    let world = reopen("hook-refused", scene, async |_| pass(1).await).await;
+    let world = reopen("hook-refused", scene, async |_| wait_secs(1).await).await;
     let error =
         world.try_api(json!({"Action": "GetRelease", "Id": latest_deployment(&world)})).await;
     assert_says(
@@ -258,7 +260,7 @@ async fn update_resource(world: &World) -> Resource<'_> {
     resource.create(&on("web:2")).await;
     resource.deliver(&resource.request("Update", &on("web:2"), &on("web:3"))).await;
     world.web_moves_to("web:3").await;
-    pass(1).await;
+    wait_secs(1).await;
     resource
 }
 
@@ -283,7 +285,7 @@ async fn a_resources_rollback_is_carried_out() {
     let world = reopen("resource-rolling-back", as_it_is, async |world| {
         let resource = update_resource(world).await;
         world.runner.set_down(true);
-        pass(1).await;
+        wait_secs(1).await;
         resource.deliver(&resource.request("Update", &on("web:3"), &on("web:2"))).await;
     })
     .await;

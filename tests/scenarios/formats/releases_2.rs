@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::reopen_format;
 use crate::releases::sidecar;
-use crate::world::{World, assert_says, merged, pass, states, text, verdict};
+use crate::world::{World, assert_says, merged, states, text, verdict, wait_secs};
 
 async fn last_release(world: &World) -> Value {
     let listed = world.api(json!({"Action": "ListReleases"})).await;
@@ -37,7 +37,7 @@ async fn a_release_of_a_tag_still_forces_its_deployment() {
         |_| {},
         async |world| {
             world.runner.set_down(true);
-            pass(1).await;
+            wait_secs(1).await;
             world.start(json!({"TaskDefinition": null, "Image": "repo/web:1", "Steps": []})).await;
         },
     )
@@ -61,7 +61,7 @@ async fn passes_and_withdrawals_are_found_under_their_keys() {
             world
                 .start(merged(gate("web:2", Some("v2")), json!({"Rerun": true, "Timeout": 1})))
                 .await;
-            pass(2).await;
+            wait_secs(2).await;
         },
     )
     .await;

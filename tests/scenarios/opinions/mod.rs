@@ -3,18 +3,18 @@
 //! Every story's calls are checked when it ends. Here is the one story that makes every call, so
 //! that an unused grant shows, and proof that the checks can fail.
 
-use gatepost::cli::scenery::{self, CLUSTER};
-use gatepost::sim::Program;
+use gatepost::cli::sample_account::{self, CLUSTER};
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use crate::callers::cloudformation::Resource;
 use crate::daemons::{GROUP, daemon, fleet};
 use crate::world::witness::{Call, judge};
-use crate::world::{World, merged, migrate, pass, secs, spec, text};
+use crate::world::{World, merged, migrate, secs, spec, text, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn the_roles_grant_only_what_is_used_and_what_each_action_supports() {
-    let world = World::with(gatepost::sim::Options::default(), 0);
+    let world = World::with(gatepost_sim::Options::default(), 0);
     releases(&world).await;
     hooks(&world).await;
     daemons(&world).await;
@@ -23,7 +23,7 @@ async fn the_roles_grant_only_what_is_used_and_what_each_action_supports() {
 
 async fn releases(world: &World) {
     let role = json!({"taskRoleArn": "arn:aws:iam::111122223333:role/web"});
-    world.ecs("RegisterTaskDefinition", merged(scenery::web("repo/web:4"), role));
+    world.ecs("RegisterTaskDefinition", merged(sample_account::web("repo/web:4"), role));
     for (token, code) in [("passes", 0), ("fails", 1)] {
         let changes = json!({
             "TaskDefinition": "web:4",
@@ -38,7 +38,7 @@ async fn releases(world: &World) {
         world.api(json!({"Action": "GetLogs", "Id": status["Id"]})).await;
     }
     world.api(json!({"Action": "ListReleases"})).await;
-    let network = scenery::service("", "")["networkConfiguration"].take();
+    let network = sample_account::service("", "")["networkConfiguration"].take();
     let gate =
         spec(json!({"Services": null, "Image": "repo/web:5", "NetworkConfiguration": network}));
     Resource::new(world, "GatepostRelease", "Gate").create(&gate).await;
@@ -87,7 +87,7 @@ async fn daemons(world: &World) {
     world
         .api(json!({"Action": "DeleteFleet", "Cluster": CLUSTER, "AutoScalingGroup": GROUP}))
         .await;
-    pass(70).await;
+    wait_secs(70).await;
 }
 
 fn ecs(function: &'static str, operation: &str, request: &Value, reply: &Value) -> Call {

@@ -1,8 +1,8 @@
 //! What is refused before anything starts.
 
-use gatepost::cli::scenery;
+use gatepost::cli::sample_account;
 use gatepost::model::Code::{AccessDenied, InvalidSpec, NotFound, Unavailable};
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::json;
 
 use super::sidecar;
@@ -15,7 +15,7 @@ async fn what_the_account_lacks_or_forbids_is_refused_by_name() {
     world.ecs("DeregisterTaskDefinition", json!({"taskDefinition": "web:3"}));
     let controller =
         json!({"deploymentController": {"type": "CODE_DEPLOY"}, "deploymentConfiguration": null});
-    world.ecs("CreateService", merged(scenery::service("blue", "web:1"), controller));
+    world.ecs("CreateService", merged(sample_account::service("blue", "web:1"), controller));
     let network = json!({"AwsvpcConfiguration": {"Subnets": ["subnet-1"]}});
 
     for (changes, code, said) in [

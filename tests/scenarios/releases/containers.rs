@@ -1,6 +1,6 @@
 //! What is in a step's task, and how large it is.
 
-use gatepost::cli::scenery;
+use gatepost::cli::sample_account;
 use serde_json::{Value, json};
 
 use super::sidecar;
@@ -60,7 +60,7 @@ async fn a_task_keeps_what_the_step_needs_and_drops_what_serves_or_repeats_the_a
 #[tokio::test(start_paused = true)]
 async fn a_proxy_stays_and_waits_for_nothing_that_the_step_will_never_do() {
     let world = World::new();
-    let mut definition = scenery::web("repo/web:4");
+    let mut definition = sample_account::web("repo/web:4");
     definition["proxyConfiguration"] = json!({"type": "APPMESH", "containerName": "envoy"});
     definition["containerDefinitions"] = json!([
         merged(sidecar("app", true), json!({"healthCheck": {"command": ["CMD", "/health"]}})),
@@ -109,10 +109,10 @@ async fn one_image_is_not_put_into_services_that_run_different_programs() {
         ("nginx", "repo/web:nginx-1", true),
     ] {
         let world = World::new();
-        let containers = [scenery::container(container, image)];
+        let containers = [sample_account::container(container, image)];
         let other = json!({"family": "other", "containerDefinitions": containers});
-        world.ecs("RegisterTaskDefinition", merged(scenery::web(""), other));
-        world.ecs("CreateService", scenery::service("other", "other:1"));
+        world.ecs("RegisterTaskDefinition", merged(sample_account::web(""), other));
+        world.ecs("CreateService", sample_account::service("other", "other:1"));
         let plan = world.plan(json!({"Services": ["web", "other"], "Image": "repo/web:10"})).await;
         assert_eq!(plan.is_err(), is_refused, "{image}");
         plan.err().inspect(|refusal| assert_says(refusal, &["nginx in other:1", "Images"]));

@@ -1,11 +1,11 @@
 //! The task definitions that gatepost registers.
 
-use gatepost::cli::scenery;
-use gatepost::sim::Fault;
+use gatepost::cli::sample_account;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::sidecar;
-use crate::world::{World, merged, migrate, pass, verdict};
+use crate::world::{World, merged, migrate, verdict, wait_secs};
 
 impl World {
     /// A definition with its tags, less what ECS adds.
@@ -70,9 +70,9 @@ async fn an_image_goes_into_each_services_own_definition() {
     let world = World::new();
     world.ecs(
         "RegisterTaskDefinition",
-        merged(scenery::web("repo/web:1"), json!({"family": "worker"})),
+        merged(sample_account::web("repo/web:1"), json!({"family": "worker"})),
     );
-    world.ecs("CreateService", scenery::service("worker", "worker:1"));
+    world.ecs("CreateService", sample_account::service("worker", "worker:1"));
     let changes =
         json!({"TaskDefinition": null, "Services": ["web", "worker"], "Image": "repo/web:9f2c"});
     assert_eq!(verdict(&world.release(changes.clone()).await), "SUCCEEDED");
@@ -123,7 +123,7 @@ async fn a_repeat_joins_although_its_image_has_moved_the_family_on() {
         });
         let id = world.start(changes.clone()).await;
         for _ in 0..5 {
-            pass(10).await;
+            wait_secs(10).await;
             assert_eq!(world.start(changes.clone()).await, id);
         }
         assert_eq!(world.web_runs(), "web:4");
@@ -160,7 +160,7 @@ async fn a_step_runs_as_the_only_essential_container_and_never_restarts() {
 async fn a_step_needs_no_host_port_that_its_service_holds() {
     let world = World::new();
     let app = merged(
-        scenery::container("app", "repo/edge:1"),
+        sample_account::container("app", "repo/edge:1"),
         json!({"portMappings": [{"containerPort": 80, "hostPort": 80}]}),
     );
     world.ecs("RegisterTaskDefinition", json!({"family": "edge", "containerDefinitions": [app]}));

@@ -1,11 +1,11 @@
 //! What counts as deployed.
 
-use gatepost::cli::scenery;
-use gatepost::sim::{Fault, Options, Program};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::json;
 
 use crate::world::{
-    Events, World, assert_says, merged, migrate, pass, secs, states, until, verdict,
+    Events, World, assert_says, merged, migrate, secs, states, until, verdict, wait_secs,
 };
 
 async fn updated(world: &World) {
@@ -21,7 +21,7 @@ async fn a_rolled_back_deployment_is_a_failure_that_says_the_migration_was_appli
         let id = world.start(json!({})).await;
         updated(&world).await;
         world.runner.set_down(true);
-        pass(outage).await;
+        wait_secs(outage).await;
         world.runner.set_down(false);
         let status = world.ended(&id).await;
 
@@ -43,7 +43,7 @@ async fn somebody_elses_revision_is_a_failure_and_is_left_alone() {
     let world = World::new();
     let id = world.start(json!({})).await;
     updated(&world).await;
-    pass(5).await;
+    wait_secs(5).await;
     world.ecs("UpdateService", json!({"service": "web", "taskDefinition": "web:3"}));
 
     assert_says(
@@ -59,7 +59,7 @@ async fn somebody_elses_redeploy_of_our_revision_is_followed() {
     let world = World::new();
     let id = world.start(json!({})).await;
     updated(&world).await;
-    pass(5).await;
+    wait_secs(5).await;
     world.ecs("UpdateService", json!({"service": "web", "forceNewDeployment": true}));
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
     world.finish().await;
@@ -72,7 +72,7 @@ async fn a_service_already_on_the_revision_counts_once_its_deployment_has_succee
         world.break_services_on(broken);
         world.ecs("UpdateService", json!({"service": "web", "taskDefinition": "web:2"}));
         let id = world.start(json!({"Steps": []})).await;
-        pass(5).await;
+        wait_secs(5).await;
 
         assert_eq!(verdict(&world.status(&id).await), "DEPLOYING");
         assert_eq!(verdict(&world.ended(&id).await), expected);
@@ -109,7 +109,7 @@ async fn an_update_that_did_not_arrive_is_sent_again() {
 #[tokio::test(start_paused = true)]
 async fn services_are_updated_together_and_one_failing_does_not_revert_another() {
     let world = World::new();
-    world.ecs("CreateService", scenery::service("worker", "web:1"));
+    world.ecs("CreateService", sample_account::service("worker", "web:1"));
     world.break_services_on(3);
     let status = world
         .release(json!({"Services": [{"Name": "worker", "TaskDefinition": "web:3"}, "web"]}))
@@ -133,7 +133,7 @@ async fn a_service_behind_a_classic_load_balancer_is_judged_by_its_counts() {
         "loadBalancers": [{"loadBalancerName": "old", "containerName": "app", "containerPort": 80}],
         "deploymentConfiguration": null,
     });
-    world.ecs("CreateService", merged(scenery::service("classic", "web:1"), classic));
+    world.ecs("CreateService", merged(sample_account::service("classic", "web:1"), classic));
     assert_eq!(verdict(&world.release(json!({"Services": ["classic"]})).await), "SUCCEEDED");
 
     let running = world
@@ -179,7 +179,7 @@ async fn a_service_that_is_moved_away_before_the_later_steps_fails_the_release_a
     })
     .await;
     world.move_web("web:3");
-    pass(120).await;
+    wait_secs(120).await;
 
     let status = world.status(&id).await;
     assert_eq!((verdict(&status), world.steps().len()), ("DeploymentFailed", 1));

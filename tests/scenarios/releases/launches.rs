@@ -1,11 +1,11 @@
 //! One launch for each attempt, whatever ECS answers.
 
-use gatepost::cli::scenery;
-use gatepost::sim::{Fault, Options, Program};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::{Value, json};
 
 use crate::world::{
-    Events, Moment, Trip, World, assert_says, merged, migrate, pass, secs, until, verdict,
+    Events, Moment, Trip, World, assert_says, merged, migrate, secs, until, verdict, wait_secs,
 };
 
 fn tokens(world: &World) -> Vec<Value> {
@@ -26,7 +26,7 @@ async fn a_step_borrows_its_services_launch_settings_and_the_spec_wins() {
         "capacityProviderStrategy": strategy,
         "platformVersion": "1.4.0",
     });
-    world.ecs("CreateService", merged(scenery::service("spot", "web:1"), spot));
+    world.ecs("CreateService", merged(sample_account::service("spot", "web:1"), spot));
     let own_network =
         json!({"awsvpcConfiguration": {"subnets": ["subnet-own"], "assignPublicIp": "ENABLED"}});
     for changes in [
@@ -152,7 +152,7 @@ async fn an_error_after_a_lost_reply_does_not_prove_that_nothing_ran() {
         world.runner.deliver(Events::Dropped);
         world.runner.tripwire.arm(Trip::kill(Moment::After, "RunTask"));
         let id = world.start(json!({})).await;
-        pass(1).await;
+        wait_secs(1).await;
         world.sim.inject(refusal);
 
         assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
@@ -168,7 +168,7 @@ async fn a_paused_launch_is_waited_out_before_a_new_attempt() {
         world.runner.tripwire.arm(Trip::freeze(Moment::Before, "RunTask", 55));
         world.sim.inject(Fault::placement_failure("RunTask", "RESOURCE:CPU").times(1));
         let id = world.start(json!({})).await;
-        pass(20).await;
+        wait_secs(20).await;
         world.local.tick();
 
         assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
@@ -188,7 +188,7 @@ async fn a_launch_is_not_replayed_once_its_token_may_have_lapsed() {
         let id = world.start(json!({})).await;
         until("the launch", async || world.steps().pop()).await;
         world.runner.set_down(true);
-        pass(outage).await;
+        wait_secs(outage).await;
         assert_eq!(world.start(json!({})).await, id);
         world.runner.set_down(false);
 
@@ -207,7 +207,7 @@ async fn a_launch_that_lands_after_a_cancel_is_found_and_stopped_before_the_lock
     world.runner.deliver(Events::Dropped);
     world.runner.tripwire.arm(Trip::freeze(Moment::Before, "RunTask", 50));
     let first = world.start(json!({"Command": migrate(0, 3000)})).await;
-    pass(2).await;
+    wait_secs(2).await;
     world.cancel(&first).await;
     let second = world.release(json!({"TaskDefinition": "web:3"})).await;
 
@@ -238,7 +238,7 @@ async fn each_fault_that_is_known_to_pass_is_waited_out() {
     ];
     for cause in faults.map(Ok).into_iter().chain(stops.map(Err)) {
         let world = World::new();
-        pass(120).await;
+        wait_secs(120).await;
         match cause {
             Ok(fault) => world.sim.inject(fault.times(2)),
             Err(reason) => world.sim.fail_provisioning(2, reason),
@@ -256,11 +256,11 @@ async fn a_step_is_tagged_as_its_services_tasks_are() {
         [("SERVICE", Some("service")), ("TASK_DEFINITION", Some("family")), ("NONE", None)]
     {
         let world = World::new();
-        let tagged = merged(scenery::web("repo/web:4"), json!({"tags": tags("family")}));
+        let tagged = merged(sample_account::web("repo/web:4"), json!({"tags": tags("family")}));
         world.ecs("RegisterTaskDefinition", tagged);
         let settings =
             json!({"tags": tags("service"), "propagateTags": from, "enableECSManagedTags": true});
-        world.ecs("CreateService", merged(scenery::service("jobs", "web:4"), settings));
+        world.ecs("CreateService", merged(sample_account::service("jobs", "web:4"), settings));
         let keys = json!({
             "TaskDefinition": null,
             "Services": ["jobs"],

@@ -2,11 +2,11 @@
 
 use futures_util::future::join_all;
 use gatepost::model::Code;
-use gatepost::sim::{Fault, Program};
+use gatepost_sim::{Fault, Program};
 use serde_json::{Value, json};
 
 use crate::world::{
-    Moment, Trip, World, assert_says, migrate, pass, spec, states, text, until, verdict,
+    Moment, Trip, World, assert_says, migrate, spec, states, text, until, verdict, wait_secs,
 };
 
 #[tokio::test(start_paused = true)]
@@ -26,7 +26,7 @@ async fn the_same_input_three_times_runs_one_task_and_one_update() {
         ids.push(
             world.start(crate::world::merged(changes, json!({"Command": migrate(0, 240)}))).await,
         );
-        pass(60).await;
+        wait_secs(60).await;
     }
 
     assert!(ids.iter().all(|id| *id == ids[0]), "{ids:?}");
@@ -72,7 +72,7 @@ async fn two_releases_never_overlap_wherever_a_controller_is_overtaken() {
             world.start(json!({"Command": migrate(0, 1)})),
             world.start(json!({"TaskDefinition": "web:3"}))
         );
-        pass(12).await;
+        wait_secs(12).await;
         world.local.tick();
 
         assert_eq!(
@@ -126,7 +126,7 @@ async fn a_request_id_gets_its_release_for_good_and_no_other_spec() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hundred_releases_may_wait_and_no_more() {
-    let world = World::with(gatepost::sim::Options { rate_limits: false, ..Default::default() }, 0);
+    let world = World::with(gatepost_sim::Options { rate_limits: false, ..Default::default() }, 0);
     world.runner.set_down(true);
     for n in 0..=100 {
         world.start(json!({"Version": n})).await;
@@ -163,7 +163,7 @@ async fn a_vanished_task_blocks_the_lock_until_it_is_resolved() {
 
         assert_eq!(world.start(json!({"Version": "v2"})).await, id, "a retry learns the same");
         let next = world.start(json!({"Version": "v2", "StepTimeout": "2h"})).await;
-        pass(2 * 3600).await;
+        wait_secs(2 * 3600).await;
         assert_eq!(
             (world.status(&next).await["State"].clone(), world.count("RunTask")),
             (json!("QUEUED"), 1)
@@ -186,7 +186,7 @@ async fn a_task_that_will_not_stop_blocks_the_lock() {
     world.script_steps(Program::forever().never_stops());
     let status = world.release(json!({"StepTimeout": "2m"})).await;
     let next = world.start(json!({"TaskDefinition": "web:3"})).await;
-    pass(3600).await;
+    wait_secs(3600).await;
 
     assert_eq!(verdict(&status), "OutcomeUnknown");
     assert_eq!(
@@ -217,7 +217,7 @@ async fn a_hotfix_ends_the_queue_but_waits_for_a_running_step() {
     let queued = world.start(json!({"Version": "queued"})).await;
     world.running_step().await;
     let hotfix = world.start(json!({"TaskDefinition": "web:3", "Supersede": true})).await;
-    pass(2).await;
+    wait_secs(2).await;
     assert_eq!(
         (verdict(&world.status(&queued).await), verdict(&world.status(&running).await)),
         ("Superseded", "RUNNING")
@@ -239,7 +239,7 @@ async fn a_hotfix_does_not_wait_for_a_deployment() {
     let deploying = world.start(json!({})).await;
     until("the update", async || world.sim.calls_to("UpdateService").pop()).await;
     let hotfix = world.start(json!({"TaskDefinition": "web:3", "Supersede": true})).await;
-    pass(2).await;
+    wait_secs(2).await;
 
     assert_says(
         &world.status(&deploying).await["Summary"],
@@ -255,14 +255,14 @@ async fn the_lock_outlasts_an_update_that_a_paused_invocation_may_still_send() {
     let world = World::new();
     world.runner.tripwire.arm(Trip::freeze(Moment::Before, "UpdateService", 55));
     let first = world.start(json!({"Steps": []})).await;
-    pass(2).await;
+    wait_secs(2).await;
     world.cancel(&first).await;
 
     assert_eq!(
         verdict(&world.release(json!({"TaskDefinition": "web:3", "Steps": []})).await),
         "SUCCEEDED"
     );
-    pass(120).await;
+    wait_secs(120).await;
     assert_eq!((world.count("UpdateService"), world.web_runs().as_str()), (2, "web:3"));
     world.finish().await;
 }

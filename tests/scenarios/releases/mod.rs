@@ -10,16 +10,16 @@ mod lock;
 mod plan_is_run;
 mod plans;
 mod postgres;
-mod room;
+mod record_size;
 mod skipping;
 mod stale_reads;
 mod tags;
 mod timeouts;
 mod verdicts;
 
-use gatepost::cli::scenery;
+use gatepost::cli::sample_account;
 use gatepost::model::Error;
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use crate::world::{World, merged, spec};
@@ -32,7 +32,7 @@ impl World {
 
     /// Registers `web:4`, whose `app` has `changes`, and which has these other containers.
     pub fn register_web(&self, changes: Value, others: &[Value]) {
-        let mut definition = scenery::web("repo/web:4");
+        let mut definition = sample_account::web("repo/web:4");
         let app = merged(definition["containerDefinitions"][0].take(), changes);
         definition["containerDefinitions"] = [&[app], others].concat().into();
         self.ecs("RegisterTaskDefinition", definition);

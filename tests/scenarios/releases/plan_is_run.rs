@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::config::variable;
-use gatepost::sim::{Program, TaskRecord};
+use gatepost_sim::{Program, TaskRecord};
 use serde_json::{Value, json};
 
-use crate::world::{World, merged, pass, secs, text, verdict};
+use crate::world::{World, merged, secs, text, verdict, wait_secs};
 
 const IMAGES: [&str; 4] = ["repo/shop:1", "repo/shop:2", "repo/shop:latest", "repo/shop@sha256:0a"];
 
@@ -46,7 +46,7 @@ fn definition(rng: &mut Rng, on_fargate: bool) -> Value {
     containers.insert(0, app);
     let containers: Vec<_> =
         containers.into_iter().map(|it| merged(json!({"memory": 64}), it)).collect();
-    let base = if on_fargate { scenery::web("") } else { json!({}) };
+    let base = if on_fargate { sample_account::web("") } else { json!({}) };
     merged(base, json!({"family": "shop", "containerDefinitions": containers}))
 }
 
@@ -70,7 +70,7 @@ fn stage(world: &World, rng: &mut Rng) {
             (true, false) => json!({}),
             (false, _) => json!({"launchType": "EC2", "networkConfiguration": null}),
         };
-        let service = scenery::service(name, &format!("shop:{}", rng.u32(1..=2)));
+        let service = sample_account::service(name, &format!("shop:{}", rng.u32(1..=2)));
         world.ecs("CreateService", merged(merged(service, launch), json!({"desiredCount": 1})));
     }
 }
@@ -128,7 +128,7 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
     let status = world.ended(text(&accepted["Id"])).await;
     assert_eq!(verdict(&status), "SUCCEEDED", "{status}");
     assert_eq!(accepted["Warnings"], plan["Warnings"]);
-    pass(120).await;
+    wait_secs(120).await;
 
     let tasks = world.steps().split_off(earlier_steps);
     let (to_run, to_skip): (Vec<_>, Vec<_>) =
@@ -187,7 +187,7 @@ fn a_release_launches_and_deploys_what_its_dry_run_said_and_refuses_the_same() {
         runtime.enable_all().start_paused(true).build().unwrap().block_on(async {
             let (world, mut rng) = (World::new(), Rng::with_seed(seed));
             stage(&world, &mut rng);
-            pass(180).await;
+            wait_secs(180).await;
             let mut sent = spec(&mut rng);
             for _ in 0..3 {
                 if rng.u32(..3) == 0 {

@@ -1,7 +1,7 @@
 //! What a dry run says, warns of and refuses.
 
 use gatepost::app::{App, Function};
-use gatepost::cli::{local, scenery};
+use gatepost::cli::{local, sample_account};
 use gatepost::config::Config;
 use gatepost::model::Code;
 use serde_json::{Value, json};
@@ -70,12 +70,15 @@ async fn each_warning_comes_alone_and_the_real_release_carries_it() {
         let world = World::new();
         for (image, memory) in [("repo/tool:1", "512"), ("repo/web:1", "1024")] {
             let tool = json!({"family": "tool", "memory": memory});
-            world.ecs("RegisterTaskDefinition", merged(scenery::web(image), tool));
+            world.ecs("RegisterTaskDefinition", merged(sample_account::web(image), tool));
         }
         let no_breaker = json!({"deploymentConfiguration": null});
-        world.ecs("CreateService", merged(scenery::service("brittle", "web:1"), no_breaker));
-        world.ecs("CreateService", merged(scenery::service("meshed", "web:1"), connect.clone()));
-        crate::world::pass(120).await;
+        world.ecs("CreateService", merged(sample_account::service("brittle", "web:1"), no_breaker));
+        world.ecs(
+            "CreateService",
+            merged(sample_account::service("meshed", "web:1"), connect.clone()),
+        );
+        crate::world::wait_secs(120).await;
         world.release(json!({})).await;
 
         let warnings = world.plan(changes.clone()).await.unwrap()["Warnings"].take();
@@ -90,8 +93,10 @@ async fn what_ecs_would_refuse_is_refused_at_once_and_by_a_dry_run() {
     let world = World::new();
     world.register_web(json!({}), &[merged(sidecar("pooler", false), json!({"memory": 256}))]);
     let long = "w".repeat(250);
-    world
-        .ecs("RegisterTaskDefinition", merged(scenery::web("repo/web:1"), json!({"family": long})));
+    world.ecs(
+        "RegisterTaskDefinition",
+        merged(sample_account::web("repo/web:1"), json!({"family": long})),
+    );
     let on_hosts = |changes| merged(json!({"LaunchType": "EC2"}), changes);
     let host = json!([{"Type": "memberOf", "Expression": "attribute:pool == db"}]);
     for (changes, said) in [
@@ -136,7 +141,7 @@ async fn a_role_outside_the_stacks_is_refused_by_a_dry_run() {
         ("shop-web", "execution-2", Some(Code::AccessDenied)),
     ] {
         let roles = json!({"taskRoleArn": role(task), "executionRoleArn": role(execution)});
-        world.ecs("RegisterTaskDefinition", merged(scenery::web("repo/web:4"), roles));
+        world.ecs("RegisterTaskDefinition", merged(sample_account::web("repo/web:4"), roles));
         for steps in [json!([]), Value::Null] {
             let spec = spec(json!({"TaskDefinition": "web", "Steps": steps}));
             let request = json!({"Action": "Release", "DryRun": true, "Spec": spec}).to_string();

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use futures_util::future::join_all;
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,7 +1,7 @@
 //! A step is skipped in two cases, and no others.
 
-use gatepost::cli::scenery;
-use gatepost::sim::Fault;
+use gatepost::cli::sample_account;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::sidecar;
@@ -75,7 +75,7 @@ async fn is_same_task(version: Option<&str>, passed: &Value, definition: Value) 
 
 #[tokio::test(start_paused = true)]
 async fn a_task_is_the_same_only_if_it_runs_the_same_code_against_the_same_database() {
-    let mut passed = scenery::web("repo/web:4");
+    let mut passed = sample_account::web("repo/web:4");
     passed["containerDefinitions"] = json!([
         {"name": "app", "image": "repo/web:4", "dependsOn": [{"containerName": "vault", "condition": "START"}]},
         sidecar("vault", false),
@@ -85,7 +85,12 @@ async fn a_task_is_the_same_only_if_it_runs_the_same_code_against_the_same_datab
     for (container, field, value, expected) in [
         (None, "family", json!("other"), true),
         (None, "memory", json!("1024"), true),
-        (Some(0), "logConfiguration", scenery::container("", "")["logConfiguration"].take(), true),
+        (
+            Some(0),
+            "logConfiguration",
+            sample_account::container("", "")["logConfiguration"].take(),
+            true,
+        ),
         (Some(2), "image", json!("repo/pooler:2"), true),
         (None, "taskRoleArn", json!("arn:aws:iam::111122223333:role/b"), false),
         (Some(0), "environment", variable.clone(), false),
@@ -114,7 +119,7 @@ async fn a_task_is_the_same_only_if_it_runs_the_same_code_against_the_same_datab
 #[tokio::test(start_paused = true)]
 async fn code_that_comes_from_another_containers_volume_needs_a_digest_too() {
     for (code, expected) in [("repo/code:1", false), ("repo/code@sha256:0c", true)] {
-        let mut definition = scenery::web("");
+        let mut definition = sample_account::web("");
         definition["containerDefinitions"] = json!([
             {"name": "app", "image": "php@sha256:0a", "volumesFrom": [{"sourceContainer": "code"}]},
             {"name": "code", "image": code, "essential": false},
@@ -154,7 +159,7 @@ async fn going_back_skips_once_and_says_why() {
 async fn only_a_plain_return_to_code_that_was_live_is_going_back() {
     let world = World::new();
     world.register_web(json!({"image": "repo/web:1", "memory": 300}), &[]);
-    world.ecs("CreateService", scenery::service("jobs", "web:1"));
+    world.ecs("CreateService", sample_account::service("jobs", "web:1"));
     world.release(json!({"TaskDefinition": "web:3"})).await;
     let jobs_forward = json!(["web", {"Name": "jobs", "TaskDefinition": "web:2"}]);
     let back = |changes| merged(json!({"TaskDefinition": "web:1"}), changes);
@@ -228,7 +233,7 @@ async fn a_release_can_go_back_from_an_image_and_to_one() {
 async fn neither_a_failure_nor_another_family_excuses_a_step() {
     let world = World::new();
     world.sim.on_launch(|launch| {
-        (launch.revision == 3).then(|| gatepost::sim::Program::exits(1, crate::world::secs(1)))
+        (launch.revision == 3).then(|| gatepost_sim::Program::exits(1, crate::world::secs(1)))
     });
     let states = run(
         &world,

@@ -1,9 +1,9 @@
 //! A read of a service may be minutes old, and must never be the reason for a success.
 
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_says, pass, until, verdict};
+use crate::world::{World, assert_says, until, verdict, wait_secs};
 
 fn only_deploy(definition: &str) -> Value {
     json!({"TaskDefinition": definition, "Steps": []})
@@ -28,7 +28,7 @@ impl World {
 #[tokio::test(start_paused = true)]
 async fn a_service_that_somebody_has_just_moved_away_is_brought_back() {
     let world = World::lagging(60);
-    pass(1).await;
+    wait_secs(1).await;
     world.move_web("web:3");
     world.assert_deploys("web:1").await;
 }
@@ -48,9 +48,9 @@ async fn a_service_that_a_release_has_just_moved_away_is_brought_back_despite_a_
 #[tokio::test(start_paused = true)]
 async fn an_earlier_deployment_does_not_pass_for_an_update_that_never_arrived() {
     let world = World::lagging(120);
-    pass(1).await;
+    wait_secs(1).await;
     world.move_web("web:2");
-    pass(115).await;
+    wait_secs(115).await;
     world.move_web("web:3");
     world.sim.inject(Fault::server_error("UpdateService").times(1));
     world.assert_deploys("web:2").await;
@@ -63,7 +63,7 @@ async fn a_service_is_not_said_to_stay_while_its_update_may_have_arrived() {
     let id = world.start(only_deploy("web:2")).await;
     world.web_moves_to("web:2").await;
     world.cancel(&id).await;
-    pass(120).await;
+    wait_secs(120).await;
 
     assert_says(&world.status(&id).await["Summary"], &["web may have been sent to web:2"]);
     world.finish().await;

@@ -1,17 +1,17 @@
 //! Image tags that are pushed over, so that one revision means other code than it did.
 
-use gatepost::cli::scenery;
-use gatepost::sim::{Fault, Options};
+use gatepost::cli::sample_account;
+use gatepost_sim::{Fault, Options};
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_says, merged, migrate, pass, secs, verdict};
+use crate::world::{World, assert_says, merged, migrate, secs, verdict, wait_secs};
 
 const LATEST: &str = "repo/web:latest";
 
 /// A world in which `web` is steady on `web:4`, whose image is [`LATEST`].
 async fn on_latest(options: Options) -> World {
     let world = World::with(options, 0);
-    world.ecs("RegisterTaskDefinition", scenery::web(LATEST));
+    world.ecs("RegisterTaskDefinition", sample_account::web(LATEST));
     world.deployment_end(&world.deploy("web:4")).await;
     world
 }
@@ -77,8 +77,8 @@ async fn a_version_skips_no_step_until_it_has_been_deployed() {
 #[tokio::test(start_paused = true)]
 async fn a_stale_read_of_the_service_does_not_hide_a_moved_tag() {
     let world = World::lagging(200);
-    world.ecs("RegisterTaskDefinition", scenery::web(LATEST));
-    pass(300).await;
+    world.ecs("RegisterTaskDefinition", sample_account::web(LATEST));
+    wait_secs(300).await;
     world.deployment_end(&world.deploy("web:4")).await;
     let pushed = world.sim.push_image(LATEST);
     let keys = keys(json!({"Image": LATEST, "Command": migrate(0, 1)}));
@@ -122,7 +122,7 @@ async fn an_old_revision_that_names_latest_is_no_way_back() {
 #[tokio::test(start_paused = true)]
 async fn a_tag_that_moves_back_is_deployed_though_a_stale_read_shows_its_old_tasks() {
     let world = on_latest(Options { read_lag: secs(280), ..Options::default() }).await;
-    pass(600).await;
+    wait_secs(600).await;
     let first = world.digest_served();
     world.sim.push_image(LATEST);
     world.deployment_end(&world.deploy("web:4")).await;

@@ -1,9 +1,9 @@
 //! Time limits, and cancelling.
 
-use gatepost::sim::Program;
+use gatepost_sim::Program;
 use serde_json::json;
 
-use crate::world::{World, assert_says, migrate, pass, secs, states, until, verdict};
+use crate::world::{World, assert_says, migrate, secs, states, until, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_long_migration_outlasts_many_invocations_and_passes() {
@@ -39,7 +39,7 @@ async fn a_release_past_its_time_leaves_its_step_to_end_and_updates_nothing() {
         world.start(json!({"Command": migrate(0, 600), "Timeout": "2m", "Version": "v2"})).await;
     let status = world.ended(&id).await;
     assert_eq!((verdict(&status), states(&status["Steps"])), ("TimedOut", vec!["RUNNING"]));
-    pass(700).await;
+    wait_secs(700).await;
 
     assert_eq!(states(&world.status(&id).await["Steps"]), ["PASSED"]);
     assert_eq!((world.count("StopTask"), world.count("UpdateService")), (0, 0));
@@ -80,9 +80,9 @@ async fn ending_a_release_leaves_its_deployment_running() {
     let world = World::new();
     let id = world.start(json!({"After": [{"Name": "later"}]})).await;
     until("the update", async || world.sim.calls_to("UpdateService").pop()).await;
-    pass(1).await;
+    wait_secs(1).await;
     assert_eq!(states(&world.cancel(&id).await["Services"]), ["DEPLOYING"]);
-    pass(300).await;
+    wait_secs(300).await;
     assert_eq!((world.web_runs().as_str(), world.steps().len()), ("web:2", 1));
     world.finish().await;
 }

@@ -1,10 +1,10 @@
 //! What counts as a pass, and what a failure says.
 
-use gatepost::sim::{Fault, Options, Program};
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::json;
 
 use super::sidecar;
-use crate::world::{Events, World, assert_says, migrate, pass, secs, states, text, verdict};
+use crate::world::{Events, World, assert_says, migrate, secs, states, text, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_passed_migration_moves_the_service() {
@@ -179,7 +179,7 @@ async fn an_outcome_that_ecs_has_forgotten_is_taken_from_its_event() {
     let id = world.start(json!({})).await;
     world.running_step().await;
     world.runner.set_down(true);
-    pass(2 * 3600).await;
+    wait_secs(2 * 3600).await;
     world.runner.set_down(false);
 
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");

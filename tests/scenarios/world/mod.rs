@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
-use gatepost::cli::scenery::{self, CLUSTER};
+use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::Error;
-use gatepost::sim::{Options, Program, Sim, TaskRecord};
+use gatepost_sim::{Options, Program, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::log;
-pub use crate::support::{Moment, SECRET, Trip, merged, pass, secs, text, verdict};
+pub use crate::support::{Moment, SECRET, Trip, merged, secs, text, verdict, wait_secs};
 pub use runner::Events;
 
 const CHANGES: [&str; 11] = [
@@ -37,7 +37,7 @@ pub struct World {
     pub hosts: Vec<String>,
     pub runner: Arc<runner::Runner>,
     pub witness: Arc<witness::Witness>,
-    front_doors: [(Function, App); 3],
+    handlers: [(Function, App); 3],
     log: log::Capture,
     running: tokio::task::JoinHandle<()>,
 }
@@ -51,12 +51,12 @@ impl World {
         Self::with(Options { read_lag: secs(seconds), ..Options::default() }, 3)
     }
 
-    /// The scenery's account, in which the command `migrate CODE SECONDS` does as it says.
+    /// The sample account, in which the command `migrate CODE SECONDS` does as it says.
     pub fn with(options: Options, hosts: usize) -> Self {
         fastrand::seed(7);
         let log = log::Capture::start();
         let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
-        let hosts = scenery::set_up(&sim, hosts).unwrap();
+        let hosts = sample_account::set_up(&sim, hosts).unwrap();
         sim.on_launch(|launch| match &launch.words()[..] {
             [.., program, code, seconds] if program == "migrate" => {
                 let lines = ["migrating".to_owned(), format!("exiting with {code}")];
@@ -70,19 +70,19 @@ impl World {
         let local = Local::new(sim.clone(), &[CLUSTER, "empty"]);
         let runner = Arc::new(runner::Runner::default());
         let witness = Arc::new(witness::Witness::default());
-        let front_doors = ["api", "cloudformation", "hook"].map(|function| {
+        let handlers = ["api", "cloudformation", "hook"].map(|function| {
             let (ports, wire) = witness.watch(&local, function);
             (function.parse().unwrap(), local.app(ports, wire))
         });
         let controller = witness.watch(&local, "controller");
-        let [.., (_, hook)] = front_doors.clone();
+        let [.., (_, hook)] = handlers.clone();
         let running = tokio::spawn(runner.clone().run(local.clone(), controller, hook));
-        Self { sim, local, hosts, runner, witness, front_doors, log, running }
+        Self { sim, local, hosts, runner, witness, handlers, log, running }
     }
 
     pub async fn invoke(&self, function: Function, payload: &Value) -> Result<Value, Error> {
         let payload = payload.to_string();
-        let result = match self.front_doors.iter().find(|(door, _)| *door == function) {
+        let result = match self.handlers.iter().find(|(known, _)| *known == function) {
             Some((_, app)) => self.local.invoke_on(app, function, &payload).await,
             None => self.local.invoke(function, &payload).await,
         };
@@ -174,13 +174,13 @@ impl World {
         self.log.text()
     }
 
-    /// Every story ends here: once things have settled, further passes change nothing, no lock is
-    /// held, and no two steps ever overlapped.
+    /// Every story ends here: once things have settled, further reconciles change nothing, no lock
+    /// is held, and no two steps ever overlapped.
     pub async fn finish(self) {
-        pass(120).await;
+        wait_secs(120).await;
         let changes = || CHANGES.map(|operation| self.count(operation));
         let before = changes();
-        pass(130).await;
+        wait_secs(130).await;
         assert_eq!(changes(), before, "{CHANGES:?}");
         let items = self.local.store.items();
         assert_eq!(items.iter().find(|item| item.key.pk == "open"), None);
@@ -231,7 +231,7 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
         if let Some(found) = look().await {
             return found;
         }
-        pass(1).await;
+        wait_secs(1).await;
     }
     panic!("four hours passed without {what}");
 }

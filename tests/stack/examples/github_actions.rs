@@ -1,6 +1,6 @@
 //! The script of the example workflow, run as GitHub's runner would run it.
 
-use gatepost::sim::Fault;
+use gatepost_sim::Fault;
 use serde_json::Value;
 use tempfile::TempDir;
 

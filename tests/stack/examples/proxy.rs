@@ -3,8 +3,8 @@
 //! The proxy and the group are in the simulator. The app is CloudFormation's, in ministack's own
 //! ECS.
 
-use gatepost::cli::scenery;
-use gatepost::sim::Program;
+use gatepost::cli::sample_account;
+use gatepost_sim::Program;
 use serde_json::json;
 
 use crate::account::{Account, CLUSTER, container};
@@ -44,7 +44,7 @@ fn parameters(proxy: &str) -> [(&str, &str); 4] {
 
 /// `proxy:1` to `proxy:3`, of which the last does not start.
 async fn set_the_scene(account: &Account) {
-    account.sim.add_group(GROUP, scenery::group());
+    account.sim.add_group(GROUP, sample_account::group());
     for revision in 1..=3 {
         let mut proxy = container("proxy", &format!("proxy:{revision}"));
         proxy["portMappings"] = json!([{"containerPort": 80, "hostPort": 80}]);

@@ -1,4 +1,4 @@
-"""Runs ministack for one test, and makes the AWS calls that the crate has no SDK client for.
+"""Runs ministack, and makes the AWS calls that the crate has no SDK client for.
 
 Prints one line of JSON with the two addresses, serves until its standard input closes, and then
 stops ministack and its functions. The input closes however the test ends, even by SIGKILL.

@@ -1,4 +1,4 @@
-//! One ministack for one test: the AWS services that the simulator leaves out, on loopback.
+//! ministack: the AWS services that the simulator leaves out, on loopback.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sqs::config::{Credentials, SharedCredentialsProvider};
@@ -44,6 +44,15 @@ impl Ministack {
         BufReader::new(process.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let addresses = serde_json::from_str(&line).expect("bridge.py should have started");
         Self { addresses, process: Arc::new(process) }
+    }
+
+    /// One for all the tests that run at the same time, each with names of its own in it.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Ministack>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock().unwrap();
+        let ministack = shared.upgrade().unwrap_or_else(|| Arc::new(Self::start()));
+        *shared = Arc::downgrade(&ministack);
+        ministack
     }
 
     pub fn endpoint(&self) -> &str {

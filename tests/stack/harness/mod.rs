@@ -1,7 +1,7 @@
 //! Deploys the real template and the real binary to ministack, an emulator of AWS.
 //!
-//! Each test starts a [`Ministack`] of its own and deploys a [`Stack`] to it. Both clean up when
-//! dropped, and print their logs first if the test is failing.
+//! A test that changes anything starts a [`Ministack`] of its own and deploys a [`Stack`] to it.
+//! Both clean up when dropped, and print their logs first if the test is failing.
 
 mod bridge;
 mod cloudformation;

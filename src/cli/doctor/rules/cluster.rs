@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::cli::answers::{Cluster, Rollout};
+use crate::api::{ClusterStatus, DaemonStatus, FleetStatus, ResourceState};
 use crate::cli::doctor::finding::{Finding, or_ok};
 use crate::cli::session::shell;
 use crate::cli::view::counted;
@@ -64,9 +64,13 @@ pub fn services(check: &str, services: &[Service]) -> Vec<Finding> {
     or_ok(check, misplaced.chain(unguarded), fine)
 }
 
-pub fn locks(check: &str, status: &Cluster, command: impl Fn(&[&str]) -> String) -> Vec<Finding> {
+pub fn locks(
+    check: &str,
+    status: &ClusterStatus,
+    command: impl Fn(&[&str]) -> String,
+) -> Vec<Finding> {
     let blocked = status.locks.iter().filter_map(|lock| {
-        let (step, id) = (&lock.holder.unknown_step()?.name, &lock.holder.id);
+        let (step, id) = (&lock.holder.unknown_step()?.name, lock.holder.id.as_str());
         let message =
             format!("{} is blocked: step {step} of {id} has an unknown outcome", lock.lock);
         let fix = "Find out what the step did, then resolve it. The release's status says how.";
@@ -78,24 +82,31 @@ pub fn locks(check: &str, status: &Cluster, command: impl Fn(&[&str]) -> String)
 pub fn daemons(
     check: &str,
     cluster: &str,
-    status: &Cluster,
+    status: &ClusterStatus,
     command: impl Fn(&[&str]) -> String,
 ) -> Vec<Finding> {
-    let wrong = status.daemons.iter().filter_map(|Rollout { name, state, summary, .. }| {
-        let message = format!("{name} is {state}: {summary}");
-        let finding = match state.as_str() {
-            "DEGRADED" => Finding::problem(check, message, "Its status has each host's reason."),
-            "HALTED" => Finding::problem(check, message, "Apply a revision that works."),
-            "ROLLED_BACK" => Finding::warning(check, message, "Apply a revision that works."),
-            _ => return None,
-        };
-        Some(finding.by(command(&["status", "--cluster", cluster, "--daemon", name])))
-    });
+    let wrong =
+        status.daemons.iter().filter_map(|DaemonStatus { name, state, summary, .. }| {
+            let message = format!("{name} is {state}: {summary}");
+            let finding = match state.known()? {
+                ResourceState::Degraded => {
+                    Finding::problem(check, message, "Its status has each host's reason.")
+                }
+                ResourceState::Halted => {
+                    Finding::problem(check, message, "Apply a revision that works.")
+                }
+                ResourceState::RolledBack => {
+                    Finding::warning(check, message, "Apply a revision that works.")
+                }
+                _ => return None,
+            };
+            Some(finding.by(command(&["status", "--cluster", cluster, "--daemon", name])))
+        });
     or_ok(check, wrong, format!("{}, and none failing", counted(status.daemons.len(), "daemon")))
 }
 
 /// `managed` are the cluster's capacity providers that have managed scaling.
-pub fn scaling(check: &str, managed: &[String], status: &Cluster) -> Finding {
+pub fn scaling(check: &str, managed: &[String], status: &ClusterStatus) -> Finding {
     let own = status.daemons.iter().filter(|daemon| daemon.service.is_none());
     let (Some(providers), Some(daemons)) = (some_of(managed), some_of(own.map(|it| &it.name)))
     else {
@@ -107,13 +118,18 @@ pub fn scaling(check: &str, managed: &[String], status: &Cluster) -> Finding {
     Finding::warning(check, message, fix)
 }
 
-pub fn groups(check: &str, arn: &ClusterArn, groups: &[Group], status: &Cluster) -> Vec<Finding> {
-    let fleets = status
-        .fleets
+pub fn groups(
+    check: &str,
+    arn: &ClusterArn,
+    groups: &[Group],
+    status: &ClusterStatus,
+) -> Vec<Finding> {
+    let fleets = status.fleets.iter().filter_map(|it| {
+        fleet(check, arn, it, groups.iter().find(|group| group.name == it.auto_scaling_group))
+    });
+    let others = groups
         .iter()
-        .filter_map(|it| fleet(check, arn, it, groups.iter().find(|group| group.name == it.name)));
-    let others =
-        groups.iter().filter(|it| !status.fleets.iter().any(|fleet| fleet.name == it.name));
+        .filter(|it| !status.fleets.iter().any(|fleet| fleet.auto_scaling_group == it.name));
     let others = others.filter_map(|Group { name, hooks, .. }| {
         if hooks.iter().any(|hook| model::Hook::BOTH.iter().any(|ours| ours.name() == hook.name)) {
             let message = format!("{name} has gatepost's hooks but is no fleet of this stack");
@@ -132,8 +148,13 @@ pub fn groups(check: &str, arn: &ClusterArn, groups: &[Group], status: &Cluster)
     )
 }
 
-fn fleet(check: &str, arn: &ClusterArn, fleet: &Rollout, group: Option<&Group>) -> Option<Finding> {
-    let name = &fleet.name;
+fn fleet(
+    check: &str,
+    arn: &ClusterArn,
+    fleet: &FleetStatus,
+    group: Option<&Group>,
+) -> Option<Finding> {
+    let name = &fleet.auto_scaling_group;
     let Some(group) = group else {
         return Some(Finding::problem(
             check,
@@ -156,9 +177,9 @@ fn fleet(check: &str, arn: &ClusterArn, fleet: &Rollout, group: Option<&Group>) 
             Finding::problem(check, message, "Tag it, or IAM keeps gatepost out.").by(command),
         );
     }
-    let flaw = match fleet.state.as_str() {
-        "FAILED" => format!("is FAILED: {}", fleet.summary),
-        "STEADY" => {
+    let flaw = match fleet.state.known()? {
+        ResourceState::Failed => format!("is FAILED: {}", fleet.summary),
+        ResourceState::Steady => {
             model::Hook::BOTH.iter().find_map(|hook| hook_flaw(arn, hook.name(), &group.hooks))?
         }
         // Its hooks are being changed at this moment.

@@ -1,14 +1,14 @@
 use super::*;
+use crate::daemon::observations::Observations;
 use crate::daemon::plan::host::{Plan, Wait, plan};
 use crate::daemon::record::{Notice, STARTED_BY_PREFIX, Stop};
-use crate::daemon::seen::Seen;
 use crate::model::{Health, Host, Task, TaskStatus};
 
 /// A ready host, which has just been read.
 struct Case {
     record: HostRecord,
     daemon: Daemon,
-    seen: Seen,
+    observed: Observations,
 }
 
 type Change = fn(&mut Case);
@@ -24,20 +24,20 @@ impl Case {
             tasks: Some(1),
             version: 1,
         };
-        let seen = Seen { host: Some(read), was_read: true, ..Seen::default() };
-        let mut case = Self { record: host("a"), daemon: daemon(), seen };
+        let observed = Observations { host: Some(read), was_read: true, ..Observations::default() };
+        let mut case = Self { record: host("a"), daemon: daemon(), observed };
         case.sees(daemon_task("task"));
         change(&mut case);
-        plan(&case.record, &[&case.daemon], &case.seen, NOW, NOW)
+        plan(&case.record, &[&case.daemon], &case.observed, NOW, NOW)
     }
 
     fn sees(&mut self, task: Task) {
-        self.seen.asked.insert(task.arn.clone(), true);
-        self.seen.tasks.insert(task.arn.clone(), task);
+        self.observed.asked.insert(task.arn.clone(), true);
+        self.observed.tasks.insert(task.arn.clone(), task);
     }
 
     fn read(&mut self) -> &mut Host {
-        self.seen.host.as_mut().unwrap()
+        self.observed.host.as_mut().unwrap()
     }
 
     fn slot(&mut self) -> &mut Slot {
@@ -55,7 +55,7 @@ impl Case {
     }
 
     fn vanishes(&mut self) -> &mut Self {
-        self.seen.tasks.clear();
+        self.observed.tasks.clear();
         self
     }
 
@@ -82,7 +82,7 @@ impl Case {
     }
 
     fn is_searched(&mut self) -> &mut Self {
-        self.seen.searched_at = Some(NOW);
+        self.observed.searched_at = Some(NOW);
         self
     }
 }
@@ -125,7 +125,7 @@ fn a_host_gets_one_task_and_another_only_when_that_is_known_to_be_over() {
         ("all is well", |_| {}, Plan::default()),
         ("an exit", |it| _ = it.exits(), unmarks(starts())),
         ("a second exit", |it| it.exits().slot().failures = 1, unmarks(waits([Wait::Backoff]))),
-        ("an event alone", |it| it.exits().seen.was_read = false, unmarks(waits([Wait::Read]))),
+        ("an event alone", |it| it.exits().observed.was_read = false, unmarks(waits([Wait::Read]))),
         ("no agent", |it| it.read().agent_connected = false, Plan::default()),
         ("a task that is missing", |it| _ = it.vanishes(), waits([Wait::Read])),
         (
@@ -163,7 +163,7 @@ fn a_ready_task_is_stopped_only_in_its_hosts_turn_and_with_the_mark_off() {
     check(vec![
         ("no turn", |it| _ = it.is_outdated(), Plan::default()),
         ("its turn", |it| _ = it.has_turn(), stopped(Stop::Outdated)),
-        ("its turn, unread", |it| it.has_turn().seen.asked.clear(), waits([Wait::Read])),
+        ("its turn, unread", |it| it.has_turn().observed.asked.clear(), waits([Wait::Read])),
         (
             "a mark on its way",
             |it| it.has_turn().record.markers.push(NOW),
@@ -186,12 +186,12 @@ fn a_drain_stops_the_daemon_only_once_every_app_is_known_to_have_stopped() {
     check(vec![
         (
             "a scale-in",
-            |it| it.seen.notices.push(Notice::ScaleIn { since: NOW, timeout: TIMEOUT }),
+            |it| it.observed.notices.push(Notice::ScaleIn { since: NOW, timeout: TIMEOUT }),
             drains(for_apps()),
         ),
         (
             "past its deadline",
-            |it| it.seen.notices.push(Notice::ScaleIn { since: ago(900), timeout: TIMEOUT }),
+            |it| it.observed.notices.push(Notice::ScaleIn { since: ago(900), timeout: TIMEOUT }),
             drains(stopped()),
         ),
         ("no listing", |it| _ = it.drains(), for_apps()),
@@ -222,7 +222,7 @@ fn ready_timeout_begins_again_after_a_wait_that_is_not_the_revisions_fault() {
         ("one lost start", |it| _ = it.is_down(LOST).is_searched(), NOW),
         ("a second", |it| it.is_down(LOST).is_searched().slot().refusals = 1, ago(3600)),
         (
-            "ready, and replaced in the same pass",
+            "ready, and replaced in the same reconcile",
             |it| it.has_turn().slot().down_since = Some(ago(3600)),
             NOW,
         ),

@@ -1,6 +1,5 @@
 //! The planners' rules, one a row. Each row changes a little in a cluster where all is well.
 
-mod hold;
 mod host;
 mod rollout;
 
@@ -11,8 +10,8 @@ use jiff::Timestamp;
 
 use crate::daemon::record::{Daemon, HostRecord, Occupant, Phase, Revision, Slot, SlotState};
 use crate::daemon::spec::{OnFailure, Pace, Share};
-use crate::daemon::tenure::Tenure;
 use crate::model::{Edits, HostStatus, Placement, Seconds, Tags};
+use crate::resource::Ownership;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const AGENT: &str = "agent";
@@ -55,7 +54,7 @@ fn daemon() -> Daemon {
         phase: Phase::Done,
         retries: 0,
         turns: BTreeSet::new(),
-        tenure: Tenure::default(),
+        ownership: Ownership::default(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Promises 2 and 8: when a service may be updated, and when it counts as deployed.
 
-use gatepost::sim::Call;
+use gatepost_sim::Call;
 use jiff::Timestamp;
 use serde_json::Value;
 

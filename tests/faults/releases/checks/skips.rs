@@ -1,7 +1,7 @@
 //! Promise 5, as callers need it: no step is left out for untried code, and pinned code is not
 //! run twice. The `migrations` workload checks what skipping does to a database.
 
-use gatepost::sim::TaskRecord;
+use gatepost_sim::TaskRecord;
 use serde_json::json;
 
 use crate::releases::history::{History, Release, Step};

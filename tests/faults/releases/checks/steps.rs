@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatepost::sim::Call;
+use gatepost_sim::Call;
 use jiff::Timestamp;
 
 use crate::frame::{MOST_SKEW, Mishap};

@@ -1,0 +1,176 @@
+//! What the API says of releases. No answer holds a command, an environment value or a token.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Open;
+use crate::model::{Code, DefinitionArn, ReleaseId, TaskArn};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct ReleaseStatus {
+    pub id: ReleaseId,
+    pub state: Open<ReleaseState>,
+    pub lock: String,
+    pub task_definition: DefinitionArn,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorStatus>,
+    pub steps: Vec<StepStatus>,
+    pub services: Vec<ServiceStatus>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    #[schemars(with = "String")]
+    pub accepted_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReleaseState {
+    Queued,
+    Running,
+    Deploying,
+    Succeeded,
+    Failed,
+}
+
+/// What a release would do. It has no id and no state, since nothing has been stored.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct DryRunStatus {
+    pub dry_run: bool,
+    pub lock: String,
+    pub task_definition: DefinitionArn,
+    pub summary: String,
+    pub steps: Vec<StepStatus>,
+    pub services: Vec<ServiceStatus>,
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+/// One difference between a task definition that is in place and the one that would replace it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Change {
+    /// A service, or a family that no service of the release runs.
+    pub subject: String,
+    pub container: Option<String>,
+    /// As ECS names it. A variable is `environment.NAME`, and a secret `secrets.NAME`.
+    pub field: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct ErrorStatus {
+    pub code: Open<Code>,
+    pub message: String,
+    pub log_tail: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct StepStatus {
+    pub name: String,
+    pub state: Open<StepState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub containers: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_arn: Option<TaskArn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<VolumeStatus>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum StepState {
+    Pending,
+    Running,
+    Passed,
+    Skipped,
+    Failed,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct VolumeStatus {
+    pub name: String,
+    /// Known once the step has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Whether it is still in the account, for somebody to delete.
+    pub kept: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct ServiceStatus {
+    pub name: String,
+    pub state: Open<ServiceState>,
+    pub task_definition: DefinitionArn,
+    /// Whether it is deployed even if its revision stays the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forced: bool,
+    /// In a dry run, that forcing it depends on the digest which a step turns out to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub conditional: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ServiceState {
+    Untouched,
+    Deploying,
+    Deployed,
+    Failed,
+}
+
+/// A page of releases, newest first.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct ReleaseList {
+    pub releases: Vec<ReleaseStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+/// A page of a step's output.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct LogPage {
+    pub step: String,
+    pub lines: Vec<String>,
+    /// Asks for what follows. It comes back unchanged while there is nothing more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+    /// Why there are no lines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+impl ReleaseStatus {
+    /// The step whose unknown outcome blocks the lock.
+    pub fn unknown_step(&self) -> Option<&StepStatus> {
+        self.steps.iter().find(|step| step.state == StepState::Unknown)
+    }
+}
+
+impl StepStatus {
+    pub fn has_ended(&self) -> bool {
+        self.state != StepState::Pending && self.state != StepState::Running
+    }
+}

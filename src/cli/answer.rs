@@ -1,0 +1,49 @@
+//! An answer of the API, both as read and as it came.
+//!
+//! `--json` prints it as it came, so that it shows the fields of a stack that is newer than this
+//! command.
+
+use std::ops::Deref;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::failure::{Failure, Outcome};
+
+pub struct Answer<T> {
+    pub read: T,
+    pub json: Value,
+}
+
+impl<T: DeserializeOwned> Answer<T> {
+    pub fn new(json: Value) -> Outcome<Self> {
+        let read = T::deserialize(&json).map_err(|error| {
+            Failure::unknown(format!(
+                "the stack's answer was not understood ({error}); upgrade the stack and this \
+                 command to one version"
+            ))
+        })?;
+        Ok(Self { read, json })
+    }
+}
+
+impl<T> Answer<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Answer<U> {
+        Answer { read: convert(self.read), json: self.json }
+    }
+
+    /// The items of the list that has the key `key` in JSON, and that `list` takes from what was
+    /// read.
+    pub fn into_items<U>(self, key: &str, list: impl FnOnce(T) -> Vec<U>) -> Vec<Answer<U>> {
+        let json = self.json[key].as_array().into_iter().flatten().cloned();
+        list(self.read).into_iter().zip(json).map(|(read, json)| Answer { read, json }).collect()
+    }
+}
+
+impl<T> Deref for Answer<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.read
+    }
+}

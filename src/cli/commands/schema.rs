@@ -1,0 +1,80 @@
+//! `gatepost schema`: JSON Schemas, derived from the types that gatepost itself uses.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+use strum::VariantArray;
+
+use crate::api::{self, Action, Request, WithSpec};
+use crate::daemon::DaemonSpec;
+use crate::fleet::FleetSpec;
+use crate::release::ReleaseSpec;
+use crate::spec::editor;
+
+const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
+
+pub fn of_specs() -> Value {
+    let kinds = [
+        ("Release", editor::schema::<ReleaseSpec>()),
+        ("Daemon", editor::schema::<DaemonSpec>()),
+        ("Fleet", editor::schema::<FleetSpec>()),
+    ];
+    let kinds = kinds.map(|(kind, mut schema)| {
+        schema["title"] = kind.into();
+        schema["properties"]["Kind"] = json!({"const": kind});
+        schema
+    });
+    json!({
+        "$schema": DRAFT,
+        "title": "gatepost spec",
+        "anyOf": kinds,
+    })
+}
+
+/// A request and an answer for each action, under `definitions`.
+pub fn of_api() -> Value {
+    let mut definitions = Map::new();
+    for action in Action::VARIANTS {
+        let (mut request, answer) = of_action(*action);
+        request["properties"]["Action"] = json!({"const": action});
+        let required = request["required"].as_array().into_iter().flatten().cloned();
+        request["required"] = [json!("Action")].into_iter().chain(required).collect();
+        definitions.insert(format!("{action:?}Request"), request);
+        definitions.insert(format!("{action:?}Answer"), answer);
+    }
+    json!({"$schema": DRAFT, "title": "gatepost API", "definitions": definitions})
+}
+
+fn of_action(action: Action) -> (Value, Value) {
+    match action {
+        Action::Release => {
+            let answers = [answer_to::<api::Release>(), answer_to::<api::DryRunRelease>()];
+            (editor::schema::<WithSpec<ReleaseSpec>>(), json!({"anyOf": answers}))
+        }
+        Action::PutDaemon => {
+            (editor::schema::<WithSpec<DaemonSpec>>(), answer_to::<api::PutDaemon>())
+        }
+        Action::PutFleet => (editor::schema::<WithSpec<FleetSpec>>(), answer_to::<api::PutFleet>()),
+        Action::GetRelease => both::<api::GetRelease>(),
+        Action::GetLogs => both::<api::GetLogs>(),
+        Action::CancelRelease => both::<api::CancelRelease>(),
+        Action::ListReleases => both::<api::ListReleases>(),
+        Action::ResolveStep => both::<api::ResolveStep>(),
+        Action::GetDaemon => both::<api::GetDaemon>(),
+        Action::DeleteDaemon => both::<api::DeleteDaemon>(),
+        Action::DeleteFleet => both::<api::DeleteFleet>(),
+        Action::GetCluster => both::<api::GetCluster>(),
+    }
+}
+
+fn both<R: Request + JsonSchema>() -> (Value, Value) {
+    (editor::schema::<R>(), answer_to::<R>())
+}
+
+fn answer_to<R: Request>() -> Value {
+    let settings = SchemaSettings::draft07().for_serialize().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.into_generator().into_root_schema_for::<R::Answer>().to_value()
+}

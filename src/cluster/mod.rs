@@ -1,0 +1,20 @@
+//! A cluster as a whole: whatever involves both its daemons and its fleets.
+//!
+//! | File | Job |
+//! |---|---|
+//! | [`put`], [`id`] | Takes a request for a daemon or a fleet to the module for its kind |
+//! | [`owned`] | Remembers what each custom resource has put |
+//! | [`sweep`] | Each minute, finds the hosts and holds that need reconciling, since events get lost |
+//! | [`review`] | Moves rollouts and deletions on, and answers those who wait for them |
+//! | [`status`] | Answers `GetCluster` |
+
+mod id;
+pub mod owned;
+mod put;
+pub mod review;
+pub mod status;
+pub mod sweep;
+mod sweep_record;
+
+pub use id::{Kind, ResourceId};
+pub use put::{PutRequest, ResourceSpec};

@@ -1,0 +1,126 @@
+//! The review: moving a cluster's rollouts and deletions on, and answering those who wait for them.
+//!
+//! It calls neither ECS nor Auto Scaling, except to change a fleet's hooks. It follows each sweep,
+//! and repeats every few seconds while there is anything to wait for.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::sweep_record::{Sweep, sweep_key};
+use super::{Kind, ResourceId, owned};
+use crate::api::ResourceStatus;
+use crate::context::Context;
+use crate::daemon::reconcile::reconcile_rollout;
+use crate::daemon::record::{Daemon, HostRecord, Phase};
+use crate::daemon::status::status;
+use crate::daemon::storage::{read_all_hosts, read_daemons};
+use crate::fleet::storage::read_fleets;
+use crate::fleet::{self, Fleet, hooks};
+use crate::model::{ClusterArn, Fault};
+use crate::ports::{Commit, Stored, Wake};
+use crate::resource::{ClusterTable, Progress, Resource};
+use crate::telemetry::Metric;
+use crate::waiters::{self, Timing};
+
+#[tracing::instrument(name = "review", skip_all, fields(cluster = cluster.name()))]
+pub async fn review(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
+    let table = ClusterTable::new(cx, cluster);
+    // In this order, so that the hosts are at least as new as the rest.
+    let covered = cx.table.get_or_default::<Sweep>(sweep_key(table)).await?.value.covered;
+    let daemons = read_daemons(table).await?;
+    let (hosts, fleets) = tokio::try_join!(read_all_hosts(table), read_fleets(table))?;
+
+    let is_uncovered = |host: &&HostRecord| {
+        let mut wanted =
+            daemons.iter().map(|daemon| &daemon.value).filter(|daemon| !daemon.is_leaving());
+        wanted.any(|daemon| {
+            host.desired(daemon).is_some_and(|slot| slot.is_uncovered(&daemon.pace, cx.now()))
+        })
+    };
+    cx.measure(cluster, Metric::UncoveredHosts(hosts.iter().filter(is_uncovered).count()));
+
+    let mut busy = false;
+    for fleet in fleets {
+        busy |= review_fleet(cx, table, fleet).await?;
+    }
+    for daemon in daemons {
+        let is_swept = covered >= daemon.value.ownership.generation;
+        busy |= review_daemon(cx, cluster, daemon, &hosts, is_swept).await?;
+    }
+    if !busy {
+        return Ok(());
+    }
+    // Each review reads every host, so a large cluster gets fewer.
+    let at = cx.now() + Duration::from_secs(5 + hosts.len() as u64 / 200);
+    let mut pending = cx.table.get_or_default::<Option<Timestamp>>(table.key("review")).await?;
+    if Wake::schedule(&mut pending.value, at, cx.now())
+        && cx.table.commit(vec![pending.put()]).await? == Commit::Done
+    {
+        cx.wake(&Wake::Review(cluster.clone()), at).await;
+    }
+    Ok(())
+}
+
+/// Says whether the fleet needs another review soon.
+async fn review_fleet(
+    cx: &Context,
+    table: ClusterTable<'_>,
+    stored: Stored<Fleet>,
+) -> Result<bool, Fault> {
+    let Some(stored) = hooks::apply(cx, table, stored).await? else { return Ok(false) };
+    let fleet = &stored.value;
+    let id =
+        ResourceId { cluster: table.cluster.clone(), kind: Kind::Fleet, name: fleet.group.clone() };
+    let (progress, is_gone) =
+        (fleet::status::progress(fleet), fleet.phase == fleet::Phase::Deleted);
+    notify(cx, &id, stored, &progress, is_gone).await
+}
+
+/// Says whether the daemon needs another review soon.
+async fn review_daemon(
+    cx: &Context,
+    cluster: &ClusterArn,
+    mut stored: Stored<Daemon>,
+    hosts: &[HostRecord],
+    is_swept: bool,
+) -> Result<bool, Fault> {
+    if reconcile_rollout(cx, cluster, &mut stored, hosts, is_swept).await? == Commit::Conflict {
+        return Ok(true);
+    }
+    let daemon = &stored.value;
+    let has_turns = !daemon.turns.is_empty() && !matches!(daemon.phase, Phase::Halted(_));
+    let id = ResourceId { cluster: cluster.clone(), kind: Kind::Daemon, name: daemon.name.clone() };
+    let status = ResourceStatus::Daemon(status(daemon, hosts, cx.now()));
+    let progress = Progress { status, verdict: daemon.verdict() };
+    let is_gone = daemon.phase == Phase::Deleted;
+    Ok(notify(cx, &id, stored, &progress, is_gone).await? || has_turns)
+}
+
+/// Sends the waiters what is due, and removes the record of what is gone once all are answered.
+/// Says whether there is more to do.
+async fn notify<T: Resource>(
+    cx: &Context,
+    id: &ResourceId,
+    mut stored: Stored<T>,
+    progress: &Progress,
+    is_gone: bool,
+) -> Result<bool, Fault> {
+    let waiters = &mut stored.value.ownership().waiters;
+    let before = waiters.clone();
+    // A renamed custom resource hears of its success only once its old name is being deleted.
+    for owner in before.owed_success(!is_gone && progress.verdict == Some(Ok(()))) {
+        if let Err(error) = owned::delete_others(cx, owner, id).await {
+            tracing::warn!(%error, "what a custom resource had under its old name was not deleted");
+            return Ok(true);
+        }
+    }
+    let due = waiters.due(&progress.report(), Timing::DAEMON_OR_FLEET, cx.now());
+    waiters
+        .record(&waiters::send(&*cx.ports.replies, due, cx.now()).await, Timing::DAEMON_OR_FLEET);
+    let (unanswered, changed) = (waiters.is_owed_answer(), *waiters != before);
+    let write =
+        if is_gone && !unanswered { Some(stored.delete()) } else { changed.then(|| stored.put()) };
+    let conflict = cx.table.commit(write.into_iter().collect()).await? == Commit::Conflict;
+    Ok(conflict || unanswered || progress.verdict.is_none())
+}

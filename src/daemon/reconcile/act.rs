@@ -1,0 +1,208 @@
+//! Carrying out the recorded plans of some hosts, and recording ECS's answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::start::Starter;
+use crate::context::Context;
+use crate::daemon::plan::host::Plan;
+use crate::daemon::record::{Daemon, HostRecord, Revision, SlotState, Stop};
+use crate::daemon::storage::read_hosts;
+use crate::model::{Fault, FaultKind, HostArn, Launched, elapsed, listed};
+use crate::ports::Write;
+use crate::resource::ClusterTable;
+use crate::telemetry::Metric;
+
+/// ECS's limit for each call that starts tasks on hosts, or changes hosts.
+const HOSTS_A_CALL: usize = 10;
+
+pub struct Actor<'a, 'p> {
+    pub cx: &'a Context,
+    pub table: ClusterTable<'a>,
+    pub daemons: &'a [&'a Daemon],
+    pub plans: &'p BTreeMap<HostArn, Plan>,
+}
+
+/// The answer to one claimed start.
+struct Started {
+    daemon: String,
+    claimed_at: Timestamp,
+    answer: Result<Launched, Fault>,
+}
+
+impl<'p> Actor<'_, 'p> {
+    /// Returns the hosts whose attribute is not known to lag behind their record.
+    pub async fn act(&self) -> Result<Vec<&'p HostRecord>, Fault> {
+        let (ecs, cluster) = (&self.cx.ecs, self.table.cluster);
+        for draining in [true, false] {
+            let hosts = self.hosts(|plan| plan.draining == Some(draining));
+            in_batches(&hosts, |batch| ecs.set_draining(cluster, batch, draining)).await;
+        }
+        let to_unmark = self.hosts(|plan| plan.mark == Some(false));
+        let still_marked =
+            in_batches(&to_unmark, |batch| ecs.mark_ready(cluster, batch, false)).await;
+        self.stop(&still_marked).await;
+        let started = self.start().await;
+        let to_mark = self.hosts(|plan| plan.mark == Some(true));
+        let unmarked = in_batches(&to_mark, |batch| ecs.mark_ready(cluster, batch, true)).await;
+        let answered =
+            to_mark.iter().filter(|host| unmarked.get(host) != Some(&FaultKind::Unanswered));
+        let answered: BTreeSet<&HostArn> = answered.collect();
+        self.cx.table.transact(|| self.record_answers(&started, &answered)).await?;
+        self.report_drains();
+        let records = self.plans.values().flat_map(|plan| &plan.record);
+        Ok(records.filter(|host| !unmarked.contains_key(&host.arn)).collect())
+    }
+
+    fn hosts(&self, chosen: impl Fn(&Plan) -> bool) -> Vec<HostArn> {
+        self.plans.iter().filter(|(_, plan)| chosen(plan)).map(|(host, _)| host.clone()).collect()
+    }
+
+    async fn stop(&self, still_marked: &BTreeMap<HostArn, FaultKind>) {
+        for (host, plan) in self.plans {
+            for (task, stop) in &plan.stops {
+                // An app could take the daemon's room.
+                if still_marked.contains_key(host) && *stop == Stop::Outdated {
+                    continue;
+                }
+                tracing::info!(host = self.label(host), task = task.name(), "{}", stop.reason());
+                if let Err(fault) =
+                    self.cx.ecs.stop_task(self.table.cluster, task, stop.reason()).await
+                {
+                    tracing::warn!(%fault, host = self.label(host), "a task was not stopped");
+                }
+            }
+        }
+    }
+
+    async fn start(&self) -> BTreeMap<HostArn, Vec<Started>> {
+        let (mut started, mut restarts) = (BTreeMap::<HostArn, Vec<Started>>::new(), 0);
+        for daemon in self.daemons {
+            let mut claims = BTreeMap::<(&str, Timestamp), Vec<HostArn>>::new();
+            let plans = self.plans.values().filter(|plan| plan.starts.contains(&daemon.name));
+            for record in plans.flat_map(|plan| &plan.record) {
+                let slot = &record.slots[&daemon.name];
+                if let SlotState::Claimed(at) = slot.state {
+                    claims.entry((&slot.revision, at)).or_default().push(record.arn.clone());
+                    restarts += usize::from(slot.failures > 0);
+                }
+            }
+            for ((revision, claimed_at), hosts) in claims {
+                let Some(revision) = daemon.revision(revision) else { continue };
+                for (host, answer) in hosts.iter().zip(self.launch(daemon, revision, &hosts).await)
+                {
+                    tracing::info!(
+                        host = self.label(host),
+                        daemon = daemon.name,
+                        ?answer,
+                        "asked for a daemon's task"
+                    );
+                    started.entry(host.clone()).or_default().push(Started {
+                        daemon: daemon.name.clone(),
+                        claimed_at,
+                        answer,
+                    });
+                }
+            }
+        }
+        if restarts > 0 {
+            self.cx.measure(self.table.cluster, Metric::DaemonRestarts(restarts));
+        }
+        started
+    }
+
+    /// One answer for each host.
+    async fn launch(
+        &self,
+        daemon: &Daemon,
+        revision: &Revision,
+        hosts: &[HostArn],
+    ) -> Vec<Result<Launched, Fault>> {
+        let mut starter = match Starter::new(self.cx, self.table, &daemon.name, revision).await {
+            Ok(starter) => starter,
+            Err(fault) => return vec![Err(fault); hosts.len()],
+        };
+        let mut answers = Vec::new();
+        for hosts in hosts.chunks(HOSTS_A_CALL) {
+            answers.extend(starter.start(hosts).await);
+        }
+        answers
+    }
+
+    fn report_drains(&self) {
+        for host in self.plans.values().filter(|plan| plan.drained).flat_map(|plan| &plan.record) {
+            let Some(drain) = &host.drain else { continue };
+            self.cx.measure(
+                self.table.cluster,
+                Metric::DrainDuration(elapsed(drain.since, self.cx.now())),
+            );
+            if drain.blockers.is_empty() {
+                tracing::info!(host = host.label(), "a host has drained");
+            } else {
+                tracing::warn!(
+                    host = host.label(),
+                    "a drain gave up on {}",
+                    listed(&drain.blockers)
+                );
+            }
+        }
+    }
+
+    fn label<'h>(&'h self, host: &'h HostArn) -> &'h str {
+        self.plans[host].record.as_ref().map_or(host.name(), HostRecord::label)
+    }
+
+    async fn record_answers(
+        &self,
+        started: &BTreeMap<HostArn, Vec<Started>>,
+        marked: &BTreeSet<&HostArn>,
+    ) -> Result<(Vec<Write>, ()), Fault> {
+        let arns: BTreeSet<HostArn> =
+            started.keys().chain(marked.iter().copied()).cloned().collect();
+        let mut writes = Vec::new();
+        for mut stored in read_hosts(self.table, &Vec::from_iter(arns)).await? {
+            let before = stored.value.clone();
+            let host = &mut stored.value;
+            for start in started.get(&host.arn).into_iter().flatten() {
+                if let Some(slot) = host.slots.get_mut(&start.daemon) {
+                    slot.record_start(start.claimed_at, &start.answer, self.cx.now());
+                }
+            }
+            if marked.contains(&host.arn) {
+                host.markers.retain(|deadline| *deadline != self.cx.deadline);
+            }
+            if *host != before {
+                writes.push(stored.put());
+            }
+        }
+        Ok((writes, ()))
+    }
+}
+
+/// Makes a call that changes hosts, and returns those for which it failed.
+async fn in_batches<'a, F: Future<Output = Result<(), Fault>>>(
+    hosts: &'a [HostArn],
+    change: impl Fn(&'a [HostArn]) -> F,
+) -> BTreeMap<HostArn, FaultKind> {
+    let mut batches: Vec<&[HostArn]> = hosts.chunks(HOSTS_A_CALL).collect();
+    let mut failed = BTreeMap::new();
+    while let Some(batch) = batches.pop() {
+        match change(batch).await {
+            Ok(()) => {}
+            // One host that has left, or is full of attributes, fails the whole call.
+            Err(fault)
+                if batch.len() > 1
+                    && matches!(fault.kind, FaultKind::Rejected | FaultKind::NotFound) =>
+            {
+                batches.extend(batch.chunks(1));
+            }
+            Err(fault) => {
+                let hosts = listed(batch.iter().map(HostArn::name));
+                tracing::warn!(%fault, hosts, "hosts were not changed");
+                failed.extend(batch.iter().map(|host| (host.clone(), fault.kind)));
+            }
+        }
+    }
+    failed
+}

@@ -1,0 +1,196 @@
+//! Reconciling some hosts: read them, plan each, store the plans, and carry them out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::act::Actor;
+use super::backlog;
+use super::observe::{Observer, Reads};
+use crate::context::Context;
+use crate::daemon::observations::Hints;
+use crate::daemon::plan::host::{Plan, plan};
+use crate::daemon::record::{Daemon, HostRecord};
+use crate::daemon::storage::{daemon_key, read_daemons, read_hosts};
+use crate::daemon::volumes;
+use crate::model::{ClusterArn, Fault, HostArn, Seconds};
+use crate::ports::{Stored, Wake, Write};
+use crate::resource::ClusterTable;
+
+/// As many as one read of ECS takes.
+pub const HOSTS_A_READ: usize = 100;
+/// With a check on each daemon, present or past, this many hosts fit one commit.
+const HOSTS_A_COMMIT: usize = 50;
+
+/// What hosts need from their cluster's fleets. It is a trait because fleets are built on daemons,
+/// and so cannot be imported here.
+#[async_trait]
+pub trait Fleets: Sync {
+    /// The `DrainTimeout` of each fleet, by the name of its group.
+    async fn drain_timeouts(
+        &self,
+        table: ClusterTable<'_>,
+    ) -> Result<BTreeMap<String, Seconds>, Fault>;
+
+    /// Completes the lifecycle hooks that wait for these hosts, if they are ready or drained.
+    async fn let_go(
+        &self,
+        cx: &Context,
+        table: ClusterTable<'_>,
+        hosts: &[&HostRecord],
+    ) -> Result<(), Fault>;
+}
+
+/// A failed read is returned once everything else has been done.
+#[tracing::instrument(name = "hosts", skip_all, fields(cluster = cluster.name()))]
+pub async fn reconcile_hosts(
+    cx: &Context,
+    cluster: &ClusterArn,
+    hints: &Hints,
+    fleets: &dyn Fleets,
+) -> Result<(), Fault> {
+    let (table, hosts) = (ClusterTable::new(cx, cluster), hints.all_hosts());
+    let mut fault = None;
+    // Paced reads of many hosts take seconds, so the daemons are read again for each hundred.
+    for arns in hosts.chunks(HOSTS_A_READ) {
+        let (daemons, drain_timeouts, mut records) = tokio::try_join!(
+            read_daemons(table),
+            fleets.drain_timeouts(table),
+            read_hosts(table, arns)
+        )?;
+        if daemons.is_empty() && drain_timeouts.is_empty() {
+            break;
+        }
+        backlog::put_off(cx, table, hints, &values(&daemons), &mut records).await?;
+        let observer =
+            Observer { cx, cluster, daemons: &values(&daemons), drain_timeouts: &drain_timeouts };
+        let reads = observer.observe(&values(&records), hints).await;
+        let fleets = Some(fleets).filter(|_| !drain_timeouts.is_empty());
+        Reconciler { cx, table, reads: &reads, fleets }.run(&daemons, &records).await?;
+        fault = reads.fault.or(fault);
+    }
+    fault.map_or(Ok(()), Err)
+}
+
+fn values<T>(records: &[Stored<T>]) -> Vec<&T> {
+    records.iter().map(|record| &record.value).collect()
+}
+
+struct Reconciler<'a> {
+    cx: &'a Context,
+    table: ClusterTable<'a>,
+    reads: &'a Reads,
+    /// `None` if the cluster has none.
+    fleets: Option<&'a dyn Fleets>,
+}
+
+type Loaded = (Vec<Stored<Daemon>>, Vec<Stored<HostRecord>>);
+
+struct Decided {
+    daemons: Vec<Stored<Daemon>>,
+    plans: BTreeMap<HostArn, Plan>,
+    wakes: Vec<(HostArn, Timestamp)>,
+}
+
+impl Reconciler<'_> {
+    async fn run(
+        &self,
+        daemons: &[Stored<Daemon>],
+        records: &[Stored<HostRecord>],
+    ) -> Result<(), Fault> {
+        let Self { cx, table, reads, .. } = *self;
+        for host in values(records) {
+            volumes::note(cx, table, host, &reads.hosts[&host.arn]).await?;
+        }
+        let mut rechecks = BTreeMap::<Timestamp, Vec<HostArn>>::new();
+        for records in records.chunks(HOSTS_A_COMMIT) {
+            let arns: Vec<_> = records.iter().map(|record| record.value.arn.clone()).collect();
+            // The first try uses what has been read already.
+            let mut loaded = Some((daemons.to_vec(), records.to_vec()));
+            let decided = cx.table.transact(|| self.decide(&arns, loaded.take())).await?;
+            self.carry_out(&decided).await?;
+            for (host, at) in decided.wakes {
+                rechecks.entry(at).or_default().push(host);
+            }
+        }
+        for (at, hosts) in rechecks {
+            cx.wake(&Wake::Hosts { cluster: table.cluster.clone(), hosts }, at).await;
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&self, Decided { daemons, plans, .. }: &Decided) -> Result<(), Fault> {
+        let Self { cx, table, reads, fleets } = *self;
+        let up_to_date = Actor { cx, table, daemons: &values(daemons), plans }.act().await?;
+        // To save reads, a hold is looked for only if the host has just become ready, is draining,
+        // or has a notice. Each sweep gives a held host a notice, so none is missed for long.
+        let may_be_held = |host: &&HostRecord| {
+            plans[&host.arn].mark == Some(true)
+                || host.drain.is_some()
+                || !reads.hosts[&host.arn].notices.is_empty()
+        };
+        if let Some(fleets) = fleets {
+            let hosts: Vec<_> = up_to_date.into_iter().filter(may_be_held).collect();
+            fleets.let_go(cx, table, &hosts).await?;
+        }
+        Ok(())
+    }
+
+    async fn decide(
+        &self,
+        arns: &[HostArn],
+        loaded: Option<Loaded>,
+    ) -> Result<(Vec<Write>, Decided), Fault> {
+        let (daemons, records) = match loaded {
+            Some(loaded) => loaded,
+            None => tokio::try_join!(read_daemons(self.table), read_hosts(self.table, arns))?,
+        };
+        let now = self.cx.now();
+        let (mut writes, mut plans, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
+        // A slot of an unknown daemon is dropped, but that daemon may be newer than our list.
+        let slots = records.iter().flat_map(|host| host.value.slots.keys());
+        let unknown: BTreeSet<_> =
+            slots.filter(|name| daemons.iter().all(|daemon| daemon.value.name != **name)).collect();
+        writes.extend(
+            unknown.into_iter().map(|name| Stored::new(daemon_key(self.table, name), ()).check()),
+        );
+        for mut stored in records {
+            let arn = stored.value.arn.clone();
+            let plan = plan(
+                &stored.value,
+                &values(&daemons),
+                &self.reads.hosts[&arn],
+                now,
+                self.cx.deadline,
+            );
+            for wait in &plan.waits {
+                tracing::debug!(?wait, host = stored.value.label(), "a host waits");
+            }
+            let acts = plan.acts();
+            match plan.record.clone() {
+                None if stored.exists() => writes.push(stored.delete()),
+                None => {}
+                Some(mut record) => {
+                    if let Some(at) =
+                        plan.recheck_at.filter(|at| Wake::schedule(&mut record.wake_at, *at, now))
+                    {
+                        wakes.push((arn.clone(), at));
+                    }
+                    if record != stored.value {
+                        stored.value = record;
+                        writes.push(stored.put());
+                    } else if acts {
+                        writes.push(stored.check());
+                    }
+                }
+            }
+            plans.insert(arn, plan);
+        }
+        // Nothing may start or stop for a daemon that has changed since it was read.
+        if plans.values().any(Plan::acts) {
+            writes.extend(daemons.iter().map(Stored::check));
+        }
+        Ok((writes, Decided { daemons, plans, wakes }))
+    }
+}

@@ -1,0 +1,126 @@
+//! The API's actions on daemons, fleets and clusters.
+
+use serde_json::Value;
+
+use super::{read_action, read_with_spec, wait, waiter_of};
+use crate::api::{
+    Action, ClusterStatus, DaemonStatus, DeleteDaemon, DeleteFleet, Deleted, FleetStatus,
+    GetCluster, GetDaemon, Nothing, ResourceStatus,
+};
+use crate::cluster::{self, Kind, PutRequest, ResourceId, ResourceSpec};
+use crate::context::Context;
+use crate::model::{Error, to_json};
+use crate::resource::{Deletion, Progress};
+use crate::spec::Input;
+use crate::waiters::{Report, superseded};
+
+/// `terraform` is what Terraform adds under its CRUD scope.
+pub async fn put(
+    cx: &Context,
+    kind: Kind,
+    input: Input,
+    terraform: &Input,
+) -> Result<Value, Error> {
+    if terraform.get("action").and_then(Input::text) == Some("delete") {
+        return destroy(cx, &input, identify(cx, kind, &input)).await;
+    }
+    let asked = read_with_spec(input, |spec| ResourceSpec::read(kind, spec))?;
+    let waiter = waiter_of(&asked);
+    let request = PutRequest { spec: asked.spec, request_id: asked.request_id, waiter };
+    if asked.dry_run {
+        return request.dry_run(cx).await.map(to_json);
+    }
+    let id = request.id(cx)?;
+    let status = follow(cx, &id, request.put(cx).await?, asked.wait, None).await?;
+    // A rename: the old one goes only once the new one is in place.
+    if let Some(before) = terraform.get("prev_input") {
+        let kind = match before.get("Action").map(read_action) {
+            Some(Ok(Action::PutDaemon)) => Kind::Daemon,
+            Some(Ok(Action::PutFleet)) => Kind::Fleet,
+            _ => return Ok(status),
+        };
+        destroy(cx, before, identify(cx, kind, before).filter(|old| *old != id)).await?;
+    }
+    Ok(status)
+}
+
+/// What a put was for. Terraform keeps the input of a failed update, so the rest may be invalid.
+fn identify(cx: &Context, kind: Kind, put: &Input) -> Option<ResourceId> {
+    let text = |key| put.get("Spec")?.get(key)?.text();
+    ResourceId::new(cx, kind, text("Cluster")?, text(kind.name_key())?).ok()
+}
+
+/// Undoes the put that Terraform once made.
+async fn destroy(cx: &Context, put: &Input, id: Option<ResourceId>) -> Result<Value, Error> {
+    let is_set = |key| {
+        put.get(key).and_then(Input::text).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+    };
+    let nothing = to_json(Nothing {});
+    let Some(id) = id.filter(|_| !is_set("DryRun")) else { return Ok(nothing) };
+    let Some(progress) = id.delete(cx, Deletion::default()).await? else { return Ok(nothing) };
+    let gone = Report { status: nothing, attribute_names: &[], verdict: Some(Ok(())) };
+    follow(cx, &id, progress, is_set("Wait"), Some(gone)).await
+}
+
+/// The status now or, if the caller waits, at the end. `if_gone` is the end where no record is
+/// left.
+async fn follow(
+    cx: &Context,
+    id: &ResourceId,
+    first: Progress,
+    waits: bool,
+    if_gone: Option<Report>,
+) -> Result<Value, Error> {
+    if !waits {
+        return Ok(to_json(first.status));
+    }
+    let look = || async {
+        let report = match id.progress(cx).await? {
+            Some(latest) => {
+                (latest.status.generation() == first.status.generation()).then(|| latest.report())
+            }
+            None => if_gone.clone(),
+        };
+        report.ok_or_else(superseded)
+    };
+    wait(cx, first.report(), look).await
+}
+
+pub async fn get_daemon(cx: &Context, request: GetDaemon) -> Result<DaemonStatus, Error> {
+    let id = ResourceId::new(cx, Kind::Daemon, &request.cluster, &request.name)?;
+    match id.progress(cx).await?.map(|progress| progress.status) {
+        Some(ResourceStatus::Daemon(status)) => Ok(status),
+        _ => Err(Error::not_found(format!(
+            "there is no daemon {} in {}",
+            id.name,
+            id.cluster.name()
+        ))),
+    }
+}
+
+pub async fn delete_daemon(
+    cx: &Context,
+    request: DeleteDaemon,
+) -> Result<Deleted<DaemonStatus>, Error> {
+    let id = ResourceId::new(cx, Kind::Daemon, &request.cluster, &request.name)?;
+    let deletion = Deletion { keep_tasks: request.keep_tasks, ..Deletion::default() };
+    Ok(match id.delete(cx, deletion).await?.map(|progress| progress.status) {
+        Some(ResourceStatus::Daemon(status)) => Deleted::Begun(status),
+        _ => Deleted::Nothing(Nothing {}),
+    })
+}
+
+pub async fn delete_fleet(
+    cx: &Context,
+    request: DeleteFleet,
+) -> Result<Deleted<FleetStatus>, Error> {
+    let id = ResourceId::new(cx, Kind::Fleet, &request.cluster, &request.auto_scaling_group)?;
+    Ok(match id.delete(cx, Deletion::default()).await?.map(|progress| progress.status) {
+        Some(ResourceStatus::Fleet(status)) => Deleted::Begun(status),
+        _ => Deleted::Nothing(Nothing {}),
+    })
+}
+
+pub async fn get_cluster(cx: &Context, request: GetCluster) -> Result<ClusterStatus, Error> {
+    Ok(cluster::status::read(cx, &cx.config.cluster(&request.cluster)?).await?)
+}

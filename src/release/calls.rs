@@ -1,0 +1,57 @@
+//! The calls that the planner can ask for, and the results that it must record.
+
+use super::prepare::{Prepared, Published};
+use super::record::Sending;
+use crate::model::{Error, Fault, Launched, Service, TaskArn};
+use crate::waiters::Delivery;
+
+/// Steps and services are named by their index in the release.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Call {
+    ReadGates,
+    ReadPasses {
+        step: usize,
+    },
+    ReadTask(TaskArn),
+    /// Looks for the task of an attempt whose RunTask was not answered.
+    FindTask {
+        step: usize,
+        attempt: u32,
+    },
+    ReadLogs {
+        step: usize,
+    },
+    ReadServices,
+    ReadServiceTasks {
+        service: usize,
+    },
+    CountOldTasks,
+    Prepare,
+    Publish,
+    RunTask {
+        step: usize,
+        attempt: u32,
+        send: Sending,
+    },
+    StopTask {
+        task: TaskArn,
+        why: &'static str,
+    },
+    UpdateService {
+        service: usize,
+        send: Sending,
+    },
+    /// Sends each callback a heartbeat, or its answer.
+    Notify,
+}
+
+/// The result of a call that changes something. A read can be repeated after a conflict in the
+/// table, but this cannot, so it is kept until it has been stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CallResult {
+    Prepared(Result<Prepared, Error>),
+    Published(Result<Published, Error>),
+    Launched { step: usize, attempt: u32, send: Sending, result: Result<Launched, Fault> },
+    Updated { service: usize, send: Sending, result: Result<Service, Fault> },
+    Notified(Delivery),
+}

@@ -1,0 +1,82 @@
+//! What a release would do, in words, for a dry run.
+
+use super::record::{Place, Redeploy, Release, Step, Target, Work};
+use crate::model::is_same_image;
+
+/// Whether a service would be deployed though its revision stays the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Force {
+    No,
+    /// It depends on the digest that a step turns out to run.
+    Conditional,
+    Yes,
+}
+
+/// For work in which the steps that would be skipped have been marked so.
+pub fn force(work: &Work, target: &Target) -> Force {
+    let runs_its_tag = |step: &Step| {
+        let is_shared =
+            |image: &str| target.tags_in_common.values().any(|theirs| is_same_image(theirs, image));
+        !step.after && step.outcome().is_none() && step.code().any(|(_, image)| is_shared(image))
+    };
+    match target.redeploy {
+        _ if !work.keeps_revision(target) => Force::No,
+        _ if work.force => Force::Yes,
+        Redeploy::Never => Force::No,
+        _ if work.steps.iter().any(runs_its_tag) => Force::Conditional,
+        Redeploy::UnlessDigestMatches => Force::Yes,
+        Redeploy::IfDigestDiffers => Force::No,
+    }
+}
+
+pub fn summary(release: &Release) -> String {
+    let work = &release.work;
+    let steps = |after: bool| {
+        work.steps.iter().filter(move |step| step.after == after).map(|it| step_clause(work, it))
+    };
+    let is_deployed = |arn: &&_| work.services.iter().any(|target| target.definition == **arn);
+    let families = work.unpublished.iter().filter(|arn| !is_deployed(arn));
+    let families = families.map(|arn| format!("register a new revision of {}", arn.family()));
+    let services = work.services.iter().map(|target| service_clause(work, target));
+    let queue = match &release.place {
+        Place::Behind(holder) => Some(format!("wait for the lock, which release {holder} holds")),
+        Place::Holder | Place::Outside => None,
+    };
+    let before = queue.into_iter().chain(steps(false)).chain(families);
+    let all: Vec<String> = before.chain(services).chain(steps(true)).collect();
+    if all.is_empty() {
+        "would do nothing".into()
+    } else {
+        format!("would {}", all.join(", then "))
+    }
+}
+
+fn step_clause(work: &Work, step: &Step) -> String {
+    let (name, definition) = (&step.name, step.definition.name());
+    match step.image().filter(|_| work.image.is_some()) {
+        _ if step.outcome().is_some() => format!("skip step {name}"),
+        Some(image) => format!("run step {name} on {definition} with the image {image}"),
+        None => format!("run step {name} on {definition}"),
+    }
+}
+
+fn service_clause(work: &Work, target: &Target) -> String {
+    let (name, from, to) = (target.arn.name(), target.previous.name(), target.definition.name());
+    if work.unpublished.contains(&target.definition) {
+        let source = if from == to { String::new() } else { format!(" based on {to}") };
+        return format!("move {name} from {from} to a new revision{source}");
+    }
+    match (force(work, target), target.redeploy) {
+        _ if !work.keeps_revision(target) => format!("move {name} from {from} to {to}"),
+        (Force::No, _) => format!("leave {name} on {from}"),
+        (Force::Yes, _) => format!("force a deployment of {name} on {from}"),
+        (Force::Conditional, Redeploy::UnlessDigestMatches) => format!(
+            "force a deployment of {name} on {from} (conditional: not if a step runs the digest \
+             that its tasks run)"
+        ),
+        (Force::Conditional, _) => format!(
+            "leave {name} on {from} (conditional: a deployment is forced if a step runs another \
+             digest than its tasks do)"
+        ),
+    }
+}

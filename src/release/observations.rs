@@ -1,0 +1,43 @@
+//! What one reconcile has read so far. The planner knows nothing else but the stored release.
+
+use std::collections::BTreeMap;
+
+use super::calls::{Call, CallResult};
+use super::lock::Lock;
+use super::logs::Tail;
+use super::passes::Evidence;
+use crate::model::{DeploymentArn, Fault, Gate, Observed, Service, ServiceArn, Task, TaskArn};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observations {
+    pub lock: Lock,
+    /// Tasks as events told of them.
+    pub events: Vec<Task>,
+    pub result: Option<CallResult>,
+    /// Every call of this reconcile, so that none is repeated.
+    pub made: Vec<Call>,
+    /// The last fault of any call.
+    pub fault: Option<Fault>,
+    /// Set once the waiters have been notified, to whether the release had ended by then.
+    pub notified: Option<bool>,
+    /// What ECS said of each deployment that waits for the release.
+    pub gates: BTreeMap<DeploymentArn, Gate>,
+    pub passes: BTreeMap<usize, Evidence>,
+    pub tasks: BTreeMap<TaskArn, Observed<Task>>,
+    pub found: Option<Task>,
+    pub tail: Option<Tail>,
+    /// Those that are ACTIVE.
+    pub services: Option<BTreeMap<ServiceArn, Service>>,
+    /// Some of each service's tasks.
+    pub service_tasks: BTreeMap<usize, Vec<Task>>,
+    pub old_tasks: Option<usize>,
+}
+
+impl Observations {
+    /// The latest word on a task, from a read or an event.
+    pub fn task(&self, arn: &TaskArn) -> Option<&Task> {
+        let read = self.tasks.get(arn).and_then(|read| read.as_ref().ok()?.as_ref());
+        let events = self.events.iter().filter(|task| task.arn == *arn);
+        Task::freshest(read, events.max_by_key(|task| task.version))
+    }
+}

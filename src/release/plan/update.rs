@@ -1,0 +1,208 @@
+//! Updating services, and following their deployments.
+//!
+//! A service that seems to be on the revision already is updated too. That changes nothing if the
+//! read was right, and the answer, unlike a read, is never stale.
+//!
+//! UpdateService has no token. So a call with no answer is sent again only once it can no longer
+//! arrive, and the service shows no sign of it.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use super::deployment::{failed, followed, learn, predates, recheck};
+use super::{Flow, Halt, Next, Planner, Wait};
+use crate::model::{Code, Fault, FaultKind, READ_LAG, Service, clip, with_margin};
+use crate::release::calls::Call;
+use crate::release::record::{Failure, Sending, StepState, Target, TargetState};
+
+impl Planner<'_> {
+    /// Continues only once every service is deployed.
+    pub(super) fn deploy(&mut self) -> Flow {
+        if self.release.work.services.iter().any(is_unfinished) {
+            self.end_if_superseded()?;
+            self.make(Call::ReadServices)?;
+            (0..self.release.work.services.len()).try_for_each(|index| self.move_service(index))?;
+        }
+        (0..self.release.work.services.len()).try_for_each(|index| self.compare_digests(index))?;
+        let services = &self.release.work.services;
+        if services.iter().any(is_unfinished) {
+            let updates = services.iter().filter_map(|target| target.update);
+            let since = updates.map(|send| send.at).max().unwrap_or(self.release.accepted_at);
+            return self.poll(Wait::Deployment, since);
+        }
+        self.fail_by_service()
+    }
+
+    fn fail_by_service(&mut self) -> Flow {
+        let failed = self.release.work.services.iter().find_map(|target| match &target.state {
+            TargetState::Failed { code, .. } => Some((*code, target)),
+            _ => None,
+        });
+        match failed {
+            Some((code, target)) => self
+                .fail(Failure::new(code, format!("{} was not deployed", target.definition.name()))),
+            None => Continue(()),
+        }
+    }
+
+    fn move_service(&mut self, index: usize) -> Flow {
+        let Some(observed) = &self.observed.services else { return Continue(()) };
+        let is_forced = self.release.work.forces(&self.release.work.services[index]);
+        let target = &mut self.release.work.services[index];
+        if !is_unfinished(target) {
+            return Continue(());
+        }
+        let Some((service, primary)) =
+            observed.get(&target.arn).and_then(|s| Some((s, s.primary()?)))
+        else {
+            target.state = failed("is no longer an active service");
+            return Continue(());
+        };
+        // A repeat of a forced update would deploy a second time. So before that update is taken to
+        // be lost, reads get the longest that they can lag.
+        let patience = if is_forced { READ_LAG } else { Duration::ZERO };
+        learn(target, service, self.now, patience);
+        let updated =
+            |call: &Call| matches!(call, Call::UpdateService { service, .. } if *service == index);
+        if target.state != TargetState::Untouched || self.observed.made.iter().any(updated) {
+            return Continue(());
+        }
+        if target.only_from_previous {
+            let may_land_until = target.update.map(|send| with_margin(send.deadline));
+            // The abandoned release's update may be on its way, and must not land after ours.
+            if target.unanswered && may_land_until.is_some_and(|until| self.now < until) {
+                return Continue(());
+            }
+            if ![&target.previous, &target.definition].contains(&&primary.definition) {
+                // The service seems to be on somebody else's revision. It is left alone only once
+                // the read is known to be newer than the abandoned release's update.
+                let is_later =
+                    target.update.is_none_or(|send| primary.updated_at > with_margin(send.at));
+                if is_later || may_land_until.is_none_or(|until| self.now >= until + READ_LAG) {
+                    target.state = TargetState::Spared;
+                }
+                return Continue(());
+            }
+        } else if !target.in_doubt {
+            target.previous = primary.definition.clone();
+        }
+        if primary.definition == target.definition && self.is_force_undecided(index, primary) {
+            self.decide_force(index, &primary.id)?;
+        }
+        let target = &mut self.release.work.services[index];
+        let send = Sending {
+            serial: target.update.map_or(1, |last| last.serial + 1),
+            at: self.now,
+            deadline: self.deadline,
+        };
+        target.state = TargetState::Updating {
+            before: service.deployments.iter().map(|d| d.id.clone()).collect(),
+        };
+        (target.update, target.unanswered) = (Some(send), true);
+        Break(Halt::Then(Next::Call(Call::UpdateService { service: index, send })))
+    }
+
+    pub(super) fn record_update(
+        &mut self,
+        index: usize,
+        send: Sending,
+        result: &Result<Service, Fault>,
+    ) {
+        let primary = result.as_ref().ok().and_then(Service::primary);
+        let is_undecided = primary.is_some_and(|primary| self.is_force_undecided(index, primary));
+        let target = &mut self.release.work.services[index];
+        if target.update != Some(send)
+            || result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered)
+        {
+            return;
+        }
+        target.unanswered = false;
+        let TargetState::Updating { before } = &target.state else { return };
+        target.state = match result {
+            Ok(service) => {
+                match service.primary().filter(|primary| primary.definition == target.definition) {
+                    Some(primary) => {
+                        let ours = !before.contains(&primary.id)
+                            && (target.in_doubt || !predates(primary.created_at, send));
+                        if is_undecided && (!ours || target.in_doubt) {
+                            // The read was stale, and hid the deployment that the service is on.
+                            TargetState::Untouched
+                        } else {
+                            TargetState::Deploying(followed(primary, ours, self.now))
+                        }
+                    }
+                    None => failed(&format!(
+                        "was updated, but ECS began no deployment of {}",
+                        target.definition.name()
+                    )),
+                }
+            }
+            Err(fault) if fault.is_transient() => TargetState::Untouched,
+            Err(fault) => {
+                let denied = fault.kind == FaultKind::Denied;
+                let code = if denied { Code::AccessDenied } else { Code::DeploymentFailed };
+                let stands = if target.in_doubt {
+                    format!("may have been sent to {}", target.definition.name())
+                } else {
+                    target.update = None;
+                    format!("stays on {}", target.previous.name())
+                };
+                TargetState::Failed { code, reason: clip(&format!("{stands}: {fault}"), 1000) }
+            }
+        };
+    }
+
+    /// For an ended release: continues once none of its updates can still arrive.
+    pub(super) fn await_unanswered_updates(&mut self) -> Flow {
+        let unanswered = self.release.work.services.iter().filter(|target| target.unanswered);
+        let Some(until) =
+            unanswered.filter_map(|target| Some(with_margin(target.update?.deadline))).max()
+        else {
+            return Continue(());
+        };
+        if self.now < until {
+            return self.wait(Wait::Unanswered, until);
+        }
+        self.make(Call::ReadServices)?;
+        if self.observed.services.is_none() && self.now < until + READ_LAG {
+            return self.poll(Wait::Aws, until);
+        }
+        for target in self.release.work.services.iter_mut().filter(|target| target.unanswered) {
+            if let Some(service) =
+                self.observed.services.as_ref().and_then(|observed| observed.get(&target.arn))
+            {
+                learn(target, service, self.now, Duration::ZERO);
+            }
+            target.unanswered = false;
+        }
+        Continue(())
+    }
+
+    /// Holds back the first step after the update until nothing runs the old code.
+    pub(super) fn await_old_tasks(&mut self, first_after: usize) -> Flow {
+        if self.release.work.steps[first_after].state != StepState::Pending {
+            return Continue(());
+        }
+        self.end_if_superseded()?;
+        self.make(Call::ReadServices)?;
+        let Some(observed) = &self.observed.services else { return self.poll(Wait::Aws, self.now) };
+        let mut is_current = true;
+        for target in &mut self.release.work.services {
+            is_current &= observed.get(&target.arn).is_none_or(|it| recheck(target, it, self.now));
+        }
+        self.fail_by_service()?;
+        self.make(Call::CountOldTasks)?;
+        if is_current && self.observed.old_tasks == Some(0) {
+            Continue(())
+        } else {
+            self.poll(Wait::OldTasks, self.now)
+        }
+    }
+}
+
+fn is_unfinished(target: &Target) -> bool {
+    matches!(
+        target.state,
+        TargetState::Untouched | TargetState::Updating { .. } | TargetState::Deploying(_)
+    )
+}

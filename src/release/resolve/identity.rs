@@ -1,0 +1,91 @@
+//! What makes two steps, or two tasks, the same. Stored keys hold these digests, so a change to
+//! what goes into them is a change of format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::containers;
+use crate::model::{ClusterArn, ContainerEdits, Definition, Placement, digest, has_digest};
+use crate::release::record::{Identity, Step};
+
+/// What a step's task has from its release.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub cluster: &'a ClusterArn,
+    pub version: Option<&'a str>,
+    pub placement: &'a Placement,
+}
+
+/// `typed` is the command as the spec gave it. `definition` has the release's image, and none of
+/// the step's other edits.
+pub fn identity(
+    step: &Step,
+    typed: Option<&Vec<String>>,
+    definition: &Definition,
+    setting: Setting,
+) -> Identity {
+    Identity {
+        step: step_digest(step, typed),
+        task: pinned_task(step, definition, setting).map(|task| digest(&task)),
+    }
+}
+
+pub fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {
+    digest(&(&step.name, typed, &step.overrides.environment))
+}
+
+/// Everything that decides which code runs, and against which database. `None` unless the code is
+/// pinned.
+fn pinned_task(step: &Step, definition: &Definition, setting: Setting) -> Option<Value> {
+    let main = definition.container(&step.overrides.container)?;
+    let has_digests = definition.code_of(main).values().all(|image| has_digest(image));
+    if setting.version.is_none() && !has_digests {
+        return None;
+    }
+    let document = definition.document.normalized();
+    let settings = |name: &str| {
+        let fields = ["command", "entryPoint", "environment", "environmentFiles", "secrets"];
+        let fields = fields.into_iter().chain(["workingDirectory"]);
+        fields.map(|field| (field, document.container(name)[field].clone())).collect::<Value>()
+    };
+    let mut own = settings(&main.name);
+    if let Some(command) = &step.overrides.command {
+        own["command"] = json!(command);
+    }
+    if let Some(words) = step.edits.container.as_ref().and_then(ContainerEdits::given_entry_point) {
+        own["entryPoint"] = if words.is_empty() { Value::Null } else { json!(words) };
+    }
+
+    let needed = definition.with_needs([main.name.as_str()]);
+    let kept = containers::kept(definition, main, None);
+    let all = || definition.containers.iter();
+    let images: BTreeMap<_, _> = all()
+        .filter(|container| needed.contains(container.name.as_str()))
+        .map(|container| (&container.name, &container.image))
+        .collect();
+    // If the step connects through a pooler, only that sidecar's settings say which database it
+    // reaches.
+    let sidecars: BTreeMap<_, _> = all()
+        .filter(|it| kept.contains(it.name.as_str()) && it.name != main.name && !it.log_router)
+        .map(|container| (&container.name, settings(&container.name)))
+        .filter(|(_, settings)| {
+            settings.as_object().into_iter().flatten().any(|it| !it.1.is_null())
+        })
+        .collect();
+    let network = setting.placement.network.as_ref().filter(|_| step.awsvpc);
+    let vpc = network.map(|network| &network.awsvpc_configuration);
+    Some(json!({
+        "cluster": setting.cluster,
+        "version": setting.version,
+        "step": step.name,
+        "environment": step.overrides.environment,
+        "container": main.name,
+        "settings": own,
+        "images": images,
+        "sidecars": sidecars,
+        "role": definition.task_role,
+        "subnets": vpc.map(|vpc| BTreeSet::from_iter(&vpc.subnets)),
+        "securityGroups": vpc.map(|vpc| BTreeSet::from_iter(&vpc.security_groups)),
+    }))
+}

@@ -1,0 +1,144 @@
+//! The keys under which releases are stored, and reading them back.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Release, STARTED_BY_PREFIX};
+use crate::context::Context;
+use crate::model::{DeploymentArn, Error, Fault, FaultKind, Observed, ReleaseId, ServiceArn, Task};
+use crate::ports::{Key, Query, Stored, Table, Write};
+
+/// How long an ended release is kept.
+pub const RETENTION: Duration = Duration::from_hours(90 * 24);
+
+pub fn release_key(id: &ReleaseId) -> Key {
+    Key::new(format!("release#{id}"), "record")
+}
+
+pub fn lock_key(lock: &str) -> Key {
+    Key::new(format!("lock#{lock}"), "head")
+}
+
+pub fn request_key(request_id: &str) -> Key {
+    Key::new(format!("request#{request_id}"), "release")
+}
+
+/// An entry in the index of the releases that the controller still has work to do for.
+pub fn open_key(id: &ReleaseId) -> Key {
+    Key::new("open", id.as_str())
+}
+
+pub fn service_key(service: &ServiceArn) -> Key {
+    Key::new(format!("service#{service}"), "release")
+}
+
+/// The index of every release, or of one lock's.
+pub fn history(lock: Option<&str>) -> Query {
+    Query::all(lock.map_or_else(|| "history".into(), |lock| format!("lock#{lock}")), "release#")
+}
+
+/// What a `RequestId` was used for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RequestNote {
+    pub release: ReleaseId,
+    pub spec_digest: String,
+}
+
+impl RequestNote {
+    /// It outlasts the release's record: a release takes a week at most.
+    pub fn write(self, request_id: &str, now: Timestamp) -> Write {
+        let expires = now + RETENTION + Duration::from_hours(8 * 24);
+        Stored::new(request_key(request_id), self).put().expiring(expires)
+    }
+}
+
+/// The last release to deploy a service.
+#[derive(Serialize, Deserialize)]
+pub struct ServiceNote {
+    pub release: ReleaseId,
+}
+
+pub async fn load(table: &Table, id: &ReleaseId) -> Observed<Stored<Release>> {
+    table.get(release_key(id)).await
+}
+
+pub async fn load_by_request(table: &Table, request_id: &str) -> Observed<Stored<Release>> {
+    match table.value::<RequestNote>(request_key(request_id)).await? {
+        Some(note) => load(table, &note.release).await,
+        None => Ok(None),
+    }
+}
+
+/// The release that launched `task`.
+pub fn release_of_task(task: &Task) -> Option<ReleaseId> {
+    task.started_by.strip_prefix(STARTED_BY_PREFIX)?.split('/').next().map(ReleaseId::from)
+}
+
+/// The release that may be following a deployment of `service`.
+pub async fn release_deploying(cx: &Context, service: &ServiceArn) -> Observed<ReleaseId> {
+    Ok(cx.table.value::<ServiceNote>(service_key(service)).await?.map(|note| note.release))
+}
+
+/// The record of the last release to deploy `service`, unless it has expired.
+pub async fn last_to_deploy(cx: &Context, service: &ServiceArn) -> Observed<Release> {
+    let Some(id) = release_deploying(cx, service).await? else { return Ok(None) };
+    match load(&cx.table, &id).await {
+        // One damaged record must not stop every later release of the service.
+        Err(fault) if fault.kind == FaultKind::Unreadable => Ok(None),
+        found => Ok(found?.map(|stored| stored.value)),
+    }
+}
+
+/// The releases that the controller still has work to do for, but for any that cannot be read.
+pub async fn open(cx: &Context) -> Result<Vec<Release>, Fault> {
+    let names = cx.table.names(&Query::all("open", "")).await?;
+    let keys: Vec<Key> = names.iter().map(|id| release_key(&id.as_str().into())).collect();
+    let mut open = Vec::new();
+    // In small batches, since a record can be large.
+    for keys in keys.chunks(20) {
+        for found in cx.table.get_each::<Release>(keys).await? {
+            match found {
+                Ok(found) => open.extend(found.map(|stored| stored.value)),
+                Err(fault) => tracing::error!(%fault, "a release is left untouched"),
+            }
+        }
+    }
+    Ok(open)
+}
+
+/// That the hook failed a deployment. ECS shows no reason for that, so `GetRelease` does.
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub error: Error,
+    pub execution: String,
+    pub at: Timestamp,
+}
+
+/// The release that gates `deployment`, or why it has none.
+pub async fn load_by_deployment(
+    cx: &Context,
+    deployment: &DeploymentArn,
+) -> Result<Stored<Release>, Error> {
+    if let Some(release) = load_by_request(&cx.table, &hook_request_id(deployment)).await? {
+        return Ok(release);
+    }
+    let refusal =
+        cx.table.value::<Refusal>(refusal_key(deployment)).await?.map(|refusal| refusal.error);
+    Err(match refusal {
+        Some(Error { code, message }) => {
+            Error::new(code, format!("the hook refused this deployment: {message}"))
+        }
+        None => Error::not_found(format!("no release gates the deployment {deployment}")),
+    })
+}
+
+/// The `RequestId` of the release that a deployment's hook asks for.
+pub fn hook_request_id(deployment: &DeploymentArn) -> String {
+    format!("hook#{deployment}")
+}
+
+pub fn refusal_key(deployment: &DeploymentArn) -> Key {
+    Key { sk: "refusal".into(), ..request_key(&hook_request_id(deployment)) }
+}

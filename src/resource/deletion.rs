@@ -1,0 +1,52 @@
+//! Storing a deletion. The controller carries it out.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{ClusterTable, ReadStatus, last_report};
+use crate::model::Error;
+use crate::ports::Key;
+use crate::waiters::Waiter;
+
+#[derive(Clone, Copy, Default)]
+pub struct Deletion<'a> {
+    pub keep_tasks: bool,
+    /// The physical id of a custom resource. It deletes only what it alone owns, and otherwise just
+    /// ceases to be an owner.
+    pub owner: Option<&'a str>,
+    pub waiter: Option<&'a Waiter>,
+}
+
+/// `begin` marks the record as being deleted. Gives that record, or `None` if nothing is deleted.
+pub async fn record_deletion<T: ReadStatus>(
+    table: ClusterTable<'_>,
+    key: Key,
+    deletion: Deletion<'_>,
+    now: Timestamp,
+    begin: impl Fn(&mut T),
+) -> Result<Option<T>, Error> {
+    let decide = || async {
+        let mut counter = table.counter().await?;
+        let Some(mut stored) = table.whole.get::<T>(key.clone()).await? else {
+            return Ok((Vec::new(), None));
+        };
+        let resource = &mut stored.value;
+        if let Some(owner) = deletion.owner
+            && resource.ownership().owners != BTreeSet::from([owner.to_owned()])
+        {
+            let was_owner = resource.ownership().owners.remove(owner);
+            return Ok((Vec::from_iter(was_owner.then(|| stored.put())), None));
+        }
+        if !resource.is_leaving() {
+            let last = last_report(table, resource, now).await?;
+            resource.ownership().next_generation(last, &mut counter.value);
+            begin(resource);
+        }
+        if let Some(waiter) = deletion.waiter {
+            resource.ownership().waiters.join(waiter)?;
+        }
+        Ok((vec![counter.put(), stored.put()], Some(stored.value)))
+    };
+    table.whole.transact(decide).await
+}

@@ -1,0 +1,95 @@
+//! `gatepost schema --api`, against real requests and answers and an independent validator.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use gatepost::app::Function;
+use gatepost::cli::sandbox;
+use serde_json::{Value, json};
+
+use crate::harness::{Run, offline};
+use crate::tools::install;
+
+/// Prints a list of errors for each document.
+const VALIDATE: &str = "import json, sys, jsonschema
+for schema, document in json.load(sys.stdin):
+    jsonschema.Draft7Validator.check_schema(schema)
+    print(json.dumps([error.message for error in jsonschema.Draft7Validator(schema).iter_errors(document)]))";
+
+/// What is wrong with each document, by the schema beside it.
+fn errors(pairs: &[(&Value, Value)]) -> Vec<String> {
+    let mut python = Command::new(install("ministack").join("python"));
+    python.args(["-c", VALIDATE]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
+    python.feed(json!(pairs).to_string()).exits(0).out.lines().map(str::to_owned).collect()
+}
+
+/// A request for each action, with the answer that it gets in the sandbox.
+async fn exchanges() -> Vec<(Value, Value)> {
+    let local = sandbox::stage();
+    tokio::spawn(local.clone().run());
+    let mut exchanges = Vec::new();
+    let mut send = async |request: Value| {
+        let answer = local.invoke(Function::Api, &request.to_string()).await.unwrap();
+        exchanges.push((request, answer.clone()));
+        answer
+    };
+    let agent = json!({"Cluster": "prod", "Name": "agent", "TaskDefinition": "agent:1"});
+    let fleet = json!({"Cluster": "prod", "AutoScalingGroup": "prod-hosts"});
+    let release = json!({"Cluster": "prod", "Services": ["web"], "Image": "repo/web:9", "Command": ["sleep", "900"]});
+    for (action, spec) in [("PutDaemon", agent), ("PutFleet", fleet), ("Release", release.clone())]
+    {
+        send(json!({"Action": action, "Spec": spec, "DryRun": true})).await;
+        send(json!({"Action": action, "Spec": spec, "RequestId": action})).await;
+    }
+    let id = send(json!({"Action": "Release", "Spec": release})).await["Id"].take();
+    tokio::time::sleep(Duration::from_mins(1)).await;
+    let task = local.sim.tasks().into_iter().find(|task| task.command == ["sleep", "900"]);
+    send(json!({"Action": "GetLogs", "Id": id})).await;
+    local.sim.vanish_task(&task.unwrap().arn);
+    tokio::time::sleep(Duration::from_mins(10)).await;
+    let delete_fleet =
+        json!({"Action": "DeleteFleet", "Cluster": "prod", "AutoScalingGroup": "prod-hosts"});
+    for request in [
+        json!({"Action": "GetCluster", "Cluster": "prod"}),
+        json!({"Action": "GetRelease", "Id": id}),
+        json!({"Action": "ResolveStep", "Id": id, "Step": "migrate", "As": "Failed", "Reason": "-"}),
+        json!({"Action": "CancelRelease", "Id": id}),
+        json!({"Action": "ListReleases"}),
+        json!({"Action": "GetDaemon", "Cluster": "prod", "Name": "agent"}),
+        json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "agent", "KeepTasks": true}),
+        json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "nobody"}),
+        delete_fleet,
+    ] {
+        send(request).await;
+    }
+    exchanges
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_action_has_a_schema_that_its_requests_and_answers_fit() {
+    let schema = offline("schema --api").run().exits(0).json();
+    let (definitions, mut used) = (schema["definitions"].as_object().unwrap(), BTreeSet::new());
+    let mut pairs = Vec::new();
+    for (request, answer) in exchanges().await {
+        let action = request["Action"].as_str().unwrap().to_owned();
+        for (name, document) in [(action.clone() + "Request", request), (action + "Answer", answer)]
+        {
+            pairs.push((&definitions[&name], document));
+            used.insert(name);
+        }
+    }
+
+    assert_eq!(used, definitions.keys().cloned().collect());
+    assert_eq!(errors(&pairs), vec!["[]"; pairs.len()]);
+    let wrong = [
+        (&definitions["GetReleaseRequest"], json!({"Action": "GetRelease"})),
+        (
+            &definitions["ReleaseRequest"],
+            json!({"Action": "Release", "Spec": {"Cluster": "a", "Typo": 1}}),
+        ),
+        (&definitions["GetReleaseAnswer"], json!({"Id": "r-1"})),
+        (&definitions["DeleteDaemonAnswer"], json!({"Name": "agent"})),
+    ];
+    assert_eq!(errors(&wrong).iter().filter(|errors| *errors != "[]").count(), wrong.len());
+}

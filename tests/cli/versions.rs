@@ -1,0 +1,73 @@
+//! The command against a stack of another version.
+
+use serde_json::{Value, json};
+
+use crate::daemons::{AGENT, FLEET};
+use crate::harness::{DEPLOY, Ran, Run, Staged, canned};
+
+/// `answer` with a field that no command knows in each of its objects, and a new word for each
+/// state.
+fn from_the_future(answer: &Value) -> Value {
+    match answer {
+        Value::Array(items) => items.iter().map(from_the_future).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, value)| match key.as_str() {
+                "State" | "Code" | "Cause" | "OnLaunchTimeout" => {
+                    (key.as_str(), json!("BRAND_NEW"))
+                }
+                _ => (key.as_str(), from_the_future(value)),
+            });
+            fields.chain([("Novelty", json!({"Of": [1]}))]).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// Runs `line` against a stack that gives `answer` to every request.
+fn answered(sandbox: &Staged, answer: &Value, line: &str) -> Ran {
+    sandbox.run(&format!("{line} --endpoint-url {}", canned::lambda(answer).endpoint))
+}
+
+#[test]
+fn a_newer_stacks_fields_and_states_are_shown_and_never_taken_for_success() {
+    let sandbox = Staged::start();
+    sandbox.command("apply - --no-wait").feed(format!("{AGENT}---\n{FLEET}")).exits(0);
+    let failed = sandbox.send(&format!("{DEPLOY} -- false"), "");
+    sandbox.skip(120);
+    sandbox.send(&format!("{DEPLOY} -- sleep 600"), "");
+
+    for (line, follows) in [
+        (format!("status {failed}").as_str(), true),
+        ("status --cluster prod --daemon agent", true),
+        ("status --cluster prod", false),
+        ("history", false),
+    ] {
+        let newer = from_the_future(&sandbox.run(&format!("{line} --json")).exits(0).json());
+
+        answered(&sandbox, &newer, line).exits(0).says(&["BRAND_NEW"]);
+        let json = answered(&sandbox, &newer, &format!("{line} --json")).exits(0).json();
+        let key = if line == "history" { "/Releases" } else { "" };
+        assert_eq!(json.pointer(key), newer.pointer(key), "{line}");
+        if follows {
+            answered(&sandbox, &newer, &format!("{line} --follow"))
+                .exits(1)
+                .complains(&["BRAND_NEW"]);
+        }
+    }
+}
+
+#[test]
+fn an_older_stack_is_sent_only_what_was_given_and_need_not_have_a_plans_lists() {
+    let sandbox = Staged::start();
+    let mut older = sandbox.plan(&format!("{DEPLOY} -- migrate"));
+    older.as_object_mut().unwrap().retain(|key, _| key != "Changes" && key != "Warnings");
+    let stack = canned::lambda(&older);
+
+    let ran =
+        sandbox.run(&format!("{DEPLOY} --dry-run --endpoint-url {} -- migrate", stack.endpoint));
+
+    ran.exits(0).says(&["would run step migrate"]);
+    let spec = json!({"Cluster": "prod", "Services": [{"Name": "web"}], "TaskDefinition": "web:2", "Command": ["migrate"]});
+    let sent: Vec<_> = stack.requests.try_iter().collect();
+    assert_eq!(sent, [json!({"Action": "Release", "DryRun": true, "Spec": spec})]);
+}
