@@ -8,7 +8,6 @@ use super::record::{Backing, Daemon, Phase, Revision};
 use super::spec::{DaemonSpec, check_not_circular};
 use super::status::read_progress;
 use super::storage::{daemon_key, read_daemons};
-
 use crate::context::Context;
 use crate::model::{ClusterArn, Error, Fault, FaultKind, InstanceId, Service, listed};
 use crate::ports::{Stored, Write};

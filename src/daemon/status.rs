@@ -17,6 +17,8 @@ use crate::resource::{ClusterTable, Progress, ReadStatus, Resource};
 /// The most hosts or volumes in one list, so that a status fits any caller.
 pub const MOST_LISTED: usize = 50;
 
+/// For the answer to a request. Unlike the status that [`ReadStatus`] gives to waiters, this one
+/// lists the kept volumes, which costs another read.
 pub async fn read_progress(
     table: ClusterTable<'_>,
     daemon: &Daemon,

@@ -3,7 +3,6 @@
 use super::status::progress;
 use super::storage::fleet_key;
 use super::{Fleet, FleetSpec, Phase};
-
 use crate::context::Context;
 use crate::daemon::record::DEFAULT_DRAIN_TIMEOUT;
 use crate::model::{

@@ -143,7 +143,6 @@ pub(super) fn join(
     if waiter.is_callback() {
         record_size::check(&known.value)?;
     }
-
     Ok(save(Some(&before), known, cx.now()))
 }
 

@@ -177,7 +177,6 @@ impl Planner<'_> {
     /// update of it can still arrive.
     fn wind_down(&mut self) -> Flow {
         self.notify()?;
-
         if self.release.place != Place::Outside {
             (0..self.release.work.steps.len()).try_for_each(|index| self.follow_step(index))?;
             self.await_unanswered_updates()?;

@@ -8,7 +8,6 @@ use serde::de::IgnoredAny;
 
 use super::size::{Cpu, Memory};
 use crate::REGION;
-
 use crate::ecs::tags::Tag;
 use crate::ids::Id;
 use crate::logs::Stream;
