@@ -7,7 +7,8 @@ use super::plan::{Next, Plan, plan};
 use super::prepare::{prepare, publish};
 use super::record::{Place, Release, TargetState};
 use super::save::save;
-use super::status::{report, state, status};
+use super::status::{report, state};
+use super::summary::summary;
 use super::{logs, metrics, passes, storage};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
@@ -107,10 +108,11 @@ impl Reconciler<'_> {
         if self.cx.table.commit(writes).await? == Commit::Conflict {
             return Ok(Commit::Conflict);
         }
-        metrics::measure(self.cx, &before, &self.release.value);
-        let (was, is) = (status(&before), status(&self.release.value));
-        if is.summary != was.summary {
-            tracing::info!(state = ?state(&self.release.value), lock = is.lock, "{}", is.summary);
+        let after = &self.release.value;
+        metrics::measure(self.cx, &before, after);
+        let news = summary(after);
+        if news != summary(&before) {
+            tracing::info!(state = ?state(after), lock = after.lock, "{news}");
         }
         if let Some(next) = self.lock.value.holder().filter(|_| leaves && held) {
             self.cx.wake_now(&Wake::Release(next.clone())).await;
