@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::ids::Id;
-use crate::{Sim, ZONE};
-use crate::{Timer, World};
+use crate::{Sim, Timer, World, ZONE};
 
 const SPOT_NOTICE: Duration = Duration::from_mins(2);
 

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::World;
 use crate::ecs::{Instance, Task};
 use crate::ids::Id;
 use crate::json::Style;
-use crate::{ACCOUNT, Options, REGION, Sim};
+use crate::{ACCOUNT, Options, REGION, Sim, World};
 
 /// Kept as a snapshot and rendered only if taken: a large cluster emits very many.
 pub struct Event {

@@ -6,8 +6,7 @@
 use serde_json::Value;
 
 use crate::ids::Id;
-use crate::{ApiError, Fault, Host, Launch, Program, Sim};
-use crate::{Caller, World};
+use crate::{ApiError, Caller, Fault, Host, Launch, Program, Sim, World};
 
 impl Sim {
     /// Makes an ECS call with the JSON that the wire would carry. A service created this way starts

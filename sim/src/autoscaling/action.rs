@@ -7,10 +7,9 @@ use serde_json::json;
 use super::hook::{Hook, HookName, Transition, Verdict};
 use super::member::Move;
 use super::{ScalingStep, invalid};
-use crate::Sim;
 use crate::error::{ApiError, Reply};
 use crate::json::object;
-use crate::{Timer, World};
+use crate::{Sim, Timer, World};
 
 /// One hook's hold on one instance, as it is now.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,8 +10,7 @@ use super::member::{Member, Place};
 use super::{ScalingGroup, invalid, validate};
 use crate::error::{ApiError, Reply};
 use crate::json::{Style, merged, object};
-use crate::{Caller, World};
-use crate::{ZONE, ecs};
+use crate::{Caller, World, ZONE, ecs};
 
 const DEFAULT_PAGE: usize = 50;
 const TOKEN_PREFIX: &str = "after:";

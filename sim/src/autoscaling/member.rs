@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::ScalingStep;
 use super::hook::{Transition, Verdict};
-use crate::Host;
-use crate::{Timer, World};
+use crate::{Host, Timer, World};
 
 /// How long an instance stays in a `Proceed` state once its hooks have let it go.
 const PROCEEDING: Duration = Duration::from_secs(5);

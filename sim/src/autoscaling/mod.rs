@@ -21,8 +21,7 @@ use crate::clock::History;
 use crate::error::{ApiError, Reply};
 use crate::ids::Id;
 use crate::json::parse;
-use crate::{ACCOUNT, Host, REGION};
-use crate::{Caller, World};
+use crate::{ACCOUNT, Caller, Host, REGION, World};
 
 /// An Auto Scaling group to add to the account.
 #[derive(Clone, Debug, Default)]

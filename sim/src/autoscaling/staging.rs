@@ -10,9 +10,8 @@ use serde_json::Value;
 
 use super::member::{Member, Move, Place, State};
 use super::{Group, ScalingGroup};
-use crate::World;
 use crate::clock::History;
-use crate::{ApiError, Sim};
+use crate::{ApiError, Sim, World};
 
 impl Sim {
     /// Makes an Auto Scaling call as somebody else, such as the `PutLifecycleHook` of another tool.

@@ -25,12 +25,11 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use self::message::Message;
-use crate::Sim;
 use crate::error::{ApiError, Reply};
 use crate::fault::Effect;
 use crate::record::LoggedCall;
 use crate::throttle::Bucket;
-use crate::{Caller, World};
+use crate::{Caller, Sim, World};
 
 const TARGET_HEADER: &str = "x-amz-target";
 const ECS: &str = "AmazonEC2ContainerServiceV20141113";

@@ -13,13 +13,12 @@ use serde_json::{Value, json};
 
 pub use self::placement::{NoRoom, Refusal};
 
-use crate::ZONE;
 use crate::clock::History;
 use crate::ecs::plan::Plan;
 use crate::error::{ApiError, require};
 use crate::ids::{Id, arn};
 use crate::json::{Style, merged, object};
-use crate::{Timer, World};
+use crate::{Timer, World, ZONE};
 
 pub const DEFAULT_INSTANCE_TYPE: &str = "m5.xlarge";
 const AGENT_VERSION: &str = "1.105.1";

@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 use super::history::{Record, RecordStatus};
 use super::hook::{self, Hook};
 use super::{Controller, Revision, Service};
-use crate::Options;
 use crate::error::{ApiError, Reply, require, require_batch};
 use crate::ids::arn;
 use crate::json::{Style, found_or_missing, merged, object};
 use crate::page::Paging;
-use crate::{Caller, World};
+use crate::{Caller, Options, World};
 
 const DEFAULT_PAGE: usize = 20;
 

@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Service;
-use crate::Sim;
 use crate::ids::Id;
 use crate::json::{Style, merged, object};
-use crate::{Timer, World};
+use crate::{Sim, Timer, World};
 
 pub(super) const STAGE: &str = "PRE_SCALE_UP";
 const DEFAULT_CALL_BACK_SECONDS: u64 = 30;

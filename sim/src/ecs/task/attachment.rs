@@ -5,12 +5,11 @@
 use serde_json::{Value, json};
 
 use super::{Status, Task};
-use crate::Options;
-use crate::World;
 use crate::ecs::volume::Ebs;
 use crate::ids::Id;
 use crate::json::Style;
 use crate::program::VolumeFailure;
+use crate::{Options, World};
 
 /// One EBS volume that ECS made for a task.
 #[derive(Clone, Debug, PartialEq, Eq)]

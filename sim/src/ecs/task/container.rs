@@ -6,10 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Status, Step, StopCode};
-use crate::Program;
 use crate::ids::Id;
 use crate::program::Exit;
-use crate::{Timer, World};
+use crate::{Program, Timer, World};
 
 /// 128 plus the number of SIGKILL.
 const KILLED: i32 = 137;

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::lifecycle::MEMORY;
-use crate::Options;
 use crate::ecs::capacity::{LaunchSettings, LaunchType};
 use crate::ecs::cluster::Cluster;
 use crate::ecs::definition::Overrides;
@@ -19,7 +18,7 @@ use crate::error::{ApiError, Reply, require, require_batch};
 use crate::ids::Id;
 use crate::json::{failure, parse};
 use crate::throttle::Bucket;
-use crate::{Caller, World};
+use crate::{Caller, Options, World};
 
 const LONGEST_TOKEN_LIFE: Duration = Duration::from_hours(24);
 

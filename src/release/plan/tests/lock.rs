@@ -5,8 +5,6 @@ use crate::model::Gate;
 use crate::release::record::{Place, Trouble};
 use crate::waiters::{Waiter, Waiters};
 
-const LAUNCHING: &str = "step migrate is launching";
-
 impl Case {
     fn queue_is(&mut self, ids: &[&str]) -> &mut Self {
         for id in ids {

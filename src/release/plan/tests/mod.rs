@@ -14,6 +14,8 @@ use crate::release::passes::Evidence;
 use crate::release::record::{Failure, Outcome, Release, Run, Sending, StepState, Verdict};
 use crate::release::summary::summary;
 
+const LAUNCHING: &str = "step migrate is launching";
+
 struct Case {
     release: Release,
     observed: Observations,

@@ -6,7 +6,6 @@ use crate::release::calls::CallResult;
 use crate::release::passes::Pass;
 use crate::release::record::Attempt;
 
-const LAUNCHING: &str = "step migrate is launching";
 const RUNNING: &str = "step migrate is running";
 const FIND: Call = Call::FindTask { step: 0, attempt: 1 };
 
