@@ -191,6 +191,7 @@ Resources:
               ArnEquals:
                 aws:SourceArn:
                   - !GetAtt TaskRule.Arn
+                  - !GetAtt FailedTaskRule.Arn
                   - !GetAtt HostRule.Arn
                   - !GetAtt DeploymentRule.Arn
                   - !GetAtt LifecycleRule.Arn
@@ -208,8 +209,27 @@ Resources:
         detail-type: [ECS Task State Change]
         detail:
           clusterArn: !Ref ClusterArns
-          # Task events carry environment values, so other tasks' events must stay off the queue.
+          # Task events carry environment values, so other one-off tasks' events must stay off the queue.
           startedBy: [{prefix: gatepost/}]
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  FailedTaskRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A task of a service in one of gatepost's clusters has failed
+      EventPattern:
+        source: [aws.ecs]
+        detail-type: [ECS Task State Change]
+        detail:
+          clusterArn: !Ref ClusterArns
+          # A service's tasks have no overrides, so these events carry no environment values.
+          group: [{prefix: "service:"}]
+          $or:
+            - stopCode: [EssentialContainerExited, TaskFailedToStart]
+            - stoppedReason: [{prefix: Task failed}] # its health checks
       Targets:
         - Id: queue
           Arn: !GetAtt Queue.Arn

@@ -117,6 +117,11 @@ impl TaskRecord {
         let found = self.containers.iter().find(|container| container.name == name);
         found.unwrap_or_else(|| panic!("{} has no container {name}", self.definition))
     }
+
+    /// When the exit of an essential container ended it. It stops some time after that.
+    pub fn exited_at(&self) -> Option<Timestamp> {
+        self.stopping_at.filter(|_| self.stop_code == Some("EssentialContainerExited"))
+    }
 }
 
 impl From<&Task> for TaskRecord {

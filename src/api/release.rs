@@ -1,5 +1,7 @@
 //! What the API says of releases. No answer holds a command, an environment value or a token.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -128,6 +130,25 @@ pub struct ServiceStatus {
     /// In a dry run, that forcing it depends on the digest which a step turns out to run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub conditional: bool,
+    /// The last revision whose deployment succeeded before this release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<DefinitionArn>,
+    /// The images that the release gives it, by container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, String>,
+    /// How many new tasks ECS is to run. The counts appear once the deployment has begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_tasks: Option<u32>,
+    /// ECS's stage of a deployment that is under way, such as `SCALE_UP` or `BAKE_TIME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// Why the latest new task stopped, or could not be placed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

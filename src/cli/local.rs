@@ -107,11 +107,15 @@ impl Local {
         events.retain(|event| {
             let detail = &event["detail"];
             let ours = self.config.clusters.iter().any(|arn| detail["clusterArn"] == arn.as_str());
+            let begins =
+                |key: &str, start| detail[key].as_str().is_some_and(|it| it.starts_with(start));
             match event["detail-type"].as_str().unwrap_or_default() {
                 "ECS Task State Change" => {
-                    ours && detail["startedBy"]
-                        .as_str()
-                        .is_some_and(|by| by.starts_with("gatepost/"))
+                    let codes = ["EssentialContainerExited", "TaskFailedToStart"];
+                    let has_failed = codes.iter().any(|code| detail["stopCode"] == *code)
+                        || begins("stoppedReason", "Task failed");
+                    ours && (begins("startedBy", "gatepost/")
+                        || (begins("group", "service:") && has_failed))
                 }
                 "ECS Container Instance State Change" => ours,
                 "ECS Deployment State Change" | "EC2 Spot Instance Interruption Warning" => true,

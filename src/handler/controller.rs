@@ -98,7 +98,7 @@ enum Topic {
 impl Topic {
     async fn reconcile(&self, cx: &Context, job: Job) -> Result<(), Fault> {
         match self {
-            Self::Release(id) => release::reconcile(cx, id, job.tasks).await,
+            Self::Release(id) => release::reconcile(cx, id, job.news).await,
             Self::Hosts(cluster) => {
                 reconcile_hosts(cx, cluster, &job.hints.that_may_be_put_off(), &StoredFleets).await
             }
@@ -118,7 +118,7 @@ impl Topic {
 struct Job {
     /// The indexes of the triggers that named the topic.
     triggers: BTreeSet<usize>,
-    tasks: Vec<Task>,
+    news: release::News,
     hints: Hints,
     hold_hints: Vec<HoldHint>,
     warnings: BTreeMap<InstanceId, Timestamp>,
@@ -163,14 +163,14 @@ impl Agenda {
                         .insert(instance.clone(), reclaim_at);
                 }
             }
-            Trigger::Task(task) => self.add_task(index, *task),
+            Trigger::Task(task) => self.add_task(cx, index, *task).await?,
             Trigger::Deployment(services) => {
                 // The rule takes every service of the account.
                 let ours = |cluster| cx.config.clusters.contains(&cluster);
                 for service in services.iter().filter(|service| service.cluster().is_none_or(ours))
                 {
                     if let Some(id) = release::release_deploying(cx, service).await? {
-                        self.job(index, Topic::Release(id));
+                        self.job(index, Topic::Release(id)).news.a_deployment_ended = true;
                     }
                 }
             }
@@ -193,13 +193,18 @@ impl Agenda {
         Ok(())
     }
 
-    fn add_task(&mut self, index: usize, task: Task) {
-        if daemon_of_task(&task).is_some() {
+    async fn add_task(&mut self, cx: &Context, index: usize, task: Task) -> Result<(), Fault> {
+        let has_ended = task.status == TaskStatus::Stopped
+            || task.containers.iter().any(|container| task.has_exited(container));
+        let release = match task.service() {
+            Some(service) if task.has_failed() => release::release_deploying(cx, &service).await?,
+            _ => release::release_of_task(&task).filter(|_| has_ended),
+        };
+        if let Some(id) = release {
+            self.job(index, Topic::Release(id)).news.tasks.push(task);
+        } else if daemon_of_task(&task).is_some() {
             self.job(index, Topic::Hosts(task.cluster.clone())).hints.add_task(task);
-        } else if let Some(id) =
-            release::release_of_task(&task).filter(|_| task.status == TaskStatus::Stopped)
-        {
-            self.job(index, Topic::Release(id)).tasks.push(task);
         }
+        Ok(())
     }
 }

@@ -62,6 +62,14 @@ identifier! {
     ReleaseId
 }
 
+impl ClusterArn {
+    /// The ARN of its service called `name`.
+    pub fn service(&self, name: &str) -> Option<ServiceArn> {
+        let (account, cluster) = self.0.split_once(":cluster/")?;
+        Some(ServiceArn(format!("{account}:service/{cluster}/{name}")))
+    }
+}
+
 impl DefinitionArn {
     pub fn family(&self) -> &str {
         self.name().split(':').next().unwrap_or_default()

@@ -37,7 +37,9 @@ pub use launch::{
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,
 };
 pub use secret::{Environment, Secret};
-pub use service::{Deployment, Gate, PastDeployment, RolloutState, Service, ServiceRevision};
+pub use service::{
+    Deployment, Gate, PastDeployment, RolloutState, Service, ServiceEvent, ServiceRevision,
+};
 pub use size::{check_fargate_size, cpu_units, memory_mib};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};

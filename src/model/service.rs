@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{ClusterArn, DefinitionArn, Placement, ServiceArn, Tags};
+use super::{ClusterArn, DefinitionArn, DeploymentArn, Placement, ServiceArn, Tags};
 
 /// An ACTIVE service.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a service")]
 pub struct Service {
     pub arn: ServiceArn,
     /// Absent under an external controller.
@@ -13,22 +14,43 @@ pub struct Service {
     /// `ECS`, `CODE_DEPLOY` or `EXTERNAL`.
     pub controller: String,
     pub is_daemon: bool,
+    /// Whether ECS manages it, as an Express Mode service.
+    pub is_express: bool,
     /// Its `memberOf` expressions.
     pub constraints: Vec<String>,
     /// The message of its latest event.
     pub news: Option<String>,
+    /// Its latest event that tells of a task which could not be placed or launched.
+    pub obstacle: Option<ServiceEvent>,
     pub placement: Placement,
     /// Those of its own tags that it passes on to its tasks.
     pub task_tags: Tags,
     pub has_circuit_breaker: bool,
     pub uses_service_connect: bool,
+    /// Whether its deployments pass through stages that can last, for hooks, alarms or a shift of
+    /// traffic.
+    pub has_stages: bool,
+    /// ECS's record of the deployment that is under way, which has the stage.
+    pub current_deployment: Option<DeploymentArn>,
     pub deployments: Vec<Deployment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServiceEvent {
+    pub at: Timestamp,
+    pub message: String,
 }
 
 impl Service {
     /// The deployment that ECS is working towards.
     pub fn primary(&self) -> Option<&Deployment> {
         self.deployments.iter().find(|deployment| deployment.primary)
+    }
+
+    /// The revision of the latest deployment that it lists as completed.
+    pub fn last_completed(&self) -> Option<&DefinitionArn> {
+        let completed = self.deployments.iter().filter(|it| it.rollout == RolloutState::Completed);
+        completed.max_by_key(|it| (it.primary, it.updated_at)).map(|it| &it.definition)
     }
 }
 
@@ -39,6 +61,10 @@ pub struct Deployment {
     pub primary: bool,
     pub definition: DefinitionArn,
     pub rollout: RolloutState,
+    pub desired: u32,
+    pub running: u32,
+    /// ECS counts only failures in a row, and sets this back to 0 once a task runs.
+    pub failed_tasks: u32,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Attachment, ClusterArn, DefinitionArn, HostArn, TaskArn};
+use super::{Attachment, ClusterArn, DefinitionArn, HostArn, ServiceArn, TaskArn};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
@@ -36,6 +36,33 @@ impl Task {
         let unattached = self.volume.as_ref().and_then(|volume| volume.failure.as_ref());
         let unattached = unattached.map(|why| format!("its EBS volume did not attach: {why}"));
         unattached.or_else(|| self.stop_reason.clone())
+    }
+
+    /// Whether ECS has said how `container` ended and why the task stops. On Fargate that is 13
+    /// seconds or more before the task has stopped, since its network interface goes first.
+    pub fn has_exited(&self, container: &Container) -> bool {
+        self.status == TaskStatus::Stopping
+            && self.stop_code.is_some()
+            && container.is_stopped
+            && container.exit_code.is_some()
+    }
+
+    /// Whether it went wrong, and was not stopped by a person, a deployment or Spot.
+    pub fn has_failed(&self) -> bool {
+        // A failed health check has the same stop code as a scale-in, so only the reason tells.
+        matches!(self.stop_code.as_deref(), Some("TaskFailedToStart" | "EssentialContainerExited"))
+            || self.stop_reason.as_ref().is_some_and(|reason| reason.starts_with("Task failed"))
+    }
+
+    /// Whether ECS passes on words of the container runtime, which can quote a variable's value.
+    pub fn has_reason_in_free_text(&self) -> bool {
+        self.stop_code.as_deref() == Some("TaskFailedToStart")
+            || self.containers.iter().any(|container| container.reason.is_some())
+    }
+
+    /// The service that it belongs to.
+    pub fn service(&self) -> Option<ServiceArn> {
+        self.cluster.service(self.group.strip_prefix("service:")?)
     }
 
     pub fn container(&self, name: &str) -> Option<&Container> {
@@ -98,6 +125,7 @@ pub enum Health {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Container {
     pub name: String,
+    pub is_stopped: bool,
     pub exit_code: Option<i32>,
     pub reason: Option<String>,
     /// A container that was never created has none.

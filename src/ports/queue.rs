@@ -55,12 +55,15 @@ impl Wake {
     /// Sets `pending`, a record's note of its next wake-up, if a message must be sent for it to be
     /// looked at by `wanted`. This keeps a record to one chain of wake-ups.
     pub fn schedule(pending: &mut Option<Timestamp>, wanted: Timestamp, now: Timestamp) -> bool {
-        // The one that woke us can seem a little early on this machine's clock.
-        let still_to_come = |at: Timestamp| at > now + Duration::from_secs(2);
-        let covered = pending.is_some_and(|at| still_to_come(at) && at <= wanted);
+        let covered = pending.is_some_and(|at| Self::is_still_to_come(at, now) && at <= wanted);
         if !covered {
             *pending = Some(wanted);
         }
         !covered
+    }
+
+    /// The wake-up that woke us can seem a little early on this machine's clock.
+    pub fn is_still_to_come(at: Timestamp, now: Timestamp) -> bool {
+        at > now + Duration::from_secs(2)
     }
 }

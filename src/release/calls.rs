@@ -2,7 +2,7 @@
 
 use super::prepare::{Prepared, Published};
 use super::record::Sending;
-use crate::model::{Error, Fault, Launched, Service, TaskArn};
+use crate::model::{DefinitionArn, DeploymentArn, Error, Fault, Launched, Service, TaskArn};
 use crate::waiters::Delivery;
 
 /// Steps and services are named by their index in the release.
@@ -25,6 +25,16 @@ pub enum Call {
     ReadServiceTasks {
         service: usize,
     },
+    ReadStoppedTasks {
+        service: usize,
+    },
+    ReadStage(DeploymentArn),
+    /// The log of the task that a service's `Problem` tells of.
+    ReadServiceLogs {
+        service: usize,
+    },
+    /// For the values to hide, in what ECS says of a task.
+    ReadDefinition(DefinitionArn),
     CountOldTasks,
     Prepare,
     Publish,

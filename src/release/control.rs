@@ -82,7 +82,8 @@ pub async fn detach_custom_resource(
     Ok(release.waiters.custom_resources().iter().any(|id| id == physical_id).then_some(release))
 }
 
-/// Settles an unknown outcome, which frees the lock. The release stays failed.
+/// Settles an unknown outcome, which frees the lock. The release stays failed. For a step that has
+/// its verdict, it ends the wait for a task that ECS does not stop.
 pub async fn resolve_step(
     cx: &Context,
     id: &str,
@@ -111,6 +112,16 @@ pub async fn resolve_step(
                 });
                 // The controller may not have got as far as failing the release.
                 release.end(Some(Failure::new(Code::OutcomeUnknown, what)), cx.now());
+                Ok(())
+            }
+            Some(outcome) if step.is_stuck() => {
+                if step.is_cleared() != (resolution == Resolution::Passed) {
+                    let known = &outcome.reason;
+                    return Err(Error::invalid(format!("As: {name} has not {word}; it {known}")));
+                }
+                let reason = reason.clone();
+                step.state =
+                    StepState::Ended(Outcome { lingering: None, reason, ..outcome.clone() });
                 Ok(())
             }
             // A repeat of this very request.

@@ -42,6 +42,7 @@ pub fn release() -> Release {
             unpublished: Vec::new(),
             gated: None,
             warnings: Vec::new(),
+            max_failed_tasks: None,
         },
         unprepared: None,
         place: Place::Holder,

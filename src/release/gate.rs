@@ -20,11 +20,12 @@ use crate::spec::{self, Input, Problems};
 use crate::waiters::Waiter;
 
 /// Keys that a hook's spec may not have, and why.
-const REFUSED: [(&str, &str); 6] = [
+const REFUSED: [(&str, &str); 7] = [
     ("Cluster", "comes from the deployment"),
     ("TaskDefinition", "comes from the deployment"),
     ("Image", "comes from the deployment"),
     ("Services", "cannot be used in a hook, where ECS does the deploying"),
+    ("MaxFailedTasks", "cannot be used in a hook, which ends before the first new task"),
     ("After", "cannot be used in a hook, which runs before the deployment"),
     ("Version", "would stay on the service, and so skip every later migration"),
 ];

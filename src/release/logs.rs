@@ -1,11 +1,12 @@
-//! A step's output, made safe to show.
+//! The output of a step, or of a service's failed task, made safe to show.
 
-use super::record::{Release, Step};
+use super::record::{Release, Step, Target};
 use crate::api::LogPage;
 use crate::aws::logs::Stream;
 use crate::context::Context;
 use crate::model::{
-    Definition, Environment, Error, FaultKind, LogTarget, clip, listed, printable, quoted,
+    Definition, DefinitionArn, Environment, Error, FaultKind, LogTarget, TaskArn, clip, listed,
+    printable, quoted,
 };
 
 const TAIL_LINES: usize = 30;
@@ -52,28 +53,46 @@ fn without_colours(line: &str) -> String {
     plain
 }
 
-async fn source(cx: &Context, step: &Step) -> Result<Source, Error> {
+async fn source_of_step(cx: &Context, step: &Step) -> Result<Source, Error> {
     let Some(task) = step.task() else { return Ok(Source::Unreadable("It has no task.".into())) };
-    let (name, gone) =
-        (&step.overrides.container, || Error::not_found(format!("{} is gone", step.runs())));
-    let definition = cx.ecs.definition(step.runs().as_str()).await?.ok_or_else(gone)?;
-    let container = definition.main_container(Some(name)).map_err(Error::not_found)?;
-    Ok(match &container.logs {
+    source(cx, task, step.runs(), &step.overrides.container, &step.overrides.environment).await
+}
+
+/// `variables` are those that the task has besides its definition's.
+async fn source(
+    cx: &Context,
+    task: &TaskArn,
+    definition: &DefinitionArn,
+    container: &str,
+    variables: &Environment,
+) -> Result<Source, Error> {
+    let gone = || Error::not_found(format!("{definition} is gone"));
+    let definition = cx.ecs.definition(definition.as_str()).await?.ok_or_else(gone)?;
+    let logs = definition.main_container(Some(container)).map_err(Error::not_found)?.logs.clone();
+    Ok(match logs {
         LogTarget::Elsewhere(place) => Source::Unreadable(format!("Its logs went to {place}.")),
         LogTarget::CloudWatch { group, prefix, region } => Source::Readable(
-            Stream {
-                group: group.clone(),
-                name: format!("{prefix}/{name}/{}", task.name()),
-                region: region.clone(),
-            },
-            Secrets(step.overrides.environment.clone(), Box::new(definition.clone())),
+            Stream { group, name: format!("{prefix}/{container}/{}", task.name()), region },
+            Secrets(variables.clone(), Box::new(definition)),
         ),
     })
 }
 
-/// The last lines of a step. A failure to read them must not hide the failure of the step.
-pub async fn tail(cx: &Context, step: &Step) -> Tail {
-    let (stream, secrets) = match source(cx, step).await {
+pub async fn tail_of_step(cx: &Context, step: &Step) -> Tail {
+    tail(cx, source_of_step(cx, step).await).await
+}
+
+/// Of the task that the service's `Problem` tells of, if there is one.
+pub async fn tail_of_service(cx: &Context, target: &Target) -> Option<Tail> {
+    let task = target.progress.as_ref()?.problem.as_ref()?.task.as_ref()?;
+    let variables = Environment::default();
+    let source = source(cx, &task.arn, &target.definition, &task.container, &variables).await;
+    Some(tail(cx, source).await)
+}
+
+/// A failure to read the last lines must not hide the failure of the task.
+async fn tail(cx: &Context, source: Result<Source, Error>) -> Tail {
+    let (stream, secrets) = match source {
         Ok(Source::Readable(stream, secrets)) => (stream, secrets),
         Ok(Source::Unreadable(location)) => return Tail { location, ..Tail::default() },
         Err(error) => {
@@ -124,7 +143,7 @@ pub async fn page(
         next_token: token.clone(),
         message: None,
     };
-    match source(cx, step).await? {
+    match source_of_step(cx, step).await? {
         Source::Unreadable(why) => page.message = Some(why),
         Source::Readable(stream, secrets) => match cx.logs.read(&stream, token).await {
             Ok(read) => (page.lines, page.next_token) = (secrets.lines(&read.lines), read.next),

@@ -32,7 +32,7 @@ pub(super) fn measure(cx: &Context, before: &Release, after: &Release) {
 }
 
 pub(super) fn measure_blocked_locks(cx: &Context, open: &[Release]) {
-    for release in open.iter().filter(|release| release.unknown_step().is_some()) {
+    for release in open.iter().filter(|release| release.blocks_its_lock()) {
         cx.measure(&release.cluster, Metric::BlockedLocks);
     }
 }

@@ -25,6 +25,7 @@ mod gate;
 mod held_locks;
 mod lock;
 mod logs;
+mod make_call;
 mod metrics;
 mod observations;
 mod passes;
@@ -51,7 +52,7 @@ pub use held_locks::held_locks;
 #[cfg(feature = "cli")]
 pub use lock::is_full_queue;
 pub use logs::page as logs;
-pub use reconcile::{overdue, reconcile};
+pub use reconcile::{News, overdue, reconcile};
 pub use rollback::roll_back;
 pub use spec::ReleaseSpec;
 pub use status::{report, status};

@@ -6,13 +6,18 @@ use super::calls::{Call, CallResult};
 use super::lock::Lock;
 use super::logs::Tail;
 use super::passes::Evidence;
-use crate::model::{DeploymentArn, Fault, Gate, Observed, Service, ServiceArn, Task, TaskArn};
+use crate::model::{
+    Definition, DefinitionArn, DeploymentArn, Fault, Gate, Observed, Service, ServiceArn, Task,
+    TaskArn,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
     pub lock: Lock,
     /// Tasks as events told of them.
     pub events: Vec<Task>,
+    /// Whether this reconcile comes before its wake-up, and no event tells of a deployment's end.
+    pub is_early: bool,
     pub result: Option<CallResult>,
     /// Every call of this reconcile, so that none is repeated.
     pub made: Vec<Call>,
@@ -30,6 +35,9 @@ pub struct Observations {
     pub services: Option<BTreeMap<ServiceArn, Service>>,
     /// Some of each service's tasks.
     pub service_tasks: BTreeMap<usize, Vec<Task>>,
+    pub stopped_tasks: BTreeMap<usize, Vec<Task>>,
+    pub stages: BTreeMap<DeploymentArn, Option<String>>,
+    pub definitions: BTreeMap<DefinitionArn, Definition>,
     pub old_tasks: Option<usize>,
 }
 

@@ -8,14 +8,16 @@ use crate::model::Error;
 const ITEM_BYTES: usize = 400_000;
 /// For a failure with its log tail, a fault, and the reason for a `ResolveStep`.
 const ENDING_BYTES: usize = 56_000;
-/// For a step's outcome, or the end of a service's deployment.
+/// For a step's outcome.
 const OUTCOME_BYTES: usize = 3_000;
+/// For a deployment's progress, and its end.
+const DEPLOYMENT_BYTES: usize = 5_000;
 
 pub fn check(release: &Release) -> Result<(), Error> {
     let work = &release.work;
-    let to_come =
-        work.steps.iter().filter(|step| step.outcome().is_none()).count() + work.services.len();
-    let limit = ITEM_BYTES - ENDING_BYTES - OUTCOME_BYTES * to_come;
+    let steps_to_come = work.steps.iter().filter(|step| step.outcome().is_none()).count();
+    let to_come = OUTCOME_BYTES * steps_to_come + DEPLOYMENT_BYTES * work.services.len();
+    let limit = ITEM_BYTES - ENDING_BYTES - to_come;
     let size = bytes(release);
     if size <= limit {
         return Ok(());

@@ -89,6 +89,7 @@ fn undo(abandoned: &Work, baseline: Option<&Baseline>, now: jiff::Timestamp) -> 
             only_from_previous: true,
             update: target.update,
             unanswered: target.unanswered,
+            last_good: target.last_good.clone(),
             ..Target::new(target.arn.clone(), restored.clone(), target.definition.clone())
         })
     });
@@ -99,6 +100,7 @@ fn undo(abandoned: &Work, baseline: Option<&Baseline>, now: jiff::Timestamp) -> 
         image: None,
         unpublished: Vec::new(),
         warnings: Vec::new(),
+        max_failed_tasks: None,
         steps: steps.collect(),
         services: services.collect(),
         // Each field is named, so that whoever adds one must decide whether a rollback inherits it.

@@ -50,6 +50,9 @@ pub struct ReleaseSpec {
     pub force_new_deployment: bool,
     /// Registers revisions with this image in the containers of the same repository.
     pub image: Option<String>,
+    /// Fails a service's deployment once this many of its new tasks have failed.
+    #[schemars(range(min = 1))]
+    pub max_failed_tasks: Option<u32>,
     /// The service whose network and capacity the steps borrow.
     pub launch_like: Option<String>,
     pub network_configuration: Option<Network>,
@@ -224,6 +227,9 @@ impl ReleaseSpec {
     }
 
     fn check_services(&self, problems: &mut Problems) {
+        if self.max_failed_tasks.is_some() && self.services.is_empty() {
+            problems.add("MaxFailedTasks", "needs Services, since it counts their new tasks");
+        }
         let mut names = BTreeSet::new();
         for (index, service) in self.services.iter().enumerate() {
             let path = |key: &str| format!("Services[{index}].{key}");

@@ -1,7 +1,9 @@
 //! A stored release as its callers see it.
 
 use super::dry_run::{self, Force};
-use super::record::{Failure, Place, Release, Step, StepState, Target, TargetState, Verdict, Work};
+use super::record::{
+    Failure, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict, Work,
+};
 use super::summary::{advice, summary};
 use crate::api::{
     self, Change, DryRunStatus, ErrorStatus, ReleaseState, ReleaseStatus, ServiceState,
@@ -129,11 +131,19 @@ fn service(work: &Work, target: &Target) -> ServiceStatus {
         TargetState::Deployed(_) => ServiceState::Deployed,
         TargetState::Failed { .. } => ServiceState::Failed,
     };
+    let progress = target.progress.as_ref();
     ServiceStatus {
         name: target.arn.name().to_owned(),
         state: state.into(),
         task_definition: target.definition.clone(),
         forced: work.forces(target) && work.keeps_revision(target),
         conditional: false,
+        previous: target.last_good.clone(),
+        images: target.images.clone(),
+        desired: progress.map(|progress| progress.desired),
+        running: progress.map(|progress| progress.running),
+        failed_tasks: progress.map(Progress::failed_tasks),
+        stage: progress.and_then(|progress| progress.stage.clone()),
+        problem: progress.and_then(|progress| Some(progress.problem.as_ref()?.text.clone())),
     }
 }

@@ -12,8 +12,9 @@ pub fn summary(release: &Release) -> String {
         let steps = release.work.steps.iter().filter(move |step| step.after == after);
         steps.filter_map(move |step| step_clause(release, step))
     };
-    let services =
-        release.work.services.iter().filter_map(|target| service_clause(release, target));
+    let services = (release.work.services.iter()).flat_map(|target| {
+        service_clause(release, target).into_iter().chain(problem_clause(target))
+    });
     let trouble = release.trouble.iter().map(|trouble| trouble.fault.to_string());
     let mut clauses: Vec<String> = failure.iter().map(|failure| failure.what.clone()).collect();
     for clause in steps(false).chain(services).chain(steps(true)).chain(trouble) {
@@ -42,6 +43,11 @@ fn step_clause(release: &Release, step: &Step) -> Option<String> {
         (StepState::Launching(_) | StepState::Running(_), Some(_)) => {
             "was not stopped, and keeps the lock until it ends"
         }
+        (StepState::Ended(outcome), _) if step.is_stuck() => &format!(
+            "{}, but its task has not stopped, and keeps the lock until it does or you resolve the \
+             step",
+            outcome.reason
+        ),
         (StepState::Ended(outcome), _) if outcome.verdict == Verdict::Passed => "passed",
         (StepState::Ended(outcome), _) => &outcome.reason,
     };
@@ -67,6 +73,12 @@ fn service_clause(release: &Release, target: &Target) -> Option<String> {
     Some(format!("{} {what}", target.arn.name()))
 }
 
+fn problem_clause(target: &Target) -> Option<String> {
+    let problem = target.progress.as_ref()?.problem.as_ref()?;
+    let is_past = matches!(target.state, TargetState::Deployed(_));
+    (!is_past).then(|| format!("in {}, {}", target.arn.name(), problem.text))
+}
+
 pub fn advice(release: &Release, code: Code) -> String {
     if let Some(step) = release.unknown_step() {
         return format!(
@@ -81,6 +93,7 @@ pub fn advice(release: &Release, code: Code) -> String {
     } else {
         ""
     };
+    let is_explained = release.work.services.iter().any(|it| problem_clause(it).is_some());
     let next = match code {
         Code::StepFailed => "Fix the step, then release again.",
         Code::LaunchFailed => "The step did not run. Fix the cause, then release again.",
@@ -89,6 +102,7 @@ pub fn advice(release: &Release, code: Code) -> String {
             "Check how far the step got, then release again with a longer StepTimeout."
         }
         Code::OutcomeUnknown => "The step has since been resolved, so you can release again.",
+        Code::DeploymentFailed if is_explained => "Fix the cause, then release again.",
         Code::DeploymentFailed | Code::RolloutFailed => {
             "See the service's events for the cause, then release again."
         }

@@ -233,6 +233,7 @@ async fn a_step_borrows_its_services_volume_and_the_status_names_it() {
         .unwrap()
         .remove("propagateTags");
     assert_eq!(world.sim.calls_to("RunTask")[0].request["volumeConfigurations"], expected);
+    wait_secs(20).await;
     let volume = world.sim.volumes().pop().unwrap();
     assert_eq!(
         (&status["Steps"][0]["Volume"], volume.exists),

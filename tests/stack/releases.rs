@@ -25,7 +25,7 @@ async fn a_service_is_updated_once_its_migration_has_passed() {
     let [update] = &account.sim.calls_to("UpdateService")[..] else { panic!("{status:#}") };
     assert_eq!(migration.definition, "web:2");
     assert_eq!(migration.command, ["bin/rails", "db:migrate"]);
-    assert!(migration.stopped_at.unwrap() <= update.at);
+    assert!(migration.exited_at().unwrap() <= update.at);
     assert_eq!(account.web(), "web:2");
 
     assert_eq!(status["State"], "SUCCEEDED");

@@ -5,12 +5,22 @@ use serde_json::{Value, json};
 use crate::fixture::{CLUSTERS, event, shared_stack};
 use crate::harness::{Stack, items};
 
-const RULES: [&str; 6] =
-    ["TaskRule", "HostRule", "DeploymentRule", "LifecycleRule", "SpotRule", "SweepRule"];
+const RULES: [&str; 7] = [
+    "TaskRule",
+    "FailedTaskRule",
+    "HostRule",
+    "DeploymentRule",
+    "LifecycleRule",
+    "SpotRule",
+    "SweepRule",
+];
 
 const TASK_CHANGE: &str = "ECS Task State Change";
 const HOST_CHANGE: &str = "ECS Container Instance State Change";
 const DEPLOYMENT_CHANGE: &str = "ECS Deployment State Change";
+
+const EXITED: &str = "EssentialContainerExited";
+const BY_SCHEDULER: &str = "ServiceSchedulerInitiated";
 
 const OURS: &str = "gatepost/r/0a1b2c3d";
 /// Begins with the ARN of one of ours, so that matching by prefix would be caught.
@@ -18,6 +28,12 @@ const OTHER_CLUSTER: &str = "arn:aws:ecs:eu-west-1:111122223333:cluster/prod-2";
 
 fn task(cluster: &str, started_by: &str) -> Value {
     event("aws.ecs", TASK_CHANGE, &json!({"clusterArn": cluster, "startedBy": started_by}))
+}
+
+fn stopped(cluster: &str, group: &str, code: &str, reason: &str) -> Value {
+    let detail =
+        json!({"clusterArn": cluster, "group": group, "stopCode": code, "stoppedReason": reason});
+    event("aws.ecs", TASK_CHANGE, &detail)
 }
 
 fn in_cluster(detail_type: &str, cluster: &str) -> Value {
@@ -48,6 +64,13 @@ async fn each_event_that_gatepost_needs_is_taken_by_one_rule() {
     let cases = [
         ("our task", task(prod, OURS), "TaskRule"),
         ("our task in the second cluster", task(staging, OURS), "TaskRule"),
+        ("a service's crash", stopped(prod, "service:web", EXITED, ""), "FailedTaskRule"),
+        ("a failed start", stopped(prod, "service:web", "TaskFailedToStart", ""), "FailedTaskRule"),
+        (
+            "a failed health check",
+            stopped(prod, "service:web", BY_SCHEDULER, "Task failed ELB health checks"),
+            "FailedTaskRule",
+        ),
         ("our host", in_cluster(HOST_CHANGE, prod), "HostRule"),
         ("our host in the second cluster", in_cluster(HOST_CHANGE, staging), "HostRule"),
         ("a finished deployment", deployment("SERVICE_DEPLOYMENT_COMPLETED"), "DeploymentRule"),
@@ -70,6 +93,9 @@ async fn no_other_event_reaches_the_queue() {
     let cases = [
         ("a task in another cluster", task(OTHER_CLUSTER, OURS)),
         ("a service's task", task(prod, "ecs-svc/1234567890")),
+        ("a scale-in", stopped(prod, "service:web", BY_SCHEDULER, "Scaling activity initiated")),
+        ("the end of a one-off task", stopped(prod, "family:cron", EXITED, "")),
+        ("a crash in another cluster", stopped(OTHER_CLUSTER, "service:web", EXITED, "")),
         ("a task whose starter only resembles ours", task(prod, "gatepost-admin")),
         ("a task whose starter only contains ours", task(prod, "not/gatepost/r/0a1b")),
         ("a task with no starter", in_cluster(TASK_CHANGE, prod)),

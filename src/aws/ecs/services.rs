@@ -6,7 +6,7 @@ use super::{Ecs, only_missing, placement, strings, timestamp};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
     ClusterArn, DefinitionArn, Deployment, DeploymentArn, Fault, Gate, Observed, Placement,
-    RolloutState, Service, ServiceArn, ServiceRevision, TagSettings, Tags,
+    RolloutState, Service, ServiceArn, ServiceEvent, ServiceRevision, TagSettings, Tags,
 };
 
 impl Ecs {
@@ -64,13 +64,23 @@ impl Ecs {
         }))
     }
 
-    pub async fn gate(&self, arn: &DeploymentArn) -> Observed<Gate> {
-        use sdk::ServiceDeploymentStatus as Status;
+    async fn service_deployment(&self, arn: &DeploymentArn) -> Observed<sdk::ServiceDeployment> {
         let request =
             self.client.describe_service_deployments().service_deployment_arns(arn.as_str());
         let answer = request.send().await.or_fault("DescribeServiceDeployments")?;
         only_missing("DescribeServiceDeployments", answer.failures())?;
-        let status = answer.service_deployments().first().and_then(sdk::ServiceDeployment::status);
+        Ok(answer.service_deployments.unwrap_or_default().pop())
+    }
+
+    /// Such as `SCALE_UP` or `BAKE_TIME`.
+    pub async fn stage(&self, arn: &DeploymentArn) -> Observed<String> {
+        let stage = self.service_deployment(arn).await?.and_then(|found| found.lifecycle_stage);
+        Ok(stage.map(|stage| stage.as_str().to_owned()))
+    }
+
+    pub async fn gate(&self, arn: &DeploymentArn) -> Observed<Gate> {
+        use sdk::ServiceDeploymentStatus as Status;
+        let status = self.service_deployment(arn).await?.and_then(|found| found.status);
         Ok(status.map(|status| match status {
             Status::Pending | Status::InProgress => Gate::Waiting,
             Status::RollbackRequested | Status::RollbackInProgress => Gate::RollingBack,
@@ -87,8 +97,10 @@ fn service(service: &sdk::Service) -> Option<Service> {
     let latest = service.events().iter().rev().max_by_key(|event| event.created_at);
     let breaker = service.deployment_configuration().and_then(|it| it.deployment_circuit_breaker());
     let connect = primary.and_then(sdk::Deployment::service_connect_configuration);
+    // An Express Mode service names its task definition only in its deployments.
+    let definition = service.task_definition().or_else(|| primary?.task_definition());
     let borrowed = placement::borrowed(
-        service.network_configuration(),
+        service.network_configuration().or_else(|| primary?.network_configuration()),
         service.launch_type(),
         service.capacity_provider_strategy(),
         service.platform_version(),
@@ -96,17 +108,38 @@ fn service(service: &sdk::Service) -> Option<Service> {
     );
     Some(Service {
         arn: service.service_arn()?.into(),
-        definition: service.task_definition().map(DefinitionArn::from),
+        definition: definition.map(DefinitionArn::from),
         controller: service.deployment_controller().map_or("ECS", |c| c.r#type.as_str()).to_owned(),
         is_daemon: service.scheduling_strategy() == Some(&sdk::SchedulingStrategy::Daemon),
+        is_express: service.resource_management_type() == Some(&sdk::ResourceManagementType::Ecs),
         constraints: constraints.collect(),
         news: latest.and_then(|event| event.message.clone()),
+        obstacle: obstacle(service),
         placement: Placement { tag_settings: tag_settings(service), ..borrowed },
         task_tags: task_tags(service),
         has_circuit_breaker: breaker.is_some_and(|breaker| breaker.enable),
         uses_service_connect: connect.is_some_and(|connect| connect.enabled),
+        has_stages: service.deployment_configuration().is_some_and(has_stages),
+        current_deployment: service.current_service_deployment().map(DeploymentArn::from),
         deployments: deployments.collect::<Option<_>>()?,
     })
+}
+
+fn obstacle(service: &sdk::Service) -> Option<ServiceEvent> {
+    let events = service.events().iter().filter_map(|event| {
+        let message = event.message()?;
+        let is_obstacle =
+            ["unable to place", "failed to launch"].iter().any(|words| message.contains(words));
+        let at = timestamp(event.created_at()).filter(|_| is_obstacle)?;
+        Some(ServiceEvent { at, message: message.to_owned() })
+    });
+    events.max_by_key(|event| event.at)
+}
+
+fn has_stages(configuration: &sdk::DeploymentConfiguration) -> bool {
+    configuration.strategy().is_some_and(|it| *it != sdk::DeploymentStrategy::Rolling)
+        || !configuration.lifecycle_hooks().is_empty()
+        || configuration.alarms().is_some_and(|alarms| alarms.enable)
 }
 
 fn tag_settings(service: &sdk::Service) -> Option<TagSettings> {
@@ -144,6 +177,9 @@ fn deployment(deployment: &sdk::Deployment, alone: bool) -> Option<Deployment> {
         primary: deployment.status() == Some("PRIMARY"),
         definition: deployment.task_definition()?.into(),
         rollout,
+        desired: deployment.desired_count.unsigned_abs(),
+        running: deployment.running_count.unsigned_abs(),
+        failed_tasks: deployment.failed_tasks.unsigned_abs(),
         created_at,
         updated_at: timestamp(deployment.updated_at()).unwrap_or(created_at),
     })

@@ -155,6 +155,18 @@ impl Ecs {
         self.tasks(cluster, &page.items).await
     }
 
+    /// The tasks of a service that are stopping or have stopped: 300 at most, since a large service
+    /// leaves thousands behind.
+    pub async fn stopped_tasks(
+        &self,
+        cluster: &ClusterArn,
+        service: &str,
+    ) -> Result<Vec<Task>, Fault> {
+        let mut arns = self.list_tasks(cluster, TaskFilter::Service(service), true).await?;
+        arns.truncate(300);
+        self.tasks(cluster, &arns).await
+    }
+
     /// Every matching task that ECS still lists, running or not.
     pub async fn list_all_tasks(
         &self,
@@ -200,6 +212,7 @@ fn redact(fault: Fault, launch: &Launch) -> Fault {
 fn task(cluster: &ClusterArn, task: &sdk::Task) -> Option<Task> {
     let containers = task.containers().iter().map(|container| Container {
         name: container.name().unwrap_or_default().to_owned(),
+        is_stopped: container.last_status() == Some("STOPPED"),
         exit_code: container.exit_code,
         reason: container.reason.clone(),
         has_runtime_id: container.runtime_id.is_some(),

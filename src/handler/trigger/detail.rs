@@ -39,6 +39,7 @@ pub struct TaskDetail {
 #[serde(rename_all = "camelCase")]
 struct ContainerDetail {
     name: Option<String>,
+    last_status: Option<String>,
     exit_code: Option<i32>,
     reason: Option<String>,
     runtime_id: Option<String>,
@@ -56,6 +57,7 @@ impl From<TaskDetail> for Task {
     fn from(detail: TaskDetail) -> Self {
         let containers = detail.containers.into_iter().flatten().map(|container| Container {
             name: container.name.unwrap_or_default(),
+            is_stopped: container.last_status.as_deref() == Some("STOPPED"),
             exit_code: container.exit_code,
             reason: container.reason,
             has_runtime_id: container.runtime_id.is_some(),

@@ -21,6 +21,7 @@ const MAX_ATTEMPTS: u32 = 9;
 
 impl Planner<'_> {
     pub(super) fn begin_attempt(&mut self, index: usize, number: u32) -> Flow {
+        self.await_lingering_tasks()?;
         self.confirm_gate()?;
         let attempt =
             Attempt { number, since: self.now, sends: 0, unanswered: Vec::new(), replay_at: None };

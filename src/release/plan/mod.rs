@@ -5,7 +5,10 @@
 
 mod deployment;
 mod launch;
+mod lingering;
 mod moved_tags;
+mod problem;
+mod progress;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -25,6 +28,8 @@ use crate::waiters::Timing;
 
 /// Every open release is looked at this often, which keeps its callers' heartbeats going.
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
+/// Well past the longest that ECS takes to kill a container and tear its task down.
+const STOP_GRACE: Duration = Duration::from_mins(10);
 /// A policy that is being replaced can deny a call for a moment.
 const DENIAL_GRACE: Duration = Duration::from_mins(1);
 
@@ -53,6 +58,8 @@ pub enum Wait {
     /// A recorded call has no answer, and may yet be sent.
     Unanswered,
     Task,
+    /// A step has its verdict, and its task has yet to stop.
+    Lingering,
     Logs,
     Deployment,
     OldTasks,
@@ -69,6 +76,7 @@ pub fn plan(
 ) -> Plan {
     let mut planner = Planner { release: release.clone(), observed, now, deadline };
     planner.record_result();
+    planner.note_stopped_tasks();
     let next = loop {
         match planner.decide() {
             Break(Halt::Ended) => {}
@@ -180,6 +188,7 @@ impl Planner<'_> {
         if self.release.place != Place::Outside {
             (0..self.release.work.steps.len()).try_for_each(|index| self.follow_step(index))?;
             self.await_unanswered_updates()?;
+            self.await_lingering_tasks()?;
             if self.release.unknown_step().is_some() {
                 return self.wait(Wait::ResolveStep, self.now + LONGEST_WAIT);
             }

@@ -3,14 +3,12 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
-use super::verdict::{Judgement, judge};
-use super::{Flow, Planner, Wait};
-use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed, poll_slowly_at};
+use super::verdict::{Judgement, can_be_judged, judge};
+use super::{Flow, Planner, STOP_GRACE, Wait};
+use crate::model::{Code, Environment, READ_LAG, Task, TaskStatus, elapsed, poll_slowly_at};
 use crate::release::calls::Call;
-use crate::release::record::{Failure, Outcome, Run, StepState, Verdict};
+use crate::release::record::{Failure, Lingering, Outcome, Run, StepState, Verdict};
 
-/// Well past the longest that ECS takes to kill a container and tear its task down.
-const STOP_GRACE: Duration = Duration::from_mins(10);
 /// A container's last lines can reach CloudWatch Logs after its task has stopped.
 const LOG_DELAY: Duration = Duration::from_secs(5);
 
@@ -71,14 +69,15 @@ impl Planner<'_> {
             Call::RunTask { step, attempt, .. } => (*step, *attempt) == (index, run.attempt),
             _ => false,
         });
-        if !just_launched {
+        let overrides = &self.release.work.steps[index].overrides;
+        let has_ended =
+            self.observed.task(&run.task).is_some_and(|it| can_be_judged(it, overrides));
+        if !just_launched && !has_ended {
             self.make(Call::ReadTask(run.task.clone()))?;
         }
         let (task, read) = (self.observed.task(&run.task), self.observed.tasks.get(&run.task));
         match (task, read) {
-            (Some(task), _) if task.status == TaskStatus::Stopped => {
-                return self.judge_run(index, &run, task);
-            }
+            (Some(task), _) if has_ended => return self.judge_run(index, &run, task),
             (Some(_), _) => run.missing_since = None,
             (None, Some(Ok(_))) => run.missing_since = run.missing_since.or(Some(self.now)),
             (None, Some(Err(_)) | None) => {}
@@ -118,7 +117,19 @@ impl Planner<'_> {
     fn judge_run(&mut self, index: usize, run: &Run, task: &Task) -> Flow {
         let step = &self.release.work.steps[index];
         let late = format!("ran past its limit of {}", step.timeout);
-        match judge(task, &step.overrides, self.now) {
+        let mut judgement = judge(task, &step.overrides, self.now);
+        let (Judgement::Ran(outcome) | Judgement::NeverRan { outcome, .. }) = &mut judgement;
+        outcome.lingering = (task.status != TaskStatus::Stopped).then(Lingering::default);
+        // ECS's reasons can quote a variable of the definition. `judge` has hidden the step's own.
+        if task.has_reason_in_free_text() {
+            self.make(Call::ReadDefinition(step.runs().clone()))?;
+            if let Some(definition) = self.observed.definitions.get(step.runs()) {
+                for text in outcome.stop.iter_mut().chain([&mut outcome.reason]) {
+                    *text = definition.redact(&Environment::default(), text);
+                }
+            }
+        }
+        match judgement {
             Judgement::NeverRan { outcome, is_transient } => {
                 self.never_ran(
                     index,

@@ -10,6 +10,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use super::deployment::{failed, followed, learn, predates, recheck};
+use super::progress::next_look;
 use super::{Flow, Halt, Next, Planner, Wait};
 use crate::model::{Code, Fault, FaultKind, READ_LAG, Service, clip, with_margin};
 use crate::release::calls::Call;
@@ -18,31 +19,50 @@ use crate::release::record::{Failure, Sending, StepState, Target, TargetState};
 impl Planner<'_> {
     /// Continues only once every service is deployed.
     pub(super) fn deploy(&mut self) -> Flow {
-        if self.release.work.services.iter().any(is_unfinished) {
-            self.end_if_superseded()?;
-            self.make(Call::ReadServices)?;
-            (0..self.release.work.services.len()).try_for_each(|index| self.move_service(index))?;
-        }
-        (0..self.release.work.services.len()).try_for_each(|index| self.compare_digests(index))?;
-        let services = &self.release.work.services;
+        let (services, count) = (&self.release.work.services, self.release.work.services.len());
         if services.iter().any(is_unfinished) {
+            let is_followed = |target: &Target| matches!(target.state, TargetState::Deploying(_));
+            let only_follows = services.iter().filter(|it| is_unfinished(it)).all(is_followed);
+            self.end_if_superseded()?;
+            // A crashing service sends many events, and each must not cost a read.
+            if !(only_follows && self.observed.is_early) {
+                self.make(Call::ReadServices)?;
+            }
+            (0..count).try_for_each(|index| self.move_service(index))?;
+        }
+        (0..count).try_for_each(|index| self.note_progress(index))?;
+        (0..count).try_for_each(|index| self.compare_digests(index))?;
+        let services = &self.release.work.services;
+        let is_untold = |target: &Target| target.progress.as_ref().is_some_and(|it| !it.is_final);
+        if services.iter().any(|target| is_unfinished(target) || is_untold(target)) {
             let updates = services.iter().filter_map(|target| target.update);
             let since = updates.map(|send| send.at).max().unwrap_or(self.release.accepted_at);
-            return self.poll(Wait::Deployment, since);
+            return self.wait(Wait::Deployment, next_look(since, self.now));
         }
         self.fail_by_service()
     }
 
+    /// Callers get one answer, so the log of a failed task is fetched before the release ends.
     fn fail_by_service(&mut self) -> Flow {
-        let failed = self.release.work.services.iter().find_map(|target| match &target.state {
-            TargetState::Failed { code, .. } => Some((*code, target)),
-            _ => None,
+        let failed = self.release.work.services.iter().enumerate().filter_map(|(index, target)| {
+            let TargetState::Failed { code, .. } = target.state else { return None };
+            let progress = target.progress.as_ref().filter(|it| it.failed_at.is_some());
+            let task = progress.and_then(|it| it.problem.as_ref()?.task.as_ref());
+            Some((index, target, code, task))
         });
-        match failed {
-            Some((code, target)) => self
-                .fail(Failure::new(code, format!("{} was not deployed", target.definition.name()))),
-            None => Continue(()),
+        let Some((service, target, code, task)) = failed.min_by_key(|(.., task)| task.is_none())
+        else {
+            return Continue(());
+        };
+        let what = format!("{} was not deployed", target.definition.name());
+        let mut failure = Failure::new(code, what);
+        if let Some(task) = task {
+            self.make(Call::ReadServiceLogs { service })?;
+            let tail = self.observed.tail.clone().unwrap_or_default();
+            failure.details = vec![format!("The task that failed is {}.", task.arn), tail.location];
+            failure.log_tail = tail.lines;
         }
+        self.fail(failure)
     }
 
     fn move_service(&mut self, index: usize) -> Flow {
@@ -85,6 +105,7 @@ impl Planner<'_> {
             }
         } else if !target.in_doubt {
             target.previous = primary.definition.clone();
+            target.last_good = service.last_completed().cloned().or(target.last_good.take());
         }
         if primary.definition == target.definition && self.is_force_undecided(index, primary) {
             self.decide_force(index, &primary.id)?;
@@ -111,6 +132,7 @@ impl Planner<'_> {
         let primary = result.as_ref().ok().and_then(Service::primary);
         let is_undecided = primary.is_some_and(|primary| self.is_force_undecided(index, primary));
         let target = &mut self.release.work.services[index];
+        let observed = self.observed.services.as_ref().and_then(|all| all.get(&target.arn));
         if target.update != Some(send)
             || result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered)
         {
@@ -147,7 +169,9 @@ impl Planner<'_> {
                     target.update = None;
                     format!("stays on {}", target.previous.name())
                 };
-                TargetState::Failed { code, reason: clip(&format!("{stands}: {fault}"), 1000) }
+                let is_express = observed.is_some_and(|service| service.is_express) && !denied;
+                let why = if is_express { ", since ECS manages it in Express Mode" } else { "" };
+                TargetState::Failed { code, reason: clip(&format!("{stands}{why}: {fault}"), 1000) }
             }
         };
     }

@@ -1,8 +1,10 @@
-//! What a stopped task means for its step.
+//! What the end of a task means for its step.
 
 use jiff::Timestamp;
 
-use crate::model::{Code, Container, Overrides, Task, clip, is_transient_cause, printable};
+use crate::model::{
+    Code, Container, Overrides, Task, TaskStatus, clip, is_transient_cause, printable,
+};
 use crate::release::record::{Outcome, Verdict};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -62,6 +64,13 @@ pub fn judge(task: &Task, step: &Overrides, now: Timestamp) -> Judgement {
     }
 }
 
+/// Whether the task has stopped, or ECS has already said how the step's container exited.
+pub fn can_be_judged(task: &Task, step: &Overrides) -> bool {
+    // A container that never ran may be tried again, and no attempt follows one that lingers.
+    let has_exited = |it: &Container| task.has_exited(it) && exit_code(task, it).is_some();
+    task.status == TaskStatus::Stopped || task.container(&step.container).is_some_and(has_exited)
+}
+
 /// When a container's dependency fails, the agent on a host gives it 143 though it never ran.
 fn exit_code(task: &Task, container: &Container) -> Option<i32> {
     let never_ran =
@@ -72,7 +81,6 @@ fn exit_code(task: &Task, container: &Container) -> Option<i32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::TaskStatus;
     use crate::release::example::{self, NOW};
 
     const EXITED: Option<&str> = Some("EssentialContainerExited");
@@ -167,6 +175,23 @@ mod tests {
         ] {
             let task = Task { stop_reason: Some(reason.into()), ..stopped(stop_code, exit_code) };
             assert_eq!(judged(&task), expected, "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_task_that_lingers_is_judged_only_once_its_steps_container_has_an_exit_and_a_cause() {
+        for (rule, stop_code, is_stopped, exit_code, expected) in [
+            ("all is known", EXITED, true, Some(0), true),
+            ("no stop code yet", None, true, Some(0), false),
+            ("only the sidecar has exited", EXITED, false, None, false),
+            ("a code from before a restart", EXITED, false, Some(0), false),
+            ("no exit code yet", EXITED, true, None, false),
+            ("the agent's 143 for a failed dependency", UNSTARTED, true, Some(143), false),
+        ] {
+            let mut task = Task { status: TaskStatus::Stopping, ..stopped(stop_code, exit_code) };
+            (task.containers[0].is_stopped, task.containers[1].is_stopped) = (true, is_stopped);
+            let step = example::step("migrate", "repo/web");
+            assert_eq!(can_be_judged(&task, &step.overrides), expected, "{rule}");
         }
     }
 

@@ -1,5 +1,6 @@
 //! A release as it is stored: what was asked, what is intended, and what has been learned.
 
+mod progress;
 mod step;
 mod target;
 
@@ -8,7 +9,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use step::{Attempt, Contents, Identity, Outcome, Run, Step, StepState, Verdict};
+pub use progress::{FailedTask, Problem, Progress};
+pub use step::{Attempt, Contents, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
 pub use target::{Decision, Followed, Redeploy, Target, TargetState};
 
 use super::spec::ReleaseSpec;
@@ -64,6 +66,8 @@ pub struct Work {
     pub gated: Option<ServiceArn>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_failed_tasks: Option<u32>,
 }
 
 /// Where a release stands with its lock.
@@ -130,6 +134,11 @@ impl Release {
     /// The step whose unknown outcome blocks the lock.
     pub fn unknown_step(&self) -> Option<&Step> {
         self.work.steps.iter().find(|step| step.verdict() == Some(Verdict::Unknown))
+    }
+
+    /// Whether its lock stays held until somebody calls `ResolveStep`.
+    pub fn blocks_its_lock(&self) -> bool {
+        self.unknown_step().is_some() || self.work.steps.iter().any(Step::is_stuck)
     }
 
     /// Ends the release, unless it has ended. The first ending stands.

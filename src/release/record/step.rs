@@ -98,6 +98,17 @@ pub struct Outcome {
     /// Of the images that held its code, by container, as far as ECS reported them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub digests: BTreeMap<String, String>,
+    /// Set until its task has been seen to stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lingering: Option<Lingering>,
+}
+
+/// A task that has yet to stop, though its step's container has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lingering {
+    pub missing_since: Option<Timestamp>,
+    /// It is taking far longer than any task should.
+    pub is_stuck: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,6 +153,11 @@ impl Step {
         matches!(self.state, StepState::Launching(_) | StepState::Running(_))
     }
 
+    /// Whether it has its verdict, but its task is long overdue to stop.
+    pub fn is_stuck(&self) -> bool {
+        self.outcome().and_then(|outcome| outcome.lingering).is_some_and(|it| it.is_stuck)
+    }
+
     pub fn task(&self) -> Option<&TaskArn> {
         match &self.state {
             StepState::Running(run) => Some(&run.task),
@@ -166,6 +182,7 @@ impl Outcome {
             stop: None,
             volume: None,
             digests: BTreeMap::new(),
+            lingering: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Sending;
+use super::{Progress, Sending};
 use crate::model::{Code, DefinitionArn, ServiceArn};
 
 /// A service that the release updates.
@@ -36,6 +36,15 @@ pub struct Target {
     /// Whether its new tasks have been checked for the digests that the steps ran.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub digests_compared: bool,
+    /// The last revision whose deployment succeeded before this release. That is `previous`, unless
+    /// a deployment was under way or had failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_good: Option<DefinitionArn>,
+    /// The images of `definition`, by container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
 }
 
 /// When a service that is on the revision already is deployed again, since a tag may have moved.
@@ -101,6 +110,9 @@ impl Target {
             decision: None,
             tags_in_common: BTreeMap::new(),
             digests_compared: false,
+            last_good: None,
+            images: BTreeMap::new(),
+            progress: None,
         }
     }
 

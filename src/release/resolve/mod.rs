@@ -75,6 +75,7 @@ pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<
         unpublished: Vec::new(),
         gated: origin.gated.cloned(),
         warnings: Vec::new(),
+        max_failed_tasks: spec.max_failed_tasks,
     };
     work.unpublished = resolver.unpublished(&work);
     std::mem::take(&mut resolver.problems).or(())?;

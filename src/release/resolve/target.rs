@@ -49,7 +49,14 @@ impl<'a> Resolver<'a> {
         } else {
             Redeploy::IfDigestDiffers
         };
+        let latest_success = self.account.history.get(&service.arn).and_then(|past| past.first());
+        let containers = wanted.definition.containers.iter();
         Some(Target {
+            last_good: service
+                .last_completed()
+                .or(latest_success.map(|it| &it.definition))
+                .cloned(),
+            images: containers.map(|it| (it.name.clone(), it.image.clone())).collect(),
             redeploy,
             tags_in_common,
             ..Target::new(service.arn.clone(), wanted.arn().clone(), previous.clone())

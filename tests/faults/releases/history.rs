@@ -172,7 +172,7 @@ impl Release {
 
 impl Step {
     pub fn passed_at(&self) -> Option<Timestamp> {
-        self.tasks.iter().find(|task| has_passed(task))?.stopped_at
+        self.tasks.iter().find(|task| has_passed(task))?.exited_at()
     }
 }
 

@@ -75,7 +75,8 @@ async fn an_outside_deployment_waits_for_the_migration_and_goes_on() {
 
         let [step] = &world.steps()[..] else { panic!() };
         assert!(
-            step.definition == "web:2" && step.stopped_at <= world.first_service_task_on("web:2")
+            step.definition == "web:2"
+                && Some(step.exited_at().unwrap()) <= world.first_service_task_on("web:2")
         );
         assert_eq!(
             (verdict(&world.status(&deployment).await), world.count("UpdateService")),
@@ -127,7 +128,7 @@ async fn an_outside_deployment_of_the_revision_that_a_release_is_migrating_does_
     world.deploy("web:2");
 
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
-    assert!(world.steps()[0].stopped_at <= world.first_service_task_on("web:2"));
+    assert!(Some(world.steps()[0].exited_at().unwrap()) <= world.first_service_task_on("web:2"));
     wait_secs(200).await;
     assert_eq!(world.steps().len(), 1);
     world.finish().await;
@@ -141,7 +142,7 @@ async fn a_release_that_only_follows_a_deployment_does_not_open_its_hook() {
     assert_eq!(verdict(&world.release(json!({"Steps": [], "Lock": "other"})).await), "SUCCEEDED");
     assert!(
         world.steps()[0]
-            .stopped_at
+            .exited_at()
             .is_some_and(|at| Some(at) <= world.first_service_task_on("web:2"))
     );
     world.finish().await;

@@ -9,7 +9,7 @@ use crate::callers::answers;
 use crate::callers::cloudformation::Resource;
 use crate::releases::sidecar;
 use crate::world::{
-    World, assert_says, merged, migrate, spec, states, text, until, verdict, wait_secs,
+    Events, World, assert_says, merged, migrate, spec, states, text, until, verdict, wait_secs,
 };
 
 fn as_it_is(_: &World) {}
@@ -72,6 +72,8 @@ async fn a_launch_with_no_answer_is_replayed_to_the_letter() {
         wait_secs(2).await;
     })
     .await;
+    // The task's own events would show that it was launched, and leave nothing to replay.
+    world.runner.deliver(Events::Dropped);
     world.assert_ends(&["SUCCEEDED"], 1, "web:2").await;
     assert!(matches!(&world.sim.calls_to("RunTask")[..], [replay] if replay.reply.is_ok()));
     world.finish().await;

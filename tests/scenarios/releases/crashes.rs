@@ -27,7 +27,7 @@ async fn die_everywhere(exit_code: i32, expected: &str) -> Vec<String> {
         let [step] = &world.steps()[..] else { panic!("{place}: {:?}", world.steps()) };
         let updates = world.sim.calls_to("UpdateService");
         assert_eq!(updates.len(), usize::from(exit_code == 0), "{place}");
-        assert!(updates.iter().all(|update| step.stopped_at.unwrap() <= update.at), "{place}");
+        assert!(updates.iter().all(|update| step.exited_at().unwrap() <= update.at), "{place}");
         let replies = world.local.replies.clone();
         world.finish().await;
         assert_eq!(crate::callers::answers(&replies).len(), 1, "{place}");

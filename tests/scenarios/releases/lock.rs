@@ -245,6 +245,8 @@ async fn a_hotfix_does_not_wait_for_a_deployment() {
         &world.status(&deploying).await["Summary"],
         &["superseded it", "web was left deploying web:2"],
     );
+    // It waits only for the last step's task to stop.
+    wait_secs(15).await;
     assert_eq!(world.steps().len(), 2);
     assert_eq!(verdict(&world.ended(&hotfix).await), "SUCCEEDED");
     world.finish().await;

@@ -22,9 +22,7 @@ async fn a_passed_migration_moves_the_service() {
         panic!()
     };
     assert_eq!(status["Steps"][0]["TaskArn"], step.arn);
-    assert!(
-        step.stopped_at.unwrap() <= update.at && update.at < step.stopped_at.unwrap() + secs(1)
-    );
+    assert!(step.exited_at().unwrap() <= update.at && update.at < step.stopped_at.unwrap());
     assert_eq!(
         world.sim.calls_to("RunTask")[0].request["overrides"],
         json!({

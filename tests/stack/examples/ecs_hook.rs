@@ -27,7 +27,7 @@ async fn an_outside_deployment_starts_no_task_until_its_migration_has_passed() {
     assert_eq!(account.migrated(), ["web:2"]);
     let migration = account.migration(0).await;
     assert_eq!(migration.command, ["bin/rails", "db:migrate"]);
-    assert!(migration.stopped_at.unwrap() <= new_task.created_at);
+    assert!(migration.exited_at().unwrap() <= new_task.created_at);
 }
 
 /// The example's hook in the form that ECS's API takes.

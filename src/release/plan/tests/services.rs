@@ -16,6 +16,9 @@ fn deployment(definition: &str, rollout: RolloutState, age: u64) -> Deployment {
         primary: false,
         definition: definition.into(),
         rollout,
+        desired: 2,
+        running: 2,
+        failed_tasks: 0,
         created_at: at,
         updated_at: at,
     }
@@ -50,12 +53,16 @@ impl Case {
             definition: Some(deployments[0].definition.clone()),
             controller: "ECS".into(),
             is_daemon: false,
+            is_express: false,
             constraints: Vec::new(),
             news: None,
+            obstacle: None,
             placement: Placement::default(),
             task_tags: Tags::default(),
             has_circuit_breaker: true,
             uses_service_connect: false,
+            has_stages: false,
+            current_deployment: None,
             deployments: deployments.into(),
         };
         self.has_passed().made(Call::ReadServices).services =

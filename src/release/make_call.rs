@@ -1,0 +1,135 @@
+//! Making the calls that the planner asks for.
+
+use super::calls::{Call, CallResult};
+use super::observations::Observations;
+use super::prepare::{prepare, publish};
+use super::record::{Release, TargetState};
+use super::status::report;
+use super::{logs, passes};
+use crate::aws::ecs::TaskFilter;
+use crate::context::Context;
+use crate::model::{Error, Fault, FaultKind, Task, TaskStatus, clip};
+use crate::waiters::{self, Timing};
+
+/// Makes one call, and leaves what came of it in `observed`.
+pub async fn make_call(
+    cx: &Context,
+    release: &Release,
+    call: &Call,
+    observed: &mut Observations,
+) -> Result<(), Fault> {
+    let (cluster, steps) = (&release.cluster, &release.work.steps);
+    match *call {
+        Call::ReadGates => {
+            for arn in release.waiters.deployments() {
+                observed.gates.extend(cx.ecs.gate(arn).await?.map(|gate| (arn.clone(), gate)));
+            }
+        }
+        Call::ReadPasses { step } => {
+            observed.passes.insert(step, passes::evidence(cx, release, &steps[step]).await?);
+        }
+        Call::ReadTask(ref arn) => {
+            let read =
+                cx.ecs.tasks(cluster, std::slice::from_ref(arn)).await.map(|mut tasks| tasks.pop());
+            observed.tasks.insert(arn.clone(), read.clone());
+            read?;
+        }
+        Call::FindTask { step, attempt } => {
+            // `startedBy` cannot be combined with the filter that lists stopped tasks.
+            let tasks =
+                cx.ecs.find_tasks(cluster, TaskFilter::Family(steps[step].runs().family())).await?;
+            let started_by = release.started_by(step, attempt);
+            observed.found = tasks.into_iter().find(|task| task.started_by == started_by);
+        }
+        Call::ReadLogs { step } => observed.tail = Some(logs::tail_of_step(cx, &steps[step]).await),
+        Call::ReadServices => {
+            let names: Vec<_> = release.work.services.iter().map(|t| t.arn.as_str()).collect();
+            let active = cx.ecs.services(cluster, &names).await?;
+            observed.services = Some(active.into_iter().map(|s| (s.arn.clone(), s)).collect());
+        }
+        Call::ReadServiceTasks { service } => {
+            let name = release.work.services[service].arn.name();
+            observed.service_tasks.insert(service, cx.ecs.sample_tasks(cluster, name).await?);
+        }
+        Call::ReadStoppedTasks { service } => {
+            let read = cx.ecs.stopped_tasks(cluster, release.work.services[service].arn.name());
+            observed.stopped_tasks.extend(if_possible(read.await).map(|tasks| (service, tasks)));
+        }
+        Call::ReadStage(ref arn) => {
+            observed
+                .stages
+                .extend(if_possible(cx.ecs.stage(arn).await).map(|it| (arn.clone(), it)));
+        }
+        Call::ReadServiceLogs { service } => {
+            observed.tail = logs::tail_of_service(cx, &release.work.services[service]).await;
+        }
+        Call::ReadDefinition(ref arn) => {
+            let found = if_possible(cx.ecs.definition(arn.as_str()).await).flatten();
+            observed.definitions.extend(found.map(|definition| (arn.clone(), definition)));
+        }
+        Call::CountOldTasks => observed.old_tasks = Some(count_old_tasks(cx, release).await?),
+        Call::Prepare => {
+            let Some(spec) = &release.unprepared else { return Ok(()) };
+            let result = prepare(cx, release, spec).await;
+            observed.result = Some(CallResult::Prepared(result.clone()));
+            result.map_err(|error| holding_up("Preparing", &error))?;
+        }
+        Call::Publish => {
+            let result = publish(cx, &release.work).await;
+            observed.result = Some(CallResult::Published(result.clone()));
+            result.map_err(|error| holding_up("Registering the new revisions", &error))?;
+        }
+        Call::RunTask { step, attempt, send } => {
+            let (launch, token) = release.launch(step, attempt);
+            let result = cx.ecs.run_task(&launch, &token).await;
+            observed.result =
+                Some(CallResult::Launched { step, attempt, send, result: result.clone() });
+            result?;
+        }
+        Call::StopTask { ref task, why } => cx.ecs.stop_task(cluster, task, why).await?,
+        Call::UpdateService { service, send } => {
+            let target = &release.work.services[service];
+            let force = release.work.forces(target);
+            let result =
+                cx.ecs.update_service(cluster, &target.arn, &target.definition, force).await;
+            observed.result = Some(CallResult::Updated { service, send, result: result.clone() });
+            observed.services.get_or_insert_default().insert(target.arn.clone(), result?);
+        }
+        Call::Notify => {
+            let due = release.waiters.due(&report(release), Timing::RELEASE, cx.now());
+            let delivery = waiters::send(&*cx.ports.replies, due, cx.now()).await;
+            observed.result = Some(CallResult::Notified(delivery));
+            observed.notified = Some(!release.is_in_progress());
+        }
+    }
+    Ok(())
+}
+
+/// For a read that only explains what happens. Its fault must not hold a release up, or fail it.
+fn if_possible<T>(read: Result<T, Fault>) -> Option<T> {
+    read.inspect_err(|fault| tracing::warn!(%fault, "a detail was not read")).ok()
+}
+
+/// The planner decides from the call's result whether `error` ends the release. If it does not,
+/// this fault is shown in the release's summary.
+fn holding_up(what: &str, error: &Error) -> Fault {
+    Fault::new(FaultKind::Unanswered, what, clip(&error.message, 1000))
+}
+
+async fn count_old_tasks(cx: &Context, release: &Release) -> Result<usize, Fault> {
+    let mut count = 0;
+    for target in &release.work.services {
+        let TargetState::Deployed(followed) = &target.state else { continue };
+        let replaced = |task: &Task| {
+            task.definition != target.definition
+                || (release.work.forces(target) && task.started_by != followed.deployment)
+        };
+        let tasks =
+            cx.ecs.find_tasks(&release.cluster, TaskFilter::Service(target.arn.name())).await?;
+        count += tasks
+            .iter()
+            .filter(|task| task.status != TaskStatus::Stopped && replaced(task))
+            .count();
+    }
+    Ok(count)
+}

@@ -1,0 +1,161 @@
+//! Keeping track of how a deployment is going, and failing it at `MaxFailedTasks`.
+//!
+//! Events tell of failed tasks at once. In case one is lost, the service's stopped tasks are read
+//! whenever its counts suggest a failure that is not known.
+
+use std::ops::ControlFlow::Continue;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::deployment::failed;
+use super::{Flow, LONGEST_WAIT, Planner, problem};
+use crate::model::{Service, Task, elapsed};
+use crate::release::calls::Call;
+use crate::release::record::{Progress, TargetState};
+
+const SHORTEST_WAIT: Duration = Duration::from_secs(14);
+/// Tasks that are still not running after this long may be crashing. ECS does not count them all.
+const USUAL_START: Duration = Duration::from_secs(90);
+/// How long a failed deployment waits for the exit code of its last task.
+const EXIT_CODE_DELAY: Duration = Duration::from_secs(10);
+
+/// When to read a service again: often while somebody is likely to watch, and seldom during a long
+/// bake.
+pub fn next_look(updated_at: Timestamp, now: Timestamp) -> Timestamp {
+    now + (elapsed(updated_at, now) / 20).clamp(SHORTEST_WAIT, LONGEST_WAIT)
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn note_progress(&mut self, index: usize) -> Flow {
+        let target = &mut self.release.work.services[index];
+        if let TargetState::Deploying(followed) | TargetState::Deployed(followed) = &target.state
+            && target.progress.as_ref().is_none_or(|it| it.deployment != followed.deployment)
+        {
+            target.progress = Some(Progress::of(&followed.deployment));
+        }
+        if target.progress.as_ref().is_none_or(|progress| progress.is_final) {
+            return Continue(());
+        }
+        let service = self.observed.services.as_ref().and_then(|all| all.get(&target.arn));
+        let has_changed = service.is_some_and(|service| note_counts(self.progress(index), service));
+        if let TargetState::Deploying(followed) = &self.release.work.services[index].state {
+            let is_slow = elapsed(followed.since, self.now) >= USUAL_START;
+            if let Some(service) = service {
+                self.note_stage(index, service, has_changed)?;
+                let progress = self.progress(index);
+                let lacks_tasks = is_slow && progress.running < progress.desired;
+                if lacks_tasks || progress.lacks_an_explanation() {
+                    self.make(Call::ReadStoppedTasks { service: index })?;
+                }
+            }
+            self.note_problems(index, service)?;
+            self.enforce_limit(index);
+        }
+        match self.release.work.services[index].state {
+            TargetState::Deployed(_) => {
+                let progress = self.progress(index);
+                // The task that found no place has found one since.
+                progress.problem.take_if(|problem| problem.task.is_none());
+                (progress.stage, progress.is_final) = (None, true);
+            }
+            TargetState::Failed { .. } => self.explain_failure(index, service)?,
+            _ => {}
+        }
+        Continue(())
+    }
+
+    fn progress(&mut self, index: usize) -> &mut Progress {
+        self.release.work.services[index].progress.get_or_insert_default()
+    }
+
+    /// The stage takes a call of its own. A plain rolling deployment changes it only along with its
+    /// counts, so it is not read in between.
+    fn note_stage(&mut self, index: usize, service: &Service, has_changed: bool) -> Flow {
+        let Some(arn) = &service.current_deployment else { return Continue(()) };
+        if has_changed || service.has_stages {
+            self.make(Call::ReadStage(arn.clone()))?;
+        }
+        if let Some(stage) = self.observed.stages.get(arn) {
+            self.progress(index).stage.clone_from(stage);
+        }
+        Continue(())
+    }
+
+    /// Counts the new tasks that have failed, and says what the latest trouble was.
+    fn note_problems(&mut self, index: usize, service: Option<&Service>) -> Flow {
+        let tasks = self.failed_tasks(index);
+        let progress = self.progress(index);
+        for task in &tasks {
+            progress.note_failure(&task.arn);
+        }
+        let obstacle = service.and_then(|service| problem::obstacle(service, &progress.deployment));
+        let known = progress.problem.as_ref().map(problem::rank);
+        let task = tasks.into_iter().max_by_key(|task| problem::rank_of_task(task));
+        let task = task.filter(|task| Some(problem::rank_of_task(task)) > known);
+        let obstacle = obstacle.filter(|event| {
+            let rank = Some(problem::rank_of_obstacle(event));
+            rank > known && rank > task.map(problem::rank_of_task)
+        });
+        if task.is_none() && obstacle.is_none() {
+            return Continue(());
+        }
+        let arn = &self.release.work.services[index].definition;
+        self.make(Call::ReadDefinition(arn.clone()))?;
+        // Without the definition, a variable's value in ECS's words could not be hidden.
+        if let Some(definition) = self.observed.definitions.get(arn) {
+            self.progress(index).problem = (obstacle
+                .map(|it| problem::of_obstacle(it, definition)))
+            .or(task.map(|it| problem::of_task(it, definition)));
+        }
+        Continue(())
+    }
+
+    fn failed_tasks(&mut self, index: usize) -> Vec<&'a Task> {
+        let read = self.observed.stopped_tasks.get(&index).into_iter().flatten();
+        let told = self.observed.events.iter().chain(read);
+        let deployment = &self.progress(index).deployment;
+        told.filter(|task| task.started_by == *deployment && task.has_failed()).collect()
+    }
+
+    fn enforce_limit(&mut self, index: usize) {
+        let count = self.progress(index).failed_tasks();
+        if let Some(limit) = self.release.work.max_failed_tasks.filter(|limit| count >= *limit) {
+            let target = &mut self.release.work.services[index];
+            target.state = failed(&format!(
+                "reached MaxFailedTasks ({limit}), and ECS was left trying to deploy {}",
+                target.definition.name()
+            ));
+        }
+    }
+
+    fn explain_failure(&mut self, index: usize, service: Option<&Service>) -> Flow {
+        let now = self.now;
+        let failed_at = *self.progress(index).failed_at.get_or_insert(now);
+        self.make(Call::ReadStoppedTasks { service: index })?;
+        self.note_problems(index, service)?;
+        let progress = self.progress(index);
+        progress.stage = None;
+        progress.is_final = progress.problem.as_ref().is_none_or(|problem| problem.is_complete)
+            || elapsed(failed_at, now) >= EXIT_CODE_DELAY;
+        Continue(())
+    }
+}
+
+/// Says whether a count has changed.
+fn note_counts(progress: &mut Progress, service: &Service) -> bool {
+    let counts = |it: &Progress| (it.desired, it.running, it.reported_failures);
+    let before = counts(progress);
+    match service.deployments.iter().find(|it| it.id == progress.deployment) {
+        Some(deployment) => {
+            // ECS winds the desired count of a replaced deployment down to 0.
+            if deployment.primary {
+                progress.desired = deployment.desired;
+            }
+            progress.running = deployment.running;
+            progress.reported_failures = progress.reported_failures.max(deployment.failed_tasks);
+        }
+        None => progress.running = 0,
+    }
+    counts(progress) != before
+}
