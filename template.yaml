@@ -45,6 +45,7 @@ Globals:
         GATEPOST_CLUSTERS: !Join [",", !Ref ClusterArns]
         GATEPOST_TASK_ROLES: !Join [",", !Ref TaskRoleArns]
         GATEPOST_RELAY_IMAGE: !Ref RelayImage
+        GATEPOST_STEP_LOG_GROUP: !Ref StepLogs
         GATEPOST_LOG: info
 
 Resources:
@@ -139,6 +140,13 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties:
       LogGroupName: !Sub /aws/lambda/${AWS::StackName}-hook
+      RetentionInDays: 90
+
+  # Steps with CaptureLogs write here, as their task's execution role or their host's role.
+  StepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /gatepost/${AWS::StackName}/steps
       RetentionInDays: 90
 
   # State and wake-ups.
@@ -692,3 +700,8 @@ Outputs:
     Value: !GetAtt HookCallerRole.Arn
     Export:
       Name: !Sub ${AWS::StackName}-HookRoleArn
+  StepLogGroupArn:
+    Description: The log group of CaptureLogs, which a step's execution role must be allowed to write to.
+    Value: !GetAtt StepLogs.Arn
+    Export:
+      Name: !Sub ${AWS::StackName}-StepLogGroupArn

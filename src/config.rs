@@ -13,6 +13,8 @@ pub struct Config {
     pub task_roles: Vec<String>,
     /// The image that `StopSignal` takes `gatepost-relay` from.
     pub relay_image: Option<String>,
+    /// The log group that `CaptureLogs` sends a step's output to.
+    pub step_log_group: Option<String>,
     /// Set when an emulator stands in for AWS, and so issues response URLs of its own.
     pub endpoint_overridden: bool,
 }
@@ -53,6 +55,7 @@ impl Config {
             clusters: clusters.collect::<Result<_, _>>()?,
             task_roles: list(&task_roles).map(str::to_owned).collect(),
             relay_image: variable("GATEPOST_RELAY_IMAGE"),
+            step_log_group: variable("GATEPOST_STEP_LOG_GROUP"),
             endpoint_overridden: variable("AWS_ENDPOINT_URL").is_some(),
         })
     }

@@ -1,7 +1,7 @@
 //! Derived task definitions: copies that have what a task of ours needs and its source lacks.
 
 use crate::context::Context;
-use crate::model::{DefinitionArn, Edits, Fault, digest};
+use crate::model::{Definition, DefinitionArn, Edits, Fault, digest};
 use crate::ports::{Key, Stored};
 
 /// A definition that ECS will run, and that is `source` with `edits`. That is `source` itself if
@@ -26,13 +26,34 @@ pub async fn copy(
     source: &DefinitionArn,
     edits: &Edits,
 ) -> Result<DefinitionArn, Fault> {
-    let key = key(source, edits);
+    let family = Edits::derived_family(source);
+    remembered(cx, key(source, edits), cx.ecs.copy_definition(source, &family, edits)).await
+}
+
+/// As [`copy`], for a definition that a spec gives in full.
+pub async fn copy_given(
+    cx: &Context,
+    source: &Definition,
+    edits: &Edits,
+) -> Result<DefinitionArn, Fault> {
+    let family = Edits::derived_family(&source.arn);
+    let copy = edits.applied_to(&source.document).in_family(&family);
+    let register =
+        async { cx.ecs.make_latest(&copy, cx.ecs.definition(&family).await?.as_ref()).await };
+    remembered(cx, Key::new(format!("derived#{}", source.arn), digest(&copy)), register).await
+}
+
+async fn remembered(
+    cx: &Context,
+    key: Key,
+    register: impl Future<Output = Result<DefinitionArn, Fault>>,
+) -> Result<DefinitionArn, Fault> {
     if let Some(known) = cx.table.value::<DefinitionArn>(key.clone()).await?
         && is_active(cx, &known).await?
     {
         return Ok(known);
     }
-    let copy = cx.ecs.copy_definition(source, &Edits::derived_family(source), edits).await?;
+    let copy = register.await?;
     // A rival's copy is as good as ours.
     cx.table.offer([Stored::replacing(key, &copy).put()]).await?;
     Ok(copy)

@@ -66,6 +66,9 @@ pub struct Options {
     pub rollback_looks_like_deployment: bool,
     /// Events give an EBS attachment another `type` than reads do, as with a network interface.
     pub events_rename_volumes: bool,
+    /// A task definition is refused if it has a log router and no container that logs to it. Users
+    /// report this, and the documentation does not have it.
+    pub refuses_idle_log_router: bool,
 }
 
 impl Default for Options {
@@ -96,6 +99,7 @@ impl Default for Options {
             revisions_give_index_digests: false,
             rollback_looks_like_deployment: false,
             events_rename_volumes: false,
+            refuses_idle_log_router: false,
         }
     }
 }

@@ -22,8 +22,8 @@ pub use cluster::{
 };
 pub use open::Open;
 pub use release::{
-    Change, DryRunStatus, ErrorStatus, LogPage, ReleaseList, ReleaseState, ReleaseStatus,
-    ServiceState, ServiceStatus, StepState, StepStatus, VolumeStatus,
+    Change, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseList, ReleaseState,
+    ReleaseStatus, ServiceState, ServiceStatus, StepState, StepStatus, VolumeStatus,
 };
 pub use requests::{
     CancelRelease, DeleteDaemon, DeleteFleet, DryRunRelease, GetCluster, GetDaemon, GetLogs,

@@ -21,6 +21,8 @@ pub struct ReleaseStatus {
     pub error: Option<ErrorStatus>,
     pub steps: Vec<StepStatus>,
     pub services: Vec<ServiceStatus>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub families: Vec<FamilyStatus>,
     #[serde(default)]
     pub warnings: Vec<String>,
     #[schemars(with = "String")]
@@ -50,6 +52,8 @@ pub struct DryRunStatus {
     pub summary: String,
     pub steps: Vec<StepStatus>,
     pub services: Vec<ServiceStatus>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub families: Vec<FamilyStatus>,
     #[serde(default)]
     pub changes: Vec<Change>,
     #[serde(default)]
@@ -158,6 +162,16 @@ pub enum ServiceState {
     Deploying,
     Deployed,
     Failed,
+}
+
+/// A family in the release's `Publish`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct FamilyStatus {
+    pub name: String,
+    /// The revision that schedules now run. It is absent until the family has been published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_definition: Option<DefinitionArn>,
 }
 
 /// A page of releases, newest first.

@@ -67,12 +67,8 @@ pub enum Command {
     },
     /// Say how a step with an unknown outcome ended, which frees its lock
     Resolve(Resolve),
-    /// Check spec files, with no AWS account
-    Validate {
-        /// YAML or JSON files; - is standard input
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-    },
+    /// Check spec files, or what deploy would send, with no AWS account
+    Validate(Box<Validate>),
     /// Print the specs' JSON Schema, for editors
     Schema {
         /// Print the schema of each of the API's requests and answers instead
@@ -111,23 +107,57 @@ pub struct Mode {
 }
 
 #[derive(Args)]
+pub struct Vars {
+    /// Replace ${NAME} in spec files and definition files; repeat it for several
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    pub pairs: Vec<String>,
+    /// A file of variables, as YAML, JSON or NAME=VALUE lines; a later file or --var wins
+    #[arg(long = "vars", value_name = "FILE")]
+    pub variable_files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 #[command(arg_required_else_help = true)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Deploy {
     /// A file of releases, whose keys the flags override; - is standard input
+    #[arg(required_unless_present = "cluster")]
     pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: ReleaseFlags,
+}
+
+#[derive(Args)]
+pub struct Validate {
+    /// YAML or JSON files; - is standard input
+    #[arg(value_name = "FILE", required_unless_present = "cluster")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub flags: ReleaseFlags,
+}
+
+#[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+pub struct ReleaseFlags {
     /// The cluster's name or ARN
-    #[arg(long, value_name = "NAME", value_parser = filled, required_unless_present = "file")]
+    #[arg(long, value_name = "NAME", value_parser = filled)]
     pub cluster: Option<String>,
     /// A service to update; repeat it for several
     #[arg(long = "service", value_name = "NAME", value_parser = filled)]
     pub services: Vec<String>,
-    /// Register revisions with this image, and release those
-    #[arg(long, value_parser = filled)]
-    pub image: Option<String>,
+    /// An image for the containers of its repository, or of that name; repeat it for several
+    #[arg(long = "image", value_name = "[NAME=]IMAGE", value_parser = filled)]
+    pub images: Vec<String>,
+    /// A task definition, as JSON or YAML, to stand in for its family; repeat it for several
+    #[arg(long = "definition", value_name = "FILE", value_parser = filled)]
+    pub definitions: Vec<String>,
     /// The task definition to release: family, family:revision or an ARN
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub task_definition: Option<String>,
+    /// A family, such as a scheduled task's, to update after the services; repeat it for several
+    #[arg(long, value_name = "FAMILY", value_parser = filled)]
+    pub publish: Vec<String>,
+    #[command(flatten)]
+    pub vars: Vars,
     /// The container that runs the steps, where there is a choice
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub container: Option<String>,
@@ -137,6 +167,18 @@ pub struct Deploy {
     /// Run the steps with only the containers that they depend on
     #[arg(long, conflicts_with = "sidecars")]
     pub no_sidecars: bool,
+    /// The service whose network and capacity the steps borrow; by default the first
+    #[arg(long, value_name = "SERVICE", value_parser = filled)]
+    pub launch_like: Option<String>,
+    /// Send the steps' output to the stack's log group, to show it whatever their log driver
+    #[arg(long)]
+    pub capture_logs: bool,
+    /// Fail a service's deployment once this many of its new tasks have failed
+    #[arg(long, value_name = "COUNT", value_parser = filled)]
+    pub max_failed_tasks: Option<String>,
+    /// Deploy a service even if it is on the revision already
+    #[arg(long)]
+    pub force_new_deployment: bool,
     /// Releases with one lock run one at a time; by default CLUSTER/FAMILY
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub lock: Option<String>,
@@ -167,6 +209,8 @@ pub struct Apply {
     /// A file of daemons and fleets; - is standard input
     pub file: PathBuf,
     #[command(flatten)]
+    pub vars: Vars,
+    #[command(flatten)]
     pub mode: Mode,
 }
 
@@ -188,6 +232,8 @@ pub struct Delete {
     /// Leave a daemon's tasks running
     #[arg(long, conflicts_with = "fleet")]
     pub keep_tasks: bool,
+    #[command(flatten)]
+    pub vars: Vars,
     #[command(flatten)]
     pub mode: Mode,
 }

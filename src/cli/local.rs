@@ -44,6 +44,7 @@ impl Local {
         let config = Config {
             clusters: clusters.iter().map(arn).collect(),
             relay_image,
+            step_log_group: Some("/gatepost/gatepost/steps".into()),
             ..Config::default()
         };
         let (store, queue, replies) = (Arc::default(), Arc::default(), Arc::default());

@@ -56,10 +56,10 @@ fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
     match command {
         Command::Deploy(args) => {
             let specs = deploy::specs(args)?;
-            online(global, screen, async |session| deploy::run(session, args, &specs).await)
+            online(global, screen, async |session| deploy::run(session, &args.flags, &specs).await)
         }
         Command::Apply(args) => {
-            let specs = apply::specs(&args.file)?;
+            let specs = apply::specs(&args.file, &args.vars)?;
             together::check(specs.iter().map(|(_, spec)| spec), &together::Present::new())?;
             online(global, screen, async |session| apply::run(session, args.mode, &specs).await)
         }
@@ -81,7 +81,7 @@ fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
         Command::Doctor { cluster } => {
             online(global, screen, async |session| doctor::run(session, cluster.as_deref()).await)
         }
-        Command::Validate { files } => offline::validate(screen, files),
+        Command::Validate(args) => offline::validate(screen, args),
         Command::Schema { api } => {
             screen.json(&if *api { schema::of_api() } else { schema::of_specs() });
             Ok(())

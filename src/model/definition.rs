@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::document::{is_fixed, items, linked_container};
-use super::{DefinitionArn, Document, Edits, Environment, listed, quoted, repository};
+use super::{DefinitionArn, Document, Edits, Environment, Images, listed, quoted};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a definition")]
@@ -38,6 +38,7 @@ pub struct ContainerDefinition {
     pub image: String,
     pub essential: bool,
     pub log_router: bool,
+    pub logs_to_router: bool,
     pub restarts: bool,
     pub fixed_host_ports: bool,
     pub health_check: bool,
@@ -83,6 +84,11 @@ impl Definition {
         let active = found["status"].as_str().is_none_or(|status| status == "ACTIVE");
         let document = Document::described(found.as_object()?.clone(), &answer["tags"]);
         Some(Self::read(arn, active, document))
+    }
+
+    /// One that a spec gives in full. ECS cannot run it until it is registered.
+    pub fn given(arn: DefinitionArn, document: Document) -> Self {
+        Self::read(arn, false, document)
     }
 
     fn read(arn: DefinitionArn, active: bool, document: Document) -> Self {
@@ -141,9 +147,21 @@ impl Definition {
         self.containers.iter().any(|container| container.essential && container.health_check)
     }
 
-    /// The containers that `image` would go into.
-    pub fn takers_of(&self, image: &str) -> Vec<&ContainerDefinition> {
-        self.containers.iter().filter(|it| repository(&it.image) == repository(image)).collect()
+    /// The containers that one of `images` would go into.
+    pub fn takers_of(&self, images: &Images) -> Vec<&ContainerDefinition> {
+        let takes = |it: &&ContainerDefinition| images.for_container(&it.name, &it.image).is_some();
+        self.containers.iter().filter(takes).collect()
+    }
+
+    /// Those of `images` that would go into one of its containers.
+    pub fn share_of(&self, images: &Images) -> Images {
+        let containers = self.containers.iter();
+        let taken: Vec<_> =
+            containers.filter_map(|it| images.for_container(&it.name, &it.image)).collect();
+        let mut share = images.clone();
+        share.by_repository.0.retain(|image| taken.contains(&image));
+        share.by_container.retain(|name, _| self.container(name).is_some());
+        share
     }
 
     /// The named containers, and those that they need at any depth.
@@ -202,6 +220,7 @@ fn container(json: &Value, mode: Option<&str>) -> ContainerDefinition {
         image: text(&json["image"]).unwrap_or_default(),
         essential: json["essential"] != false,
         log_router: json["firelensConfiguration"].is_object(),
+        logs_to_router: json["logConfiguration"]["logDriver"] == "awsfirelens",
         restarts: json["restartPolicy"]["enabled"] == true,
         fixed_host_ports: items(&json["portMappings"]).iter().any(|port| is_fixed(port, mode)),
         health_check: json["healthCheck"].is_object(),

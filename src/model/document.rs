@@ -1,12 +1,17 @@
 //! A task definition as ECS's own JSON. A copy is made from this, so that it keeps the fields that
 //! neither gatepost nor its SDK has heard of.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use serde_json::{Map, Value};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{cpu_units, memory_mib};
 
 /// What ECS adds to a definition, and RegisterTaskDefinition does not take.
-const ADDED_BY_ECS: [&str; 9] = [
+pub const ADDED_BY_ECS: [&str; 9] = [
     "compatibilities",
     "deleteRequestedAt",
     "deregisteredAt",
@@ -19,10 +24,13 @@ const ADDED_BY_ECS: [&str; 9] = [
 ];
 
 /// The body of a RegisterTaskDefinition request. It holds environment values, so it is never shown.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Document(pub(super) Value);
 
 impl Document {
+    /// ECS's limit on [`Self::bytes`].
+    pub const MAX_BYTES: usize = 64 * 1024;
+
     /// From the `taskDefinition` and `tags` that DescribeTaskDefinition gives.
     pub fn described(mut fields: Map<String, Value>, tags: &Value) -> Self {
         fields.retain(|name, _| !ADDED_BY_ECS.contains(&name.as_str()));
@@ -37,6 +45,14 @@ impl Document {
 
     pub fn json(&self) -> &Value {
         &self.0
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.to_string().len()
+    }
+
+    pub fn family(&self) -> &str {
+        self.0["family"].as_str().unwrap_or_default()
     }
 
     pub fn containers(&self) -> &[Value] {
@@ -54,7 +70,7 @@ impl Document {
         self
     }
 
-    /// This document in the one form that it shares with every other that means the same.
+    /// This document with no empty field, and with its variables in order.
     #[must_use]
     pub fn normalized(&self) -> Self {
         let mut json = self.0.clone();
@@ -62,8 +78,29 @@ impl Document {
         Self(json)
     }
 
+    /// This document in the one form that it shares with every other that means the same. A file
+    /// leaves out the defaults that ECS's answer has.
+    #[must_use]
+    pub fn comparable(&self) -> Self {
+        let mut json = self.normalized().0;
+        if json.is_object() {
+            fill_in_defaults(&mut json);
+        }
+        Self(json)
+    }
+
     pub fn is_equivalent(&self, other: &Self) -> bool {
-        self.normalized() == other.normalized()
+        self.comparable() == other.comparable()
+    }
+}
+
+impl JsonSchema for Document {
+    fn schema_name() -> Cow<'static, str> {
+        "TaskDefinition".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": ["object", "string"], "x-shape": "definition"})
     }
 }
 
@@ -94,6 +131,44 @@ fn normalize(value: &mut Value) {
         }
         _ => {}
     }
+}
+
+fn fill_in_defaults(task: &mut Value) {
+    let cpu = task["cpu"].as_str().and_then(|text| cpu_units(text).ok());
+    let memory = task["memory"].as_str().and_then(|text| memory_mib(text).ok());
+    for (key, units) in [("cpu", cpu), ("memory", memory)] {
+        if let Some(units) = units {
+            task[key] = json!(units.to_string());
+        }
+    }
+    fill_in(task, &json!({"enableFaultInjection": false}));
+    let shares_ports = task["networkMode"] == "awsvpc" || task["networkMode"] == "host";
+    for container in items_mut(task, "containerDefinitions") {
+        fill_in(container, &json!({"cpu": 0, "essential": true, "versionConsistency": "enabled"}));
+        if let Some(check) = container.get_mut("healthCheck") {
+            fill_in(check, &json!({"interval": 30, "timeout": 5, "retries": 3}));
+        }
+        for port in items_mut(container, "portMappings") {
+            let host_port = if shares_ports { port["containerPort"].clone() } else { json!(0) };
+            fill_in(port, &json!({"protocol": "tcp", "hostPort": host_port}));
+        }
+    }
+    for volume in items_mut(task, "volumes").filter_map(Value::as_object_mut) {
+        // ECS gives a volume of no other kind an empty `host`.
+        volume.retain(|key, value| key != "host" || *value != json!({}));
+    }
+}
+
+fn fill_in(object: &mut Value, defaults: &Value) {
+    if let (Value::Object(fields), Value::Object(defaults)) = (object, defaults) {
+        for (key, default) in defaults {
+            fields.entry(key).or_insert_with(|| default.clone());
+        }
+    }
+}
+
+fn items_mut<'a>(object: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
+    object.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 /// A link is `container` or `container:alias`.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{is_fixed, linked_container};
-use super::{DefinitionArn, Document, repository};
+use super::{DefinitionArn, Document, Images};
 
 /// Where both containers mount the volume that holds the relay.
 const RELAY_DIRECTORY: &str = "/gatepost";
@@ -13,9 +13,8 @@ const RELAY_MEMORY: u32 = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
-    /// Goes into every container of the same repository.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
+    #[serde(flatten)]
+    pub images: Images,
     /// These containers are left out, and so is every reference to them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omit: Vec<String>,
@@ -25,6 +24,16 @@ pub struct Edits {
     pub isolate: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<ContainerEdits>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logs: Option<CapturedLogs>,
+}
+
+/// Sends one container's output to a log group, in place of its own log driver.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CapturedLogs {
+    pub container: String,
+    pub group: String,
+    pub region: String,
 }
 
 /// What task options change in one container.
@@ -58,9 +67,9 @@ impl Edits {
     /// Ends the name of the family that holds derived definitions.
     pub const FAMILY_SUFFIX: &str = "-gatepost";
 
-    /// Edits that put in `image`, if there is one, and change nothing else.
-    pub fn of_image(image: Option<&str>) -> Self {
-        Self { image: image.map(str::to_owned), ..Self::default() }
+    /// Edits that put in `images`, and change nothing else.
+    pub fn of_images(images: Images) -> Self {
+        Self { images, ..Self::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,10 +91,13 @@ impl Edits {
         let mode = source.json()["networkMode"].as_str();
         retain(&mut copy, "containerDefinitions", |it| !self.omits(it["name"].as_str()));
         for container in list(&mut copy, "containerDefinitions") {
-            if let Some(image) = &self.image
-                && container["image"].as_str().map(repository) == Some(repository(image))
-            {
+            let [name, current] =
+                ["name", "image"].map(|key| container[key].as_str().unwrap_or_default());
+            if let Some(image) = self.images.for_container(name, current) {
                 container["image"] = json!(image);
+            }
+            if let Some(logs) = self.logs.as_ref().filter(|it| container["name"] == *it.container) {
+                container["logConfiguration"] = logs.configuration();
             }
             retain(container, "dependsOn", |on| !self.omits(on["containerName"].as_str()));
             retain(container, "links", |link| !self.omits(linked_container(link)));
@@ -106,6 +118,17 @@ impl Edits {
 
     fn omits(&self, container: Option<&str>) -> bool {
         self.omit.iter().any(|name| Some(name.as_str()) == container)
+    }
+}
+
+impl CapturedLogs {
+    fn configuration(&self) -> Value {
+        let options = json!({
+            "awslogs-group": self.group,
+            "awslogs-region": self.region,
+            "awslogs-stream-prefix": "step",
+        });
+        json!({"logDriver": "awslogs", "options": options})
     }
 }
 

@@ -50,7 +50,8 @@ identifier! {
     InstanceId
 }
 identifier! {
-    /// One revision of a task definition.
+    /// One revision of a task definition. One that a spec gives in full has no revision number
+    /// until it is registered.
     DefinitionArn
 }
 identifier! {
@@ -68,6 +69,16 @@ impl ClusterArn {
         let (account, cluster) = self.0.split_once(":cluster/")?;
         Some(ServiceArn(format!("{account}:service/{cluster}/{name}")))
     }
+
+    /// The ARN of a family in its account and Region, with no revision.
+    pub fn family(&self, name: &str) -> DefinitionArn {
+        let account = self.0.split(":cluster/").next().unwrap_or_default();
+        DefinitionArn(format!("{account}:task-definition/{name}"))
+    }
+
+    pub fn region(&self) -> &str {
+        self.0.split(':').nth(3).unwrap_or_default()
+    }
 }
 
 impl DefinitionArn {
@@ -77,6 +88,11 @@ impl DefinitionArn {
 
     pub fn revision(&self) -> Option<u32> {
         self.name().split_once(':')?.1.parse().ok()
+    }
+
+    /// Whether it stands for one of a spec's `Definitions`, which ECS does not have.
+    pub fn is_given(&self) -> bool {
+        self.revision().is_none()
     }
 }
 

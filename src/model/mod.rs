@@ -9,6 +9,7 @@ mod group;
 mod host;
 mod ids;
 mod image;
+mod images;
 mod launch;
 mod secret;
 mod service;
@@ -20,8 +21,8 @@ mod time;
 mod volume;
 
 pub use definition::{ContainerDefinition, Definition, Dependency, LogTarget};
-pub use document::{Document, items};
-pub use edits::{ContainerEdits, Edits, Relay};
+pub use document::{ADDED_BY_ECS, Document, items};
+pub use edits::{CapturedLogs, ContainerEdits, Edits, Relay};
 pub use error::{Code, Error};
 pub use fault::{Fault, FaultKind, Observed, is_transient_cause};
 pub use group::{
@@ -32,6 +33,7 @@ pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
 };
 pub use image::{has_digest, is_floating, is_same_image, repository, tag};
+pub use images::{ImageList, Images};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,

@@ -11,7 +11,7 @@ use super::save::save;
 use super::spec::ReleaseSpec;
 use super::status::dry_run_status;
 use super::storage::{self, RequestNote};
-use super::{passes, record_size};
+use super::{given, passes, record_size};
 use crate::api::{Change, DryRunStatus};
 use crate::context::Context;
 use crate::model::{Error, Placement, ReleaseId, Seconds, ServiceArn, digest, quoted};
@@ -101,7 +101,7 @@ async fn draft(cx: &Context, request: &Request) -> Result<Draft, Error> {
         deadline: request.waiter.answer_by().map_or(deadline, |at| at.min(deadline)),
         fingerprints: account.fingerprints(spec),
         work: resolved.work,
-        unprepared: Some(Box::new(account.pin(spec))),
+        unprepared: Some(Box::new(ReleaseSpec { definitions: None, ..account.pin(spec) })),
         place: Place::Outside,
         waiters,
         ending: None,
@@ -171,11 +171,12 @@ async fn enter(
             }
             lock.value.enter(&draft.lock, &draft.id, request.spec.supersede)?;
             let mut release = Release { place: lock.value.place_of(&draft.id), ..draft.clone() };
-            if release.place == Place::Holder && !needs_copies && request.spec.image.is_none() {
+            if release.place == Place::Holder && !needs_copies && !request.spec.brings_code() {
                 release.unprepared = None;
             }
             let mut new = Stored::new(storage::release_key(&draft.id), release);
             let mut writes = save(None, &mut new, cx.now());
+            writes.extend(given::writes(draft, request.spec.given()));
             writes.push(lock.put());
             (writes, new.value)
         };

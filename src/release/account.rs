@@ -7,7 +7,8 @@ use super::spec::ReleaseSpec;
 use super::storage;
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, Definition, Edits, Error, FaultKind, PastDeployment, Service, ServiceArn, digest,
+    ClusterArn, Definition, DefinitionArn, Edits, Error, FaultKind, PastDeployment, Service,
+    ServiceArn, digest,
 };
 
 /// Far enough back to notice that a service returns to an old image, in one page of ECS's history.
@@ -22,11 +23,14 @@ pub struct Account {
     pub services: Vec<Service>,
     /// By the name or ARN that was asked for. Each family's latest revision is under its name.
     pub definitions: BTreeMap<String, Definition>,
+    /// The spec's `Definitions`, by family.
+    pub given: BTreeMap<String, Definition>,
     /// For each of the spec's `Services`, the last release to deploy it.
     pub last_releases: BTreeMap<ServiceArn, Release>,
     /// For each of the spec's `Services`, the deployments that succeeded.
     pub history: BTreeMap<ServiceArn, Vec<PastDeployment>>,
     pub relay_image: Option<String>,
+    pub step_log_group: Option<String>,
     pub task_roles: Vec<String>,
 }
 
@@ -48,19 +52,26 @@ impl Account {
             || !spec.capacity_provider_strategy.is_empty()
             || services.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotFound);
         let providers = if must_ask { cx.ecs.require_cluster(cluster).await? } else { Vec::new() };
+        let given = spec.given().iter().map(|document| {
+            let family = document.family();
+            (family.to_owned(), Definition::given(cluster.family(family), document.clone()))
+        });
         let mut account = Self {
             cluster: cluster.clone(),
             providers,
             services: services?,
             definitions: BTreeMap::new(),
+            given: given.collect(),
             last_releases: BTreeMap::new(),
             history: BTreeMap::new(),
             relay_image: cx.config.relay_image.clone(),
+            step_log_group: cx.config.step_log_group.clone(),
             task_roles: cx.config.task_roles.clone(),
         };
 
         let mut references: BTreeSet<String> =
-            spec.clone().definitions_mut().map(std::mem::take).collect();
+            spec.clone().references_mut().map(std::mem::take).collect();
+        references.extend(account.given.keys().chain(spec.families()).cloned());
         for service in &spec.services {
             let Some(service) = account.service(&service.name) else { continue };
             references.extend(service.definition.as_ref().map(ToString::to_string));
@@ -108,6 +119,11 @@ impl Account {
             .find(|service| service.arn.as_str() == name || service.arn.name() == name)
     }
 
+    /// The one of the spec's `Definitions` that stands in for `reference`.
+    pub fn given_for(&self, reference: &str) -> Option<&Definition> {
+        self.given.get(DefinitionArn::from(reference).family())
+    }
+
     /// The latest ACTIVE revision in the family of `definition`.
     pub fn latest(&self, definition: &Definition) -> Option<&Definition> {
         self.definitions.get(definition.arn.family()).filter(|latest| latest.active)
@@ -116,8 +132,9 @@ impl Account {
     /// `spec` in the one spelling that equal requests share, with each family fixed to a revision.
     pub fn pin(&self, spec: &ReleaseSpec) -> ReleaseSpec {
         let mut spec = ReleaseSpec { cluster: self.cluster.to_string(), ..spec.clone() };
-        for reference in spec.definitions_mut() {
-            if let Some(definition) = self.definitions.get(reference) {
+        for reference in spec.references_mut() {
+            if let Some(definition) = self.given_for(reference).or(self.definitions.get(reference))
+            {
                 *reference = definition.arn.to_string();
             }
         }
@@ -137,11 +154,13 @@ impl Account {
         // Once a release with `Image` has registered its new revision, a bare family means that
         // revision, and a repeat would have another digest. The definition with the image put in is
         // the same before and after, so that gives a second fingerprint.
-        if let Some(image) = &spec.image {
-            let edits = Edits::of_image(Some(image));
-            for reference in pinned.definitions_mut() {
+        let edits = Edits::of_images(spec.all_images());
+        if !edits.is_empty() {
+            for reference in pinned.references_mut() {
                 let source = self.definitions.values().find(|it| it.arn.as_str() == reference);
-                if let Some(source) = source.filter(|source| !source.takers_of(image).is_empty()) {
+                if let Some(source) =
+                    source.filter(|source| !source.takers_of(&edits.images).is_empty())
+                {
                     *reference = digest(edits.applied_to(&source.document).normalized().json());
                 }
             }

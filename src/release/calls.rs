@@ -1,11 +1,12 @@
 //! The calls that the planner can ask for, and the results that it must record.
 
-use super::prepare::{Prepared, Published};
+use super::prepare::Prepared;
+use super::publish::Revisions;
 use super::record::Sending;
 use crate::model::{DefinitionArn, DeploymentArn, Error, Fault, Launched, Service, TaskArn};
 use crate::waiters::Delivery;
 
-/// Steps and services are named by their index in the release.
+/// Steps, services and families are named by their index in the release.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Call {
     ReadGates,
@@ -37,7 +38,11 @@ pub enum Call {
     ReadDefinition(DefinitionArn),
     CountOldTasks,
     Prepare,
-    Publish,
+    /// Gives these unpublished definitions their revisions.
+    Register(Vec<DefinitionArn>),
+    Publish {
+        family: usize,
+    },
     RunTask {
         step: usize,
         attempt: u32,
@@ -60,7 +65,8 @@ pub enum Call {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CallResult {
     Prepared(Result<Prepared, Error>),
-    Published(Result<Published, Error>),
+    Registered(Result<Revisions, Error>),
+    Published { family: usize, result: Result<DefinitionArn, Error> },
     Launched { step: usize, attempt: u32, send: Sending, result: Result<Launched, Fault> },
     Updated { service: usize, send: Sending, result: Result<Service, Fault> },
     Notified(Delivery),

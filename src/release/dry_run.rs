@@ -14,16 +14,19 @@ pub enum Force {
 
 /// For work in which the steps that would be skipped have been marked so.
 pub fn force(work: &Work, target: &Target) -> Force {
-    let runs_its_tag = |step: &Step| {
-        let is_shared =
-            |image: &str| target.tags_in_common.values().any(|theirs| is_same_image(theirs, image));
-        !step.after && step.outcome().is_none() && step.code().any(|(_, image)| is_shared(image))
+    let will_run = |tag: &String| {
+        let steps = work.steps.iter().filter(|step| !step.after && step.outcome().is_none());
+        steps.flat_map(Step::code).any(|(_, image)| is_same_image(tag, image))
+    };
+    let depends_on_a_step = match target.redeploy {
+        Redeploy::UnlessDigestMatches => work.tags_for(target).into_iter().all(will_run),
+        _ => target.tags_in_common.values().any(will_run),
     };
     match target.redeploy {
         _ if !work.keeps_revision(target) => Force::No,
         _ if work.force => Force::Yes,
         Redeploy::Never => Force::No,
-        _ if work.steps.iter().any(runs_its_tag) => Force::Conditional,
+        _ if depends_on_a_step => Force::Conditional,
         Redeploy::UnlessDigestMatches => Force::Yes,
         Redeploy::IfDigestDiffers => Force::No,
     }
@@ -35,7 +38,8 @@ pub fn summary(release: &Release) -> String {
         work.steps.iter().filter(move |step| step.after == after).map(|it| step_clause(work, it))
     };
     let is_deployed = |arn: &&_| work.services.iter().any(|target| target.definition == **arn);
-    let families = work.unpublished.iter().filter(|arn| !is_deployed(arn));
+    let due = work.due_before_update();
+    let families = due.iter().filter(|arn| !is_deployed(arn));
     let families = families.map(|arn| format!("register a new revision of {}", arn.family()));
     let services = work.services.iter().map(|target| service_clause(work, target));
     let queue = match &release.place {
@@ -43,7 +47,8 @@ pub fn summary(release: &Release) -> String {
         Place::Holder | Place::Outside => None,
     };
     let before = queue.into_iter().chain(steps(false)).chain(families);
-    let all: Vec<String> = before.chain(services).chain(steps(true)).collect();
+    let published = work.publications.iter().map(|it| format!("publish {}", it.family()));
+    let all: Vec<String> = before.chain(services).chain(published).chain(steps(true)).collect();
     if all.is_empty() {
         "would do nothing".into()
     } else {
@@ -52,8 +57,11 @@ pub fn summary(release: &Release) -> String {
 }
 
 fn step_clause(work: &Work, step: &Step) -> String {
-    let (name, definition) = (&step.name, step.definition.name());
-    match step.image().filter(|_| work.image.is_some()) {
+    let (name, mut definition) = (&step.name, step.definition.name().to_owned());
+    if step.definition.is_given() {
+        definition.insert_str(0, "a new revision of ");
+    }
+    match step.image().filter(|_| !work.images.is_empty()) {
         _ if step.outcome().is_some() => format!("skip step {name}"),
         Some(image) => format!("run step {name} on {definition} with the image {image}"),
         None => format!("run step {name} on {definition}"),
@@ -63,7 +71,8 @@ fn step_clause(work: &Work, step: &Step) -> String {
 fn service_clause(work: &Work, target: &Target) -> String {
     let (name, from, to) = (target.arn.name(), target.previous.name(), target.definition.name());
     if work.unpublished.contains(&target.definition) {
-        let source = if from == to { String::new() } else { format!(" based on {to}") };
+        let is_plain = from == to || target.definition.is_given();
+        let source = if is_plain { String::new() } else { format!(" based on {to}") };
         return format!("move {name} from {from} to a new revision{source}");
     }
     match (force(work, target), target.redeploy) {

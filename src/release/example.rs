@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::record::{Contents, Place, Release, Step, StepState, Target, Work};
-use crate::model::{Edits, Environment, Overrides, Placement, Seconds, Tags};
+use crate::model::{Edits, Environment, Images, Overrides, Placement, Seconds, Tags};
 use crate::waiters::{Waiter, Waiters};
 
 pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -38,7 +38,9 @@ pub fn release() -> Release {
             force: false,
             steps: vec![step("migrate", "repo/web:v2")],
             services: vec![Target::new("web".into(), "web:2".into(), "web:1".into())],
-            image: None,
+            images: Images::default(),
+            given: Vec::new(),
+            publications: Vec::new(),
             unpublished: Vec::new(),
             gated: None,
             warnings: Vec::new(),

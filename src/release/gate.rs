@@ -20,10 +20,13 @@ use crate::spec::{self, Input, Problems};
 use crate::waiters::Waiter;
 
 /// Keys that a hook's spec may not have, and why.
-const REFUSED: [(&str, &str); 7] = [
+const REFUSED: [(&str, &str); 10] = [
     ("Cluster", "comes from the deployment"),
     ("TaskDefinition", "comes from the deployment"),
     ("Image", "comes from the deployment"),
+    ("Images", "comes from the deployment"),
+    ("Definitions", "comes from the deployment"),
+    ("Publish", "cannot be used in a hook, which runs before the deployment"),
     ("Services", "cannot be used in a hook, where ECS does the deploying"),
     ("MaxFailedTasks", "cannot be used in a hook, which ends before the first new task"),
     ("After", "cannot be used in a hook, which runs before the deployment"),

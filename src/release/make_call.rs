@@ -2,7 +2,8 @@
 
 use super::calls::{Call, CallResult};
 use super::observations::Observations;
-use super::prepare::{prepare, publish};
+use super::prepare::prepare;
+use super::publish::{publish, register};
 use super::record::{Release, TargetState};
 use super::status::report;
 use super::{logs, passes};
@@ -74,9 +75,14 @@ pub async fn make_call(
             observed.result = Some(CallResult::Prepared(result.clone()));
             result.map_err(|error| holding_up("Preparing", &error))?;
         }
-        Call::Publish => {
-            let result = publish(cx, &release.work).await;
-            observed.result = Some(CallResult::Published(result.clone()));
+        Call::Publish { family } => {
+            let result = publish(cx, release, &release.work.publications[family]).await;
+            observed.result = Some(CallResult::Published { family, result: result.clone() });
+            result.map_err(|error| holding_up("Publishing", &error))?;
+        }
+        Call::Register(ref sources) => {
+            let result = register(cx, release, sources).await;
+            observed.result = Some(CallResult::Registered(result.clone()));
             result.map_err(|error| holding_up("Registering the new revisions", &error))?;
         }
         Call::RunTask { step, attempt, send } => {

@@ -22,6 +22,7 @@ mod dry_run;
 #[cfg(test)]
 mod example;
 mod gate;
+mod given;
 mod held_locks;
 mod lock;
 mod logs;
@@ -31,6 +32,7 @@ mod observations;
 mod passes;
 mod plan;
 mod prepare;
+mod publish;
 mod reconcile;
 mod record;
 mod record_size;
@@ -38,8 +40,6 @@ mod resolve;
 mod rollback;
 mod save;
 mod spec;
-#[cfg(test)]
-mod spec_properties;
 mod status;
 mod storage;
 mod summary;

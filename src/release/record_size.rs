@@ -28,6 +28,7 @@ pub fn check(release: &Release) -> Result<(), Error> {
         ("Command", of_steps(|step| bytes(&step.overrides.command))),
         ("EntryPoint", of_steps(|step| bytes(&step.edits))),
         ("Volumes", of_steps(|step| bytes(&step.volume))),
+        ("Services", bytes(&work.services)),
     ];
     let (key, _) = parts.into_iter().max_by_key(|(_, size)| *size).unwrap_or_default();
     Err(Error::invalid(format!(

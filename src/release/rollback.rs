@@ -4,11 +4,13 @@
 use super::accept::join;
 use super::baseline::Baseline;
 use super::control::detach_custom_resource;
-use super::record::{Outcome, Place, Release, Step, StepState, Target, Verdict, Work};
+use super::record::{
+    Outcome, Place, Publication, Release, Source, Step, StepState, Target, Verdict, Work,
+};
 use super::save::save;
 use super::storage::{self, RequestNote};
 use crate::context::Context;
-use crate::model::{Error, ReleaseId};
+use crate::model::{Error, Images, ReleaseId};
 use crate::ports::{Stored, Wake};
 use crate::waiters::{CustomResource, Waiter, Waiters};
 
@@ -93,11 +95,27 @@ fn undo(abandoned: &Work, baseline: Option<&Baseline>, now: jiff::Timestamp) -> 
             ..Target::new(target.arn.clone(), restored.clone(), target.definition.clone())
         })
     });
+    // Schedules follow a family's latest revision, so they would stay on the abandoned code.
+    let families = abandoned.publications.iter().filter_map(|publication| {
+        let has_revision = |arn: &&_| !abandoned.unpublished.contains(arn);
+        let deployed = abandoned.services.iter().map(|target| &target.definition);
+        let ours = deployed.filter(has_revision).find(|arn| **arn == publication.definition);
+        let (restored, ours) =
+            (publication.previous.as_ref()?, publication.published.as_ref().or(ours)?);
+        (restored != ours).then(|| Publication {
+            definition: restored.clone(),
+            source: Source::OnlyFromPrevious,
+            previous: Some(ours.clone()),
+            published: None,
+        })
+    });
     Work {
         definition: definition.clone(),
         version: None,
         force: false,
-        image: None,
+        images: Images::default(),
+        given: Vec::new(),
+        publications: families.collect(),
         unpublished: Vec::new(),
         warnings: Vec::new(),
         max_failed_tasks: None,

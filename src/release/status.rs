@@ -2,12 +2,13 @@
 
 use super::dry_run::{self, Force};
 use super::record::{
-    Failure, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict, Work,
+    Failure, Place, Progress, Publication, Release, Step, StepState, Target, TargetState, Verdict,
+    Work,
 };
 use super::summary::{advice, summary};
 use crate::api::{
-    self, Change, DryRunStatus, ErrorStatus, ReleaseState, ReleaseStatus, ServiceState,
-    ServiceStatus, StepStatus, VolumeStatus,
+    self, Change, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseState, ReleaseStatus,
+    ServiceState, ServiceStatus, StepStatus, VolumeStatus,
 };
 use crate::model::{Error, to_json};
 use crate::waiters::Report;
@@ -27,6 +28,7 @@ pub fn status(release: &Release) -> ReleaseStatus {
         }),
         steps: work.steps.iter().map(step).collect(),
         services: work.services.iter().map(|target| service(work, target)).collect(),
+        families: work.publications.iter().map(family).collect(),
         warnings: work.warnings.clone(),
         accepted_at: release.accepted_at,
         ended_at: release.ending.as_ref().map(|ending| ending.at),
@@ -48,6 +50,7 @@ pub fn dry_run_status(release: &Release, changes: Vec<Change>) -> DryRunStatus {
         summary: dry_run::summary(release),
         steps: work.steps.iter().map(step).collect(),
         services: services.collect(),
+        families: work.publications.iter().map(family).collect(),
         changes,
         warnings: work.warnings.clone(),
     }
@@ -120,6 +123,13 @@ fn step(step: &Step) -> StepStatus {
         exit_code: step.outcome().and_then(|outcome| outcome.exit_code),
         reason: reason.cloned(),
         volume,
+    }
+}
+
+fn family(publication: &Publication) -> FamilyStatus {
+    FamilyStatus {
+        name: publication.family().to_owned(),
+        task_definition: publication.published.clone(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A release in words: what happened, how the services stand, and what to do next.
 
-use super::record::{Place, Release, Step, StepState, Target, TargetState, Verdict};
+use super::record::{Place, Publication, Release, Step, StepState, Target, TargetState, Verdict};
 use crate::model::Code;
 
 pub fn summary(release: &Release) -> String {
@@ -15,9 +15,10 @@ pub fn summary(release: &Release) -> String {
     let services = (release.work.services.iter()).flat_map(|target| {
         service_clause(release, target).into_iter().chain(problem_clause(target))
     });
+    let families = release.work.publications.iter().filter_map(|it| family_clause(release, it));
     let trouble = release.trouble.iter().map(|trouble| trouble.fault.to_string());
     let mut clauses: Vec<String> = failure.iter().map(|failure| failure.what.clone()).collect();
-    for clause in steps(false).chain(services).chain(steps(true)).chain(trouble) {
+    for clause in steps(false).chain(services).chain(families).chain(steps(true)).chain(trouble) {
         if !clauses.contains(&clause) {
             clauses.push(clause);
         }
@@ -71,6 +72,14 @@ fn service_clause(release: &Release, target: &Target) -> Option<String> {
         TargetState::Failed { reason, .. } => reason,
     };
     Some(format!("{} {what}", target.arn.name()))
+}
+
+fn family_clause(release: &Release, publication: &Publication) -> Option<String> {
+    match &publication.published {
+        Some(revision) => Some(format!("{} is published", revision.name())),
+        None if release.is_in_progress() => None,
+        None => Some(format!("{} was not published", publication.family())),
+    }
 }
 
 fn problem_clause(target: &Target) -> Option<String> {

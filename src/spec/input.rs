@@ -14,8 +14,10 @@ use crate::model::digest;
 pub enum Input {
     #[default]
     Null,
-    /// Booleans and whole numbers too: CloudFormation sends them as text in any case.
     Text(String),
+    /// A boolean or a whole number with no quotes. Wherever the type is known it is read as text,
+    /// since CloudFormation sends it as text in any case.
+    Literal(String),
     /// A number whose spelling is lost: `1.10` and `1.1` look the same here.
     Fraction(f64),
     List(Vec<Input>),
@@ -27,18 +29,33 @@ impl Input {
         match self {
             Self::Null => true,
             Self::Text(text) => text.trim().is_empty(),
-            Self::Fraction(_) | Self::List(_) | Self::Map(_) => false,
+            Self::Literal(_) | Self::Fraction(_) | Self::List(_) | Self::Map(_) => false,
         }
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text.trim()) } else { None }
+        self.exact_text().map(str::trim)
+    }
+
+    pub(super) fn exact_text(&self) -> Option<&str> {
+        if let Self::Text(text) | Self::Literal(text) = self { Some(text) } else { None }
+    }
+
+    /// The items of a list. One item may be given without its list.
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
     }
 
     /// The value of `key`, in any spelling, unless it is absent.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Self::Map(entries) = self else { return None };
         entries.iter().find(|(name, value)| spells(name, key) && !value.is_absent()).map(|e| &e.1)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter_mut().find(|(name, _)| spells(name, key)).map(|(_, value)| value)
     }
 
     /// Removes `key`, in any spelling. A duplicate stays behind, for the reader to refuse.
@@ -62,7 +79,7 @@ impl Input {
     pub fn digest(&self) -> String {
         match self {
             Self::Null => digest(&()),
-            Self::Text(text) => digest(text),
+            Self::Text(text) | Self::Literal(text) => digest(text),
             Self::Fraction(number) => digest(number),
             Self::List(items) => digest(&items.iter().map(Self::digest).collect::<Vec<_>>()),
             Self::Map(entries) => digest(
@@ -78,7 +95,7 @@ impl Input {
     pub(super) fn size(&self) -> usize {
         match self {
             Self::Null | Self::Fraction(_) => 4,
-            Self::Text(text) => text.len() + 2,
+            Self::Text(text) | Self::Literal(text) => text.len() + 2,
             Self::List(items) => 1 + items.iter().map(|item| item.size() + 1).sum::<usize>(),
             Self::Map(entries) => {
                 1 + entries.iter().map(|(key, value)| key.len() + 4 + value.size()).sum::<usize>()
@@ -107,15 +124,15 @@ impl<'de> Visitor<'de> for Anything {
     }
 
     fn visit_bool<E>(self, value: bool) -> Result<Input, E> {
-        Ok(Input::Text(value.to_string()))
+        Ok(Input::Literal(value.to_string()))
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<Input, E> {
-        Ok(Input::Text(value.to_string()))
+        Ok(Input::Literal(value.to_string()))
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Input, E> {
-        Ok(Input::Text(value.to_string()))
+        Ok(Input::Literal(value.to_string()))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Input, E> {

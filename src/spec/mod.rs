@@ -8,10 +8,11 @@
 //!
 //! | Key | Meaning |
 //! |---|---|
-//! | `x-shape` | `duration`, `pairs`, `command` or `arguments`: see [`shape::Shape`] |
+//! | `x-shape` | `duration`, `pairs`, `definition` and so on: see [`shape::Shape`] |
 //! | `x-shorthand` | A bare value stands for an object with just this key |
 
 mod command;
+pub mod definition;
 #[cfg(feature = "cli")]
 pub mod editor;
 mod excerpt;
@@ -44,6 +45,9 @@ use shape::Shape;
 const MAX_BYTES: usize = 64 * 1024;
 
 pub trait Spec: DeserializeOwned + JsonSchema {
+    /// A key whose value has limits of its own, and does not count towards the spec's.
+    const LIMITED_APART: Option<&str> = None;
+
     /// Rules beyond the shape. A value that had a problem is a blank here, and whatever is said of
     /// it is dropped.
     fn check(&self, _problems: &mut Problems) {}
@@ -56,7 +60,8 @@ pub fn read<T: Spec>(input: &Input) -> Result<T, Problems> {
 /// The spec, and the keys that `input` gives: in their proper spelling, with no default filled in.
 pub fn understand<T: Spec>(input: &Input) -> Result<(T, Value), Problems> {
     let mut problems = Problems::default();
-    let size = input.size();
+    let apart = T::LIMITED_APART.and_then(|key| input.get(key));
+    let size = input.size() - apart.map_or(0, Input::size);
     if size > MAX_BYTES {
         problems.add("", format!("the spec has {size} bytes, and the limit is 64 KiB"));
         return Err(problems);
@@ -67,4 +72,13 @@ pub fn understand<T: Spec>(input: &Input) -> Result<(T, Value), Problems> {
     spec.check(&mut broken_rules);
     problems.add_unrelated(broken_rules);
     problems.or((spec, value))
+}
+
+/// A map of names to text, read as `Environment` is.
+#[cfg(feature = "cli")]
+pub fn read_pairs(input: &Input) -> Result<Vec<(String, String)>, Problems> {
+    let mut problems = Problems::default();
+    let pairs = walk::pairs(input, "", &mut problems);
+    let pairs = problems.note("", pairs).unwrap_or_default();
+    problems.or(pairs)
 }

@@ -54,6 +54,8 @@ pub enum Name {
     /// A lock, a version or a request id.
     Label,
     Image,
+    /// A family of task definitions, or a container.
+    Family,
     /// An Auto Scaling group.
     Group,
 }
@@ -78,9 +80,16 @@ impl Name {
                 !name.contains(|c: char| c.is_control() || c == ':'),
                 "is not the name of an Auto Scaling group; an ARN will not do",
             ),
+            Self::Family => (
+                255,
+                name.chars().all(|c| ascii(c, "_-")),
+                "may hold only letters, digits, `_` and `-`",
+            ),
             Self::Image => (
                 512,
-                name.chars().all(|c| ascii(c, "_-.:/@")) && !name.ends_with([':', '@', '/']),
+                name.chars().all(|c| ascii(c, "_-.:/@"))
+                    && !name.is_empty()
+                    && !name.ends_with([':', '@', '/']),
                 "is not an image, such as repo/web:9f2c",
             ),
         };
@@ -88,6 +97,8 @@ impl Name {
             Err(format!("has {} bytes, and the limit is {limit}", name.len()))
         } else if fits {
             Ok(())
+        } else if name.contains("${") {
+            Err(format!("{} holds a variable that nothing has replaced", excerpt(name)))
         } else {
             Err(format!("{} {rule}", excerpt(name)))
         }

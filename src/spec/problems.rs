@@ -29,6 +29,10 @@ impl Problems {
         }
     }
 
+    pub fn names_something_missing(&self) -> bool {
+        self.names_something_missing
+    }
+
     /// Whether one more would be counted, and not shown.
     pub(super) fn is_full(&self) -> bool {
         self.found.len() >= Self::MOST_SHOWN

@@ -21,6 +21,10 @@ pub enum Shape {
     Arguments,
     /// A map, or AWS's list of pairs, exactly as typed.
     Pairs,
+    /// One text, or a list of several.
+    OneOrSeveral,
+    /// A task definition.
+    Definition,
     List {
         item: Box<Shape>,
         min: u64,
@@ -58,6 +62,8 @@ impl Shape {
             Some("command") => Self::Command,
             Some("arguments") => Self::Arguments,
             Some("pairs") => Self::Pairs,
+            Some("one-or-several") => Self::OneOrSeveral,
+            Some("definition") => Self::Definition,
             Some("string") => Self::Text,
             Some("boolean") => Self::Boolean,
             Some("integer") => Self::Whole {
@@ -81,8 +87,8 @@ impl Shape {
             Self::Boolean => json!(false),
             Self::Whole { .. } | Self::Duration => json!(0),
             Self::Choice(choices) => json!(choices.first()),
-            Self::Command | Self::Arguments | Self::List { .. } => json!([]),
-            Self::Pairs => json!({}),
+            Self::Command | Self::Arguments | Self::OneOrSeveral | Self::List { .. } => json!([]),
+            Self::Pairs | Self::Definition => json!({}),
             Self::Object(object) => {
                 let required = object.fields.iter().filter(|field| field.required);
                 required.map(|field| (field.key.as_str(), field.shape.blank())).collect()

@@ -11,11 +11,12 @@ use serde_json::{Map, Value, json};
 use super::excerpt::{excerpt, key_alone};
 use super::names::{choose, fold, hint};
 use super::shape::{Object, Shape};
-use super::{Input, Problems};
+use super::{Input, Problems, definition};
 use crate::model::clip;
 
 /// Longer than any deploy, and well within the life of a release's records.
 const MAX_SECONDS: i64 = 7 * 24 * 3600;
+const MAX_SEVERAL: u64 = 200;
 /// What usually makes a key with no value.
 const SLIPS: &str = "put a space after each colon, and put a value that has a comma in quotes";
 
@@ -30,16 +31,18 @@ pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -
         }),
         Shape::Command if *input == Input::List(Vec::new()) => Err("may not be empty".into()),
         Shape::Command | Shape::Arguments => arguments(input, path, problems),
-        Shape::Pairs => pairs(input, path, problems),
+        Shape::Pairs => pairs(input, path, problems).map(Value::from_iter),
+        Shape::OneOrSeveral => one_or_several(input, path, problems),
+        Shape::Definition => definition::read(input, path, problems),
         Shape::List { item, min, max } => list(item, *min, *max, input, path, problems),
         Shape::Object(shape) => object(shape, input, path, problems),
     };
     problems.note(path, result).unwrap_or_else(|| shape.blank())
 }
 
-fn text(input: &Input) -> Result<&str, String> {
+pub(super) fn text(input: &Input) -> Result<&str, String> {
     match input {
-        Input::Text(text) => Ok(text),
+        Input::Text(text) | Input::Literal(text) => Ok(text),
         Input::Fraction(_) => {
             Err("was read as a number, which loses digits; put it in quotes".into())
         }
@@ -49,7 +52,7 @@ fn text(input: &Input) -> Result<&str, String> {
     }
 }
 
-fn number(input: &Input) -> Result<String, String> {
+pub(super) fn number(input: &Input) -> Result<String, String> {
     if let Input::Fraction(number) = input {
         return Ok(number.to_string());
     }
@@ -58,7 +61,7 @@ fn number(input: &Input) -> Result<String, String> {
     Ok(word.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(word).into())
 }
 
-fn boolean(input: &Input) -> Result<Value, String> {
+pub(super) fn boolean(input: &Input) -> Result<Value, String> {
     let word = number(input)?;
     let parsed = word.to_lowercase().parse::<bool>();
     parsed.map(Value::from).map_err(|_| format!("must be true or false, not {}", excerpt(&word)))
@@ -85,7 +88,11 @@ fn duration(input: &Input) -> Result<Value, String> {
     }
 }
 
-fn arguments(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+pub(super) fn arguments(
+    input: &Input,
+    path: &str,
+    problems: &mut Problems,
+) -> Result<Value, String> {
     let Input::List(arguments) = input else {
         return Err("must be a list of arguments, such as [\"bin/rails\", \"db:migrate\"]; \
                     for a shell, write [\"sh\", \"-c\", \"...\"]"
@@ -97,7 +104,12 @@ fn arguments(input: &Input, path: &str, problems: &mut Problems) -> Result<Value
     Ok(arguments.collect())
 }
 
-fn pairs(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+/// Names and their values, in the order given.
+pub(super) fn pairs(
+    input: &Input,
+    path: &str,
+    problems: &mut Problems,
+) -> Result<Vec<(String, String)>, String> {
     let mut entries = Vec::new();
     match input {
         Input::Map(map) => entries.extend((1..).zip(map.iter().cloned())),
@@ -107,11 +119,11 @@ fn pairs(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, St
                 entries.extend(pair.map(|pair| (index + 1, pair)));
             }
         }
-        Input::Null | Input::Text(_) | Input::Fraction(_) => {
+        Input::Null | Input::Text(_) | Input::Literal(_) | Input::Fraction(_) => {
             return Err("must be a map of names to values".into());
         }
     }
-    let mut map = Map::new();
+    let (mut pairs, mut names) = (Vec::new(), BTreeSet::new());
     let mut previous = None;
     for (number, (name, value)) in &entries {
         let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
@@ -125,11 +137,13 @@ fn pairs(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, St
         let text = problems.note(&path, text).unwrap_or_default();
         if name.is_empty() {
             problems.add(path, "has an empty name");
-        } else if map.insert(name.clone(), json!(text)).is_some() {
+        } else if names.insert(name) {
+            pairs.push((name.clone(), text.to_owned()));
+        } else {
             problems.add(path, "is given twice");
         }
     }
-    Ok(map.into())
+    Ok(pairs)
 }
 
 fn pair(mut item: Input) -> Result<(String, Input), String> {
@@ -138,8 +152,18 @@ fn pair(mut item: Input) -> Result<(String, Input), String> {
         name => name,
     };
     match (name, item.take("Value"), item) {
-        (Input::Text(name), value, Input::Map(rest)) if rest.is_empty() => Ok((name, value)),
+        (Input::Text(name) | Input::Literal(name), value, Input::Map(rest)) if rest.is_empty() => {
+            Ok((name, value))
+        }
         _ => Err("must be {Name, Value} or {Key, Value}".into()),
+    }
+}
+
+/// One stays bare, which is the only form that an older stack takes.
+fn one_or_several(input: &Input, path: &str, problems: &mut Problems) -> Result<Value, String> {
+    match input.items() {
+        [one] if !one.is_absent() => Ok(walk(&Shape::Text, one, path, problems)),
+        _ => list(&Shape::Text, 1, MAX_SEVERAL, input, path, problems),
     }
 }
 
@@ -151,7 +175,7 @@ fn list(
     path: &str,
     problems: &mut Problems,
 ) -> Result<Value, String> {
-    let items = if let Input::List(items) = input { items } else { std::slice::from_ref(input) };
+    let items = input.items();
     match items.len() as u64 {
         count if count > max => return Err(format!("has {count} items, and the limit is {max}")),
         count if count < min => return Err("may not be empty".into()),
@@ -178,7 +202,7 @@ fn object(
     let expanded;
     let entries = match (input, &shape.shorthand) {
         (Input::Map(entries), _) => entries,
-        (Input::Text(_), Some(key)) => {
+        (Input::Text(_) | Input::Literal(_), Some(key)) => {
             expanded = vec![(key.clone(), input.clone())];
             &expanded
         }
@@ -249,7 +273,7 @@ fn entry(path: &str, number: usize, previous: Option<&str>) -> String {
     format!("{path} (entry {number}{after})").trim_start().to_owned()
 }
 
-fn child(path: &str, key: &str) -> String {
+pub(super) fn child(path: &str, key: &str) -> String {
     let key = clip(key, 80).escape_debug().to_string();
     if path.is_empty() { key } else { format!("{path}.{key}") }
 }

@@ -13,8 +13,8 @@ use super::Input;
 const MAX_DEPTH: usize = 32;
 /// What all of a file's aliases may stand for.
 const MAX_ALIASED_BYTES: usize = 1024 * 1024;
-/// Each takes at least two of a spec's bytes, so a document with more is far past that limit.
-const MAX_VALUES: usize = super::MAX_BYTES;
+/// Room for a spec that holds twenty task definitions, each full of short variables.
+const MAX_VALUES: usize = 300_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct SyntaxError {
@@ -28,7 +28,7 @@ impl SyntaxError {
         Self { line: marker.line(), column: marker.col() + 1, message }
     }
 
-    /// Names two causes that the parser notices only on a later line, and in other words.
+    /// Names causes that the parser notices only on a later line, or in other words.
     fn explained(mut self, text: &str) -> Self {
         let cause = (1..=self.line).zip(text.lines()).find_map(|(number, line)| {
             if line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}') {
@@ -37,7 +37,10 @@ impl SyntaxError {
             let comment = line.trim_start().starts_with("//");
             comment.then(|| format!("; line {number} begins with //, but a comment begins with #"))
         });
-        self.message.extend(cause);
+        let line = text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default();
+        let has_variable = line.chars().take(self.column).collect::<String>().contains("${");
+        let variable = "; inside [ ] or { }, a value that holds ${NAME} needs quotes";
+        self.message.extend(cause.or(has_variable.then(|| variable.into())));
         self
     }
 }
@@ -93,8 +96,14 @@ impl Builder {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                let null = bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                self.add(if null { Input::Null } else { Input::Text(value.into()) }, anchor_id)
+                let is_whole = value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
+                let scalar = match &*value {
+                    "" | "~" | "null" | "Null" | "NULL" if bare => Input::Null,
+                    "true" | "false" if bare => Input::Literal(value.into()),
+                    _ if bare && is_whole => Input::Literal(value.into()),
+                    _ => Input::Text(value.into()),
+                };
+                self.add(scalar, anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } => self.begin(anchor_id, false),
             Event::MappingStart { anchor_id, .. } => self.begin(anchor_id, true),
@@ -180,7 +189,9 @@ fn check_tag(tag: Option<&Tag>) -> Result<(), String> {
 fn map(items: Vec<Input>) -> Result<Input, String> {
     let mut items = items.into_iter();
     let (mut entries, mut sources) = (Vec::new(), None);
-    while let (Some(Input::Text(key)), Some(value)) = (items.next(), items.next()) {
+    while let (Some(Input::Text(key) | Input::Literal(key)), Some(value)) =
+        (items.next(), items.next())
+    {
         if key != "<<" {
             entries.push((key, value));
         } else if sources.replace(value).is_some() {
@@ -206,7 +217,7 @@ fn map(items: Vec<Input>) -> Result<Input, String> {
 
 fn depth(value: &Input) -> usize {
     match value {
-        Input::Null | Input::Text(_) | Input::Fraction(_) => 0,
+        Input::Null | Input::Text(_) | Input::Literal(_) | Input::Fraction(_) => 0,
         Input::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
         Input::Map(entries) => 1 + entries.iter().map(|entry| depth(&entry.1)).max().unwrap_or(0),
     }

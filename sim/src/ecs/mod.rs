@@ -34,7 +34,9 @@ impl World {
             "CreateCapacityProvider" => self.create_provider(parse(input)?),
             "DescribeCapacityProviders" => self.describe_providers(&parse(input)?),
 
-            "RegisterTaskDefinition" => self.definitions.register(input, self.clock.now),
+            "RegisterTaskDefinition" => {
+                self.definitions.register(input, self.clock.now, &self.options)
+            }
             "DescribeTaskDefinition" => self.definitions.describe(&parse(input)?),
             "ListTaskDefinitions" => self.definitions.list(&parse(input)?, self.options.page_size),
             "DeregisterTaskDefinition" => {

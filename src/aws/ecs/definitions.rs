@@ -51,14 +51,22 @@ impl Ecs {
         if source.active && copy.is_equivalent(&source.document) {
             return Ok(source.arn);
         }
-        if let Some(latest) = self.definition(family).await?
-            && latest.active
-            && copy.is_equivalent(&latest.document)
+        self.make_latest(&copy, self.definition(family).await?.as_ref()).await
+    }
+
+    /// Registers `document`, unless `latest`, the latest revision of its family, is that already.
+    pub async fn make_latest(
+        &self,
+        document: &Document,
+        latest: Option<&Definition>,
+    ) -> Result<DefinitionArn, Fault> {
+        if let Some(latest) = latest.filter(|it| it.active && document.is_equivalent(&it.document))
         {
-            return Ok(latest.arn);
+            return Ok(latest.arn.clone());
         }
-        let hide = |text: &str| source.redact(&Environment::default(), text);
-        self.register(&copy).await.map_err(|fault| fault.redacted(hide))
+        let definition = Definition::given(document.family().into(), document.clone());
+        let hide = |text: &str| definition.redact(&Environment::default(), text);
+        self.register(document).await.map_err(|fault| fault.redacted(hide))
     }
 
     async fn register(&self, document: &Document) -> Result<DefinitionArn, Fault> {

@@ -7,15 +7,16 @@ use serde_json::Value;
 use super::follow_rollout::{follow, way_back};
 use crate::api::{GetCluster, PutDaemon, PutFleet, ResourceStatus, WithSpec};
 use crate::cli::answer::Answer;
-use crate::cli::args::Mode;
+use crate::cli::args::{Mode, Vars};
 use crate::cli::failure::Outcome;
-use crate::cli::files::{self, Kind, Spec, Target};
+use crate::cli::files::{self, Kind, Spec, Target, Variables};
 use crate::cli::session::Session;
 use crate::cli::together::{self, Present};
 use crate::cli::view::{self, Line};
 
-pub fn specs(file: &Path) -> Outcome<Vec<(Target, Spec)>> {
-    let specs = files::check(files::read(file)?, |kind, _| match kind {
+pub fn specs(file: &Path, vars: &Vars) -> Outcome<Vec<(Target, Spec)>> {
+    let variables = Variables::read(vars)?;
+    let specs = files::check(files::read(file, &variables)?, &variables, |kind, _| match kind {
         Kind::Release => Err("run it with gatepost deploy"),
         Kind::Daemon | Kind::Fleet => Ok(()),
     })?;

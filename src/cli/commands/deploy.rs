@@ -3,34 +3,28 @@
 use super::flags;
 use super::follow_release::{follow, ways_back};
 use crate::api::{DryRunRelease, Release, WithSpec};
-use crate::cli::args::Deploy;
-use crate::cli::failure::{Failure, Outcome};
-use crate::cli::files::{self, Draft, Kind, Spec};
+use crate::cli::args::{Deploy, ReleaseFlags};
+use crate::cli::failure::Outcome;
+use crate::cli::files::{self, Kind, Spec, Variables};
 use crate::cli::session::{Session, shell};
 use crate::cli::view;
-use crate::spec::Input;
 
-pub fn specs(args: &Deploy) -> Outcome<Vec<Spec>> {
-    let drafts = match &args.file {
-        Some(file) => files::read(file)?,
-        None => vec![Draft { origin: String::new(), input: Input::Map(Vec::new()) }],
+pub fn specs(Deploy { file, flags }: &Deploy) -> Outcome<Vec<Spec>> {
+    let variables = Variables::read(&flags.vars)?;
+    let drafts = match file {
+        Some(file) => files::read(file, &variables)?,
+        None => vec![flags::draft(flags)?],
     };
-    if args.file.is_none() && args.command.is_empty() && !args.no_steps {
-        return Err(Failure::usage("give the step's command after --, or else --no-steps"));
-    }
-    if args.file.is_none() && args.services.is_empty() && args.task_definition.is_none() {
-        return Err(Failure::usage("give --service and --image, or else --task-definition"));
-    }
-    files::check(drafts, |kind, spec| {
+    files::check(drafts, &variables, |kind, spec| {
         if kind != Kind::Release {
             return Err("put it with gatepost apply");
         }
-        flags::apply(args, spec)
+        flags::apply(flags, spec)
     })
 }
 
 /// Runs the releases in order, as far as the first that fails.
-pub async fn run(session: &Session<'_>, args: &Deploy, specs: &[Spec]) -> Outcome {
+pub async fn run(session: &Session<'_>, args: &ReleaseFlags, specs: &[Spec]) -> Outcome {
     let screen = session.screen;
     // A later release that the account would refuse must not leave the file half done.
     if args.mode.dry_run || specs.len() > 1 {

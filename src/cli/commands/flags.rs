@@ -1,10 +1,24 @@
 //! Laying the flags of `gatepost deploy` over a release's spec.
 
-use crate::cli::args::Deploy;
+use crate::cli::args::ReleaseFlags;
+use crate::cli::failure::{Failure, Outcome};
+use crate::cli::files::Draft;
 use crate::spec::Input;
 
+/// What the flags are laid over when there is no file.
+pub fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
+    if args.command.is_empty() && !args.no_steps {
+        return Err(Failure::usage("give the step's command after --, or else --no-steps"));
+    }
+    let lists = [&args.services, &args.definitions, &args.publish];
+    if lists.iter().all(|list| list.is_empty()) && args.task_definition.is_none() {
+        return Err(Failure::usage("give --service and --image, or else --task-definition"));
+    }
+    Ok(Draft { origin: String::new(), input: Input::Map(Vec::new()) })
+}
+
 /// Refuses a flag that the spec's own keys would make void, since its sender expects it to count.
-pub fn apply(args: &Deploy, spec: &mut Input) -> Result<(), &'static str> {
+pub fn apply(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static str> {
     overlay(args, spec);
     let has_steps = some_step(spec, |_| true);
     let a_step_lacks = |key| some_step(spec, |step| step.get(key).is_none());
@@ -19,6 +33,9 @@ pub fn apply(args: &Deploy, spec: &mut Input) -> Result<(), &'static str> {
     let names_sidecars = args.no_sidecars || !args.sidecars.is_empty();
     if names_sidecars && !a_step_lacks("Sidecars") {
         return Err("the sidecars are only the steps' default, and none of its steps would use it");
+    }
+    if args.capture_logs && has_steps && !a_step_lacks("CaptureLogs") {
+        return Err("--capture-logs is only the steps' default, and each of its steps has its own");
     }
     match &args.task_definition {
         Some(flag) => check_task_definition(flag, spec),
@@ -58,29 +75,35 @@ fn some_step(spec: &Input, test: impl Fn(&Input) -> bool) -> bool {
     items(Some(steps)).iter().chain(items(spec.get("After"))).any(test)
 }
 
-/// One item may be given without its list.
 fn items(list: Option<&Input>) -> &[Input] {
-    match list {
-        Some(Input::List(items)) => items,
-        Some(item) => std::slice::from_ref(item),
-        None => &[],
-    }
+    list.map(Input::items).unwrap_or_default()
 }
 
-fn overlay(args: &Deploy, spec: &mut Input) {
+fn overlay(args: &ReleaseFlags, spec: &mut Input) {
     let text = |value: &Option<String>| value.clone().map(Input::Text);
     let list = |values: &[String]| {
         (!values.is_empty()).then(|| Input::List(values.iter().cloned().map(Input::Text).collect()))
     };
     let switch = |on: bool| on.then(|| Input::Text("true".into()));
     let empty = |on: bool| on.then(|| Input::List(Vec::new()));
+    let (named, bare): (Vec<_>, Vec<_>) =
+        args.images.iter().cloned().partition(|it| it.contains('='));
+    let named = named.iter().filter_map(|pair| pair.split_once('='));
+    let named: Vec<_> = named.map(|(name, it)| (name.into(), Input::Text(it.into()))).collect();
     let flags = [
         ("Cluster", text(&args.cluster)),
         ("Services", list(&args.services)),
-        ("Image", text(&args.image)),
+        ("Image", list(&bare)),
+        ("Images", (!named.is_empty()).then_some(Input::Map(named))),
+        ("Definitions", list(&args.definitions)),
+        ("Publish", list(&args.publish)),
         ("TaskDefinition", text(&args.task_definition)),
         ("Container", text(&args.container)),
         ("Sidecars", list(&args.sidecars).or(empty(args.no_sidecars))),
+        ("LaunchLike", text(&args.launch_like)),
+        ("CaptureLogs", switch(args.capture_logs)),
+        ("MaxFailedTasks", text(&args.max_failed_tasks)),
+        ("ForceNewDeployment", switch(args.force_new_deployment)),
         ("Lock", text(&args.lock)),
         ("Version", text(&args.version)),
         ("Rerun", switch(args.rerun)),

@@ -16,7 +16,7 @@ pub async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) ->
         .if_cut_off(format!("Detached from release {id}, which goes on."), ways_back(session, &id));
     screen.say([release::title(&status)]);
     let mut output = Output { session, tail: Tail::new(&id), last_line: None, troubled: false };
-    let (mut told, mut warned) = (String::new(), BTreeSet::new());
+    let (mut told, mut warned) = (Vec::new(), BTreeSet::new());
     loop {
         for warning in status.warnings.iter().filter(|&warning| warned.insert(warning.clone())) {
             screen.warn(warning);
@@ -24,9 +24,10 @@ pub async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) ->
         // A step's output comes after the news that it runs, and before the news that it ended.
         output.stream(status.steps.iter().filter(|step| step.has_ended())).await;
         if !screen.is_live() {
-            let news = release::news(&told, &status.summary);
-            screen.say(news.into_iter().map(|news| view::event(session.elapsed(), news)));
-            told.clone_from(&status.summary);
+            let facts = release::facts(&status);
+            let news = facts.iter().filter(|fact| !told.contains(*fact));
+            screen.say(news.map(|news| view::event(session.elapsed(), news)));
+            told = facts;
         }
         if status.ended_at.is_some() {
             return output.conclude(&status);

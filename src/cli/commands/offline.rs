@@ -1,36 +1,40 @@
 //! `gatepost validate` and `gatepost completions`, which need no account.
 
-use std::path::{Path, PathBuf};
-
 use clap_complete::Shell;
 
+use super::flags;
+use crate::cli::args::Validate;
 use crate::cli::failure::{Failure, Outcome};
-use crate::cli::files::{self, Spec};
+use crate::cli::files::{self, Draft, Kind, Spec, Variables};
 use crate::cli::screen::Screen;
 use crate::cli::together::{self, Present};
 use crate::cli::view::Line;
 
-pub fn validate(screen: &Screen, paths: &[PathBuf]) -> Outcome {
+pub fn validate(screen: &Screen, Validate { files, flags }: &Validate) -> Outcome {
+    let variables = Variables::read(&flags.vars)?;
+    let check = |drafts: Vec<Draft>| -> Outcome<Vec<Spec>> {
+        let specs = files::check(drafts, &variables, |kind, spec| match kind {
+            Kind::Release => flags::apply(flags, spec),
+            Kind::Daemon | Kind::Fleet => Ok(()),
+        })?;
+        together::check(&specs, &Present::new())?;
+        Ok(specs)
+    };
+    let from_flags = files.is_empty().then(|| Ok(vec![flags::draft(flags)?]));
     let mut complaints = Vec::new();
-    for path in paths {
-        match check(path) {
-            Ok(specs) => {
-                for Spec { origin, kind, mut value } in specs {
-                    value["Kind"] = format!("{kind:?}").into();
-                    screen
-                        .answer(&value, [Line::new().prose(format!("{origin} is a valid {kind}"))]);
-                }
-            }
+    for drafts in files.iter().map(|path| files::read(path, &variables)).chain(from_flags) {
+        match drafts.and_then(check) {
+            Ok(specs) => specs.into_iter().for_each(|spec| approve(screen, spec)),
             Err(failure) => complaints.push(failure.message),
         }
     }
     if complaints.is_empty() { Ok(()) } else { Err(Failure::usage(complaints.join("\n"))) }
 }
 
-fn check(path: &Path) -> Outcome<Vec<Spec>> {
-    let specs = files::check(files::read(path)?, |_, _| Ok(()))?;
-    together::check(&specs, &Present::new())?;
-    Ok(specs)
+fn approve(screen: &Screen, Spec { origin, kind, mut value, .. }: Spec) {
+    value["Kind"] = format!("{kind:?}").into();
+    let subject = if origin.is_empty() { "This" } else { &origin };
+    screen.answer(&value, [Line::new().prose(format!("{subject} is a valid {kind}"))]);
 }
 
 pub fn completions(shell: Shell) -> String {

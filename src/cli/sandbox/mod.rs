@@ -5,6 +5,7 @@
 mod account;
 mod lambda;
 mod programs;
+mod shop;
 #[cfg(test)]
 mod tests;
 
@@ -23,12 +24,13 @@ use super::view::Line;
 use crate::ports::{Clock, SystemClock};
 use gatepost_sim::{REGION, Sim};
 
-const NOTES: [&str; 4] = [
+const NOTES: [&str; 5] = [
     "A simulated account is being served until Ctrl-C. Set the variables above in another shell.",
     "Its cluster prod has three hosts in the group prod-hosts, the definitions agent:1 and web:1 to \
      web:3 (image repo/web), and a service web on web:1. The cluster preview has one host.",
+    "The clusters shop-staging and shop-production have the services of examples/application.",
     "No program really runs. The command false fails, sleep takes its seconds, echo prints, and any \
-     other step passes. Try:",
+     other step passes. A service crashes if its image's tag has the word crash. Try:",
     "gatepost deploy --cluster prod --service web --image repo/web:9f2c -- bin/rails db:migrate",
 ];
 
@@ -64,7 +66,8 @@ pub(super) fn run(screen: &Screen, stack: &str, port: u16) -> Outcome {
 pub fn stage() -> Local {
     let sim = Sim::new(SystemClock.now());
     account::set_up(&sim).expect("the simulator takes the sandbox's account");
-    let local = Local::new(sim, &account::CLUSTERS);
+    shop::set_up(&sim).expect("the simulator takes the example");
+    let local = Local::new(sim, &[account::CLUSTERS, shop::CLUSTERS].concat());
     account::move_tags(&local);
     local
 }

@@ -4,10 +4,17 @@ use std::time::Duration;
 
 use gatepost_sim::{Command, Launch, Program};
 
+use crate::model::tag;
+
 const MOMENT: Duration = Duration::from_secs(2);
 
 pub fn choose(launch: &Launch) -> Program {
     let in_step = launch.started_by.as_ref().is_some_and(|by| by.starts_with("gatepost/release/"));
+    if !in_step && tag(&launch.image).is_some_and(|tag| tag.contains("crash")) {
+        let lines =
+            [format!("starting {}", launch.image), "this image crashes as it starts".into()];
+        return Program::exits(1, MOMENT).prints(lines);
+    }
     let run = Run::of(launch);
     if run.code == 0 && !launch.awaited && !(in_step && launch.main) {
         return Program::forever().healthy_after(Duration::ZERO);

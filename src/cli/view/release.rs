@@ -3,15 +3,11 @@
 use jiff::Timestamp;
 
 use super::{Line, StateWord, Tone, heading, span, warning, widest};
-use crate::api::{ReleaseStatus, ServiceState};
+use crate::api::{ReleaseStatus, ServiceState, ServiceStatus};
+use crate::model::listed;
 
 pub fn title(release: &ReleaseStatus) -> Line {
     heading(format!("Release {}", release.id)).plain(format!(", on the lock {}", release.lock))
-}
-
-/// The clauses of `summary` that `before` did not have. Each tells of one step or service.
-pub fn news<'a>(before: &str, summary: &'a str) -> Vec<&'a str> {
-    summary.split("; ").filter(|clause| !before.split("; ").any(|old| old == *clause)).collect()
 }
 
 /// An error's message is easier to scan with the cause, the task and the advice on a line each.
@@ -23,31 +19,97 @@ pub fn log_line(text: &str) -> Line {
     Line::new().toned(Tone::Quiet, "      | ").plain(text)
 }
 
-/// A row for each step and service.
+/// A row for each step, service and published family.
 pub fn rows(release: &ReleaseStatus) -> Vec<Line> {
-    let steps = release.steps.iter().map(|step| {
-        (
-            format!("step {}", step.name),
-            StateWord::of(&step.state),
-            step.reason.as_deref().unwrap_or_default(),
-        )
+    let steps = release.steps.iter().map(|step| Row {
+        label: format!("step {}", step.name),
+        state: StateWord::of(&step.state),
+        detail: step.reason.clone().unwrap_or_default(),
+        notes: Vec::new(),
     });
     let services = release.services.iter().map(|service| {
-        // Until then it is the revision to come, and with `Image` not even that.
-        let sent = service.state != ServiceState::Untouched;
-        let revision = if sent { service.task_definition.name() } else { "" };
-        (format!("service {}", service.name), StateWord::of(&service.state), revision)
-    });
-    let rows: Vec<_> = steps.chain(services).collect();
-    let width = widest(rows.iter().map(|(label, ..)| label));
-    let row = |(label, state, detail): &(String, StateWord, &str)| {
-        let line = state.mark().cell(Tone::Plain, label, width);
-        if detail.is_empty() {
-            return line.toned(state.tone, &state.text);
+        // Until then its revision is the one to come, and with new images not even that.
+        let is_sent = service.state != ServiceState::Untouched;
+        let problem = service.problem.clone().map(|problem| (Tone::Bad, problem));
+        let notes = images(service).map(|images| (Tone::Quiet, images)).into_iter().chain(problem);
+        let detail = [Some(revisions(service)), counts(service)].into_iter().flatten();
+        Row {
+            label: format!("service {}", service.name),
+            state: StateWord::of(&service.state),
+            detail: listed(detail.filter(|_| is_sent)),
+            notes: notes.filter(|_| is_sent).collect(),
         }
-        line.cell(state.tone, &state.text, "DEPLOYING".len()).prose(detail)
-    };
-    rows.iter().map(row).collect()
+    });
+    let families = release.families.iter().map(|family| {
+        let revision = family.task_definition.as_ref().map(|arn| arn.name().to_owned());
+        let (text, tone) =
+            if revision.is_some() { ("PUBLISHED", Tone::Good) } else { ("UNTOUCHED", Tone::Quiet) };
+        Row {
+            label: format!("family {}", family.name),
+            state: StateWord { text: text.into(), tone },
+            detail: revision.unwrap_or_default(),
+            notes: Vec::new(),
+        }
+    });
+    let rows: Vec<_> = steps.chain(services).chain(families).collect();
+    let width = widest(rows.iter().map(|row| &row.label));
+    rows.into_iter().flat_map(|row| row.lines(width)).collect()
+}
+
+struct Row {
+    label: String,
+    state: StateWord,
+    detail: String,
+    /// Each has a line of its own, below the row.
+    notes: Vec<(Tone, String)>,
+}
+
+impl Row {
+    fn lines(self, width: usize) -> impl Iterator<Item = Line> {
+        let Self { label, state, detail, notes } = self;
+        let line = state.mark().cell(Tone::Plain, &label, width);
+        let line = if detail.is_empty() {
+            line.toned(state.tone, &state.text)
+        } else {
+            line.cell(state.tone, &state.text, "DEPLOYING".len()).prose(detail)
+        };
+        let note = |(tone, text)| {
+            Line::new().toned(tone, if tone == Tone::Bad { "    ! " } else { "      " }).prose(text)
+        };
+        std::iter::once(line).chain(notes.into_iter().map(note))
+    }
+}
+
+fn revisions(service: &ServiceStatus) -> String {
+    let name = service.task_definition.name();
+    match service.previous.as_ref().filter(|previous| **previous != service.task_definition) {
+        Some(previous) => format!("{} → {name}", previous.name()),
+        None => name.to_owned(),
+    }
+}
+
+fn images(service: &ServiceStatus) -> Option<String> {
+    let images = service.images.iter().map(|(name, image)| format!("{name}={image}"));
+    Some(listed(images)).filter(|images| !images.is_empty())
+}
+
+fn counts(service: &ServiceStatus) -> Option<String> {
+    let running = format!("{} of {} running", service.running?, service.desired?);
+    let failed = service.failed_tasks.filter(|count| *count > 0).map(|it| format!("{it} failed"));
+    Some(listed([Some(running), failed, service.stage.clone()].into_iter().flatten()))
+}
+
+/// What there is to tell of a release, for a log that cannot be redrawn. Each item is told once for
+/// as long as it holds.
+pub fn facts(release: &ReleaseStatus) -> Vec<String> {
+    let mut facts: Vec<_> = release.summary.split("; ").map(str::to_owned).collect();
+    for service in release.services.iter().filter(|it| it.state == ServiceState::Deploying) {
+        let name = &service.name;
+        facts
+            .extend(images(service).map(|it| format!("{name}: {}, with {it}", revisions(service))));
+        facts.extend(counts(service).map(|counts| format!("{name}: {counts}")));
+    }
+    facts
 }
 
 /// The live block of a release that has not ended.

@@ -16,13 +16,13 @@ use crate::model::{Code, Error, listed, to_json};
 use crate::spec::{self, Input, Problems, Spec};
 use crate::waiters::{Report, Waiter};
 
-/// Room for the largest spec however it is laid out, and for Terraform's copy of the one before.
-const MAX_REQUEST_BYTES: usize = 1024 * 1024;
+/// Room for the largest spec and its twenty task definitions, however they are laid out.
+const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
 
 pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     if payload.len() > MAX_REQUEST_BYTES {
         return Err(Error::invalid(format!(
-            "the request has {} bytes, and a spec's limit is 64 KiB",
+            "the request has {} bytes, and the limit is 4 MiB; a spec's is 64 KiB",
             payload.len()
         )));
     }

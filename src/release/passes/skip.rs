@@ -82,7 +82,8 @@ pub fn may_go_back(work: &Work) -> bool {
         let (from, to) = (&target.previous, &target.definition);
         from.family() == to.family() && to.revision() <= from.revision()
     };
-    work.image.is_none() && work.version.is_none() && work.services.iter().all(stays_or_falls)
+    let names_code = !work.images.is_empty() || !work.given.is_empty() || work.version.is_some();
+    !names_code && work.services.iter().all(stays_or_falls)
 }
 
 #[cfg(test)]
@@ -237,7 +238,17 @@ mod tests {
                     SkippedAsGoingBack,
                 ),
                 ("the old revision names latest", |it| _ = it.runs("repo/web:latest"), Runs),
-                ("the release has an Image", |it| it.work.image = Some("repo/web:v2".into()), Runs),
+                (
+                    "the release has an Image",
+                    |it| it.work.images.by_repository.0.push("repo/web:v2".into()),
+                    Runs,
+                ),
+                (
+                    "or Images",
+                    |it| _ = it.work.images.by_container.insert("app".into(), "repo/web:v2".into()),
+                    Runs,
+                ),
+                ("or Definitions", |it| it.work.given.push("web".into()), Runs),
                 ("it has a Version", |it| it.work.version = Some("9f2c".into()), Runs),
                 ("it moves a service up", |it| it.work.services[0].previous = "web:1".into(), Runs),
             ],

@@ -22,7 +22,7 @@ use jiff::Timestamp;
 
 use super::calls::{Call, CallResult};
 use super::observations::Observations;
-use super::record::{Failure, Place, Release, Step, Trouble};
+use super::record::{Failure, Place, Release, Step, Trouble, Work};
 use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
 use crate::waiters::Timing;
 
@@ -111,7 +111,10 @@ impl Planner<'_> {
             None
             | Some(
                 CallResult::Prepared(Err(Error { code: Code::Unavailable, .. }))
-                | CallResult::Published(Err(Error { code: Code::Unavailable, .. })),
+                | CallResult::Registered(Err(Error { code: Code::Unavailable, .. }))
+                | CallResult::Published {
+                    result: Err(Error { code: Code::Unavailable, .. }), ..
+                },
             ) => {}
             Some(CallResult::Notified(delivery)) => {
                 self.release.waiters.record(delivery, Timing::RELEASE)
@@ -125,10 +128,19 @@ impl Planner<'_> {
                 self.release.fingerprints.dedup();
             }
             Some(CallResult::Prepared(Err(error))) => self.give_up("it could not start", error),
-            Some(CallResult::Published(_)) if self.release.work.unpublished.is_empty() => {}
-            Some(CallResult::Published(Ok(revisions))) => self.release.work.publish(revisions),
-            Some(CallResult::Published(Err(error))) => {
+            Some(CallResult::Registered(_)) if self.release.work.unpublished.is_empty() => {}
+            Some(CallResult::Registered(Ok(revisions))) => self.release.work.adopt(revisions),
+            Some(CallResult::Registered(Err(error))) => {
                 self.give_up("the new revisions could not be registered", error);
+            }
+            Some(CallResult::Published { family, result }) => {
+                let publication = &mut self.release.work.publications[*family];
+                let what = format!("{} could not be published", publication.family());
+                match result {
+                    _ if publication.published.is_some() => {}
+                    Ok(revision) => publication.published = Some(revision.clone()),
+                    Err(error) => self.give_up(&what, error),
+                }
             }
             Some(CallResult::Launched { step, attempt, send, result }) => {
                 self.record_launch(*step, *attempt, *send, result);
@@ -161,10 +173,12 @@ impl Planner<'_> {
         let first_after =
             self.release.work.steps.iter().position(|step| step.after).unwrap_or(steps);
         (0..first_after).try_for_each(|index| self.clear_step(index))?;
-        if !self.release.work.unpublished.is_empty() {
-            return self.register(Call::Publish);
+        let due = self.release.work.due_before_update();
+        if !due.is_empty() {
+            return self.register(Call::Register(due));
         }
         self.deploy()?;
+        self.publish()?;
         if first_after < steps {
             self.await_old_tasks(first_after)?;
         }
@@ -173,12 +187,25 @@ impl Planner<'_> {
         Break(Halt::Ended)
     }
 
+    /// Continues only once every family in `Publish` has its new revision.
+    fn publish(&mut self) -> Flow {
+        let Work { unpublished, publications, .. } = &self.release.work;
+        if !unpublished.is_empty() {
+            return self.register(Call::Register(unpublished.clone()));
+        }
+        match publications.iter().position(|publication| publication.published.is_none()) {
+            Some(family) => self.register(Call::Publish { family }),
+            None => Continue(()),
+        }
+    }
+
     /// Has task definitions registered. A call that succeeds moves the release past this stage, so
     /// if it has been made already it failed, and is tried again later.
     fn register(&mut self, call: Call) -> Flow {
         self.end_if_superseded()?;
         self.make(call)?;
-        self.poll(Wait::Aws, self.release.accepted_at)
+        let since = self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since);
+        self.poll(Wait::Aws, since)
     }
 
     /// An ended release starts nothing, but keeps its lock until no task of it can still run and no

@@ -49,8 +49,9 @@ impl Planner<'_> {
         }
         let comparisons = comparisons(work, target, deployment, tasks);
         let differs = comparisons.iter().any(|comparison| !comparison.agree);
-        let is_seen =
-            comparisons.iter().any(|comparison| Some(comparison.image) == work.image.as_deref());
+        let was_compared = |image: &&String| comparisons.iter().any(|it| it.image == *image);
+        let tags = work.tags_for(target);
+        let is_seen = !tags.is_empty() && tags.iter().all(was_compared);
         let forced = differs || (target.redeploy == Redeploy::UnlessDigestMatches && !is_seen);
         self.release.work.services[index].decision =
             Some(if forced { Decision::Force } else { Decision::Keep(deployment.to_owned()) });

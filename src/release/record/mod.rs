@@ -1,6 +1,7 @@
 //! A release as it is stored: what was asked, what is intended, and what has been learned.
 
 mod progress;
+mod publication;
 mod step;
 mod target;
 
@@ -10,13 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use progress::{FailedTask, Problem, Progress};
+pub use publication::{Publication, Source};
 pub use step::{Attempt, Contents, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
 pub use target::{Decision, Followed, Redeploy, Target, TargetState};
 
 use super::spec::ReleaseSpec;
 use crate::model::{
-    ClusterArn, Code, DefinitionArn, Environment, Fault, Launch, Placement, ReleaseId, ServiceArn,
-    Tags,
+    ClusterArn, Code, DefinitionArn, Environment, Fault, Images, Launch, Placement, ReleaseId,
+    ServiceArn, Tags, has_digest,
 };
 use crate::waiters::Waiters;
 
@@ -32,7 +34,7 @@ pub struct Release {
     /// Digests of its spec. A request that has one of them joins this release instead of queueing.
     pub fingerprints: Vec<String>,
     pub work: Work,
-    /// The spec, kept if it must be resolved again once the release holds its lock: when it has
+    /// The spec less its `Definitions`, kept if it must be resolved again once the release holds its lock: when it has
     /// waited for others, or needs task definitions registered.
     pub unprepared: Option<Box<ReleaseSpec>>,
     pub place: Place,
@@ -55,10 +57,15 @@ pub struct Work {
     /// In order: those before the update, then those after it.
     pub steps: Vec<Step>,
     pub services: Vec<Target>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
-    /// Wherever the work names one of these, it means a copy with `image`. The copy gets its
-    /// revision once the steps before the update have passed.
+    #[serde(flatten)]
+    pub images: Images,
+    /// The families of the spec's `Definitions`, which are stored apart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub publications: Vec<Publication>,
+    /// Wherever the work names one of these, it means a copy with `images`. The copy gets its
+    /// revision once the steps before the update have passed, or later if it waits for `Publish`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpublished: Vec<DefinitionArn>,
     /// The service whose deployment hook asked for the release.
@@ -185,20 +192,37 @@ impl Work {
         self.force || target.decision == Some(Decision::Force)
     }
 
+    /// Those of the release's images that the service gets, and that have no digest.
+    pub fn tags_for(&self, target: &Target) -> Vec<&String> {
+        let gets = |image: &&String| target.images.values().any(|own| own == *image);
+        self.images.iter().filter(|image| !has_digest(image)).filter(gets).collect()
+    }
+
     pub fn may_force(&self) -> bool {
         self.services.iter().any(|target| {
             self.force || (self.keeps_revision(target) && target.redeploy != Redeploy::Never)
         })
     }
 
+    /// The unpublished definitions that get their revisions before the update. A family in `Publish`
+    /// waits for the deployments, unless a service needs it.
+    pub fn due_before_update(&self) -> Vec<DefinitionArn> {
+        let is_due = |arn: &&DefinitionArn| {
+            self.services.iter().any(|target| target.definition == **arn)
+                || self.publications.iter().all(|it| it.family() != arn.family())
+        };
+        self.unpublished.iter().filter(is_due).cloned().collect()
+    }
+
     /// Puts each new revision in the place of the definition that stood for it.
-    pub fn publish(&mut self, revisions: &BTreeMap<DefinitionArn, DefinitionArn>) {
-        if std::mem::take(&mut self.unpublished).is_empty() {
-            return;
-        }
+    pub fn adopt(&mut self, revisions: &BTreeMap<DefinitionArn, DefinitionArn>) {
+        let mut revisions = revisions.clone();
+        revisions.retain(|source, _| self.unpublished.contains(source));
+        self.unpublished.retain(|source| !revisions.contains_key(source));
         let steps = self.steps.iter_mut().map(|step| &mut step.definition);
         let services = self.services.iter_mut().map(|target| &mut target.definition);
-        for definition in steps.chain(services).chain([&mut self.definition]) {
+        let families = self.publications.iter_mut().map(|it| &mut it.definition);
+        for definition in steps.chain(services).chain(families).chain([&mut self.definition]) {
             if let Some(revision) = revisions.get(definition) {
                 definition.clone_from(revision);
             }

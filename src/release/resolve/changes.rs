@@ -48,12 +48,18 @@ impl Resolver<'_> {
                 changes.extend(between(target.arn.name(), &current.document, &wanted.document));
             }
         }
-        for arn in &work.unpublished {
-            if work.services.iter().all(|target| target.definition.family() != arn.family()) {
-                let wanted = self.wanted(arn);
-                let (from, to) = (&wanted.source.document, &wanted.definition.document);
-                changes.extend(between(arn.family(), from, to));
+        let published = work.publications.iter().map(|publication| &publication.definition);
+        let unlisted = work.due_before_update();
+        for arn in unlisted.iter().chain(published) {
+            if work.services.iter().any(|target| target.definition.family() == arn.family()) {
+                continue;
             }
+            let wanted = self.wanted(arn);
+            let is_copied = unlisted.contains(arn) && !arn.is_given();
+            let from =
+                if is_copied { Some(wanted.source) } else { self.account.latest(wanted.source) };
+            let from = from.map(|from| from.document.clone()).unwrap_or_default();
+            changes.extend(between(arn.family(), &from, &wanted.definition.document));
         }
         changes
     }
@@ -68,7 +74,7 @@ pub fn differ_beyond_images(a: &Document, b: &Document) -> bool {
 }
 
 fn between(subject: &str, from: &Document, to: &Document) -> Vec<Change> {
-    let (from, to) = (from.normalized(), to.normalized());
+    let (from, to) = (from.comparable(), to.comparable());
     let mut changes = Vec::new();
     let mut compare = |container: Option<&str>, from: &Value, to: &Value| {
         let (before, after) = (fields(from), fields(to));

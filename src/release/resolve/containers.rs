@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{ContainerDefinition, Definition, Edits, is_same_image};
+use crate::model::{CapturedLogs, ContainerDefinition, Definition, Edits, Images, is_same_image};
 
 /// The container that runs a step, if the spec leaves that open: the one essential container that
-/// gets the release's image.
-pub fn sole_taker<'a>(definition: &'a Definition, image: &str) -> Option<&'a str> {
-    let mut takers = definition.takers_of(image);
+/// gets one of the release's images.
+pub fn sole_taker<'a>(definition: &'a Definition, images: &Images) -> Option<&'a str> {
+    let mut takers = definition.takers_of(images);
     takers.retain(|container| container.essential && !container.log_router);
     if let [only] = takers[..] { Some(&only.name) } else { None }
 }
@@ -17,8 +17,19 @@ pub fn edits(
     definition: &Definition,
     main: &ContainerDefinition,
     sidecars: Option<&[String]>,
+    logs: Option<CapturedLogs>,
 ) -> Edits {
-    let kept = kept(definition, main, sidecars);
+    let mut kept = kept(definition, main, sidecars);
+    // ECS refuses a task definition whose log router has no container to serve.
+    let served: Vec<_> = definition.containers.iter().filter(|it| it.logs_to_router).collect();
+    let still_served = |it: &&ContainerDefinition| {
+        kept.contains(it.name.as_str()) && !(it.name == main.name && logs.is_some())
+    };
+    if !served.is_empty() && !served.iter().any(still_served) {
+        let routers =
+            definition.containers.iter().filter(|it| it.log_router && it.name != main.name);
+        routers.for_each(|router| _ = kept.remove(router.name.as_str()));
+    }
     let (kept, omitted): (Vec<_>, Vec<_>) =
         definition.containers.iter().partition(|container| kept.contains(container.name.as_str()));
     // Another essential container could end the task while the step is at work, and a restart
@@ -32,6 +43,7 @@ pub fn edits(
     Edits {
         omit: omitted.iter().map(|container| container.name.clone()).collect(),
         isolate: (clashes || main.restarts).then(|| main.name.clone()),
+        logs,
         ..Edits::default()
     }
 }

@@ -1,86 +1,93 @@
-//! Putting a release's `Image` into its task definitions.
+//! Checking that a release's images reach the containers that they are meant for.
 
 use std::collections::BTreeSet;
 
 use super::Resolver;
-use crate::model::{
-    ContainerDefinition, Definition, DefinitionArn, Edits, is_same_image, repository, tag,
-};
-use crate::release::record::Work;
-
-/// A task definition as the release means it.
-#[derive(Clone)]
-pub struct Wanted<'a> {
-    /// What the spec or a service names.
-    pub source: &'a Definition,
-    /// The source with the release's image. Until it is registered, it has the source's ARN.
-    pub definition: Definition,
-    /// Whether ECS has yet to be given it.
-    pub is_new: bool,
-}
-
-impl Wanted<'_> {
-    pub fn arn(&self) -> &DefinitionArn {
-        &self.definition.arn
-    }
-}
+use crate::model::{ContainerDefinition, Definition, is_same_image, listed, repository, tag};
 
 impl<'a> Resolver<'a> {
-    /// The release's image, if a container of `definition` takes it.
-    pub(super) fn image_for(&self, definition: &Definition) -> Option<&'a str> {
-        self.spec.image.as_deref().filter(|image| !definition.takers_of(image).is_empty())
+    pub(super) fn takes_an_image(&self, definition: &Definition) -> bool {
+        !definition.takers_of(&self.images).is_empty()
     }
 
-    pub(super) fn want(&mut self, source: &'a Definition) -> Wanted<'a> {
-        if let Some(known) = self.wanted.iter().find(|known| known.source.arn == source.arn) {
-            return known.clone();
+    pub(super) fn gets_code(&self, source: &Definition) -> bool {
+        source.arn.is_given() || self.takes_an_image(source)
+    }
+
+    pub(super) fn check_images(&mut self) {
+        for image in self.images.by_repository.0.clone() {
+            self.check_image_has_one_meaning(&image);
         }
-        let edited = source.edited(&Edits::of_image(self.image_for(source)));
-        let registered = [Some(source), self.account.latest(source)]
-            .into_iter()
-            .flatten()
-            .find(|found| found.active && found.document.is_equivalent(&edited.document));
-        let is_new = registered.is_none();
-        let wanted = Wanted { source, definition: registered.cloned().unwrap_or(edited), is_new };
-        self.wanted.push(wanted.clone());
-        wanted
+        // A definition that could not be found may have had the container.
+        if !self.problems.names_something_missing() && self.check_each_image_is_taken() {
+            self.check_each_definition_gets_code();
+        }
     }
 
-    /// For an ARN in the work.
-    pub(super) fn wanted(&self, arn: &DefinitionArn) -> &Wanted<'a> {
-        let found = self.wanted.iter().find(|wanted| wanted.arn() == arn);
-        found.expect("the work names only definitions that it wanted")
+    fn containers(&self) -> Vec<Taker<'a>> {
+        let sources = self.wanted.iter().map(|wanted| wanted.source);
+        sources.flat_map(|source| source.containers.iter().map(move |it| (source, it))).collect()
     }
 
-    /// Oldest first, so that a family's latest revision comes from its latest source. An INACTIVE
-    /// definition that only a step runs needs no place in its family.
-    pub(super) fn unpublished(&self, work: &Work) -> Vec<DefinitionArn> {
-        let belongs_in_family = |wanted: &&Wanted| {
-            self.image_for(wanted.source).is_some()
-                || work.services.iter().any(|target| target.definition == *wanted.arn())
-        };
-        let new = self.wanted.iter().filter(|wanted| wanted.is_new).filter(belongs_in_family);
-        let mut arns: Vec<_> = new.map(|wanted| wanted.arn().clone()).collect();
-        arns.sort_by_key(DefinitionArn::revision);
-        arns
+    /// The containers that one of the spec's `Image` goes into.
+    fn takers_of(&self, image: &str) -> Vec<Taker<'a>> {
+        let mut containers = self.containers();
+        containers.retain(|(_, container)| {
+            repository(&container.image) == repository(image)
+                && !self.images.by_container.contains_key(&container.name)
+        });
+        containers
     }
 
-    pub(super) fn require_image(&mut self, wanted: &Wanted) {
-        let source = wanted.source;
-        if let Some(image) = self.spec.image.as_ref().filter(|_| self.image_for(source).is_none()) {
-            let (name, repository) = (source.arn.name(), repository(image));
-            self.problems
-                .add("Image", format!("no container of {name} has an image from {repository}"));
+    fn check_each_image_is_taken(&mut self) -> bool {
+        let containers = self.containers();
+        let definitions = listed(self.wanted.iter().map(|wanted| wanted.source.arn.name()));
+        let names: BTreeSet<_> = containers.iter().map(|(_, container)| &container.name).collect();
+        let mut idle = Vec::new();
+        for image in self.images.by_repository.0.iter().filter(|it| self.takers_of(it).is_empty()) {
+            let from = repository(image);
+            let why = if containers.iter().any(|(_, it)| repository(&it.image) == from) {
+                format!("{image} would go nowhere, since Images names each container from {from}")
+            } else {
+                format!("no container of {definitions} has an image from {from}")
+            };
+            idle.push(("Image".to_owned(), why));
+        }
+        for name in self.images.by_container.keys().filter(|name| !names.contains(name)) {
+            let why = format!("is no container of {definitions}; there are {}", listed(&names));
+            idle.push((format!("Images.{name}"), why));
+        }
+        for (path, why) in idle.iter().filter(|_| !containers.is_empty()) {
+            self.problems.add(path, why);
+        }
+        idle.is_empty()
+    }
+
+    /// A release that left one of its services on old code would look like a success.
+    fn check_each_definition_gets_code(&mut self) {
+        for (path, source) in std::mem::take(&mut self.must_get_code) {
+            let name = source.arn.name();
+            match (&self.images.by_repository.0[..], self.images.by_container.len()) {
+                _ if self.gets_code(source) => {}
+                ([image], 0) if !path.starts_with("Publish") => {
+                    let from = repository(image);
+                    self.problems
+                        .add("Image", format!("no container of {name} has an image from {from}"));
+                }
+                _ => self.problems.add(
+                    path,
+                    format!(
+                        "{name} would get nothing from this release: none of its containers takes \
+                         an image, and Definitions does not have its family"
+                    ),
+                ),
+            }
         }
     }
 
     /// Some teams keep different programs in one repository, and tell them apart by their tags.
-    pub(super) fn check_image_has_one_meaning(&mut self) {
-        let Some(image) = &self.spec.image else { return };
-        let sources = self.wanted.iter().map(|wanted| wanted.source);
-        let takers: Vec<Taker> = sources
-            .flat_map(|source| source.takers_of(image).into_iter().map(move |it| (source, it)))
-            .collect();
+    fn check_image_has_one_meaning(&mut self, image: &str) {
+        let takers = self.takers_of(image);
         let mut pairs = takers.iter().enumerate().flat_map(|(index, first)| {
             takers[index + 1..].iter().map(move |second| (first, second))
         });
@@ -93,9 +100,8 @@ impl<'a> Resolver<'a> {
         self.problems.add(
             "Image",
             format!(
-                "could be meant for either of two containers: {first}, and {second}. One Image \
-                 cannot stand for two different Images; register a revision with each container's \
-                 image, and give it as TaskDefinition"
+                "could be meant for either of two containers: {first}, and {second}. Give each \
+                 its image by name, in Images (--image NAME=IMAGE)"
             ),
         );
     }

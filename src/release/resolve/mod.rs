@@ -8,10 +8,12 @@ mod containers;
 mod identity;
 mod images;
 mod placement;
+mod publication;
 mod roles;
 mod size;
 mod step;
 mod target;
+mod wanted;
 mod warnings;
 
 pub use identity::{Setting, identity, step_digest};
@@ -20,9 +22,9 @@ use super::account::Account;
 use super::record::Work;
 use super::spec::ReleaseSpec;
 use crate::api::Change;
-use crate::model::{Definition, Error, Placement, Service, ServiceArn};
+use crate::model::{Definition, DefinitionArn, Error, Images, Placement, Service, ServiceArn};
 use crate::spec::Problems;
-use images::Wanted;
+use wanted::Wanted;
 
 /// What a release brings with it besides its spec.
 #[derive(Clone, Copy, Default)]
@@ -41,21 +43,33 @@ pub struct Resolved {
     pub changes: Vec<Change>,
     /// Whether it runs or deploys a task definition that is yet to be registered.
     pub needs_copies: bool,
+    /// Those of the spec's `Definitions` that ECS has not seen.
+    pub untried: Vec<DefinitionArn>,
 }
 
 pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<Resolved, Error> {
-    let mut resolver =
-        Resolver { spec, account, origin, wanted: Vec::new(), problems: Problems::default() };
+    let mut resolver = Resolver {
+        spec,
+        account,
+        origin,
+        images: spec.all_images(),
+        wanted: Vec::new(),
+        must_get_code: Vec::new(),
+        problems: Problems::default(),
+    };
     let main = resolver.main_definition();
     let launch = resolver.launch_settings();
     let placement = launch.as_ref().map(|(placement, _)| placement);
     let steps: Vec<_> = (spec.full_steps().iter())
         .filter_map(|step| resolver.step(step, main.as_ref(), placement))
         .collect();
-    let services = (spec.services.iter().enumerate())
+    let services: Vec<_> = (spec.services.iter().enumerate())
         .filter_map(|(index, service)| resolver.target(index, service, main.as_ref(), &steps))
         .collect();
-    resolver.check_image_has_one_meaning();
+    let publications = (spec.families().iter().enumerate())
+        .filter_map(|(index, family)| resolver.publication(index, family, &services))
+        .collect();
+    resolver.check_images();
     if let Some(placement) = placement {
         resolver.check_placement(placement, &steps);
     }
@@ -71,7 +85,9 @@ pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<
         force: spec.force_new_deployment,
         steps,
         services,
-        image: spec.image.clone(),
+        images: resolver.images.clone(),
+        given: spec.given().iter().map(|document| document.family().to_owned()).collect(),
+        publications,
         unpublished: Vec::new(),
         gated: origin.gated.cloned(),
         warnings: Vec::new(),
@@ -86,6 +102,7 @@ pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<
         changes: resolver.changes(&work),
         needs_copies: resolver.wanted.iter().any(|wanted| wanted.is_new)
             || work.steps.iter().any(|step| !step.edits.is_empty()),
+        untried: resolver.untried(),
         lock,
         work,
     })
@@ -96,31 +113,52 @@ struct Resolver<'a> {
     spec: &'a ReleaseSpec,
     account: &'a Account,
     origin: Origin<'a>,
+    images: Images,
     /// Each task definition that the work has needed so far.
     wanted: Vec<Wanted<'a>>,
+    /// Those of them that would be left on old code if they took none of the images, each with the
+    /// path that named it.
+    must_get_code: Vec<(String, &'a Definition)>,
     problems: Problems,
 }
 
 impl<'a> Resolver<'a> {
     fn main_definition(&mut self) -> Option<Wanted<'a>> {
-        let Some(reference) = &self.spec.task_definition else {
-            let first = self.service("Services[0]", &self.spec.services.first()?.name)?;
-            return self.current("Services[0]", first);
-        };
-        let main = self.definition("TaskDefinition", reference)?;
-        self.require_image(&main);
-        Some(main)
+        let spec = self.spec;
+        match (&spec.task_definition, spec.services.first(), spec.given()) {
+            (Some(reference), ..) => {
+                let main = self.definition("TaskDefinition", reference)?;
+                if !self.images.is_empty() {
+                    self.must_get_code.push(("TaskDefinition".into(), main.source));
+                }
+                Some(main)
+            }
+            (None, Some(first), _) => {
+                let first = self.service("Services[0]", &first.name)?;
+                self.current("Services[0]", first)
+            }
+            (None, None, [only]) => self.definition("Definitions[0]", only.family()),
+            (None, None, _) => self.with_new_code("Publish[0]", spec.families().first()?),
+        }
     }
 
-    /// What a service runs now, with the release's `Image`.
+    /// What a service runs now, with the release's code.
     fn current(&mut self, path: &str, service: &Service) -> Option<Wanted<'a>> {
         let arn = self.driven_definition(path, service)?;
-        let current = self.definition(path, arn.as_str())?;
-        self.require_image(&current);
-        Some(current)
+        self.with_new_code(path, arn.as_str())
+    }
+
+    /// A definition that is in the release only to get its code.
+    fn with_new_code(&mut self, path: &str, reference: &str) -> Option<Wanted<'a>> {
+        let wanted = self.definition(path, reference)?;
+        self.must_get_code.push((path.to_owned(), wanted.source));
+        Some(wanted)
     }
 
     fn definition(&mut self, path: &str, reference: &str) -> Option<Wanted<'a>> {
+        if let Some(given) = self.account.given_for(reference) {
+            return Some(self.want(given));
+        }
         let Some(source) = self.account.definitions.get(reference) else {
             self.problems.add_missing(path, format!("there is no task definition {reference}"));
             return None;
@@ -137,7 +175,7 @@ impl<'a> Resolver<'a> {
     fn may_copy_inactive(&self, source: &Definition) -> bool {
         let runs_it = |service: &Service| service.definition.as_ref() == Some(&source.arn);
         self.origin.is_accepted
-            || self.image_for(source).is_some()
+            || self.takes_an_image(source)
             || self.account.services.iter().any(runs_it)
     }
 

@@ -11,8 +11,9 @@ impl Resolver<'_> {
     pub(super) fn check_roles(&self, work: &Work) -> Result<(), Error> {
         let steps = work.steps.iter().map(|step| &step.definition);
         let services = work.services.iter().map(|target| &target.definition);
+        let families = work.publications.iter().map(|publication| &publication.definition);
         let mut passed = BTreeSet::new();
-        for arn in steps.chain(services).chain(&work.unpublished) {
+        for arn in steps.chain(services).chain(families).chain(&work.unpublished) {
             let definition = &self.wanted(arn).definition;
             let roles = definition.task_role.iter().chain(&definition.execution_role);
             passed.extend(roles.map(|role| (arn.name().to_owned(), role)));

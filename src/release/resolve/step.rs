@@ -1,19 +1,19 @@
 //! Working out one step's task.
 
 use super::identity::{Setting, identity};
-use super::images::Wanted;
+use super::wanted::Wanted;
 use super::{Resolver, containers, size};
 use crate::model::{
-    ContainerDefinition, Definition, Edits, Overrides, Placement, Seconds, has_digest,
+    CapturedLogs, ContainerDefinition, Definition, Document, Edits, Overrides, Placement, Seconds,
+    has_digest,
 };
 use crate::release::record::{Contents, Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
 
 const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
-/// ECS's limits on a task definition.
+/// ECS's limit.
 const MAX_FAMILY_CHARACTERS: usize = 255;
-const MAX_DEFINITION_BYTES: usize = 64 * 1024;
 
 impl<'a> Resolver<'a> {
     pub(super) fn step(
@@ -31,7 +31,9 @@ impl<'a> Resolver<'a> {
         let container = self.container(path, &spec.task, definition)?;
         let placement = placement?;
 
-        let mut edits = containers::edits(definition, container, spec.task.sidecars.as_deref());
+        let logs = self.captured_logs(path, &spec.task, container);
+        let sidecars = spec.task.sidecars.as_deref();
+        let mut edits = containers::edits(definition, container, sidecars, logs);
         let intended = IntendedTask {
             path,
             definition: &definition.edited(&edits),
@@ -42,7 +44,9 @@ impl<'a> Resolver<'a> {
         let options = &spec.task.options;
         edits.container = options.edits(&intended, container, &mut self.problems);
         let task = definition.edited(&edits);
-        edits.image = self.image_for(wanted.source).filter(|_| wanted.is_new).map(str::to_owned);
+        if wanted.is_new {
+            edits.images = wanted.source.share_of(&self.images);
+        }
         if wanted.is_new || !edits.is_empty() {
             self.problems.note(full.own_path(), check_copy(&task));
         }
@@ -81,6 +85,23 @@ impl<'a> Resolver<'a> {
         Some(step)
     }
 
+    fn captured_logs(
+        &mut self,
+        path: &str,
+        spec: &TaskSpec,
+        container: &ContainerDefinition,
+    ) -> Option<CapturedLogs> {
+        spec.capture_logs.filter(|is_asked| *is_asked)?;
+        let missing =
+            || "needs the stack's log group for steps; deploy the current template".into();
+        let group = self.account.step_log_group.clone().ok_or_else(missing);
+        Some(CapturedLogs {
+            container: container.name.clone(),
+            group: self.problems.note(format!("{path}CaptureLogs"), group)?,
+            region: self.account.cluster.region().to_owned(),
+        })
+    }
+
     /// The container that runs the step.
     fn container<'d>(
         &mut self,
@@ -91,19 +112,19 @@ impl<'a> Resolver<'a> {
         for name in spec.sidecars.iter().flatten() {
             self.problems.note(format!("{path}Sidecars"), definition.main_container(Some(name)));
         }
-        let by_image = || containers::sole_taker(definition, self.spec.image.as_ref()?);
+        let by_image = || containers::sole_taker(definition, &self.images);
         let name = spec.container.as_deref().or_else(by_image);
         self.problems.note(format!("{path}Container"), definition.main_container(name))
     }
 }
 
 /// Whether ECS would register `task` as a derived definition.
-fn check_copy(task: &Definition) -> Result<(), String> {
+pub fn check_copy(task: &Definition) -> Result<(), String> {
     let family = Edits::derived_family(&task.arn);
-    let bytes = task.document.clone().in_family(&family).json().to_string().len();
+    let bytes = task.document.clone().in_family(&family).bytes();
     let excess = if family.len() > MAX_FAMILY_CHARACTERS {
         format!("its family's name would be past ECS's limit of {MAX_FAMILY_CHARACTERS} characters")
-    } else if bytes > MAX_DEFINITION_BYTES {
+    } else if bytes > Document::MAX_BYTES {
         format!("it would have {bytes} bytes, and ECS's limit is 64 KiB")
     } else {
         return Ok(());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Resolver;
-use super::images::Wanted;
+use super::wanted::Wanted;
 use crate::model::{Definition, DefinitionArn, Edits, Service, has_digest, is_same_image};
 use crate::release::record::{Redeploy, Step, Target, TargetState};
 use crate::release::spec::ServiceSpec;
@@ -23,7 +23,7 @@ impl<'a> Resolver<'a> {
         let wanted = match &spec.task_definition {
             Some(reference) => self.definition(&format!("{path}.TaskDefinition"), reference)?,
             None if runs == given && self.spec.task_definition.is_some() => main?.clone(),
-            None if self.spec.image.is_some() => self.current(&path, service)?,
+            None if self.spec.brings_code() => self.current(&path, service)?,
             None => {
                 let (name, advice) = (service.arn.name(), "give it as {Name, TaskDefinition}");
                 self.problems
@@ -39,7 +39,7 @@ impl<'a> Resolver<'a> {
             );
         }
         let tags_in_common = tags_in_common(&wanted.definition, steps);
-        let gets_tag = self.image_for(wanted.source).is_some_and(|image| !has_digest(image));
+        let gets_tag = wanted.source.share_of(&self.images).iter().any(|it| !has_digest(it));
         let redeploy = if previous == wanted.arn() && self.has_version_already(service) {
             Redeploy::Never
         } else if gets_tag {
@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
         };
         // A release with no `Image` may have left the service as it found it, and then proves
         // nothing about what a tag brought there.
-        let proves_image = self.spec.image.is_none() || deployed.ours || last.work.image.is_some();
+        let proves_image = self.images.is_empty() || deployed.ours || !last.work.images.is_empty();
         self.spec.version.is_some()
             && last.work.version == self.spec.version
             && service.primary().is_some_and(|primary| primary.id == deployed.deployment)

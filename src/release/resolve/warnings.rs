@@ -1,10 +1,15 @@
 //! What a release may do, but its sender probably does not want. Each says what to do about it.
 
+use std::collections::BTreeSet;
+
 use super::Resolver;
 use super::changes::differ_beyond_images;
-use super::images::Wanted;
-use crate::model::{ContainerDefinition, is_same_image, quoted, repository};
+use super::wanted::Wanted;
+use crate::model::{
+    ContainerDefinition, Definition, clip, is_same_image, listed, printable, quoted,
+};
 use crate::release::record::{Step, Target, Work};
+use crate::spec::definition;
 
 impl Resolver<'_> {
     pub(super) fn warnings(&self, work: &Work, lock: &str) -> Vec<String> {
@@ -17,6 +22,12 @@ impl Resolver<'_> {
             warnings.extend(self.other_lock(target, lock));
         }
         warnings.extend(self.no_service_connect(work));
+        warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
+        for given in self.account.given.values() {
+            warnings.extend(self.unused(given));
+            warnings.extend(self.unknown_fields(given));
+            warnings.extend(self.unreplaced_in(given));
+        }
         for (key, value) in [("Version", &self.spec.version), ("Lock", &self.spec.lock)] {
             warnings.extend(value.as_deref().and_then(|value| unreplaced(key, value)));
         }
@@ -27,7 +38,7 @@ impl Resolver<'_> {
         let (source, latest) = (wanted.source, self.account.latest(wanted.source)?);
         let is_used = self.wanted.iter().any(|other| other.source.arn == latest.arn);
         let (ours, newer) = (source.arn.name(), latest.arn.name());
-        let is_passed_over = latest.arn.revision() > source.arn.revision() && !is_used;
+        let is_passed_over = latest.arn.revision()? > source.arn.revision()? && !is_used;
         (is_passed_over && differ_beyond_images(&source.document, &latest.document)).then(|| {
             format!(
                 "{newer} is newer than {ours}, which this release uses, and differs in more than \
@@ -37,13 +48,75 @@ impl Resolver<'_> {
     }
 
     fn without_image(&self, step: &Step) -> Option<String> {
-        let (image, own) = (self.spec.image.as_ref()?, step.image()?);
-        step.code().all(|(_, runs)| runs != image).then(|| {
+        let own = step.image().filter(|_| !self.images.is_empty())?;
+        let gets_one = step.code().any(|(_, runs)| self.images.iter().any(|image| image == runs));
+        let is_given = self.wanted(&step.definition).source.arn.is_given();
+        (!gets_one && !is_given).then(|| {
             format!(
-                "The step {} does not get {image}: it runs {own}, which is not from {}. If it \
-                 should run the new code, give it a TaskDefinition or Container that has that.",
+                "The step {} does not get {}: it runs {own}. If it should run the new code, give \
+                 it a TaskDefinition or Container that has that.",
                 step.name,
-                repository(image)
+                clip(&listed(self.images.iter()), 600),
+            )
+        })
+    }
+
+    fn no_role_for_logs(&self, work: &Work, step: &Step) -> Option<String> {
+        let definition = &self.wanted(&step.definition).definition;
+        let needs_role = step.edits.logs.is_some() && work.placement.is_fargate();
+        (needs_role && definition.execution_role.is_none()).then(|| {
+            format!(
+                "{} has no executionRoleArn, without which Fargate cannot capture the logs of the \
+                 step {}. Give it a role that may write to the stack's StepLogGroupArn.",
+                step.definition.name(),
+                step.name
+            )
+        })
+    }
+
+    fn unused(&self, given: &Definition) -> Option<String> {
+        self.wanted.iter().all(|wanted| wanted.source.arn != given.arn).then(|| {
+            format!(
+                "The definition of {} is not registered, since none of this release's steps or \
+                 services runs that family. If a schedule does, add the family to Publish.",
+                given.arn.family()
+            )
+        })
+    }
+
+    /// A field that ECS has given back before is one of its own.
+    fn unknown_fields(&self, given: &Definition) -> Option<String> {
+        let latest = self.account.latest(given);
+        let real = latest.map(|it| definition::unknown_fields(&it.document)).unwrap_or_default();
+        let mut fields = definition::unknown_fields(&given.document);
+        fields.retain(|field| !real.contains(field));
+        (!fields.is_empty()).then(|| {
+            format!(
+                "The definition of {} has {}, which gatepost does not know and passes on as it is. \
+                 Check the spelling, since ECS ignores a field that it does not know either.",
+                given.arn.family(),
+                clip(&listed(fields), 300)
+            )
+        })
+    }
+
+    /// Some programs expand their own variables, so one that is there already is meant.
+    fn unreplaced_in(&self, given: &Definition) -> Option<String> {
+        let latest = self.account.latest(given);
+        let mut names = BTreeSet::new();
+        for container in &given.containers {
+            let before = latest.and_then(|latest| latest.container(&container.name));
+            let is_new =
+                |pair: &_| before.is_none_or(|it| it.environment.iter().all(|old| old != *pair));
+            let unreplaced = container.environment.iter().filter(|(_, value)| value.contains("${"));
+            names.extend(unreplaced.filter(is_new).map(|(name, _)| printable(name)));
+        }
+        (!names.is_empty()).then(|| {
+            format!(
+                "In the definition of {}, the value of {} holds a ${{...}} that nothing has \
+                 replaced. Unless the program expects that, give the variable with --var.",
+                given.arn.family(),
+                clip(&listed(names), 300)
             )
         })
     }

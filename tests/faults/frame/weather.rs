@@ -135,6 +135,7 @@ pub fn random_options() -> (Options, Vec<(&'static str, bool)>) {
         revisions_give_index_digests: flip("revisions_give_index_digests"),
         rollback_looks_like_deployment: flip("rollback_looks_like_deployment"),
         events_rename_volumes: flip("events_rename_volumes"),
+        refuses_idle_log_router: true,
     };
     (options, switches)
 }

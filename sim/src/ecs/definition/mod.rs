@@ -15,12 +15,12 @@ use serde_json::{Value, json};
 pub use self::overrides::{Needs, Overrides};
 pub use self::rules::SLOW_TO_STOP;
 pub use self::spec::{Condition, Constraint, ContainerSpec, Spec};
-use crate::ACCOUNT;
 use crate::ecs::tags::{self, Include, Tag};
 use crate::error::{ApiError, Reply, require};
 use crate::ids::{arn, local_name};
 use crate::json::{Style, merged, object, parse};
 use crate::page::Paging;
+use crate::{ACCOUNT, Options};
 
 const LARGEST_DEFINITION: usize = 64 * 1024;
 
@@ -99,7 +99,7 @@ impl Definitions {
         if self.is_active(definition) { "ACTIVE" } else { "INACTIVE" }
     }
 
-    pub(super) fn register(&mut self, input: &Value, now: Timestamp) -> Reply {
+    pub(super) fn register(&mut self, input: &Value, now: Timestamp, options: &Options) -> Reply {
         if input.to_string().len() > LARGEST_DEFINITION {
             return Err(ApiError::client(
                 "Actual length exceeds the maximum task definition size of 65536.",
@@ -107,6 +107,9 @@ impl Definitions {
         }
         let mut spec: Spec = parse(input)?;
         spec.check()?;
+        if options.refuses_idle_log_router {
+            spec.check_router_is_used()?;
+        }
         spec.fill_host_ports();
         let tags = tags::checked(spec.tags.as_deref())?;
         let document = with_defaults(input, &spec);

@@ -45,6 +45,15 @@ impl Spec {
         refuse_unless(self.has_start_order(), "The dependencies of the containers form a cycle.")
     }
 
+    pub(super) fn check_router_is_used(&self) -> Result<(), ApiError> {
+        let any = |test: fn(&ContainerSpec) -> bool| self.container_definitions.iter().any(test);
+        refuse_unless(
+            any(ContainerSpec::logs_to_firelens) || !any(ContainerSpec::is_log_router),
+            "When a firelensConfiguration object is specified, at least one container has to be \
+             configured with the awsfirelens log driver.",
+        )
+    }
+
     fn check_container(&self, container: &ContainerSpec) -> Result<(), ApiError> {
         refuse_unless(!container.name.is_empty(), "Container.name should not be null or empty.")?;
         refuse_unless(!container.image.is_empty(), "Container.image should not be null or empty.")?;

@@ -169,7 +169,7 @@ fn the_services_are_reached_only_through_a_pass() {
             "a new revision is due",
             |it| it.has_passed().release.work.unpublished.push("web:2".into()),
             "step migrate passed",
-            calls(Call::Publish),
+            calls(Call::Register(vec!["web:2".into()])),
         ),
         (
             "it exits with 1",

@@ -1,13 +1,17 @@
 //! The `Release` spec, and the rules that need no account to check.
 
-use std::collections::BTreeSet;
+mod code;
+#[cfg(test)]
+mod properties;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    CapacityShare, ClusterArn, Constraint, ConstraintType, DefinitionArn, Environment, LaunchType,
-    Network, Overrides, Seconds, Tags, cpu_units, memory_mib,
+    CapacityShare, ClusterArn, Constraint, ConstraintType, DefinitionArn, Document, Environment,
+    ImageList, Images, LaunchType, Network, Overrides, Seconds, Tags, cpu_units, memory_mib,
 };
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
 
@@ -48,8 +52,17 @@ pub struct ReleaseSpec {
     /// Deploys a service that is already on the revision.
     #[serde(default)]
     pub force_new_deployment: bool,
-    /// Registers revisions with this image in the containers of the same repository.
-    pub image: Option<String>,
+    /// One image, or one for each repository. Each goes into the containers of its repository.
+    pub image: Option<ImageList>,
+    /// An image for each container of that name, whatever it ran before.
+    #[schemars(with = "Option<Tags>")]
+    pub images: Option<BTreeMap<String, String>>,
+    /// Task definitions, each of which stands in for its family. In a spec file, also their paths.
+    #[schemars(length(max = 20))]
+    pub definitions: Option<Vec<Document>>,
+    /// Families that get the release's images or definition once every service is deployed.
+    #[schemars(length(max = 20))]
+    pub publish: Option<Vec<String>>,
     /// Fails a service's deployment once this many of its new tasks have failed.
     #[schemars(range(min = 1))]
     pub max_failed_tasks: Option<u32>,
@@ -107,6 +120,8 @@ pub struct TaskSpec {
     pub cpu: Option<String>,
     /// For the whole task, such as `1024` or `2 GB`. It lifts the container's own limit too.
     pub memory: Option<String>,
+    /// Sends the step's output to a log group of the stack's, whatever its log driver.
+    pub capture_logs: Option<bool>,
     #[serde(flatten)]
     pub options: TaskOptions,
 }
@@ -120,6 +135,7 @@ impl TaskSpec {
             sidecars: self.sidecars.clone().or_else(|| defaults.sidecars.clone()),
             cpu: self.cpu.clone().or_else(|| defaults.cpu.clone()),
             memory: self.memory.clone().or_else(|| defaults.memory.clone()),
+            capture_logs: self.capture_logs.or(defaults.capture_logs),
             options: self.options.or(&defaults.options),
         }
     }
@@ -178,8 +194,30 @@ impl ReleaseSpec {
         self.lock.clone().unwrap_or_else(|| format!("{}/{}", cluster.name(), definition.family()))
     }
 
+    pub fn all_images(&self) -> Images {
+        Images {
+            by_repository: self.image.clone().unwrap_or_default(),
+            by_container: self.images.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Its `Definitions`.
+    pub fn given(&self) -> &[Document] {
+        self.definitions.as_deref().unwrap_or_default()
+    }
+
+    /// Its `Publish`.
+    pub fn families(&self) -> &[String] {
+        self.publish.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it has `Image`, `Images` or `Definitions`, and so may need new revisions.
+    pub fn brings_code(&self) -> bool {
+        !self.all_images().is_empty() || !self.given().is_empty()
+    }
+
     /// Every task definition that the spec names.
-    pub fn definitions_mut(&mut self) -> impl Iterator<Item = &mut String> {
+    pub fn references_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let steps = self.steps.iter_mut().flatten().chain(&mut self.after);
         let services = self.services.iter_mut().map(|service| &mut service.task_definition);
         let nested = steps.map(|step| &mut step.task_definition).chain(services);
@@ -256,17 +294,16 @@ impl ReleaseSpec {
 }
 
 impl Spec for ReleaseSpec {
+    const LIMITED_APART: Option<&str> = Some("Definitions");
+
     fn check(&self, problems: &mut Problems) {
         problems.name("Cluster", Name::Reference, &self.cluster);
         problems.name("TaskDefinition", Name::Reference, &self.task_definition);
         problems.name("Lock", Name::Label, &self.lock);
         problems.name("Version", Name::Label, &self.version);
-        problems.name("Image", Name::Image, &self.image);
         problems.positive("StepTimeout", self.step_timeout);
         problems.positive("Timeout", self.timeout);
-        if self.task_definition.is_none() && (self.image.is_none() || self.services.is_empty()) {
-            problems.add("TaskDefinition", "is required, unless Image and Services are given");
-        }
+        self.check_code(problems);
         self.check_steps(problems);
         self.check_services(problems);
         self.check_launch(problems);

@@ -1,23 +1,25 @@
 //! Spec files: reading them, telling each spec's kind, and saying where a problem is.
 
+mod definitions;
+mod text;
+mod variables;
+
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use serde_json::Value;
 
+pub use text::Text;
+pub use variables::Variables;
+
 use super::failure::{Failure, Outcome};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
-use crate::model::printable;
 use crate::release::ReleaseSpec;
-use crate::spec::yaml::{self, SyntaxError};
 use crate::spec::{self, Input, Problems};
+use definitions::DefinitionFiles;
 
-/// Room for sixteen specs of the largest size.
-const MAX_BYTES: u64 = 1024 * 1024;
 /// Twenty daemons in each of five clusters.
 const MAX_SPECS: usize = 100;
 
@@ -50,6 +52,7 @@ pub struct Spec {
     pub origin: String,
     pub kind: Kind,
     pub value: Value,
+    definition_files: DefinitionFiles,
 }
 
 /// A daemon or a fleet.
@@ -86,66 +89,43 @@ impl Spec {
     /// Names this spec in what the API said when it refused it.
     pub fn blame(&self, mut failure: Failure) -> Failure {
         if failure.code.is_some() {
-            failure.message = at(&self.origin, &failure.message);
+            failure.message = located(&self.origin, &self.definition_files, &failure.message);
         }
         failure
     }
 }
 
 /// `-` is standard input.
-pub fn read(path: &Path) -> Outcome<Vec<Draft>> {
-    let from_stdin = path == Path::new("-");
-    let name =
-        if from_stdin { "standard input".into() } else { printable(&path.to_string_lossy()) };
-    let source: io::Result<Box<dyn Read>> = if from_stdin {
-        Ok(Box::new(io::stdin()))
-    } else {
-        File::open(path).map(|it| Box::new(it) as _)
-    };
-    let mut bytes = Vec::new();
-    source
-        .and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        // A word that names no file may be a stray `NAME=value`.
-        .map_err(|error| {
-            Failure::usage(format!("{}: cannot be read: {error}", spec::before_value(&name)))
-        })?;
-    parse(&name, &bytes).map_err(Failure::usage)
-}
-
-fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Draft>, String> {
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("{name}: is larger than a file's limit of 1 MiB; a spec's is 64 KiB"));
-    }
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-    if damaged {
-        return Err(format!("{name}: is not UTF-8 text; save it as UTF-8"));
-    }
-    let documents = yaml::documents(&text).map_err(|SyntaxError { line, column, message }| {
-        format!("{name}:{line}:{column}: {message}")
-    })?;
+pub fn read(path: &Path, variables: &Variables) -> Outcome<Vec<Draft>> {
+    let text = Text::read(path).map_err(Failure::usage)?;
+    let (name, documents) = (&text.name, text.documents().map_err(Failure::usage)?);
     let count = documents.len();
     if count == 0 {
-        return Err(format!("{name}: holds no spec"));
+        return Err(Failure::usage(format!("{name}: holds no spec")));
     } else if count > MAX_SPECS {
-        return Err(format!("{name}: holds {count} specs, and the limit is {MAX_SPECS}"));
+        let why = format!("{name}: holds {count} specs, and the limit is {MAX_SPECS}");
+        return Err(Failure::usage(why));
     }
-    let draft = |(number, input)| Draft {
-        origin: if count == 1 { name.to_owned() } else { format!("{name} (spec {number})") },
-        input,
+    let draft = |(number, mut input)| {
+        let origin = if count == 1 { name.clone() } else { format!("{name} (spec {number})") };
+        variables.apply(&mut input).map_err(|why| Failure::usage(at(&origin, &why)))?;
+        DefinitionFiles::anchor(&mut input, path.parent().unwrap_or(Path::new("")));
+        Ok(Draft { origin, input })
     };
-    Ok((1..).zip(documents).map(draft).collect())
+    (1..).zip(documents).map(draft).collect()
 }
 
 /// All of the specs, or the problems of all. `admit` says why a spec will not do for the command,
 /// and may first change it.
 pub fn check(
     drafts: Vec<Draft>,
+    variables: &Variables,
     admit: impl Fn(Kind, &mut Input) -> Result<(), &'static str>,
 ) -> Outcome<Vec<Spec>> {
     let (mut specs, mut complaints) = (Vec::new(), Vec::new());
     let mut first_seen = BTreeMap::new();
     for draft in drafts {
-        match understand(draft, &admit) {
+        match understand(draft, variables, &admit) {
             Ok(spec) => specs.push(spec),
             Err(complaint) => complaints.push(complaint),
         }
@@ -162,10 +142,11 @@ pub fn check(
 
 fn understand(
     Draft { origin, mut input }: Draft,
+    variables: &Variables,
     admit: impl Fn(Kind, &mut Input) -> Result<(), &'static str>,
 ) -> Result<Spec, String> {
-    let refuse = |problems: Problems| at(&origin, &problems.to_string());
-    let told = take_kind(&mut input).map_err(|why| refuse(Problems::one("Kind", &why)))?;
+    let told = take_kind(&mut input)
+        .map_err(|why| at(&origin, &Problems::one("Kind", &why).to_string()))?;
     let kind = told.unwrap_or(Kind::Release);
     // It may have been meant for a daemon.
     let guess = if told.is_none() && !origin.is_empty() {
@@ -174,6 +155,10 @@ fn understand(
         ""
     };
     admit(kind, &mut input).map_err(|why| format!("{origin}: is a {kind}{guess}; {why}"))?;
+    let definition_files = match kind {
+        Kind::Release => DefinitionFiles::load(&mut input, variables)?,
+        Kind::Daemon | Kind::Fleet => DefinitionFiles::default(),
+    };
     let value = match kind {
         Kind::Release => spec::understand::<ReleaseSpec>(&input).map(|(_, keys)| keys),
         Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| keys),
@@ -181,9 +166,10 @@ fn understand(
     };
     let value = value.map_err(|problems| {
         let subject = if origin.is_empty() { "this" } else { &origin };
-        format!("{subject} is not a valid {kind}{guess}\n{}", refuse(problems))
+        let problems = located(&origin, &definition_files, &problems.to_string());
+        format!("{subject} is not a valid {kind}{guess}\n{problems}")
     })?;
-    Ok(Spec { origin, kind, value })
+    Ok(Spec { origin, kind, value, definition_files })
 }
 
 /// `None` if no key tells.
@@ -202,13 +188,19 @@ fn take_kind(input: &mut Input) -> Result<Option<Kind>, String> {
     }
     // Several keys for each, so that a spec that lacks or misspells one is still read as meant.
     let telling: [(Kind, &[&str]); 4] = [
-        (Kind::Release, &["Services", "Steps"]),
+        (Kind::Release, &["Services", "Steps", "Images", "Definitions", "Publish"]),
         (Kind::Daemon, &["Name", "Rollout", "Needs", "Where", "Required"]),
         (Kind::Fleet, &["AutoScalingGroup", "LaunchTimeout", "OnLaunchTimeout", "DrainTimeout"]),
         (Kind::Release, &["Image", "Lock", "Version", "After", "LaunchLike"]),
     ];
     let has = |keys: &[&str]| keys.iter().any(|key| input.get(key).is_some());
     Ok(telling.into_iter().find_map(|(kind, keys)| has(keys).then_some(kind)))
+}
+
+/// Each line of `problems`, after the file that it is about.
+fn located(origin: &str, definitions: &DefinitionFiles, problems: &str) -> String {
+    let locate = |line| definitions.locate(line).unwrap_or_else(|| at(origin, line));
+    problems.lines().map(locate).collect::<Vec<_>>().join("\n")
 }
 
 /// Each line of `problems`, after its origin. A spec that was made from flags has none.

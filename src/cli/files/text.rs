@@ -1,0 +1,54 @@
+//! A file's text, and the documents in it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::model::printable;
+use crate::spec::yaml::{self, SyntaxError};
+use crate::spec::{self, Input};
+
+/// Room for a spec that holds twenty task definitions of the largest size.
+pub const MAX_BYTES: usize = 2 * 1024 * 1024;
+
+pub struct Text {
+    /// The file, as messages name it.
+    pub name: String,
+    pub content: String,
+}
+
+impl Text {
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let from_stdin = path == Path::new("-");
+        let name =
+            if from_stdin { "standard input".into() } else { printable(&path.to_string_lossy()) };
+        let source: io::Result<Box<dyn Read>> = if from_stdin {
+            Ok(Box::new(io::stdin()))
+        } else {
+            File::open(path).map(|it| Box::new(it) as _)
+        };
+        let mut bytes = Vec::new();
+        source
+            .and_then(|source| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            // A word that names no file may be a stray `NAME=value`.
+            .map_err(|error| format!("{}: cannot be read: {error}", spec::before_value(&name)))?;
+        if bytes.len() > MAX_BYTES {
+            return Err(format!(
+                "{name}: is larger than a file's limit of 2 MiB; a spec's or a task definition's is \
+                 64 KiB"
+            ));
+        }
+        let (content, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if damaged {
+            return Err(format!("{name}: is not UTF-8 text; save it as UTF-8"));
+        }
+        Ok(Self { content: content.into_owned(), name })
+    }
+
+    pub fn documents(&self) -> Result<Vec<Input>, String> {
+        yaml::documents(&self.content).map_err(|SyntaxError { line, column, message }| {
+            format!("{}:{line}:{column}: {message}", self.name)
+        })
+    }
+}

@@ -1,0 +1,33 @@
+//! A family in a release's `Publish`, as it is stored.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::DefinitionArn;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Publication {
+    /// The family's latest revision is to be this, with the release's images.
+    pub definition: DefinitionArn,
+    pub source: Source,
+    /// The family's latest revision before this release touched it. A new family has none.
+    pub previous: Option<DefinitionArn>,
+    /// Its latest revision afterwards.
+    pub published: Option<DefinitionArn>,
+}
+
+/// What counts if somebody registers another revision while the release is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    /// `definition` does, since the spec chose it.
+    Chosen,
+    /// Their revision does, and gets the images. `definition` was only the latest at the time.
+    Latest,
+    /// For a rollback: their revision is left alone.
+    OnlyFromPrevious,
+}
+
+impl Publication {
+    pub fn family(&self) -> &str {
+        self.definition.family()
+    }
+}

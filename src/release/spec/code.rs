@@ -1,0 +1,98 @@
+//! The rules for the keys that say which code is released, and which families get it.
+
+use std::collections::BTreeSet;
+
+use super::ReleaseSpec;
+use crate::model::{Definition, DefinitionArn, Edits, repository};
+use crate::spec::{Name, Problems, definition};
+
+impl ReleaseSpec {
+    pub(super) fn check_code(&self, problems: &mut Problems) {
+        let has_a_family =
+            !self.services.is_empty() || self.given().len() == 1 || !self.families().is_empty();
+        if self.task_definition.is_none() && !(self.brings_code() && has_a_family) {
+            let unless = "unless there are Services, and Image, Images or Definitions for them";
+            problems.add("TaskDefinition", format!("is required, {unless}"));
+        }
+        self.check_images(problems);
+        self.check_definitions(problems);
+        self.check_publish(problems);
+    }
+
+    fn check_images(&self, problems: &mut Problems) {
+        let images = self.all_images();
+        let (list, mut repositories) = (&images.by_repository.0, BTreeSet::new());
+        for (index, image) in list.iter().enumerate() {
+            let path = if list.len() == 1 { "Image".into() } else { format!("Image[{index}]") };
+            if problems.note(&path, Name::Image.check(image)).is_some()
+                && !repositories.insert(repository(image))
+            {
+                let advice = "give each container its image by name, in Images";
+                problems
+                    .add(path, format!("is a second image from {}; {advice}", repository(image)));
+            }
+        }
+        for (name, image) in &images.by_container {
+            if problems.note("Images", Name::Family.check(name)).is_some() {
+                problems.name(&format!("Images.{name}"), Name::Image, image);
+            }
+        }
+    }
+
+    fn check_definitions(&self, problems: &mut Problems) {
+        let (edits, mut families) = (Edits::of_images(self.all_images()), BTreeSet::new());
+        for (index, document) in self.given().iter().enumerate() {
+            let (path, family) = (format!("Definitions[{index}]"), document.family());
+            let with_images = Definition::given(family.into(), edits.applied_to(document));
+            definition::check(&with_images, &path, problems);
+            problems.note(format!("{path}.family"), check_not_derived(family));
+            if !families.insert(family) && !family.is_empty() {
+                problems.add(format!("{path}.family"), "is that of another definition too");
+            }
+        }
+        // A revision that was silently replaced would spoil a deliberate return to it.
+        let steps = self.full_steps();
+        let steps = steps.iter().map(|step| (step.path.clone(), &step.spec.task_definition));
+        let services = (self.services.iter().enumerate())
+            .map(|(index, service)| (format!("Services[{index}]."), &service.task_definition));
+        for (path, reference) in
+            steps.chain(services).chain([(String::new(), &self.task_definition)])
+        {
+            let Some(arn) = reference.as_deref().map(DefinitionArn::from) else { continue };
+            if arn.revision().is_some() && families.contains(arn.family()) {
+                problems.add(
+                    format!("{path}TaskDefinition"),
+                    format!(
+                        "names a revision of a family that Definitions stands in for; give {} alone, \
+                         or leave that definition out",
+                        arn.family()
+                    ),
+                );
+            }
+        }
+    }
+
+    fn check_publish(&self, problems: &mut Problems) {
+        let mut families = BTreeSet::new();
+        for (index, family) in self.families().iter().enumerate() {
+            let path = format!("Publish[{index}]");
+            if family.contains(':') {
+                problems.add(path, "must be a family's name, with no revision and no ARN");
+            } else if families.insert(family) {
+                problems.note(path, Name::Family.check(family).and(check_not_derived(family)));
+            } else {
+                problems.add(path, "is listed twice");
+            }
+        }
+    }
+}
+
+fn check_not_derived(family: &str) -> Result<(), String> {
+    if family.ends_with(Edits::FAMILY_SUFFIX) {
+        return Err(format!(
+            "ends in {}, which is for gatepost's own copies",
+            Edits::FAMILY_SUFFIX
+        ));
+    }
+    Ok(())
+}
