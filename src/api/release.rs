@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Map;
 
 use super::Open;
 use crate::model::{Code, DefinitionArn, ReleaseId, TaskArn};
@@ -138,7 +139,7 @@ pub struct ServiceStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<DefinitionArn>,
     /// The images that the release gives it, by container.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "texts_only")]
     pub images: BTreeMap<String, String>,
     /// How many new tasks ECS is to run. The counts appear once the deployment has begun.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -195,6 +196,12 @@ pub struct LogPage {
     /// Why there are no lines.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+/// Passes over whatever a newer stack has added to a map.
+fn texts_only<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let entries = Map::deserialize(from)?.into_iter();
+    Ok(entries.filter_map(|(key, value)| Some((key, value.as_str()?.to_owned()))).collect())
 }
 
 impl ReleaseStatus {

@@ -55,7 +55,13 @@ fn without_colours(line: &str) -> String {
 
 async fn source_of_step(cx: &Context, step: &Step) -> Result<Source, Error> {
     let Some(task) = step.task() else { return Ok(Source::Unreadable("It has no task.".into())) };
-    source(cx, task, step.runs(), &step.overrides.container, &step.overrides.environment).await
+    let (container, variables) = (&step.overrides.container, &step.overrides.environment);
+    Ok(match source(cx, task, step.runs(), container, variables).await? {
+        Source::Unreadable(why) => {
+            Source::Unreadable(format!("{why} CaptureLogs would show them."))
+        }
+        readable @ Source::Readable(..) => readable,
+    })
 }
 
 /// `variables` are those that the task has besides its definition's.

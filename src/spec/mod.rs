@@ -23,6 +23,7 @@ mod problems;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod values;
 mod walk;
 #[cfg(feature = "cli")]
 pub mod yaml;
@@ -78,7 +79,7 @@ pub fn understand<T: Spec>(input: &Input) -> Result<(T, Value), Problems> {
 #[cfg(feature = "cli")]
 pub fn read_pairs(input: &Input) -> Result<Vec<(String, String)>, Problems> {
     let mut problems = Problems::default();
-    let pairs = walk::pairs(input, "", &mut problems);
+    let pairs = values::pairs(input, "", &mut problems);
     let pairs = problems.note("", pairs).unwrap_or_default();
     problems.or(pairs)
 }

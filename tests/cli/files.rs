@@ -126,7 +126,7 @@ fn input_past_a_limit_is_refused() {
         })
     };
     for (file, complaint) in [
-        (format!("{CLEAN}#{}", "x".repeat(2 << 20)), "limit of 1 MiB"),
+        (format!("{CLEAN}#{}", "x".repeat(2 << 20)), "limit of 2 MiB"),
         (format!("{CLEAN}  BIG: {}", "x".repeat(70_000)), "the limit is 64 KiB"),
         (format!("a: {}{}", "[".repeat(40), "]".repeat(40)), "limit of 32 levels"),
         ("[".repeat(500_000), "limit"),
@@ -137,7 +137,7 @@ fn input_past_a_limit_is_refused() {
     ] {
         refused(file).complains(&[complaint]);
     }
-    offline("validate /dev/zero").run().exits(2).complains(&["limit of 1 MiB"]);
+    offline("validate /dev/zero").run().exits(2).complains(&["limit of 2 MiB"]);
 }
 
 #[test]

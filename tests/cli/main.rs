@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod application;
 mod connection;
 mod daemons;
+mod definition_files;
 mod docs;
 mod doctor;
 mod files;

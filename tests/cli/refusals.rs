@@ -53,7 +53,9 @@ fn a_hint_is_given_only_for_a_word_that_is_close() {
         ("LaunchType: lambda", None),
         ("Kind: Job", None),
         ("Service: web", Some("Services")),
-        ("Definition: web", Some("TaskDefinition")),
+        ("Definition: web", Some("Definitions")),
+        ("Timeouts: 5", Some("Timeout")),
+        ("Constraints: []", Some("PlacementConstraints")),
         ("ClusterName: prod", Some("Cluster")),
         ("Verison: 1", Some("Version")),
     ] {

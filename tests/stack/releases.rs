@@ -32,7 +32,16 @@ async fn a_service_is_updated_once_its_migration_has_passed() {
     assert_eq!(status["Steps"][0]["TaskArn"], migration.arn);
     assert_eq!(
         status["Services"],
-        json!([{"Name": "web", "State": "DEPLOYED", "TaskDefinition": definition_arn("web:2")}]),
+        json!([{
+            "Name": "web",
+            "State": "DEPLOYED",
+            "TaskDefinition": definition_arn("web:2"),
+            "Previous": definition_arn("web:1"),
+            "Images": {"app": migration.containers[0].image},
+            "Desired": 1,
+            "Running": 1,
+            "FailedTasks": 0,
+        }]),
     );
     assert_eq!(account.api(json!({"Action": "GetRelease", "Id": status["Id"]})).await, Ok(status));
 }

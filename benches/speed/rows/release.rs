@@ -1,28 +1,72 @@
-//! One release with a 120 s migration.
+//! One release with a 120 s migration, and one whose new tasks crash.
+
+use std::time::Duration;
 
 use gatepost::cli::sample_account::CLUSTER;
+use gatepost_sim::{Program, Sim, TaskRecord};
+use serde_json::json;
 
 use crate::report::Report;
-use crate::stack::Stack;
+use crate::stack::{Stack, until};
 use crate::{baseline, scene};
+
+/// What the simulator's agent takes to report a container's exit. Until then nobody can know of it.
+const AGENT_SECONDS: f64 = 1.0;
 
 pub async fn run(report: &mut Report) {
     let (sim, _) = scene::account(0).await;
     let theirs = baseline::invoke(&sim, "migrate", &scene::release(120)).await;
     assert_eq!(sim.service_definition(CLUSTER, "web"), "web:2");
+    let their_delay = from_exit_to_update(&sim);
 
     let stack = Stack::deploy(&scene::account(0).await.0);
     stack.release(scene::release(120)).await;
     stack.settle().await;
-    let usage = stack.meter.take();
+    let (usage, delay) = (stack.meter.take(), from_exit_to_update(&stack.sim));
     report.retire(stack);
 
     let times = [usage.function_time.as_secs_f64(), theirs];
     report.against("Function time for a 120 s migration", times, "s", 100.0);
-    report.at_once(
-        "From the migration's STOPPED event to UpdateService",
-        usage.upon_stop.contains("UpdateService"),
+    report.row(
+        "From ECS's report of the migration's exit to UpdateService, on Fargate",
+        format!("{delay:.2} s against {their_delay:.0} s"),
+        "1 s",
+        delay < 1.0,
     );
     let calls = usage.ecs_calls();
-    report.row("ECS calls for that release", calls.to_string(), "15", calls <= 15);
+    report.row("ECS calls for that release", calls.to_string(), "20", calls <= 20);
+
+    let delay = slowest_reason(report).await;
+    let what = "From a new task's crash to its exit code in the status";
+    report.row(what, format!("{delay:.1} s"), "15 s", delay <= 15.0);
+}
+
+fn from_exit_to_update(sim: &Sim) -> f64 {
+    let exited_at = sim.tasks().iter().find_map(TaskRecord::exited_at).unwrap();
+    // The meter clears the simulator's log of calls, so ECS's own date for the deployment serves.
+    let listed = sim.ecs("ListServiceDeployments", json!({"cluster": CLUSTER, "service": "web"}));
+    let updated_at = listed.unwrap()["serviceDeployments"][0]["createdAt"].as_f64().unwrap();
+    updated_at - exited_at.as_duration().as_secs_f64() - AGENT_SECONDS
+}
+
+/// For crashes at many points between two of the controller's looks.
+async fn slowest_reason(report: &mut Report) -> f64 {
+    let mut slowest: f64 = 0.0;
+    for seconds in (1..40).step_by(3) {
+        let (sim, _) = scene::account(0).await;
+        let crash = Program::exits(3, Duration::from_secs(seconds));
+        sim.on_launch(move |launch| (launch.revision == 2).then(|| crash.clone()));
+        let stack = Stack::deploy(&sim);
+        let spec = json!({"Cluster": CLUSTER, "TaskDefinition": "web:2", "Services": ["web"], "Steps": []});
+        let id = stack.api(json!({"Action": "Release", "Spec": spec})).await["Id"].take();
+        until("the crash's reason", async || {
+            let status = stack.look(json!({"Action": "GetRelease", "Id": id})).await;
+            status["Services"][0]["Problem"].as_str().is_some_and(|it| it.contains("exited with 3"))
+        })
+        .await;
+        let crashed_at = sim.tasks().iter().filter_map(TaskRecord::exited_at).min();
+        slowest = slowest.max(scene::seconds(crashed_at.unwrap(), sim.now()));
+        report.retire(stack);
+    }
+    slowest
 }

@@ -1,19 +1,16 @@
 //! Working out one step's task.
 
 use super::identity::{Setting, identity};
-use super::wanted::Wanted;
+use super::wanted::{Wanted, check_copy};
 use super::{Resolver, containers, size};
 use crate::model::{
-    CapturedLogs, ContainerDefinition, Definition, Document, Edits, Overrides, Placement, Seconds,
-    has_digest,
+    CapturedLogs, ContainerDefinition, Definition, Overrides, Placement, Seconds, has_digest,
 };
 use crate::release::record::{Contents, Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
 
 const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
-/// ECS's limit.
-const MAX_FAMILY_CHARACTERS: usize = 255;
 
 impl<'a> Resolver<'a> {
     pub(super) fn step(
@@ -116,18 +113,4 @@ impl<'a> Resolver<'a> {
         let name = spec.container.as_deref().or_else(by_image);
         self.problems.note(format!("{path}Container"), definition.main_container(name))
     }
-}
-
-/// Whether ECS would register `task` as a derived definition.
-pub fn check_copy(task: &Definition) -> Result<(), String> {
-    let family = Edits::derived_family(&task.arn);
-    let bytes = task.document.clone().in_family(&family).bytes();
-    let excess = if family.len() > MAX_FAMILY_CHARACTERS {
-        format!("its family's name would be past ECS's limit of {MAX_FAMILY_CHARACTERS} characters")
-    } else if bytes > Document::MAX_BYTES {
-        format!("it would have {bytes} bytes, and ECS's limit is 64 KiB")
-    } else {
-        return Ok(());
-    };
-    Err(format!("must run from a copy of {}, but {excess}", task.arn.name()))
 }

@@ -1,9 +1,11 @@
 //! The task definitions that a release means, and which of them ECS does not have yet.
 
 use super::Resolver;
-use super::step::check_copy;
-use crate::model::{Definition, DefinitionArn, Edits};
+use crate::model::{Definition, DefinitionArn, Document, Edits};
 use crate::release::record::Work;
+
+/// ECS's limit.
+const MAX_FAMILY_CHARACTERS: usize = 255;
 
 /// A task definition as the release means it.
 #[derive(Clone)]
@@ -70,4 +72,18 @@ impl<'a> Resolver<'a> {
         let given = self.wanted.iter().filter(|wanted| wanted.arn().is_given());
         given.filter(|it| check_copy(&it.definition).is_ok()).map(|it| it.arn().clone()).collect()
     }
+}
+
+/// Whether ECS would register `task` as a derived definition.
+pub fn check_copy(task: &Definition) -> Result<(), String> {
+    let family = Edits::derived_family(&task.arn);
+    let bytes = task.document.clone().in_family(&family).bytes();
+    let excess = if family.len() > MAX_FAMILY_CHARACTERS {
+        format!("its family's name would be past ECS's limit of {MAX_FAMILY_CHARACTERS} characters")
+    } else if bytes > Document::MAX_BYTES {
+        format!("it would have {bytes} bytes, and ECS's limit is 64 KiB")
+    } else {
+        return Ok(());
+    };
+    Err(format!("must run from a copy of {}, but {excess}", task.arn.name()))
 }

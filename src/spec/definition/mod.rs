@@ -17,7 +17,7 @@ pub use rules::check;
 
 use super::excerpt::{excerpt, key_alone};
 use super::names::{choose, hint, spells};
-use super::walk::{arguments, boolean, child, number, pairs, text};
+use super::values::{arguments, boolean, child, number, pairs, text};
 use super::{Input, Problems, Spec};
 use crate::model::{ADDED_BY_ECS, Document, to_json};
 use fields::{CONTAINER_FIELDS, Field, Kind, TASK, TASK_FIELDS};

@@ -63,7 +63,8 @@ impl Judge<'_> {
             // Only a digest from a step can show that a revision's tag has moved.
             let has_digest =
                 stack.reports_digests && sent.tasks.iter().any(|task| finished_at(task).is_some());
-            if sent.job.spec["Image"].is_null() && !has_digest {
+            if sent.job.spec["Image"].is_null() && sent.job.spec["Images"].is_null() && !has_digest
+            {
                 return;
             }
             stack.count("case moved-tag-deployed");

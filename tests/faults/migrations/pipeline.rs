@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::code::Commit;
-use super::databases::{FLAG, MIGRATE, SETTING};
+use super::databases::{CONTAINER, FLAG, MIGRATE, SETTING};
 use super::episodes::Episode;
 use super::scene::{Layout, Scene, Target};
 use crate::frame::dice::{chance, linger, seconds};
@@ -65,12 +65,17 @@ impl Sent {
     }
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "independent habits of a team")]
 pub struct Pipeline<'a> {
     pub play: &'a Play<'a>,
     pub scene: Scene,
     /// Its specs give the commit as their `Version`.
     pub versioned: bool,
     on_hosts: bool,
+    /// Its specs give images by container name.
+    by_name: bool,
+    /// Its specs give the service's definition too, with the first commit's image in it.
+    from_files: bool,
     pub calm: Cell<bool>,
     pub episode: Cell<Episode>,
     /// In the order of their ends.
@@ -84,6 +89,8 @@ impl<'a> Pipeline<'a> {
             scene,
             versioned: chance(60),
             on_hosts: chance(50),
+            by_name: chance(30),
+            from_files: chance(30),
             calm: Cell::new(false),
             episode: Cell::new(Episode::Forward),
             sent: RefCell::default(),
@@ -109,12 +116,15 @@ impl<'a> Pipeline<'a> {
             }),
             _ => json!({}),
         };
+        let image = (way == Way::Image).then(|| scene.code.image(target.app, commit));
         let spec = json!({
             "Cluster": target.cluster,
             "Services": [target.service],
             "Lock": "databases",
             "Steps": [merged(json!({"Name": "migrate", "Command": MIGRATE}), own)],
-            "Image": (way == Way::Image).then(|| scene.code.image(target.app, commit)),
+            "Image": image.as_ref().filter(|_| !self.by_name),
+            "Images": image.as_ref().filter(|_| self.by_name).map(|it| json!({CONTAINER: it})),
+            "Definitions": (way == Way::Image && self.from_files).then(|| [scene.file(target, source)]),
             "TaskDefinition": (way == Way::Revision).then(|| scene.revision(target, commit)),
             "Version": self.versioned.then_some(&commit.name),
             "LaunchType": self.on_hosts.then_some("EC2"),

@@ -145,6 +145,11 @@ impl Scene {
 
     /// The revision that the team registers for a service to run a commit.
     pub fn revision(&self, target: &Target, commit: &Commit) -> String {
+        self.register(self.file(target, commit))
+    }
+
+    /// That revision as the team's repository has it.
+    pub fn file(&self, target: &Target, commit: &Commit) -> Value {
         let mut definition = self.definition(target.family, target.app, commit);
         let (list, key) = match self.layout {
             Layout::TenantsBySecret => ("secrets", "valueFrom"),
@@ -152,7 +157,7 @@ impl Scene {
         };
         definition["containerDefinitions"][0][list] =
             json!([{"name": SETTING, key: target.database}]);
-        self.register(definition)
+        definition
     }
 
     /// The revision that steps run from where they name their own database.

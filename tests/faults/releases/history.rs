@@ -157,6 +157,11 @@ impl Release {
         text(&self.spec["Lock"])
     }
 
+    /// The new image that its spec gives, if it gives one.
+    pub fn image(&self) -> Option<&str> {
+        self.spec["Image"].as_str().or(self.spec["Images"]["app"].as_str())
+    }
+
     pub fn definition(&self) -> &str {
         name(&self.status["TaskDefinition"])
     }

@@ -29,12 +29,12 @@ fn replay_exactly() {
 }
 
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
-    let waits =
-        "Lock Aws Gate Relaunch Unanswered Task Logs Deployment OldTasks ResolveStep Callers";
+    let waits = "Lock Aws Gate Relaunch Unanswered Task Lingering Logs Deployment OldTasks ResolveStep Callers";
     let verdicts = "SUCCEEDED LaunchFailed StepFailed StepInterrupted StepTimedOut OutcomeUnknown \
                     DeploymentFailed Superseded TimedOut Cancelled";
     let cases = "join replayed-launch second-attempt pinned-repeat skip-after-pass \
-                 skip-for-old-code step-after-update stack-rollback gated-deployment exit-0-after-stop";
+                 skip-for-old-code step-after-update stack-rollback gated-deployment exit-0-after-stop \
+                 early-update max-failed-tasks published";
     let expected = vec![("wait", waits), ("verdict", verdicts), ("case", cases)];
     Campaign { name: "releases", clusters: &[CLUSTER], quick: 0..120, expected, workload }
 }

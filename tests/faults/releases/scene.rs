@@ -11,6 +11,8 @@ use crate::support::{SECRET, merged, secs};
 /// The service that has the deployment hook, and the one that only the custom resource updates.
 pub const HOOKED: &str = "api";
 pub const STACKED: &str = "worker";
+/// The family that a schedule runs.
+pub const SCHEDULED: &str = "cron";
 /// The revision whose image is pinned by digest.
 pub const PINNED: u64 = 4;
 pub const STEP_TIMEOUT: u64 = 120;
@@ -27,6 +29,8 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
         definition["containerDefinitions"].as_array_mut().unwrap().extend(proxy);
         sim.ecs("RegisterTaskDefinition", definition).unwrap();
     }
+    let cron = merged(sample_account::web(&image_of(1)), json!({"family": SCHEDULED}));
+    sim.ecs("RegisterTaskDefinition", cron).unwrap();
     for (name, _) in
         [("web", true), (STACKED, has_resource), (HOOKED, has_hook)].iter().filter(|s| s.1)
     {
@@ -50,13 +54,17 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
         );
     }
 
-    let broken = chance(30).then(|| fastrand::usize(2..=5));
+    let broken = chance(30).then(|| fastrand::usize(2..=6));
     let weather = play.stack.weather.clone();
     sim.on_launch(move |launch| match launch.command.first().map(String::as_str) {
         Some("probe") => Some(Program::exits(0, secs(1))),
         Some(_) => Some(step()),
         None if Some(launch.revision) == broken && launch.family == "web" && !weather.is_calm() => {
-            Some(Program::fails_to_start("CannotStartContainerError"))
+            let crash = Program::exits(1, seconds(0..=20)).prints([format!("lost {SECRET}")]);
+            // Only a revision with the secret in its definition could print it.
+            let crash =
+                if launch.environment.is_empty() { Program::exits(1, secs(1)) } else { crash };
+            Some(pick(&[Program::fails_to_start("CannotStartContainerError"), crash]))
         }
         // Old tasks outlast the deployment that replaces them.
         None => Some(Program::forever().on_stop(0, seconds(1..=29))),
@@ -101,6 +109,7 @@ pub fn common() -> Value {
         "StepTimeout": STEP_TIMEOUT,
         "Steps": if chance(20) { second } else { json!([{"Name": "migrate"}]) },
         "LaunchType": chance(50).then_some("EC2"),
+        "CaptureLogs": chance(15).then_some(true),
         "Rerun": chance(10).then_some(true),
         "Timeout": chance(12).then(|| fastrand::u64(20..=300)),
     });
@@ -124,10 +133,26 @@ pub fn release(has_hook: bool) -> Value {
         "LaunchLike": "web",
         "Version": chance(40).then(|| pick(&["a", "a", "b"])),
         "After": (services.is_some() && chance(20)).then(|| json!([{"Name": "clean"}])),
+        "MaxFailedTasks": (services.is_some() && chance(40)).then(|| fastrand::u32(1..=3)),
         "Services": services,
-        "Image": (revision != PINNED && chance(10)).then(|| pick(&["repo/web:x", "repo/web:y"])),
         "Supersede": chance(12).then_some(true),
         "ForceNewDeployment": chance(10).then_some(true),
     });
-    merged(spec, keys)
+    let code = if revision != PINNED && chance(25) { new_code() } else { json!({}) };
+    merged(merged(spec, keys), code)
+}
+
+/// An image that no revision has, in one of the three ways to give it.
+fn new_code() -> Value {
+    let image = pick(&["repo/web:x", "repo/web:y"]);
+    let mut definition = sample_account::web("repo/web");
+    definition["requiresCompatibilities"] = json!(["FARGATE", "EC2"]);
+    definition["containerDefinitions"][0]["environment"] =
+        json!([{"name": "KEY", "value": SECRET}]);
+    let keys = pick(&[
+        json!({"Image": image}),
+        json!({"Images": {"app": image}}),
+        json!({"Image": image, "Definitions": [definition], "TaskDefinition": "web"}),
+    ]);
+    merged(keys, json!({"Publish": chance(60).then_some([SCHEDULED])}))
 }

@@ -263,3 +263,22 @@ async fn a_deployment_that_goes_back_to_code_from_before_the_hook_skips_the_step
     }
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_refuses_the_keys_that_change_or_follow_a_deployment_and_takes_capture_logs() {
+    let world = World::new();
+    let keys = ["Images", "Definitions", "Publish", "MaxFailedTasks"];
+    world.put_hook(&keys.into_iter().map(|key| (key, json!(["1"]))).collect());
+    let refused = world.deploy("web:2");
+    world.deployment_end(&refused).await;
+    let error = world.try_api(json!({"Action": "GetRelease", "Id": refused})).await.unwrap_err();
+    assert_says(
+        &error,
+        &["Images: comes", "Definitions: comes", "Publish: cannot", "MaxFailedTasks: cannot"],
+    );
+
+    world.put_hook(&json!({"Command": migrate(1, 5), "CaptureLogs": true}));
+    let gated = world.deploy("web:3");
+    world.deployment_end(&gated).await;
+    assert_says(&world.status(&gated).await["Error"]["Message"], &["/gatepost/gatepost/steps"]);
+}

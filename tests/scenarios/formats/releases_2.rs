@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::reopen_format;
-use crate::releases::sidecar;
-use crate::world::{World, assert_says, merged, states, text, verdict, wait_secs};
+use crate::releases::{job, sidecar};
+use crate::world::{World, assert_says, merged, states, text, until, verdict, wait_secs};
 
 async fn last_release(world: &World) -> Value {
     let listed = world.api(json!({"Action": "ListReleases"})).await;
@@ -73,4 +73,40 @@ async fn passes_and_withdrawals_are_found_under_their_keys() {
     ] {
         assert_eq!(states(&world.plan(keys.clone()).await.unwrap()["Steps"]), [state], "{keys}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn given_definitions_are_found_beside_their_release() {
+    let world = reopen_format(
+        2,
+        "release-given",
+        |_| {},
+        async |world| {
+            let keys = json!({
+                "TaskDefinition": null,
+                "Image": "repo/web:5",
+                "Images": {"job": "repo/job:5"},
+                "Definitions": [job("cron", "repo/job")],
+                "Publish": ["cron"],
+                "MaxFailedTasks": 3,
+                "CaptureLogs": true,
+            });
+            world.start(keys.clone()).await;
+            world
+                .start(merged(
+                    keys,
+                    json!({"Images": {"job": "repo/job:6"}, "TaskDefinition": "web"}),
+                ))
+                .await;
+            // The first has its verdict and has updated its service, and its task lingers.
+            until("the update", async || world.sim.calls_to("UpdateService").pop()).await;
+        },
+    )
+    .await;
+    assert_eq!(verdict(&last_release(&world).await), "SUCCEEDED");
+    assert_eq!(
+        [world.images_of("cron:1"), world.images_of("cron:2")],
+        [["repo/job:5"], ["repo/job:6"]]
+    );
+    world.finish().await;
 }

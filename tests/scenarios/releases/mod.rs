@@ -1,15 +1,21 @@
 //! The promises of a release.
 
+mod captured_logs;
 mod checks;
 mod containers;
 mod crashes;
 mod definitions;
 mod deployments;
+mod early_verdict;
+mod given_definitions;
+mod images;
 mod launches;
 mod lock;
 mod plan_is_run;
 mod plans;
 mod postgres;
+mod progress;
+mod publish;
 mod record_size;
 mod skipping;
 mod stale_reads;
@@ -22,7 +28,7 @@ use gatepost::model::Error;
 use gatepost_sim::Program;
 use serde_json::{Value, json};
 
-use crate::world::{World, merged, spec};
+use crate::world::{World, merged, spec, text};
 
 impl World {
     /// From now on every step's container runs `program`.
@@ -43,6 +49,23 @@ impl World {
         self.try_api(json!({"Action": "Release", "DryRun": true, "Spec": spec(changes)})).await
     }
 
+    /// Registers the next revision of `family`, whose one container is `job`.
+    pub fn register_job(&self, family: &str, image: &str) {
+        self.ecs("RegisterTaskDefinition", job(family, image));
+    }
+
+    /// The images of a definition, or of a family's latest revision.
+    pub fn images_of(&self, name: &str) -> Vec<String> {
+        let mut definition = self.definition(name);
+        let containers = definition["containerDefinitions"].as_array_mut().unwrap();
+        containers.iter().map(|container| text(&container["image"]).to_owned()).collect()
+    }
+
+    pub fn latest(&self, family: &str) -> String {
+        let found = self.ecs("DescribeTaskDefinition", json!({"taskDefinition": family}));
+        format!("{family}:{}", found["taskDefinition"]["revision"])
+    }
+
     pub async fn cancel(&self, id: &str) -> Value {
         self.api(json!({"Action": "CancelRelease", "Id": id})).await
     }
@@ -50,4 +73,20 @@ impl World {
 
 pub fn sidecar(name: &str, essential: bool) -> Value {
     json!({"name": name, "image": format!("repo/{name}:1"), "essential": essential})
+}
+
+/// A Fargate definition with one container, `job`.
+pub fn job(family: &str, image: &str) -> Value {
+    let containers = [sample_account::container("job", image)];
+    merged(
+        sample_account::web(image),
+        json!({"family": family, "containerDefinitions": containers}),
+    )
+}
+
+/// `changes` for a release that names no `TaskDefinition`.
+pub fn of_code(changes: Value) -> Value {
+    let mut changes = changes;
+    changes["TaskDefinition"] = Value::Null;
+    changes
 }

@@ -21,7 +21,7 @@ fn time_of(history: &History, at: Instant) -> Timestamp {
 pub fn a_repeat_joins(history: &History, release: &Release) {
     if let Some(last) = history.ahead_of(release).next()
         && last.order == release.order
-        && (last.definition() == release.definition() || !last.spec["Image"].is_null())
+        && (last.definition() == release.definition() || last.image().is_some())
     {
         assert!(last.ended_at <= release.arrived_at, "promise 6: {release:#?} repeats {last:#?}");
     }
@@ -38,7 +38,7 @@ pub fn each_request_gets_its_own_release(history: &History) {
         let release = history.release(text(&answer.status["Id"]));
         assert_eq!(release.order, answer.order, "promise 6, another spec's release: {release:#?}");
         let spec = &release.spec;
-        let as_asked = !spec["Image"].is_null() || spec["TaskDefinition"] == release.definition();
+        let as_asked = release.image().is_some() || spec["TaskDefinition"] == release.definition();
         assert!(as_asked && release.status["Lock"] == spec["Lock"], "{release:#?}");
         if answer.status.get("EndedAt").is_some() {
             assert_eq!(answer.status["State"], release.status["State"], "a verdict changed");

@@ -1,6 +1,7 @@
 //! The promises, each as a function of the whole history.
 
 mod callers;
+mod families;
 mod services;
 mod skips;
 mod steps;
@@ -21,8 +22,12 @@ pub fn check(history: &History) {
         skips::a_repeat_of_pinned_code_runs_no_step_again(history, release);
         steps::an_ended_release_launches_nothing(history, release);
         services::later_steps_wait_for_the_old_tasks(history, release);
+        services::only_failed_tasks_count_towards_the_limit(history, release);
+        families::a_success_has_published_its_image(history, release);
         callers::a_repeat_joins(history, release);
     }
+    steps::no_two_tasks_on_a_lock_overlap(history);
+    families::a_schedule_gets_only_code_that_has_been_deployed(history);
     steps::only_late_or_cancelled_steps_are_stopped(history);
     services::no_update_comes_before_its_steps_or_after_its_end(history);
     services::a_hooked_service_starts_nothing_before_its_steps(history);

@@ -100,3 +100,22 @@ pub fn later_steps_wait_for_the_old_tasks(history: &History, release: &Release) 
         }
     }
 }
+
+pub fn only_failed_tasks_count_towards_the_limit(history: &History, release: &Release) {
+    let mut most = 0;
+    for service in release.services() {
+        let group = format!("service:{}", text(&service["Name"]));
+        let failed = history.tasks.iter().filter(|task| {
+            task.group == group
+                && task.definition == name(&service["TaskDefinition"])
+                && matches!(task.stop_code, Some("EssentialContainerExited" | "TaskFailedToStart"))
+        });
+        let told = service["FailedTasks"].as_u64().unwrap_or_default();
+        assert!(told <= failed.count() as u64, "tasks were counted twice: {release:#?}");
+        most = most.max(told);
+    }
+    if text(&release.status["Summary"]).contains("MaxFailedTasks") {
+        assert!(most >= release.spec["MaxFailedTasks"].as_u64().unwrap(), "{release:#?}");
+        history.play.stack.count("case max-failed-tasks");
+    }
+}

@@ -12,7 +12,7 @@ use crate::support::text;
 /// The digest of the code that a release asked for. No tag moves in this workload.
 fn code_of(history: &History, release: &Release) -> String {
     let sim = &history.play.stack.sim;
-    if let Some(image) = release.spec["Image"].as_str() {
+    if let Some(image) = release.image() {
         return sim.image_digest(image);
     }
     let request = json!({"taskDefinition": release.definition()});
@@ -59,7 +59,8 @@ pub fn a_repeat_of_pinned_code_runs_no_step_again(history: &History, release: &R
     // Others move the services here, so a `Version` cannot vouch for what a service's tag holds.
     let is_pinned = release.definition() == format!("web:{PINNED}")
         || (!spec["Version"].is_null() && release.services().is_empty());
-    if !is_pinned || ["Rerun", "ForceNewDeployment", "Image"].iter().any(|it| !spec[it].is_null()) {
+    let afresh = ["Rerun", "ForceNewDeployment", "Image", "Images"];
+    if !is_pinned || afresh.iter().any(|key| !spec[key].is_null()) {
         return;
     }
     for step in &release.steps {

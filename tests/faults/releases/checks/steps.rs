@@ -52,6 +52,26 @@ pub fn releases_on_a_lock_never_overlap(history: &History, release: &Release) {
     }
 }
 
+/// A verdict comes before its task has stopped, so a release's own steps could overlap too.
+pub fn no_two_tasks_on_a_lock_overlap(history: &History) {
+    for lock in history.queued().map(Release::lock).collect::<BTreeSet<_>>() {
+        let releases = history.queued().filter(|release| release.lock() == lock);
+        let mut tasks: Vec<_> = releases.flat_map(Release::tasks).collect();
+        tasks.sort_by_key(|task| task.created_at);
+        for pair in tasks.windows(2) {
+            assert!(pair[0].stopped_at.unwrap() <= pair[1].created_at, "promise 3: {pair:#?}");
+        }
+        let lingers_at = |at| {
+            tasks
+                .iter()
+                .any(|it| it.exited_at().is_some_and(|exit| exit <= at) && Some(at) < it.stopped_at)
+        };
+        if history.updates.iter().any(|update| lingers_at(update.at)) {
+            history.play.stack.count("case early-update");
+        }
+    }
+}
+
 pub fn an_attempt_launches_one_task(history: &History, release: &Release) {
     for step in &release.steps {
         let attempts: BTreeSet<_> = step.tasks.iter().map(|task| &task.started_by).collect();

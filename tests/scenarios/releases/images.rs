@@ -1,0 +1,94 @@
+//! Several images in one release, and images by container name.
+
+use gatepost::cli::sample_account::{self, CLUSTER};
+use serde_json::{Value, json};
+
+use super::{of_code, sidecar};
+use crate::world::{World, assert_says, merged, verdict};
+
+/// `web` runs `app` and `nginx`, and `worker` runs `job` on the app's image.
+fn world_with_nginx(image: &str) -> World {
+    let world = World::new();
+    world.register_web(json!({}), &[merged(sidecar("nginx", true), json!({"image": image}))]);
+    world.move_web("web:4");
+    world.register_job("worker", "repo/web:4");
+    world.ecs("CreateService", sample_account::service("worker", "worker"));
+    world
+}
+
+fn both(changes: Value) -> Value {
+    of_code(merged(json!({"Services": ["web", "worker"], "Container": "app"}), changes))
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_image_goes_into_the_containers_of_its_repository() {
+    let world = world_with_nginx("repo/nginx:1");
+    let status = world.release(both(json!({"Image": ["repo/web:5", "repo/nginx:2"]}))).await;
+
+    assert_eq!(verdict(&status), "SUCCEEDED");
+    assert_eq!(world.images_of(&world.web_runs()), ["repo/web:5", "repo/nginx:2"]);
+    assert_eq!(world.images_of(&world.sim.service_definition(CLUSTER, "worker")), ["repo/web:5"]);
+    assert_eq!(
+        status["Services"][0]["Images"],
+        json!({"app": "repo/web:5", "nginx": "repo/nginx:2"})
+    );
+    assert_eq!(world.steps()[0].container("app").image, "repo/web:5");
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_settles_which_program_of_one_repository_is_meant() {
+    let world = world_with_nginx("repo/web:nginx-4");
+    let image = json!({"Image": "repo/web:5"});
+    assert_says(&world.refusal(both(image.clone())).await, &["either of two", "in Images"]);
+
+    let status =
+        world.release(both(merged(image, json!({"Images": {"nginx": "other/nginx:9"}})))).await;
+    assert_eq!(verdict(&status), "SUCCEEDED");
+    assert_eq!(world.images_of(&world.web_runs()), ["repo/web:5", "other/nginx:9"]);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_image_that_reaches_nothing_and_a_service_that_none_reaches_are_refused() {
+    let world = world_with_nginx("repo/nginx:1");
+    let both_named = json!({"app": "repo/web:6", "job": "repo/web:6"});
+    for (changes, expected) in [
+        (
+            json!({"Images": {"ap": "repo/web:5"}}),
+            "Images.ap: is no container of web:4, worker:1; there are app, job, nginx",
+        ),
+        (json!({"Images": {"app": ""}}), "Images.app: \"\" is not an image"),
+        (json!({"Image": ["repo/web:5", "repo/ngnix:2"]}), "has an image from repo/ngnix"),
+        (
+            json!({"Image": ["repo/web:5", "repo/web:6"]}),
+            "Image[1]: is a second image from repo/web",
+        ),
+        (json!({"Image": ["repo/web:5", ""]}), "Image[1]: is empty"),
+        (json!({"Image": "repo/web:5", "Images": both_named}), "repo/web:5 would go nowhere"),
+        (json!({"Images": {"app": "repo/web:5"}}), "Services[1]: worker:1 would get nothing"),
+    ] {
+        assert_says(&world.refusal(both(changes.clone())).await, &[expected]);
+        assert_says(&world.plan(both(changes)).await.unwrap_err(), &[expected]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tag_that_no_step_has_run_is_deployed_again_though_the_steps_own_is_unchanged() {
+    let world = world_with_nginx("repo/nginx:latest");
+    world.web_moves_to("web:4").await;
+    let same =
+        json!({"Image": ["repo/web:4", "repo/nginx:latest"], "Sidecars": [], "Container": "app"});
+
+    assert_eq!(world.plan(of_code(same.clone())).await.unwrap()["Services"][0]["Forced"], true);
+    assert_eq!(verdict(&world.release(of_code(same)).await), "SUCCEEDED");
+    assert_eq!(world.sim.calls_to("UpdateService")[0].request["forceNewDeployment"], true);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_image_in_a_list_is_the_same_request_as_the_image_alone() {
+    let world = World::new();
+    let id = world.start(of_code(json!({"Image": "repo/web:5"}))).await;
+    assert_eq!(world.start(of_code(json!({"Image": ["repo/web:5"]}))).await, id);
+}
