@@ -71,6 +71,7 @@ impl Account {
 
         let mut references: BTreeSet<String> =
             spec.clone().references_mut().map(std::mem::take).collect();
+        references.retain(|reference| account.given_for(reference).is_none());
         references.extend(account.given.keys().chain(spec.families()).cloned());
         for service in &spec.services {
             let Some(service) = account.service(&service.name) else { continue };

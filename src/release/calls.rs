@@ -30,10 +30,8 @@ pub enum Call {
         service: usize,
     },
     ReadStage(DeploymentArn),
-    /// The log of the task that a service's `Problem` tells of.
-    ReadServiceLogs {
-        service: usize,
-    },
+    /// The log of a task that made a deployment fail.
+    ReadServiceLogs,
     /// For the values to hide, in what ECS says of a task.
     ReadDefinition(DefinitionArn),
     CountOldTasks,

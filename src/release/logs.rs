@@ -1,6 +1,6 @@
 //! The output of a step, or of a service's failed task, made safe to show.
 
-use super::record::{Release, Step, Target};
+use super::record::{Release, Step};
 use crate::api::LogPage;
 use crate::aws::logs::Stream;
 use crate::context::Context;
@@ -11,6 +11,7 @@ use crate::model::{
 
 const TAIL_LINES: usize = 30;
 const TAIL_LINE_BYTES: usize = 400;
+const SERVICES_TRIED: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tail {
@@ -88,12 +89,23 @@ pub async fn tail_of_step(cx: &Context, step: &Step) -> Tail {
     tail(cx, source_of_step(cx, step).await).await
 }
 
-/// Of the task that the service's `Problem` tells of, if there is one.
-pub async fn tail_of_service(cx: &Context, target: &Target) -> Option<Tail> {
-    let task = target.progress.as_ref()?.problem.as_ref()?.task.as_ref()?;
-    let variables = Environment::default();
-    let source = source(cx, &task.arn, &target.definition, &task.container, &variables).await;
-    Some(tail(cx, source).await)
+/// Of a task that made a deployment fail: the first of a few services' that has lines to show.
+pub async fn tail_of_services(cx: &Context, release: &Release) -> Option<Tail> {
+    let services = release.work.services.iter();
+    let failed = services.filter_map(|target| Some((target, target.failed_task()?)));
+    let mut first = None;
+    for (target, task) in failed.take(SERVICES_TRIED) {
+        let variables = Environment::default();
+        let source = source(cx, &task.arn, &target.definition, &task.container, &variables).await;
+        let mut tail = tail(cx, source).await;
+        let name = target.arn.name();
+        tail.location.insert_str(0, &format!("The last task of {name} to fail is {}. ", task.arn));
+        if !tail.lines.is_empty() {
+            return Some(tail);
+        }
+        first.get_or_insert(tail);
+    }
+    first
 }
 
 /// A failure to read the last lines must not hide the failure of the task.

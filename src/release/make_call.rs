@@ -61,9 +61,7 @@ pub async fn make_call(
                 .stages
                 .extend(if_possible(cx.ecs.stage(arn).await).map(|it| (arn.clone(), it)));
         }
-        Call::ReadServiceLogs { service } => {
-            observed.tail = logs::tail_of_service(cx, &release.work.services[service]).await;
-        }
+        Call::ReadServiceLogs => observed.tail = logs::tail_of_services(cx, release).await,
         Call::ReadDefinition(ref arn) => {
             let found = if_possible(cx.ecs.definition(arn.as_str()).await).flatten();
             observed.definitions.extend(found.map(|definition| (arn.clone(), definition)));

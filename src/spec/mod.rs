@@ -37,7 +37,7 @@ pub use command::Command;
 pub use excerpt::before_value;
 pub use excerpt::excerpt;
 pub use input::Input;
-pub use names::{Name, choose};
+pub use names::{Name, UNREPLACED, choose};
 pub use options::{IntendedTask, TaskOptions};
 pub use problems::Problems;
 

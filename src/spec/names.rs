@@ -3,6 +3,9 @@
 use super::excerpt;
 use crate::model::listed;
 
+/// What is said of a value that still has a `${NAME}`, and cannot be right with one.
+pub const UNREPLACED: &str = "holds a variable that nothing has replaced";
+
 /// The spelling that `TaskDefinition`, `task_definition` and `TASK-DEFINITION` share.
 pub(super) fn fold(word: &str) -> String {
     letters(word).collect()
@@ -98,7 +101,7 @@ impl Name {
         } else if fits {
             Ok(())
         } else if name.contains("${") {
-            Err(format!("{} holds a variable that nothing has replaced", excerpt(name)))
+            Err(format!("{} {UNREPLACED}", excerpt(name)))
         } else {
             Err(format!("{} {rule}", excerpt(name)))
         }

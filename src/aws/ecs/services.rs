@@ -90,8 +90,7 @@ impl Ecs {
 }
 
 fn service(service: &sdk::Service) -> Option<Service> {
-    let alone = service.deployments().len() == 1;
-    let deployments = service.deployments().iter().map(|found| deployment(found, alone));
+    let deployments = service.deployments().iter().map(|found| deployment(found, service));
     let primary = service.deployments().iter().find(|found| found.status() == Some("PRIMARY"));
     let constraints = service.placement_constraints().iter().filter_map(|c| c.expression.clone());
     let latest = service.events().iter().rev().max_by_key(|event| event.created_at);
@@ -159,7 +158,11 @@ fn task_tags(service: &sdk::Service) -> Tags {
     Tags(tags.filter(|(key, _)| !key.starts_with("aws:")).collect())
 }
 
-fn deployment(deployment: &sdk::Deployment, alone: bool) -> Option<Deployment> {
+fn deployment(deployment: &sdk::Deployment, service: &sdk::Service) -> Option<Deployment> {
+    let (alone, primary) =
+        (service.deployments().len() == 1, deployment.status() == Some("PRIMARY"));
+    // A new deployment's own count can begin at 0.
+    let desired = deployment.desired_count.max(if primary { service.desired_count } else { 0 });
     let rollout = match deployment.rollout_state() {
         Some(sdk::DeploymentRolloutState::Completed) => RolloutState::Completed,
         Some(sdk::DeploymentRolloutState::Failed) => RolloutState::Failed(
@@ -174,10 +177,10 @@ fn deployment(deployment: &sdk::Deployment, alone: bool) -> Option<Deployment> {
     let created_at = timestamp(deployment.created_at()).unwrap_or_default();
     Some(Deployment {
         id: deployment.id()?.to_owned(),
-        primary: deployment.status() == Some("PRIMARY"),
+        primary,
         definition: deployment.task_definition()?.into(),
         rollout,
-        desired: deployment.desired_count.unsigned_abs(),
+        desired: desired.unsigned_abs(),
         running: deployment.running_count.unsigned_abs(),
         failed_tasks: deployment.failed_tasks.unsigned_abs(),
         created_at,

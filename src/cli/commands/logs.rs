@@ -1,8 +1,10 @@
 //! `gatepost logs`, and keeping one's place in each step's output.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::api::{GetLogs, GetRelease, LogPage, ReleaseStatus, StepState, StepStatus};
 use crate::cli::answer::Answer;
@@ -15,6 +17,9 @@ use crate::model::{TaskArn, listed, quoted};
 /// So that a step that never stops printing cannot keep its release's status from being read.
 const MOST_PAGES_WHILE_RUNNING: usize = 10;
 
+/// A step's last lines can reach CloudWatch Logs after its verdict.
+const LOG_DELAY: Duration = Duration::from_secs(5);
+
 pub struct Tail {
     id: String,
     /// By task, since a step that is tried again has a new log.
@@ -24,7 +29,9 @@ pub struct Tail {
 #[derive(Default)]
 struct Place {
     token: Option<String>,
-    /// It has been read to its end since its step ended.
+    /// When it was first read to its end after its step had ended.
+    caught_up_at: Option<Instant>,
+    /// No more lines can come.
     done: bool,
 }
 
@@ -55,7 +62,8 @@ impl Tail {
             show(&page);
             // An empty page is not the end. The end is where the token comes back unchanged.
             if page.next_token.is_none() || page.next_token == place.token {
-                place.done = step.has_ended();
+                place.done = step.has_ended()
+                    && place.caught_up_at.get_or_insert_with(Instant::now).elapsed() >= LOG_DELAY;
                 return Ok(true);
             }
             place.token.clone_from(&page.next_token);

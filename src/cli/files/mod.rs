@@ -167,7 +167,9 @@ fn understand(
     let value = value.map_err(|problems| {
         let subject = if origin.is_empty() { "this" } else { &origin };
         let problems = located(&origin, &definition_files, &problems.to_string());
-        format!("{subject} is not a valid {kind}{guess}\n{problems}")
+        let lacks_a_variable = problems.contains(spec::UNREPLACED);
+        let advice = if lacks_a_variable { "\nGive variables with --var or --vars." } else { "" };
+        format!("{subject} is not a valid {kind}{guess}\n{problems}{advice}")
     })?;
     Ok(Spec { origin, kind, value, definition_files })
 }

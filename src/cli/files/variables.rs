@@ -32,7 +32,8 @@ impl Variables {
     }
 
     pub fn parse(text: &Text) -> Result<Self, String> {
-        let lines = (1..).zip(text.content.lines().map(str::trim));
+        let content = text.content.replace("\r\n", "\n");
+        let lines = (1..).zip(content.split(['\n', '\r']).map(str::trim));
         let mut lines =
             lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).peekable();
         if lines.peek().is_some_and(|(_, line)| assignment(line).is_none()) {
@@ -160,7 +161,7 @@ mod tests {
             "A: 1.10\nB: 'x=y #z'\nC: ''\nD: a#$HOME\n",
             r#"{"A": 1.10, "B": "x=y #z", "C": "", "D": "a#$HOME"}"#,
             "# staging\r\n\r\nA=1.10 # note\r\nexport B=\"x=y #z\" # note\r\nC= # none\r\nD = 'a#$HOME'",
-            "A=1.10\nB='x=y #z'\nC=\"\"\nD=a#$HOME\n",
+            "A=1.10\rB='x=y #z'\rC=\"\"\rD=a#$HOME\n",
         ] {
             let variables = parse(file).unwrap();
             let pairs = variables.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));

@@ -12,7 +12,13 @@ pub fn title(release: &ReleaseStatus) -> Line {
 
 /// An error's message is easier to scan with the cause, the task and the advice on a line each.
 pub fn sentences(message: &str) -> Vec<&str> {
-    message.split_inclusive(". ").map(str::trim_end).collect()
+    let sentences = message.split_inclusive(". ");
+    // The first tells of every step and service. With several, each gets its own line too.
+    let parts = sentences.flat_map(|sentence| {
+        let is_long = sentence.len() > 100;
+        if is_long { sentence.split_inclusive("; ").collect() } else { vec![sentence] }
+    });
+    parts.map(str::trim_end).collect()
 }
 
 pub fn log_line(text: &str) -> Line {
@@ -116,7 +122,10 @@ pub fn facts(release: &ReleaseStatus) -> Vec<String> {
 pub fn progress(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     let mut lines = rows(release);
     let age = format!("  {}  ", span(release.accepted_at, now));
-    lines.push(Line::new().toned(Tone::Quiet, age).prose(&release.summary));
+    let problems = || release.services.iter().filter_map(|service| service.problem.as_ref());
+    let is_in_a_row = |clause: &&str| problems().any(|problem| clause.ends_with(problem));
+    let clauses: Vec<_> = release.summary.split("; ").filter(|it| !is_in_a_row(it)).collect();
+    lines.push(Line::new().toned(Tone::Quiet, age).prose(clauses.join("; ")));
     lines
 }
 

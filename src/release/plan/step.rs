@@ -178,7 +178,9 @@ impl Planner<'_> {
             self.make(Call::ReadLogs { step: index })?;
             let tail = self.observed.tail.clone().unwrap_or_default();
             let logs_due = outcome.at + LOG_DELAY;
-            if tail.may_grow && outcome.exit_code.is_some() && self.now < logs_due {
+            // A verdict that came before the task stopped may have overtaken its last lines.
+            let may_grow = tail.may_grow || (outcome.lingering.is_some() && !tail.lines.is_empty());
+            if may_grow && outcome.exit_code.is_some() && self.now < logs_due {
                 return self.wait(Wait::Logs, logs_due);
             }
             failure.details.extend([format!("Its task is {task}."), tail.location]);

@@ -44,23 +44,18 @@ impl Planner<'_> {
 
     /// Callers get one answer, so the log of a failed task is fetched before the release ends.
     fn fail_by_service(&mut self) -> Flow {
-        let failed = self.release.work.services.iter().enumerate().filter_map(|(index, target)| {
-            let TargetState::Failed { code, .. } = target.state else { return None };
-            let progress = target.progress.as_ref().filter(|it| it.failed_at.is_some());
-            let task = progress.and_then(|it| it.problem.as_ref()?.task.as_ref());
-            Some((index, target, code, task))
+        let services = &self.release.work.services;
+        let failed = services.iter().find_map(|target| match &target.state {
+            TargetState::Failed { code, .. } => Some((*code, target)),
+            _ => None,
         });
-        let Some((service, target, code, task)) = failed.min_by_key(|(.., task)| task.is_none())
-        else {
-            return Continue(());
-        };
+        let Some((code, target)) = failed else { return Continue(()) };
         let what = format!("{} was not deployed", target.definition.name());
         let mut failure = Failure::new(code, what);
-        if let Some(task) = task {
-            self.make(Call::ReadServiceLogs { service })?;
+        if services.iter().any(|target| target.failed_task().is_some()) {
+            self.make(Call::ReadServiceLogs)?;
             let tail = self.observed.tail.clone().unwrap_or_default();
-            failure.details = vec![format!("The task that failed is {}.", task.arn), tail.location];
-            failure.log_tail = tail.lines;
+            (failure.details, failure.log_tail) = (vec![tail.location], tail.lines);
         }
         self.fail(failure)
     }

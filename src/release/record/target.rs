@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Progress, Sending};
+use super::{FailedTask, Progress, Sending};
 use crate::model::{Code, DefinitionArn, ServiceArn};
 
 /// A service that the release updates.
@@ -114,6 +114,12 @@ impl Target {
             images: BTreeMap::new(),
             progress: None,
         }
+    }
+
+    /// The task that explains why its deployment failed.
+    pub fn failed_task(&self) -> Option<&FailedTask> {
+        let progress = self.progress.as_ref().filter(|progress| progress.failed_at.is_some())?;
+        progress.problem.as_ref()?.task.as_ref()
     }
 
     /// Whether an update of the release's has, or may have, reached the service.

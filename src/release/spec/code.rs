@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ReleaseSpec;
-use crate::model::{Definition, DefinitionArn, Edits, repository};
+use crate::model::{DefinitionArn, Edits, repository};
 use crate::spec::{Name, Problems, definition};
 
 impl ReleaseSpec {
@@ -40,11 +40,10 @@ impl ReleaseSpec {
     }
 
     fn check_definitions(&self, problems: &mut Problems) {
-        let (edits, mut families) = (Edits::of_images(self.all_images()), BTreeSet::new());
+        let (images, mut families) = (self.all_images(), BTreeSet::new());
         for (index, document) in self.given().iter().enumerate() {
             let (path, family) = (format!("Definitions[{index}]"), document.family());
-            let with_images = Definition::given(family.into(), edits.applied_to(document));
-            definition::check(&with_images, &path, problems);
+            definition::check(document, &images, &path, problems);
             problems.note(format!("{path}.family"), check_not_derived(family));
             if !families.insert(family) && !family.is_empty() {
                 problems.add(format!("{path}.family"), "is that of another definition too");

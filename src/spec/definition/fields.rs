@@ -2,14 +2,15 @@
 //!
 //! CloudFormation and YAML give numbers and booleans as text, and ECS takes only the true type.
 
-use Kind::{Any, Arguments, Boolean, Choice, List, Map, Object, Pairs, Text, Whole};
+use Kind::{Any, Arguments, Boolean, Choice, List, Map, Object, OpenChoice, Pairs, Text, Whole};
 
 pub enum Kind {
     Text,
     Whole,
     Boolean,
-    /// ECS gains values, so these serve only to mend a spelling and to catch a slip.
     Choice(&'static [&'static str]),
+    /// ECS gains values here, so these serve only to mend a spelling and to catch a slip.
+    OpenChoice(&'static [&'static str]),
     Arguments,
     /// A map of text to text.
     Map,
@@ -42,7 +43,7 @@ pub const TASK_FIELDS: &[Field] = &[
     ("proxyConfiguration", PROXY),
     (
         "requiresCompatibilities",
-        List(&Choice(&["EC2", "EXTERNAL", "FARGATE", "MANAGED_INSTANCES"])),
+        List(&OpenChoice(&["EC2", "EXTERNAL", "FARGATE", "MANAGED_INSTANCES"])),
     ),
     ("runtimePlatform", PLATFORM),
     ("tags", Pairs("key")),
@@ -114,7 +115,7 @@ const PROXY: Kind = Object(
 const PLATFORM: Kind = Object(
     &[
         ("cpuArchitecture", Choice(&["ARM64", "X86_64"])),
-        ("operatingSystemFamily", Choice(&["LINUX"])),
+        ("operatingSystemFamily", OpenChoice(&["LINUX"])),
     ],
     &[],
 );

@@ -118,7 +118,8 @@ impl<'a> Reader<'a> {
             Kind::Text => json!(text(input)?.trim()),
             Kind::Whole => whole(input)?,
             Kind::Boolean => boolean(input)?,
-            Kind::Choice(choices) => choice(text(input)?.trim(), choices)?,
+            Kind::Choice(choices) => choose(text(input)?, choices)?.into(),
+            Kind::OpenChoice(choices) => open_choice(text(input)?.trim(), choices)?,
             Kind::Arguments => arguments(input, path, self.problems)?,
             Kind::Map => Value::from_iter(pairs(input, path, self.problems)?),
             Kind::Pairs(key) => (pairs(input, path, self.problems)?.into_iter())
@@ -197,7 +198,7 @@ fn whole(input: &Input) -> Result<Value, String> {
     parsed.map_err(|_| format!("must be a whole number, not {}", excerpt(&word)))
 }
 
-fn choice(word: &str, choices: &[&str]) -> Result<Value, String> {
+fn open_choice(word: &str, choices: &[&str]) -> Result<Value, String> {
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     match choose(word, choices) {
         Err(_) if is_plain && hint(word, choices.iter().copied()).is_none() => Ok(json!(word)),

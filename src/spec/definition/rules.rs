@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::model::{
-    ContainerDefinition, Definition, Document, check_fargate_size, cpu_units, items, listed,
-    memory_mib,
+    ContainerDefinition, Definition, Document, Edits, Images, check_fargate_size, cpu_units, items,
+    listed, memory_mib,
 };
-use crate::spec::{Name, Problems, excerpt};
+use crate::spec::{Name, Problems, UNREPLACED, excerpt};
 
 const MAX_CONTAINERS: usize = 10;
 const FARGATE_STOP_SECONDS: u32 = 120;
 
-/// `definition` has the release's images. `path` goes before each problem's own.
-pub fn check(definition: &Definition, path: &str, problems: &mut Problems) {
-    let mut rules = Rules { definition, path, problems };
+/// Checks `document` as it will be with the release's `images`. `path` goes before each problem's.
+pub fn check(document: &Document, images: &Images, path: &str, problems: &mut Problems) {
+    let document = Edits::of_images(images.clone()).applied_to(document);
+    let definition = &Definition::given(document.family().into(), document);
+    let mut rules = Rules { definition, images, path, problems };
     rules.check_task();
     let (cpu, memory) = rules.check_size();
     if definition.containers.len() > MAX_CONTAINERS {
@@ -38,6 +40,7 @@ pub fn check(definition: &Definition, path: &str, problems: &mut Problems) {
 
 struct Rules<'a> {
     definition: &'a Definition,
+    images: &'a Images,
     path: &'a str,
     problems: &'a mut Problems,
 }
@@ -72,9 +75,9 @@ impl<'a> Rules<'a> {
         if self.definition.fargate && !self.definition.awsvpc {
             self.refuse("networkMode", "must be awsvpc on Fargate");
         }
-        for key in ["taskRoleArn", "executionRoleArn"] {
+        for key in ["taskRoleArn", "executionRoleArn", "cpu", "memory"] {
             if document.json()[key].as_str().is_some_and(|role| role.contains("${")) {
-                self.refuse(key, "holds a variable that nothing has replaced");
+                self.refuse(key, UNREPLACED);
             }
         }
     }
@@ -87,8 +90,9 @@ impl<'a> Rules<'a> {
                 self.refuse(key, "is required on Fargate");
             }
         }
-        let cpu = cpu.as_ref().and_then(|text| self.note("cpu", cpu_units(text)));
-        let memory = memory.as_ref().and_then(|text| self.note("memory", memory_mib(text)));
+        let [cpu, memory] = [cpu, memory].map(|it| it.as_ref().filter(|text| !text.contains("${")));
+        let cpu = cpu.and_then(|text| self.note("cpu", cpu_units(text)));
+        let memory = memory.and_then(|text| self.note("memory", memory_mib(text)));
         if let Some((cpu, memory)) = cpu.zip(memory).filter(|_| *fargate) {
             let no_such_size = |offer| format!("Fargate has no task of this size: {offer}");
             self.note("memory", check_fargate_size(cpu, memory).map_err(no_such_size));
@@ -113,6 +117,8 @@ impl<'a> Rules<'a> {
         self.note(&at("name"), Name::Family.check(&container.name));
         let image = match container.image.as_str() {
             "" => Err("is required".to_owned()),
+            // The spec's own images are checked where they stand.
+            image if self.images.iter().any(|given| given == image) => Ok(()),
             image => Name::Image.check(image),
         };
         self.note(

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{check, unknown_fields};
-use crate::model::{Definition, Document};
+use crate::model::{Document, Images};
 use crate::spec::{self, Problems};
 
 fn read(input: &Value) -> Result<Document, String> {
     let input = serde_json::from_str(&input.to_string()).unwrap();
     let document: Document = spec::read(&input).map_err(|problems| problems.to_string())?;
     let mut problems = Problems::default();
-    check(&Definition::given("web".into(), document.clone()), "", &mut problems);
+    check(&document, &Images::default(), "", &mut problems);
     problems.or(document).map_err(|problems| problems.to_string())
 }
 
@@ -159,6 +159,8 @@ fn a_wrong_task_is_refused_by_its_place() {
             json!({"containerDefinitions": only(json!({"essential": false}))}),
             "no essential container",
         ),
+        (json!({"networkMode": "overlay"}), "networkMode: \"overlay\" is not one of"),
+        (json!({"cpu": "${CPU}"}), "cpu: holds a variable"),
         (json!({"cpu": "500m"}), "cpu: must be from 128"),
         (json!({"taskRoleArn": "role-${ENV}"}), "taskRoleArn: holds a variable"),
         (json!({"proxyConfiguration": {"containerName": "envoy"}}), "\"envoy\" is not among"),

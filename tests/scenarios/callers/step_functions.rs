@@ -128,3 +128,30 @@ async fn a_caller_that_comes_days_after_the_end_is_not_given_up_at_the_first_fau
     assert_eq!(answers(&world.local.replies).len(), 1);
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_catch_learns_why_a_whole_applications_deployment_failed() {
+    let world = World::new();
+    world.break_services_on(4);
+    let keys = json!({
+        "TaskDefinition": null,
+        "Images": {"app": "repo/web:5"},
+        "Definitions": [crate::releases::job("cron", "repo/web:5")],
+        "Publish": ["cron"],
+        "MaxFailedTasks": 1,
+    });
+    world.ended(&start(&world, "token", keys).await).await;
+    wait_secs(1).await;
+
+    let [Reply::TaskFailure { error, cause, .. }] = &answers(&world.local.replies)[..] else {
+        panic!()
+    };
+    let status: Value = serde_json::from_str(cause).unwrap();
+    assert_eq!(error, "Gatepost.DeploymentFailed");
+    assert_eq!(
+        status["Services"][0]["Problem"],
+        "a new task did not start: CannotStartContainerError"
+    );
+    assert_eq!(status["Families"], json!([{"Name": "cron"}]));
+    world.finish().await;
+}
