@@ -343,7 +343,7 @@ Resources:
   BlockedLockAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A step's outcome is unknown, and its lock waits for `gatepost resolve`.
+      AlarmDescription: A step's outcome is unknown or its task does not stop, and its lock waits for `gatepost resolve`.
       Namespace: gatepost
       MetricName: BlockedLocks
       Statistic: Maximum

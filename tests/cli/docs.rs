@@ -41,6 +41,10 @@ fn blocks(language: &str) -> Vec<(PathBuf, String)> {
 fn every_spec_in_the_docs_and_examples_is_valid() {
     let mut specs = blocks("yaml");
     specs.retain(|(_, block)| block.lines().any(|line| line.starts_with("Cluster:")));
+    // That one needs the files beside it, so `application.rs` runs it.
+    let example = fs::read_to_string(project("examples/application/release.yaml")).unwrap();
+    let is_of_example = |line: &str| line.starts_with('#') || example.contains(line);
+    specs.retain(|(_, block)| !(block.contains("Definitions:") && block.lines().all(is_of_example)));
     let examples = files_in("examples/specs");
     assert!(!specs.is_empty() && !examples.is_empty());
     specs
