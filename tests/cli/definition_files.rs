@@ -134,6 +134,25 @@ fn a_missing_or_empty_variable_is_named_and_no_value_is_repeated() {
 }
 
 #[test]
+fn a_definition_inside_a_spec_is_never_repeated_as_a_path_and_takes_variables_as_values() {
+    let validate = |definition: &str, flags: &str| {
+        let spec =
+            json!({"Cluster": "prod", "Services": "web", "Steps": [], "Definitions": [definition]});
+        offline(&format!("validate --json - {flags}")).feed(spec.to_string())
+    };
+    for definition in [&format!("{WEB}    environment: {{A: s3cret}}"), r#"[{"value":"s3cret"}]"#] {
+        assert!(!format!("{:?}", validate(definition, "").exits(2)).contains("s3cret"));
+    }
+    let json = json!({"family": "web", "containerDefinitions": [{"name": "a", "image": "a", "user": "${X}"}]});
+    let spec = validate(&json.to_string(), r#"--var 'X=a\t","name":"b'"#).exits(0).json();
+    assert_eq!(spec["Definitions"][0]["containerDefinitions"][0]["user"], r#"a\t","name":"b"#);
+
+    let nested =
+        "Cluster: prod\nImage: a\nSteps: []\nServices: [{Name: web, TaskDefinition: '${X}'}]";
+    offline("validate - --var X=").feed(nested).exits(2).complains(&["is empty once"]);
+}
+
+#[test]
 fn one_file_of_daemons_is_applied_and_deleted_in_the_cluster_that_a_variable_names() {
     let (sandbox, file) =
         (Staged::hurried(), "Cluster: ${ENV}\nName: agent\nTaskDefinition: agent\n");

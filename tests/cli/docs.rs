@@ -44,7 +44,8 @@ fn every_spec_in_the_docs_and_examples_is_valid() {
     // That one needs the files beside it, so `application.rs` runs it.
     let example = fs::read_to_string(project("examples/application/release.yaml")).unwrap();
     let is_of_example = |line: &str| line.starts_with('#') || example.contains(line);
-    specs.retain(|(_, block)| !(block.contains("Definitions:") && block.lines().all(is_of_example)));
+    specs
+        .retain(|(_, block)| !(block.contains("Definitions:") && block.lines().all(is_of_example)));
     let examples = files_in("examples/specs");
     assert!(!specs.is_empty() && !examples.is_empty());
     specs

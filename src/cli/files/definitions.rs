@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::text::Text;
 use super::variables::Variables;
-use crate::spec::Input;
+use crate::spec::{Input, definition};
 
 const KEY: &str = "Definitions";
 /// The spec's reader refuses more, so no file of a longer list is opened.
@@ -15,6 +15,18 @@ const MOST: usize = 20;
 pub struct DefinitionFiles(Vec<Option<String>>);
 
 impl DefinitionFiles {
+    /// Parses each definition that `spec` gives as JSON text, so that variables go into its values.
+    pub fn parse_inline(spec: &mut Input) -> Result<(), String> {
+        for (index, item) in items(spec).iter_mut().enumerate() {
+            let parsed =
+                definition::parsed(item).map_err(|why| format!("{KEY}[{index}]: {why}"))?;
+            if let Some(parsed) = parsed {
+                *item = parsed;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the paths in `spec`, which are relative to its file's `folder`, relative to ours.
     pub fn anchor(spec: &mut Input, folder: &Path) {
         for item in items(spec) {
@@ -56,9 +68,11 @@ fn items(spec: &mut Input) -> &mut [Input] {
     }
 }
 
-/// Text that begins with a brace is the definition itself, as JSON.
+/// Text that looks like JSON or YAML is no path, and must not be repeated as one: it holds secrets.
 fn path_in(item: &Input) -> Option<&Path> {
-    item.text().filter(|text| !text.is_empty() && !text.starts_with('{')).map(Path::new)
+    let is_content =
+        |text: &str| text.starts_with(['{', '[']) || text.contains('\n') || text.contains(": ");
+    item.text().filter(|text| !text.is_empty() && !is_content(text)).map(Path::new)
 }
 
 fn read(path: &Path, variables: &Variables) -> Result<(String, Input), String> {

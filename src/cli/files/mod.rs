@@ -108,7 +108,9 @@ pub fn read(path: &Path, variables: &Variables) -> Outcome<Vec<Draft>> {
     }
     let draft = |(number, mut input)| {
         let origin = if count == 1 { name.clone() } else { format!("{name} (spec {number})") };
-        variables.apply(&mut input).map_err(|why| Failure::usage(at(&origin, &why)))?;
+        let refuse = |why: String| Failure::usage(at(&origin, &why));
+        DefinitionFiles::parse_inline(&mut input).map_err(refuse)?;
+        variables.apply(&mut input).map_err(refuse)?;
         DefinitionFiles::anchor(&mut input, path.parent().unwrap_or(Path::new("")));
         Ok(Draft { origin, input })
     };

@@ -68,22 +68,27 @@ impl Variables {
 
     /// Replaces each `${NAME}` that was given, in every value of `document`.
     pub fn apply(&self, document: &mut Input) -> Result<(), String> {
-        if let Input::Map(entries) = document {
-            // An empty key counts as absent, and with no Image or Lock another release would run.
-            let is_emptied = |value: &Input| {
-                let text = value.text().filter(|text| !text.is_empty());
-                text.and_then(|it| self.replace(it, &mut { MAX_BYTES }))
-                    .is_some_and(|it| it.trim().is_empty())
-            };
-            if let Some((key, _)) = entries.iter().find(|(_, value)| is_emptied(value)) {
-                let key = spec::excerpt(key);
-                return Err(format!(
-                    "{key} is empty once its variable is replaced; is that not set?"
-                ));
-            }
+        // An empty key counts as absent, and with no Image or TaskDefinition another release would
+        // run.
+        let lists = ["Services", "Steps", "After"].map(|key| document.get(key));
+        let maps: Vec<_> =
+            lists.into_iter().flatten().flat_map(Input::items).chain([&*document]).collect();
+        if let Some(key) = maps.into_iter().find_map(|map| self.emptied_key(map)) {
+            let key = spec::excerpt(key);
+            return Err(format!("{key} is empty once its variable is replaced; is that not set?"));
         }
         self.replace_in(document, &mut { MAX_BYTES })
             .ok_or_else(|| "its variables add more than a file's limit of 2 MiB".into())
+    }
+
+    fn emptied_key<'a>(&self, map: &'a Input) -> Option<&'a String> {
+        let Input::Map(entries) = map else { return None };
+        let is_emptied = |value: &Input| {
+            let text = value.text().filter(|text| !text.is_empty());
+            let replaced = text.and_then(|text| self.replace(text, &mut { MAX_BYTES }));
+            replaced.is_some_and(|text| text.trim().is_empty())
+        };
+        entries.iter().find(|(_, value)| is_emptied(value)).map(|(key, _)| key)
     }
 
     /// `None` once the values that were put in are longer than `room`.

@@ -32,7 +32,8 @@ impl<'a> Planner<'a> {
         if let TargetState::Deploying(followed) | TargetState::Deployed(followed) = &target.state
             && target.progress.as_ref().is_none_or(|it| it.deployment != followed.deployment)
         {
-            target.progress = Some(Progress::of(&followed.deployment));
+            let counts_from = (!followed.ours).then_some(followed.since);
+            target.progress = Some(Progress::new(&followed.deployment, counts_from));
         }
         if target.progress.as_ref().is_none_or(|progress| progress.is_final) {
             return Continue(());
@@ -69,8 +70,8 @@ impl<'a> Planner<'a> {
         self.release.work.services[index].progress.get_or_insert_default()
     }
 
-    /// The stage takes a call of its own. A plain rolling deployment changes it only along with its
-    /// counts, so it is not read in between.
+    /// The stage takes a call of its own. A plain rolling deployment leaves its first stage only when
+    /// it begins to stop old tasks, so until then it is not read again.
     fn note_stage(&mut self, index: usize, service: &Service, has_changed: bool) -> Flow {
         let Some(arn) = &service.current_deployment else { return Continue(()) };
         if has_changed || service.has_stages {
@@ -87,7 +88,7 @@ impl<'a> Planner<'a> {
         let tasks = self.failed_tasks(index);
         let progress = self.progress(index);
         for task in &tasks {
-            progress.note_failure(&task.arn);
+            progress.note_failure(task);
         }
         let obstacle = service.and_then(|service| problem::obstacle(service, &progress.deployment));
         let known = progress.problem.as_ref().map(problem::rank);
@@ -142,9 +143,9 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Says whether a count has changed.
+/// Says whether they have changed in a way that may come with a new stage.
 fn note_counts(progress: &mut Progress, service: &Service) -> bool {
-    let counts = |it: &Progress| (it.desired, it.running, it.reported_failures);
+    let counts = |it: &Progress| (it.desired, it.outgoing, it.reported_failures);
     let before = counts(progress);
     match service.deployments.iter().find(|it| it.id == progress.deployment) {
         Some(deployment) => {
@@ -153,9 +154,11 @@ fn note_counts(progress: &mut Progress, service: &Service) -> bool {
                 progress.desired = deployment.desired;
             }
             progress.running = deployment.running;
-            progress.reported_failures = progress.reported_failures.max(deployment.failed_tasks);
+            progress.note_reported_failures(deployment.failed_tasks);
         }
         None => progress.running = 0,
     }
+    let others = service.deployments.iter().filter(|it| it.id != progress.deployment);
+    progress.outgoing = others.map(|deployment| deployment.running).sum();
     counts(progress) != before
 }

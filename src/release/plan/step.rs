@@ -3,12 +3,14 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
-use super::verdict::{Judgement, can_be_judged, judge};
-use super::{Flow, Planner, STOP_GRACE, Wait};
-use crate::model::{Code, Environment, READ_LAG, Task, TaskStatus, elapsed, poll_slowly_at};
+use super::verdict::{Judgement, can_be_judged, judge, without_values};
+use super::{Flow, LONGEST_WAIT, Planner, STOP_GRACE, Wait};
+use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed};
 use crate::release::calls::Call;
 use crate::release::record::{Failure, Lingering, Outcome, Run, StepState, Verdict};
 
+/// An event tells of a step's end, so looking at its task only bounds the harm of a lost one.
+const FIRST_LOOK: Duration = Duration::from_secs(30);
 /// A container's last lines can reach CloudWatch Logs after its task has stopped.
 const LOG_DELAY: Duration = Duration::from_secs(5);
 
@@ -111,24 +113,22 @@ impl Planner<'_> {
             }
             return self.poll(Wait::Task, since);
         }
-        self.wait(Wait::Task, poll_slowly_at(run.since, self.now).min(times_out_at))
+        let is_new = elapsed(run.since, self.now) < FIRST_LOOK / 2;
+        let pause = if is_new { FIRST_LOOK } else { LONGEST_WAIT };
+        self.wait(Wait::Task, (self.now + pause).min(times_out_at))
     }
 
     fn judge_run(&mut self, index: usize, run: &Run, task: &Task) -> Flow {
         let step = &self.release.work.steps[index];
         let late = format!("ran past its limit of {}", step.timeout);
-        let mut judgement = judge(task, &step.overrides, self.now);
-        let (Judgement::Ran(outcome) | Judgement::NeverRan { outcome, .. }) = &mut judgement;
-        outcome.lingering = (task.status != TaskStatus::Stopped).then(Lingering::default);
-        // ECS's reasons can quote a variable of the definition. `judge` has hidden the step's own.
         if task.has_reason_in_free_text() {
             self.make(Call::ReadDefinition(step.runs().clone()))?;
-            if let Some(definition) = self.observed.definitions.get(step.runs()) {
-                for text in outcome.stop.iter_mut().chain([&mut outcome.reason]) {
-                    *text = definition.redact(&Environment::default(), text);
-                }
-            }
         }
+        let definition = self.observed.definitions.get(step.runs());
+        let shown = without_values(task, definition, &step.overrides);
+        let mut judgement = judge(&shown, &step.overrides, self.now);
+        let (Judgement::Ran(outcome) | Judgement::NeverRan { outcome, .. }) = &mut judgement;
+        outcome.lingering = (task.status != TaskStatus::Stopped).then(Lingering::default);
         match judgement {
             Judgement::NeverRan { outcome, is_transient } => {
                 self.never_ran(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::TaskArn;
+use crate::model::{Task, TaskArn};
 
 /// So that a record stays small. Past this many, only ECS's own count goes on rising.
 const MOST_REMEMBERED: usize = 100;
@@ -16,8 +16,14 @@ const ID_ENDING: usize = 8;
 pub struct Progress {
     /// The deployment's id, which its tasks have as `startedBy`.
     pub deployment: String,
+    /// Set if the deployment was under way before this release. Tasks from before then do not count,
+    /// or a retry after a fix would fail for the last release's failures.
+    counts_from: Option<Timestamp>,
     pub desired: u32,
     pub running: u32,
+    /// The tasks of earlier deployments that still run.
+    #[serde(default)]
+    pub outgoing: u32,
     /// The highest count of failed tasks that ECS has given.
     pub reported_failures: u32,
     /// The tasks that have been seen to fail. Events come twice, so they are not just counted.
@@ -49,13 +55,19 @@ pub struct FailedTask {
 }
 
 impl Progress {
-    pub fn of(deployment: &str) -> Self {
-        Self { deployment: deployment.to_owned(), ..Self::default() }
+    pub fn new(deployment: &str, counts_from: Option<Timestamp>) -> Self {
+        Self { deployment: deployment.to_owned(), counts_from, ..Self::default() }
     }
 
-    pub fn note_failure(&mut self, task: &TaskArn) {
-        if self.seen_failures.len() < MOST_REMEMBERED {
-            self.seen_failures.insert(task.name().chars().rev().take(ID_ENDING).collect());
+    pub fn note_failure(&mut self, task: &Task) {
+        if self.seen_failures.len() < MOST_REMEMBERED && task.created_at >= self.counts_from {
+            self.seen_failures.insert(task.arn.name().chars().rev().take(ID_ENDING).collect());
+        }
+    }
+
+    pub fn note_reported_failures(&mut self, count: u32) {
+        if self.counts_from.is_none() {
+            self.reported_failures = self.reported_failures.max(count);
         }
     }
 

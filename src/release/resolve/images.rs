@@ -91,7 +91,8 @@ impl<'a> Resolver<'a> {
         let mut pairs = takers.iter().enumerate().flat_map(|(index, first)| {
             takers[index + 1..].iter().map(move |second| (first, second))
         });
-        let Some((first, second)) = pairs.find(|(first, second)| may_differ(first, second)) else {
+        let Some((first, second)) = pairs.find(|(first, second)| self.may_differ(first, second))
+        else {
             return;
         };
         let [first, second] = [first, second].map(|(definition, container)| {
@@ -105,18 +106,28 @@ impl<'a> Resolver<'a> {
             ),
         );
     }
+
+    /// Whether two containers of one repository may run different programs. Separate services are
+    /// often a version apart, as after a failed deployment, so there a version is no sign of that.
+    fn may_differ(&self, first: &Taker<'a>, second: &Taker<'a>) -> bool {
+        if first.0.arn == second.0.arn {
+            return !is_same_image(&first.1.image, &second.1.image);
+        }
+        let words = self.words_of(first).zip(self.words_of(second));
+        first.1.name != second.1.name && words.is_some_and(|(first, second)| first != second)
+    }
+
+    /// A file often leaves the tag to the release. What its container runs now has to tell then.
+    fn words_of(&self, &(definition, container): &Taker<'a>) -> Option<BTreeSet<&'a str>> {
+        let words = words_of_tag(&container.image);
+        if !definition.arn.is_given() || !words.is_empty() {
+            return Some(words);
+        }
+        Some(words_of_tag(&self.account.latest(definition)?.container(&container.name)?.image))
+    }
 }
 
 type Taker<'a> = (&'a Definition, &'a ContainerDefinition);
-
-/// Whether two containers of one repository may run different programs. Separate services are often
-/// a version apart, as after a failed deployment, so there a version is no sign of that.
-fn may_differ((first_in, first): &Taker, (second_in, second): &Taker) -> bool {
-    if first_in.arn == second_in.arn {
-        return !is_same_image(&first.image, &second.image);
-    }
-    first.name != second.name && words_of_tag(&first.image) != words_of_tag(&second.image)
-}
 
 /// The parts of an image's tag that are no version or commit: `nginx` in `shop:nginx-9f2c`.
 fn words_of_tag(image: &str) -> BTreeSet<&str> {

@@ -5,6 +5,7 @@
 
 mod changes;
 mod containers;
+mod given_warnings;
 mod identity;
 mod images;
 mod placement;

@@ -11,12 +11,18 @@ impl Resolver<'_> {
         services: &[Target],
     ) -> Option<Publication> {
         // Schedules that share a family with a service or a step run what that does.
-        let deployed = services.iter().map(|target| &target.definition);
-        let mut in_use = deployed.chain(self.wanted.iter().map(|wanted| &wanted.definition.arn));
-        let (definition, source) = if let Some(arn) = in_use.find(|arn| arn.family() == family) {
-            (arn.clone(), Source::Chosen)
+        let path = format!("Publish[{index}]");
+        let deployed = services.iter().find(|target| target.definition.family() == family);
+        let run = self.wanted.iter().find(|wanted| wanted.arn().family() == family).cloned();
+        let (definition, source) = if let Some(target) = deployed {
+            (target.definition.clone(), Source::Chosen)
+        } else if let Some(wanted) = run {
+            if !self.images.is_empty() {
+                self.must_get_code.push((path, wanted.source));
+            }
+            (wanted.definition.arn, Source::Chosen)
         } else {
-            let wanted = self.with_new_code(&format!("Publish[{index}]"), family)?;
+            let wanted = self.with_new_code(&path, family)?;
             let is_given = wanted.source.arn.is_given();
             (wanted.definition.arn, if is_given { Source::Chosen } else { Source::Latest })
         };

@@ -1,15 +1,10 @@
 //! What a release may do, but its sender probably does not want. Each says what to do about it.
 
-use std::collections::BTreeSet;
-
 use super::Resolver;
 use super::changes::differ_beyond_images;
 use super::wanted::Wanted;
-use crate::model::{
-    ContainerDefinition, Definition, clip, is_same_image, listed, printable, quoted,
-};
+use crate::model::{ContainerDefinition, clip, is_same_image, listed, quoted};
 use crate::release::record::{Step, Target, Work};
-use crate::spec::definition;
 
 impl Resolver<'_> {
     pub(super) fn warnings(&self, work: &Work, lock: &str) -> Vec<String> {
@@ -23,11 +18,8 @@ impl Resolver<'_> {
         }
         warnings.extend(self.no_service_connect(work));
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
-        for given in self.account.given.values() {
-            warnings.extend(self.unused(given));
-            warnings.extend(self.unknown_fields(given));
-            warnings.extend(self.unreplaced_in(given));
-        }
+        warnings
+            .extend(self.account.given.values().flat_map(|given| self.warnings_of_given(given)));
         for (key, value) in [("Version", &self.spec.version), ("Lock", &self.spec.lock)] {
             warnings.extend(value.as_deref().and_then(|value| unreplaced(key, value)));
         }
@@ -70,53 +62,6 @@ impl Resolver<'_> {
                  step {}. Give it a role that may write to the stack's StepLogGroupArn.",
                 step.definition.name(),
                 step.name
-            )
-        })
-    }
-
-    fn unused(&self, given: &Definition) -> Option<String> {
-        self.wanted.iter().all(|wanted| wanted.source.arn != given.arn).then(|| {
-            format!(
-                "The definition of {} is not registered, since none of this release's steps or \
-                 services runs that family. If a schedule does, add the family to Publish.",
-                given.arn.family()
-            )
-        })
-    }
-
-    /// A field that ECS has given back before is one of its own.
-    fn unknown_fields(&self, given: &Definition) -> Option<String> {
-        let latest = self.account.latest(given);
-        let real = latest.map(|it| definition::unknown_fields(&it.document)).unwrap_or_default();
-        let mut fields = definition::unknown_fields(&given.document);
-        fields.retain(|field| !real.contains(field));
-        (!fields.is_empty()).then(|| {
-            format!(
-                "The definition of {} has {}, which gatepost does not know and passes on as it is. \
-                 Check the spelling, since ECS ignores a field that it does not know either.",
-                given.arn.family(),
-                clip(&listed(fields), 300)
-            )
-        })
-    }
-
-    /// Some programs expand their own variables, so one that is there already is meant.
-    fn unreplaced_in(&self, given: &Definition) -> Option<String> {
-        let latest = self.account.latest(given);
-        let mut names = BTreeSet::new();
-        for container in &given.containers {
-            let before = latest.and_then(|latest| latest.container(&container.name));
-            let is_new =
-                |pair: &_| before.is_none_or(|it| it.environment.iter().all(|old| old != *pair));
-            let unreplaced = container.environment.iter().filter(|(_, value)| value.contains("${"));
-            names.extend(unreplaced.filter(is_new).map(|(name, _)| printable(name)));
-        }
-        (!names.is_empty()).then(|| {
-            format!(
-                "In the definition of {}, the value of {} holds a ${{...}} that nothing has \
-                 replaced. Unless the program expects that, give the variable with --var.",
-                given.arn.family(),
-                clip(&listed(names), 300)
             )
         })
     }

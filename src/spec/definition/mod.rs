@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-pub use rules::check;
+pub use rules::{check, doubts};
 
 use super::excerpt::{excerpt, key_alone};
 use super::names::{choose, hint, spells};
@@ -34,16 +34,14 @@ pub(super) fn read(input: &Input, path: &str, problems: &mut Problems) -> Result
     if input.size() > 4 * Document::MAX_BYTES {
         return Err(too_large(input.size()));
     }
-    let mut input = match input.text() {
-        None => input.clone(),
-        // Terraform's `jsonencode` and CloudFormation's `Fn::Sub` give JSON as text.
-        Some(json) if json.starts_with('{') => serde_json::from_str(json).map_err(|error| {
-            format!("is not JSON, at line {} and column {}", error.line(), error.column())
-        })?,
-        Some(_) => {
-            return Err("must be a task definition; only the gatepost command reads paths".into());
-        }
-    };
+    let mut input = parsed(input)?.unwrap_or_else(|| input.clone());
+    if input.text().is_some() {
+        return Err(
+            "must be a task definition, as a map or as JSON text; only the gatepost command \
+                    reads paths"
+                .into(),
+        );
+    }
     for key in LEFT_BY_TOOLS {
         input.take(key);
     }
@@ -60,6 +58,14 @@ pub(super) fn read(input: &Input, path: &str, problems: &mut Problems) -> Result
         bytes if bytes > Document::MAX_BYTES => Err(too_large(bytes)),
         _ => Ok(to_json(document)),
     }
+}
+
+/// `input` if it is JSON as text, which Terraform's `jsonencode` and CloudFormation's `Fn::Sub` give.
+pub fn parsed(input: &Input) -> Result<Option<Input>, String> {
+    let json = input.text().filter(|text| text.starts_with(['{', '[']));
+    json.map(serde_json::from_str).transpose().map_err(|error| {
+        format!("is not JSON, at line {} and column {}", error.line(), error.column())
+    })
 }
 
 /// The paths of the fields in `document` that gatepost does not know.

@@ -38,6 +38,31 @@ pub fn check(document: &Document, images: &Images, path: &str, problems: &mut Pr
     rules.check_total("memory", memory, |container| container.memory_reservation);
 }
 
+/// Advice for each rule that `definition` seems to break, where it is not certain that ECS enforces
+/// the rule at registration. ECS is left to judge those.
+pub fn doubts(definition: &Definition) -> Vec<&'static str> {
+    let any = |test: fn(&ContainerDefinition) -> bool| definition.containers.iter().any(test);
+    let needs_a_role = definition.document.containers().iter().any(|container| {
+        !items(&container["secrets"]).is_empty()
+            || (definition.fargate && container["logConfiguration"]["logDriver"] == "awslogs")
+    });
+    let rules = [
+        (
+            any(|it| it.log_router) && !any(|it| it.logs_to_router),
+            "it has a log router, so give a container the awsfirelens driver",
+        ),
+        (
+            definition.memory.is_none() && any(|it| it.memory.or(it.memory_reservation).is_none()),
+            "give the task a memory, or each container a memory or a memoryReservation",
+        ),
+        (
+            needs_a_role && definition.execution_role.is_none(),
+            "give it an executionRoleArn, which secrets need, and awslogs on Fargate",
+        ),
+    ];
+    rules.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, advice)| advice).collect()
+}
+
 struct Rules<'a> {
     definition: &'a Definition,
     images: &'a Images,

@@ -117,8 +117,29 @@ async fn a_definition_is_not_silently_passed_over_and_replaces_no_named_revision
     let plan = world.plan(json!({"TaskDefinition": "web", "Definitions": [web, cron]})).await;
     assert_says(
         &plan.unwrap()["Warnings"],
-        &["cron is not registered", "has aNewerField", "the value of KEY holds a ${...}"],
+        &[
+            "cron is not registered",
+            "likely to refuse the definition of cron",
+            "has aNewerField",
+            "the value of KEY holds a ${...}",
+        ],
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_with_no_tag_takes_any_tags_but_not_that_of_another_program_or_none() {
+    let world = World::new();
+    world.register_job("cron", "repo/web:1");
+    let release =
+        |image| giving(web("repo/web", "a"), json!({"Image": image, "Publish": ["cron"]}));
+    for image in ["repo/web:sha-9f2c", "repo/web:sha-7e1d"] {
+        assert_eq!(verdict(&world.release(release(image)).await), "SUCCEEDED");
+    }
+    world.register_job("cron", "repo/web:nginx-1");
+    assert_says(&world.refusal(release("repo/web:sha-1a")).await, &["either of two containers"]);
+
+    let plan = world.plan(giving(web("repo/web", "a"), json!({}))).await.unwrap();
+    assert_says(&plan["Warnings"], &["it would run repo/web:latest"]);
 }
 
 /// One of exactly `bytes` bytes.

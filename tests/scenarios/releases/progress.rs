@@ -108,6 +108,18 @@ async fn max_failed_tasks_ends_a_deployment_that_no_circuit_breaker_would() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retry_after_a_fix_is_not_failed_by_the_tasks_that_crashed_before_it() {
+    let world = World::with_bad_revision(crash(), false);
+    let release = bad(json!({"MaxFailedTasks": 1}));
+    assert_eq!(verdict(&world.release(release.clone()).await), "DeploymentFailed");
+    assert_eq!(verdict(&world.release(release.clone()).await), "DeploymentFailed");
+
+    world.sim.on_launch(|_| Some(Program::forever()));
+    assert_eq!(verdict(&world.release(release).await), "SUCCEEDED");
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn fewer_failures_than_the_limit_and_those_of_old_tasks_fail_nothing() {
     let world = World::new();
     let old = world.started_by("ecs-svc/");
@@ -161,6 +173,12 @@ async fn a_steps_reason_from_ecs_hides_the_values_of_its_definition() {
     world.script_steps(Program::fails_to_start(format!("CannotStartContainerError: {SECRET}")));
     let status = world.release(json!({"TaskDefinition": "web:4"})).await;
     assert_says(&status["Steps"][0]["Reason"], &["CannotStartContainerError: ${KEY}"]);
+
+    let id = world.start(json!({"TaskDefinition": "web:4"})).await;
+    until("the launch", async || world.steps().get(1).cloned()).await;
+    world.sim.inject(Fault::throttle("DescribeTaskDefinition"));
+    let reason = world.ended(&id).await["Steps"][0]["Reason"].take();
+    assert!(text(&reason).ends_with("CannotStartContainerError"), "{reason}");
     world.finish().await;
 }
 

@@ -98,7 +98,9 @@ async fn schedules_that_share_a_services_family_follow_it_back_to_an_old_revisio
 async fn a_family_that_would_get_nothing_is_refused() {
     let world = world_with_cron();
     world.register_job("backup", "repo/backup:1");
+    let steps = json!([{"Name": "dump", "TaskDefinition": "backup"}]);
     for (changes, expected) in [
+        (publishing(json!({"Publish": ["backup"], "Steps": steps})), "backup:1 would get nothing"),
         (json!({"Publish": ["cron"]}), "Publish[0]: cron:1 would get nothing"),
         (publishing(json!({"Publish": ["backup"]})), "Publish[0]: backup:1 would get nothing"),
         (publishing(json!({"Publish": ["corn"]})), "Publish[0]: there is no task definition corn"),
