@@ -39,7 +39,7 @@ variable "cluster" {
 }
 
 variable "task_definition" {
-  description = "With its revision, since Terraform acts only when the input changes."
+  description = "With its revision, since Terraform acts only when the input changes. Just the family if settings.Definitions has it."
   type        = string
 }
 

@@ -2,28 +2,18 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::account::{Account, CLUSTER, COMPLAINT, definition_arn};
+use crate::account::{Account, CLUSTER, COMPLAINT, container, definition_arn, repository};
 use crate::harness::project_file;
 
 #[tokio::test]
 #[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
 async fn a_failed_migration_fails_the_apply_and_is_retried_and_nothing_else_runs_one() {
     let account = Account::open().await;
-    let workspace = workspace();
-    let tofu = async |arguments: &str| {
-        let mut tofu = account.stack.ministack().command(super::large_tools().join("bin/tofu"));
-        tofu.args(arguments.split(' '))
-            .current_dir(&workspace)
-            .env("TF_CLI_ARGS", "-no-color")
-            .env("TF_CLI_CONFIG_FILE", "tofurc")
-            // The provider's socket goes here, and a socket's path must be short.
-            .env("TMPDIR", workspace.path())
-            .env("CHECKPOINT_DISABLE", "1");
-        super::run(tofu).await
-    };
+    let workspace = workspace(json!({"Services": ["web"]}));
+    let tofu = async |arguments| tofu(&account, &workspace, arguments).await;
 
     tofu("plan -var task_definition=web:2").await.unwrap();
     assert_eq!(account.migrated(), [""; 0]);
@@ -53,14 +43,66 @@ async fn a_failed_migration_fails_the_apply_and_is_retried_and_nothing_else_runs
     assert_eq!(account.migrated(), ["web:2", "web:3", "web:3"]);
 }
 
+#[tokio::test]
+#[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
+async fn an_apply_releases_definitions_and_publishes_a_family_only_after_the_migration() {
+    let account = Account::open().await;
+    let definition = |family: &str| {
+        let mut app = container("app", &repository());
+        app["environment"] = json!([{"name": "POOL", "value": "10"}]);
+        json!({"family": family, "containerDefinitions": [app]})
+    };
+    let image = format!("{}:9f2c", repository());
+    let workspace = workspace(json!({
+        "Definitions": [definition("web"), definition("report")],
+        "Image": [image],
+        "Services": ["web"],
+        "MaxFailedTasks": 3,
+        "CaptureLogs": true,
+        "Publish": ["report"],
+    }));
+    let apply = "apply -auto-approve -var task_definition=web";
+    let describe =
+        |name| account.sim.ecs("DescribeTaskDefinition", json!({"taskDefinition": name}));
+
+    account.migrations_fail();
+    let printed = tofu(&account, &workspace, apply).await.unwrap_err();
+    assert!(printed.contains("Gatepost.StepFailed"), "{printed}");
+    assert_eq!(account.web(), "web:1");
+    assert!(describe("web:4").is_err() && describe("report").is_err());
+
+    account.migrations_pass();
+    tofu(&account, &workspace, apply).await.unwrap();
+    assert_eq!(account.web(), "web:4");
+    for name in ["web:4", "report:1"] {
+        let app = &describe(name).unwrap()["taskDefinition"]["containerDefinitions"][0];
+        assert_eq!(app["image"], image, "{name}");
+        assert_eq!(app["environment"], json!([{"name": "POOL", "value": "10"}]), "{name}");
+    }
+    let output = tofu(&account, &workspace, "output -raw task_definition").await;
+    assert_eq!(output, Ok(definition_arn("web:4")));
+}
+
+async fn tofu(account: &Account, workspace: &TempDir, arguments: &str) -> Result<String, String> {
+    let mut tofu = account.stack.ministack().command(super::large_tools().join("bin/tofu"));
+    tofu.args(arguments.split(' '))
+        .current_dir(workspace)
+        .env("TF_CLI_ARGS", "-no-color")
+        .env("TF_CLI_CONFIG_FILE", "tofurc")
+        // The provider's socket goes here, and a socket's path must be short.
+        .env("TMPDIR", workspace.path())
+        .env("CHECKPOINT_DISABLE", "1");
+    super::run(tofu).await
+}
+
 /// The example as a root module. The provider is named by path, so nothing is downloaded.
-fn workspace() -> TempDir {
+fn workspace(settings: Value) -> TempDir {
     let workspace = TempDir::new().unwrap();
     let write = |name, content: String| fs::write(workspace.path().join(name), content).unwrap();
     let variables = json!({
         "cluster": CLUSTER,
         "command": ["bin/rails", "db:migrate"],
-        "settings": {"Services": ["web"]},
+        "settings": settings,
     });
     let provider = json!(super::large_tools().join("provider"));
     let overrides = format!("dev_overrides {{\n\"hashicorp/aws\" = {provider}\n}}");
