@@ -12,7 +12,7 @@ use crate::harness::project_file;
 #[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
 async fn a_failed_migration_fails_the_apply_and_is_retried_and_nothing_else_runs_one() {
     let account = Account::open().await;
-    let workspace = workspace(json!({"Services": ["web"]}));
+    let workspace = workspace(&json!({"Services": ["web"]}));
     let tofu = async |arguments| tofu(&account, &workspace, arguments).await;
 
     tofu("plan -var task_definition=web:2").await.unwrap();
@@ -53,7 +53,7 @@ async fn an_apply_releases_definitions_and_publishes_a_family_only_after_the_mig
         json!({"family": family, "containerDefinitions": [app]})
     };
     let image = format!("{}:9f2c", repository());
-    let workspace = workspace(json!({
+    let workspace = workspace(&json!({
         "Definitions": [definition("web"), definition("report")],
         "Image": [image],
         "Services": ["web"],
@@ -96,7 +96,7 @@ async fn tofu(account: &Account, workspace: &TempDir, arguments: &str) -> Result
 }
 
 /// The example as a root module. The provider is named by path, so nothing is downloaded.
-fn workspace(settings: Value) -> TempDir {
+fn workspace(settings: &Value) -> TempDir {
     let workspace = TempDir::new().unwrap();
     let write = |name, content: String| fs::write(workspace.path().join(name), content).unwrap();
     let variables = json!({
