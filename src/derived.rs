@@ -1,7 +1,9 @@
 //! Derived task definitions: copies that have what a task of ours needs and its source lacks.
 
+use serde::Serialize;
+
 use crate::context::Context;
-use crate::model::{Definition, DefinitionArn, Edits, Fault, digest};
+use crate::model::{Definition, DefinitionArn, Document, Edits, Fault, FaultKind, digest};
 use crate::ports::{Key, Stored};
 
 /// A definition that ECS will run, and that is `source` with `edits`. That is `source` itself if
@@ -26,8 +28,12 @@ pub async fn copy(
     source: &DefinitionArn,
     edits: &Edits,
 ) -> Result<DefinitionArn, Fault> {
-    let family = Edits::derived_family(source);
-    remembered(cx, key(source, edits), cx.ecs.copy_definition(source, &family, edits)).await
+    let copy = async {
+        let why = format!("{source} no longer exists");
+        let gone = Fault::new(FaultKind::NotFound, "RegisterTaskDefinition", why);
+        Ok(document(&cx.ecs.definition(source.as_str()).await?.ok_or(gone)?, edits))
+    };
+    find_or_register(cx, key(source, edits), copy).await
 }
 
 /// As [`copy`], for a definition that a spec gives in full.
@@ -36,24 +42,28 @@ pub async fn copy_given(
     source: &Definition,
     edits: &Edits,
 ) -> Result<DefinitionArn, Fault> {
-    let family = Edits::derived_family(&source.arn);
-    let copy = edits.applied_to(&source.document).in_family(&family);
-    let register =
-        async { cx.ecs.make_latest(&copy, cx.ecs.definition(&family).await?.as_ref()).await };
-    remembered(cx, Key::new(format!("derived#{}", source.arn), digest(&copy)), register).await
+    let copy = document(source, edits);
+    find_or_register(cx, key(&source.arn, &copy), async { Ok(copy) }).await
 }
 
-async fn remembered(
+fn document(source: &Definition, edits: &Edits) -> Document {
+    edits.applied_to(&source.document).in_family(&Edits::derived_family(&source.arn))
+}
+
+/// `copy` is awaited only if the table knows of no ACTIVE revision, since it may take a read.
+async fn find_or_register(
     cx: &Context,
     key: Key,
-    register: impl Future<Output = Result<DefinitionArn, Fault>>,
+    copy: impl Future<Output = Result<Document, Fault>>,
 ) -> Result<DefinitionArn, Fault> {
     if let Some(known) = cx.table.value::<DefinitionArn>(key.clone()).await?
         && is_active(cx, &known).await?
     {
         return Ok(known);
     }
-    let copy = register.await?;
+    let document = copy.await?;
+    let latest = cx.ecs.definition(document.family()).await?;
+    let copy = cx.ecs.make_latest(&document, latest.as_ref()).await?;
     // A rival's copy is as good as ours.
     cx.table.offer([Stored::replacing(key, &copy).put()]).await?;
     Ok(copy)
@@ -64,8 +74,10 @@ pub async fn has_copy(cx: &Context, source: &DefinitionArn, edits: &Edits) -> Re
     Ok(cx.table.value::<DefinitionArn>(key(source, edits)).await?.is_some())
 }
 
-fn key(source: &DefinitionArn, edits: &Edits) -> Key {
-    Key::new(format!("derived#{source}"), digest(edits))
+/// A revision never changes, so its edits tell its copies apart. A given definition can change under
+/// its ARN, so there it takes the whole copy.
+fn key(source: &DefinitionArn, difference: &impl Serialize) -> Key {
+    Key::new(format!("derived#{source}"), digest(difference))
 }
 
 async fn is_active(cx: &Context, arn: &DefinitionArn) -> Result<bool, Fault> {

@@ -1,4 +1,4 @@
-//! Reading and copying task definitions.
+//! Reading and registering task definitions.
 //!
 //! The SDK's types drop every field that ECS has gained since the SDK was built. So the SDK signs
 //! and sends these calls, but their bodies are ECS's own JSON.
@@ -13,9 +13,7 @@ use serde_json::Value;
 
 use super::Ecs;
 use crate::aws::fault::{OrFault, malformed};
-use crate::model::{
-    Definition, DefinitionArn, Document, Edits, Environment, Fault, FaultKind, Observed,
-};
+use crate::model::{Definition, DefinitionArn, Document, Environment, Fault, FaultKind, Observed};
 
 const DESCRIBE: &str = "DescribeTaskDefinition";
 const REGISTER: &str = "RegisterTaskDefinition";
@@ -34,24 +32,6 @@ impl Ecs {
             Err(fault) if means_absent(&fault) => Ok(None),
             Err(fault) => Err(fault),
         }
-    }
-
-    /// An ACTIVE revision of `family` that is `source` with `edits`. It registers one only if
-    /// neither `source` nor the family's latest revision is that already.
-    pub async fn copy_definition(
-        &self,
-        source: &DefinitionArn,
-        family: &str,
-        edits: &Edits,
-    ) -> Result<DefinitionArn, Fault> {
-        let gone =
-            || Fault::new(FaultKind::NotFound, REGISTER, format!("{source} no longer exists"));
-        let source = self.definition(source.as_str()).await?.ok_or_else(gone)?;
-        let copy = edits.applied_to(&source.document).in_family(family);
-        if source.active && copy.is_equivalent(&source.document) {
-            return Ok(source.arn);
-        }
-        self.make_latest(&copy, self.definition(family).await?.as_ref()).await
     }
 
     /// Registers `document`, unless `latest`, the latest revision of its family, is that already.
