@@ -136,12 +136,23 @@ impl Ecs {
         filter: TaskFilter<'_>,
         stopping: bool,
     ) -> Result<Vec<TaskArn>, Fault> {
+        self.list_first_tasks(cluster, filter, stopping, usize::MAX).await
+    }
+
+    async fn list_first_tasks(
+        &self,
+        cluster: &ClusterArn,
+        filter: TaskFilter<'_>,
+        stopping: bool,
+        most: usize,
+    ) -> Result<Vec<TaskArn>, Fault> {
         let mut page = self.task_page(cluster, filter, stopping, None).await?;
         let mut arns = page.items;
-        while page.next.is_some() {
+        while page.next.is_some() && arns.len() < most {
             page = self.task_page(cluster, filter, stopping, page.next).await?;
             arns.append(&mut page.items);
         }
+        arns.truncate(most);
         Ok(arns)
     }
 
@@ -162,8 +173,7 @@ impl Ecs {
         cluster: &ClusterArn,
         service: &str,
     ) -> Result<Vec<Task>, Fault> {
-        let mut arns = self.list_tasks(cluster, TaskFilter::Service(service), true).await?;
-        arns.truncate(300);
+        let arns = self.list_first_tasks(cluster, TaskFilter::Service(service), true, 300).await?;
         self.tasks(cluster, &arns).await
     }
 
