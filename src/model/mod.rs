@@ -46,5 +46,7 @@ pub use size::{check_fargate_size, cpu_units, memory_mib};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, listed, printable, quoted, to_json};
-pub use time::{READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, with_margin};
+pub use time::{
+    LOG_DELAY, READ_LAG, Seconds, backoff, elapsed, poll_at, poll_slowly_at, with_margin,
+};
 pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

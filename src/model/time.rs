@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// How stale AWS says that an ECS read can be. Until then `MISSING` may mean "not yet".
 pub const READ_LAG: Duration = Duration::from_mins(5);
 
+/// How long after a container's exit its last lines can still reach CloudWatch Logs.
+pub const LOG_DELAY: Duration = Duration::from_secs(5);
+
 /// `time`, plus a margin for a request on the wire and for clocks that disagree. Given the deadline
 /// of an invocation, this is when none of its calls can still arrive.
 pub fn with_margin(time: Timestamp) -> Timestamp {

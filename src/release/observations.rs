@@ -42,6 +42,11 @@ pub struct Observations {
 }
 
 impl Observations {
+    /// `None` if the services have not been read, or this one is no longer active.
+    pub fn service(&self, arn: &ServiceArn) -> Option<&Service> {
+        self.services.as_ref()?.get(arn)
+    }
+
     /// The latest word on a task, from a read or an event.
     pub fn task(&self, arn: &TaskArn) -> Option<&Task> {
         let read = self.tasks.get(arn).and_then(|read| read.as_ref().ok()?.as_ref());

@@ -1,7 +1,6 @@
 //! `gatepost logs`, and keeping one's place in each step's output.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
@@ -12,13 +11,10 @@ use crate::cli::args::Logs;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::session::Session;
 use crate::cli::view::{Line, Tone};
-use crate::model::{TaskArn, listed, quoted};
+use crate::model::{LOG_DELAY, TaskArn, listed, quoted};
 
 /// So that a step that never stops printing cannot keep its release's status from being read.
 const MOST_PAGES_WHILE_RUNNING: usize = 10;
-
-/// A step's last lines can reach CloudWatch Logs after its verdict.
-const LOG_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Tail {
     id: String,

@@ -38,7 +38,7 @@ impl<'a> Planner<'a> {
         if target.progress.as_ref().is_none_or(|progress| progress.is_final) {
             return Continue(());
         }
-        let service = self.observed.services.as_ref().and_then(|all| all.get(&target.arn));
+        let service = self.observed.service(&target.arn);
         let has_changed = service.is_some_and(|service| note_counts(self.progress(index), service));
         if let TargetState::Deploying(followed) = &self.release.work.services[index].state {
             let is_slow = elapsed(followed.since, self.now) >= USUAL_START;

@@ -5,14 +5,12 @@ use std::time::Duration;
 
 use super::verdict::{Judgement, can_be_judged, judge, without_values};
 use super::{Flow, LONGEST_WAIT, Planner, STOP_GRACE, Wait};
-use crate::model::{Code, READ_LAG, Task, TaskStatus, elapsed};
+use crate::model::{Code, LOG_DELAY, READ_LAG, Task, TaskStatus, elapsed};
 use crate::release::calls::Call;
 use crate::release::record::{Failure, Lingering, Outcome, Run, StepState, Verdict};
 
 /// An event tells of a step's end, so looking at its task only bounds the harm of a lost one.
 const FIRST_LOOK: Duration = Duration::from_secs(30);
-/// A container's last lines can reach CloudWatch Logs after its task has stopped.
-const LOG_DELAY: Duration = Duration::from_secs(5);
 
 impl Planner<'_> {
     /// For a release in progress: continues only once the step has passed or been skipped.

@@ -127,7 +127,7 @@ impl Planner<'_> {
         let primary = result.as_ref().ok().and_then(Service::primary);
         let is_undecided = primary.is_some_and(|primary| self.is_force_undecided(index, primary));
         let target = &mut self.release.work.services[index];
-        let observed = self.observed.services.as_ref().and_then(|all| all.get(&target.arn));
+        let observed = self.observed.service(&target.arn);
         if target.update != Some(send)
             || result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered)
         {
@@ -187,9 +187,7 @@ impl Planner<'_> {
             return self.poll(Wait::Aws, until);
         }
         for target in self.release.work.services.iter_mut().filter(|target| target.unanswered) {
-            if let Some(service) =
-                self.observed.services.as_ref().and_then(|observed| observed.get(&target.arn))
-            {
+            if let Some(service) = self.observed.service(&target.arn) {
                 learn(target, service, self.now, Duration::ZERO);
             }
             target.unanswered = false;

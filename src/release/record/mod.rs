@@ -34,8 +34,8 @@ pub struct Release {
     /// Digests of its spec. A request that has one of them joins this release instead of queueing.
     pub fingerprints: Vec<String>,
     pub work: Work,
-    /// The spec less its `Definitions`, kept if it must be resolved again once the release holds its lock: when it has
-    /// waited for others, or needs task definitions registered.
+    /// The spec less its `Definitions`, kept if it must be resolved again once the release holds
+    /// its lock: when it has waited for others, or needs task definitions registered.
     pub unprepared: Option<Box<ReleaseSpec>>,
     pub place: Place,
     #[serde(rename = "audience")]
