@@ -12,7 +12,7 @@
 //!
 //! Not simulated: IAM, placement strategies, ENI and GPU limits, zones, traffic shifting (every
 //! deployment is a rolling one), Service Connect's proxy, scaling policies, and a capacity
-//! provider's managed scaling and draining.
+//! provider's managed draining.
 //!
 //! This library serves gatepost's sandbox and tests, and offers no stable Rust interface.
 
@@ -39,7 +39,7 @@ mod tests;
 mod throttle;
 mod wire;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -54,7 +54,8 @@ use self::bus::Bus;
 use self::clock::{Clock, History, Timers};
 use self::ec2::Interruption;
 use self::ecs::{
-    ClientToken, Cluster, Definitions, HookCalls, HookKey, Instance, Service, Step, Task,
+    ClientToken, Cluster, Definitions, HookCalls, HookKey, Instance, ManagedScaling, Service, Step,
+    Task,
 };
 pub use self::ecs::{HookCall, Host, VolumeRecord};
 pub use self::error::ApiError;
@@ -131,6 +132,10 @@ struct World {
     clusters: BTreeMap<String, Cluster>,
     /// The `autoScalingGroupProvider` of each capacity provider, by name.
     providers: BTreeMap<String, Value>,
+    /// Of the providers that have it, by name.
+    managed_scaling: BTreeMap<String, ManagedScaling>,
+    /// The providers of ECS Managed Instances.
+    managed_providers: BTreeSet<String>,
     definitions: Definitions,
     hosts: BTreeMap<Id, History<Instance>>,
     /// The latest host of each EC2 instance.
@@ -155,6 +160,8 @@ struct World {
     calls: Vec<LoggedCall>,
     /// Every task, in order of launch.
     launched: Vec<Id>,
+    /// Each time that a host became `DRAINING`, which is true, or `ACTIVE` again.
+    drain_changes: BTreeMap<Id, Vec<(Timestamp, bool)>>,
     /// By host and attribute name.
     attribute_changes: BTreeMap<(Id, String), Vec<AttributeChange>>,
 }
@@ -169,6 +176,7 @@ enum Timer {
     HookCall(HookKey),
     HookTimeout(HookKey),
     Scaling(ScalingStep),
+    ManagedScaling(String),
     Reclaim(String, Interruption),
 }
 
@@ -193,6 +201,8 @@ impl World {
             buckets: Buckets::default(),
             clusters: BTreeMap::new(),
             providers: BTreeMap::new(),
+            managed_scaling: BTreeMap::new(),
+            managed_providers: BTreeSet::new(),
             definitions: Definitions::default(),
             hosts: BTreeMap::new(),
             hosts_by_instance: BTreeMap::new(),
@@ -211,6 +221,7 @@ impl World {
             hook_calls: HookCalls::default(),
             calls: Vec::new(),
             launched: Vec::new(),
+            drain_changes: BTreeMap::new(),
             attribute_changes: BTreeMap::new(),
         }
     }
@@ -224,6 +235,7 @@ impl World {
                 Timer::HookCall(key) => self.hook_calls.due.push(key),
                 Timer::HookTimeout(key) => self.time_out_hook(key),
                 Timer::Scaling(step) => self.step_scaling(step),
+                Timer::ManagedScaling(provider) => self.scale(&provider),
                 Timer::Reclaim(instance, interruption) => self.reclaim(&instance, interruption),
             }
         }

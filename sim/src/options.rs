@@ -69,6 +69,9 @@ pub struct Options {
     /// A task definition is refused if it has a log router and no container that logs to it. Users
     /// report this, and the documentation does not have it.
     pub refuses_idle_log_router: bool,
+    /// Managed scaling launches no instance for a task whose `memberOf` constraints a new instance
+    /// would not meet as it registers. AWS warns that a constraint can do this, and not which.
+    pub constraints_hold_up_scale_out: bool,
 }
 
 impl Default for Options {
@@ -100,6 +103,7 @@ impl Default for Options {
             rollback_looks_like_deployment: false,
             events_rename_volumes: false,
             refuses_idle_log_router: false,
+            constraints_hold_up_scale_out: false,
         }
     }
 }

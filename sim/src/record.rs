@@ -208,6 +208,12 @@ impl Sim {
         status.as_str().unwrap_or_default().to_owned()
     }
 
+    /// Each time that a host became `DRAINING`, which is true, or `ACTIVE` again, oldest first.
+    pub fn drain_history(&self, host_arn: &str) -> Vec<(Timestamp, bool)> {
+        let world = self.world();
+        world.drain_changes.get(&world.staged_host(host_arn)).cloned().unwrap_or_default()
+    }
+
     /// Each value that a host's attribute has taken, oldest first; `None` is its deletion. A write
     /// that changed nothing is left out.
     pub fn attribute_history(

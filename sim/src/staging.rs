@@ -32,9 +32,10 @@ impl Sim {
     }
 
     /// Registers an `ACTIVE` container instance, and returns its ARN.
+    #[expect(clippy::needless_pass_by_value, reason = "callers write the host in place")]
     pub fn add_host(&self, cluster: &str, host: Host) -> String {
         self.world()
-            .register_host(cluster, host)
+            .register_host(cluster, &host)
             .unwrap_or_else(|error| panic!("{cluster}: {error}"))
     }
 

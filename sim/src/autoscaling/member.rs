@@ -118,7 +118,7 @@ impl World {
         }
     }
 
-    pub(super) fn begin_termination(&mut self, id: &str) {
+    pub fn begin_termination(&mut self, id: &str) {
         let state = self.scaling.members[id].state;
         if state.destination() != Place::Ec2 {
             self.set_out(id, Move { from: state.listed_in(), to: Place::Ec2 });
@@ -201,7 +201,12 @@ impl World {
             return self.set_agent_connected(host, true);
         }
         let spec = self.scaling.groups[&member.group].spec.clone();
-        let host = Host { ec2_instance_id: Some(id.to_owned()), ..spec.host };
-        self.register_host(&spec.cluster, host).expect("a group's cluster exists");
+        let provider = self.provider_of_group(&member.group);
+        let host = Host {
+            ec2_instance_id: Some(id.to_owned()),
+            capacity_provider: spec.host.capacity_provider.or(provider),
+            ..spec.host
+        };
+        self.register_host(&spec.cluster, &host).expect("a group's cluster exists");
     }
 }

@@ -1,6 +1,7 @@
 //! Amazon EC2 Auto Scaling: groups, their instances, and the lifecycle hooks that hold those up.
 //!
-//! A group never scales by itself, nor replaces what it loses: the test moves every instance.
+//! A group has no scaling policy and replaces nothing that it loses. The test moves every instance,
+//! unless a capacity provider's managed scaling does.
 
 mod action;
 mod describe;

@@ -45,11 +45,7 @@ impl Sim {
     /// Scales out by one instance, and returns its id. It registers with ECS after
     /// `registers_after`, or never, whatever the launch hooks do.
     pub fn launch_instance(&self, group: &str, registers_after: Option<Duration>) -> String {
-        let mut world = self.world();
-        let id = world.add_member(group);
-        world.stage_move(&id, Move { from: Place::Ec2, to: Place::Group });
-        world.boot(&id, registers_after);
-        id
+        self.world().launch_member(group, registers_after)
     }
 
     /// Launches an instance into the warm pool, and returns its id. It does not register with ECS,
@@ -95,6 +91,12 @@ impl Sim {
         self.world().staged_member(instance_id).state.name()
     }
 
+    /// The ids of a group's instances that are in service or on their way there, oldest first.
+    pub fn instances(&self, group: &str) -> Vec<String> {
+        let found = self.world().staying_instances(group);
+        found.unwrap_or_else(|| panic!("no such group: {group}")).1
+    }
+
     /// The names of a group's lifecycle hooks, in order.
     pub fn hook_names(&self, group: &str) -> Vec<String> {
         self.world().staged_group(group).hooks.keys().cloned().collect()
@@ -102,6 +104,20 @@ impl Sim {
 }
 
 impl World {
+    pub fn launch_member(&mut self, group: &str, registers_after: Option<Duration>) -> String {
+        let id = self.add_member(group);
+        self.stage_move(&id, Move { from: Place::Ec2, to: Place::Group });
+        self.boot(&id, registers_after);
+        id
+    }
+
+    /// A group, and those of its instances that count towards its size, oldest first.
+    pub fn staying_instances(&self, group: &str) -> Option<(Group, Vec<String>)> {
+        let group = self.scaling.groups.get(group)?;
+        let stays = |id: &&String| self.scaling.members[*id].state.destination() == Place::Group;
+        Some((group.spec.clone(), group.members.iter().filter(stays).cloned().collect()))
+    }
+
     fn staged_group(&self, name: &str) -> &ScalingGroup {
         self.scaling.groups.get(name).unwrap_or_else(|| panic!("no such group: {name}"))
     }

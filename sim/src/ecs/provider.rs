@@ -1,4 +1,4 @@
-//! Capacity providers. They say whether they have managed scaling, but scale and drain nothing.
+//! Capacity providers, for Auto Scaling groups and for ECS Managed Instances.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -61,6 +61,7 @@ impl World {
         let consistent = settings["managedScaling"]["status"] == "ENABLED"
             || settings["managedTerminationProtection"] != "ENABLED";
         require(consistent, "Managed termination protection needs managed scaling.")?;
+        self.begin_managed_scaling(&name, &settings);
         self.providers.insert(name.clone(), settings);
         Ok(json!({"capacityProvider": self.provider_view(&name)}))
     }
@@ -96,7 +97,8 @@ impl World {
                 names.iter().map(|name| local_name("capacity-provider", name)).partition(in_scope)
             }
             _ => {
-                let all = BUILT_IN.into_iter().chain(self.providers.keys().map(String::as_str));
+                let all = self.providers.keys().chain(&self.managed_providers);
+                let all = BUILT_IN.into_iter().chain(all.map(String::as_str));
                 (all.filter(in_scope).collect(), Vec::new())
             }
         };
@@ -113,16 +115,24 @@ impl World {
     }
 
     fn has_provider(&self, name: &str) -> bool {
-        BUILT_IN.contains(&name) || self.providers.contains_key(name)
+        BUILT_IN.contains(&name)
+            || self.providers.contains_key(name)
+            || self.managed_providers.contains(name)
     }
 
     fn provider_view(&self, name: &str) -> Value {
-        let settings = self.providers.get(name);
+        let is_managed = self.managed_providers.contains(name);
+        let settings = self.providers.get(name).filter(|_| !is_managed);
+        let kind = match settings {
+            Some(_) => "EC2_AUTOSCALING",
+            None if is_managed => "MANAGED_INSTANCES",
+            None => name,
+        };
         object(json!({
             "capacityProviderArn": arn("capacity-provider", name),
             "name": name,
             "status": "ACTIVE",
-            "type": if settings.is_some() { "EC2_AUTOSCALING" } else { name },
+            "type": kind,
             "autoScalingGroupProvider": settings,
             "tags": [],
         }))

@@ -12,6 +12,7 @@ mod images;
 mod launches;
 mod lifecycle;
 mod logs;
+mod managed_scaling;
 mod reports;
 mod services;
 mod settings;

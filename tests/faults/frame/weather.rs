@@ -137,6 +137,7 @@ pub fn random_options() -> (Options, Vec<(&'static str, bool)>) {
         rollback_looks_like_deployment: flip("rollback_looks_like_deployment"),
         events_rename_volumes: flip("events_rename_volumes"),
         refuses_idle_log_router: true,
+        constraints_hold_up_scale_out: flip("constraints_hold_up_scale_out"),
     };
     (options, switches)
 }

@@ -28,6 +28,15 @@ pub struct Spec {
     pub volumes: Vec<Volume>,
     pub(super) proxy_configuration: Option<Proxy>,
     pub(super) tags: Option<Vec<Tag>>,
+    #[serde(default)]
+    pub runtime_platform: Platform,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Platform {
+    pub cpu_architecture: Option<String>,
+    pub operating_system_family: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -115,6 +115,8 @@ impl World {
             return;
         }
         self.host_mut(id).status = status;
+        let change = (self.clock.now, status == HostStatus::Draining);
+        self.drain_changes.entry(id).or_default().push(change);
         if self.options.draining_emits_event {
             self.announce_host(id);
         } else {

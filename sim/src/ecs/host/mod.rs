@@ -97,6 +97,34 @@ pub struct Tenant {
 }
 
 impl Instance {
+    /// What `host` is as it comes to register.
+    pub fn unregistered(id: Id, cluster: &str, host: &Host, now: Timestamp) -> Self {
+        let built_in = [
+            ("ecs.availability-zone", ZONE),
+            ("ecs.cpu-architecture", "x86_64"),
+            ("ecs.instance-type", DEFAULT_INSTANCE_TYPE),
+            ("ecs.os-type", "linux"),
+        ];
+        let built_in = built_in.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        Self {
+            id,
+            cluster: cluster.to_owned(),
+            ec2_id: host.ec2_instance_id.clone().unwrap_or_else(|| id.ec2("i")),
+            status: HostStatus::Active,
+            agent_connected: true,
+            attributes: built_in.into_iter().chain(host.attributes.clone()).collect(),
+            tenants: BTreeMap::new(),
+            postponed: Vec::new(),
+            managed: host.managed,
+            cpu: host.cpu,
+            memory: host.memory,
+            capacity_provider: host.capacity_provider.clone(),
+            version: 0,
+            registered_at: now,
+            updated_at: now,
+        }
+    }
+
     pub fn arn(&self) -> String {
         arn("container-instance", format_args!("{}/{}", self.cluster, self.id))
     }
@@ -165,40 +193,19 @@ fn resources(cpu: u32, memory: u32, ports: impl Iterator<Item = u16>) -> Value {
 }
 
 impl World {
-    pub fn register_host(&mut self, cluster: &str, host: Host) -> Result<String, ApiError> {
+    pub fn register_host(&mut self, cluster: &str, host: &Host) -> Result<String, ApiError> {
         let cluster = self.cluster(Some(cluster))?.name.clone();
         require(
             !host.managed || host.capacity_provider.is_some(),
             "A managed instance belongs to a capacity provider.",
         )?;
+        self.managed_providers.extend(host.capacity_provider.clone().filter(|_| host.managed));
         let (id, now) = (self.ids.issue(), self.clock.now);
-        let built_in = [
-            ("ecs.availability-zone", ZONE.to_owned()),
-            ("ecs.cpu-architecture", "x86_64".to_owned()),
-            ("ecs.instance-type", DEFAULT_INSTANCE_TYPE.to_owned()),
-            ("ecs.os-type", "linux".to_owned()),
-        ];
-        let instance = Instance {
-            id,
-            cluster: cluster.clone(),
-            ec2_id: host.ec2_instance_id.unwrap_or_else(|| id.ec2("i")),
-            status: HostStatus::Active,
-            agent_connected: true,
-            attributes: BTreeMap::new(),
-            tenants: BTreeMap::new(),
-            postponed: Vec::new(),
-            managed: host.managed,
-            cpu: host.cpu,
-            memory: host.memory,
-            capacity_provider: host.capacity_provider,
-            version: 0,
-            registered_at: now,
-            updated_at: now,
-        };
+        let mut instance = Instance::unregistered(id, &cluster, host, now);
+        let attributes = std::mem::take(&mut instance.attributes);
         self.hosts_by_instance.insert(instance.ec2_id.clone(), id);
         self.hosts.insert(id, History::new(now, instance));
-        let built_in = built_in.map(|(name, value)| (name.to_owned(), value));
-        self.set_attributes(id, built_in.into_iter().chain(host.attributes).collect());
+        self.set_attributes(id, attributes);
         self.cluster_mut(&cluster).hosts.insert(id);
         self.announce_host(id);
         self.wake_services_around(id);

@@ -46,11 +46,22 @@ impl Instance {
         kind.is_none_or(|kind| !XEN_FAMILIES.iter().any(|family| kind.starts_with(family)))
     }
 
+    /// A family such as `WINDOWS_SERVER_2022_CORE` begins with the name of its system.
+    fn has_platform(&self, plan: &Plan) -> bool {
+        let platform = &plan.definition.spec.runtime_platform;
+        let has = |attribute: &str, wanted: &Option<String>| {
+            let pair = wanted.as_ref().zip(self.attributes.get(attribute));
+            pair.is_none_or(|(wanted, own)| wanted.to_lowercase().starts_with(own))
+        };
+        has("ecs.cpu-architecture", &platform.cpu_architecture)
+            && has("ecs.os-type", &platform.operating_system_family)
+    }
+
     /// Whether the task could run here, placement constraints aside.
     fn has_room(&self, plan: &Plan) -> Result<(), Refusal> {
         if !self.agent_connected {
             Err("AGENT")
-        } else if plan.volume.is_some() && !self.is_nitro() {
+        } else if !self.has_platform(plan) || (plan.volume.is_some() && !self.is_nitro()) {
             Err("ATTRIBUTE")
         } else if self.free_memory() < plan.needs.memory {
             Err("RESOURCE:MEMORY")

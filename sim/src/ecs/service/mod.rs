@@ -53,6 +53,10 @@ pub struct Service {
 }
 
 impl Service {
+    pub fn is_daemon(&self) -> bool {
+        self.strategy == Strategy::Daemon
+    }
+
     /// The primary deployment first.
     fn deployments(&self) -> impl Iterator<Item = &Deployment> {
         std::iter::once(&self.primary).chain(&self.outgoing)

@@ -109,13 +109,17 @@ impl World {
         round
     }
 
-    /// Gives up at the first task that no host has room for.
+    /// Gives up at the first task that no host has room for, unless managed scaling may bring one.
+    /// Such a task waits as `PROVISIONING`.
     fn launch_replicas(&mut self, id: Id, count: usize) -> Round {
         let plan = Arc::clone(&self.services[&id].primary.plan);
+        let provider = plan.capacity.provider.as_ref();
+        let may_wait = provider.is_some_and(|name| self.managed_scaling.contains_key(name));
         let mut round = Round::default();
         while round.started.len() < count && round.obstacles.is_empty() {
             match (!plan.on_fargate()).then(|| self.find_host(&plan)).transpose() {
                 Ok(host) => round.started.push(self.launch(&plan, host)),
+                Err(_) if may_wait => round.started.push(self.launch(&plan, None)),
                 Err(no_room) => round.obstacles = BTreeSet::from([no_room]),
             }
         }
