@@ -450,7 +450,7 @@ Resources:
   DaemonChecksPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: What a function needs to check a daemon or a fleet before it accepts one
+      Description: What a function needs to check a daemon or a fleet that is put or deleted
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -463,6 +463,12 @@ Resources:
             Effect: Allow
             Action: ecs:ListContainerInstances
             Resource: !Ref ClusterArns
+          - Sid: FindGatedServices
+            Effect: Allow
+            Action: ecs:ListServices
+            Resource: "*"
+            Condition:
+              ArnEquals: {ecs:cluster: !Ref ClusterArns}
           # Cannot be scoped further: a capacity provider's ARN does not name its cluster.
           - Sid: FindManagedScaling
             Effect: Allow
@@ -527,6 +533,11 @@ Resources:
                 Effect: Allow
                 Action: ecs:ListContainerInstances
                 Resource: !Ref ClusterArns
+              # Cannot be scoped further: a capacity provider's ARN does not name its cluster.
+              - Sid: FindManagedInstances
+                Effect: Allow
+                Action: ecs:DescribeCapacityProviders
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
               # Cannot be scoped: these actions have no resource type and no condition key.
               - Sid: ReadGroups
                 Effect: Allow

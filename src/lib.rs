@@ -26,6 +26,7 @@ mod handler;
 #[doc(hidden)]
 pub mod model;
 mod outbox;
+mod output;
 #[doc(hidden)]
 pub mod ports;
 mod release;

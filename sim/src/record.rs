@@ -201,6 +201,11 @@ impl Sim {
         world.launched.iter().filter_map(|id| world.tasks[id].volume_record()).collect()
     }
 
+    /// The ARN of every host there has ever been.
+    pub fn hosts(&self) -> Vec<String> {
+        self.world().hosts.values().map(|host| host.arn()).collect()
+    }
+
     /// A host's status, such as `DRAINING`.
     pub fn host_status(&self, host_arn: &str) -> String {
         let world = self.world();

@@ -21,8 +21,17 @@ pub struct DaemonStatus {
     pub desired: usize,
     pub ready: usize,
     pub up_to_date: usize,
+    /// How many hosts cannot run it: ECS Managed Instances, and those of another platform.
+    #[serde(default)]
+    pub left_out: usize,
     /// The oldest, up to a limit.
     pub problems: Vec<HostProblem>,
+    /// The last lines of the task that made its rollout fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log_tail: Vec<String>,
+    /// What a deletion leads to that is probably unwanted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<HostVolume>,
     /// Volumes that have outlived their tasks, and are for somebody to delete.
@@ -46,6 +55,9 @@ pub struct FleetStatus {
     pub launch_timeout: String,
     pub on_launch_timeout: Open<HookResult>,
     pub drain_timeout: String,
+    /// What a deletion leads to that is probably unwanted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Changes with each put that changes something, and with a deletion.
     pub generation: u64,
     /// Of that put or deletion.
@@ -152,6 +164,7 @@ pub enum DrainCause {
     Draining,
     Spot,
     ScaleIn,
+    MakeRoom,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -212,6 +225,20 @@ impl ResourceStatus {
         match self {
             Self::Daemon(daemon) => Some(daemon),
             Self::Fleet(_) => None,
+        }
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        match self {
+            Self::Daemon(daemon) => &daemon.warnings,
+            Self::Fleet(fleet) => &fleet.warnings,
+        }
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        match self {
+            Self::Daemon(daemon) => daemon.warnings.push(warning),
+            Self::Fleet(fleet) => fleet.warnings.push(warning),
         }
     }
 

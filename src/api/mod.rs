@@ -8,7 +8,9 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod cluster;
+mod cluster_requests;
 mod freeze;
+mod hosts;
 mod open;
 mod release;
 mod requests;
@@ -21,16 +23,20 @@ pub use cluster::{
     ClusterStatus, DaemonStatus, Deleted, DrainCause, DrainState, DrainStatus, FleetStatus,
     HeldLock, HostProblem, HostVolume, Nothing, ResourceState, ResourceStatus,
 };
+pub use cluster_requests::{
+    DeleteDaemon, DeleteFleet, GetCluster, GetDaemon, ListHosts, PutDaemon, PutFleet, RestartDaemon,
+};
 pub use freeze::{FreezeAnswer, FreezeStatus};
+pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
 pub use open::Open;
 pub use release::{
     Change, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
     ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepState, StepStatus, VolumeStatus,
 };
 pub use requests::{
-    CancelRelease, DeleteDaemon, DeleteFleet, DryRunRelease, DryRunRollback, DryRunRun, Freeze,
-    GetCluster, GetDaemon, GetLogs, GetRelease, ListReleases, LockChoice, Options, PutDaemon,
-    PutFleet, Release, Resolution, ResolveStep, Rollback, Run, Unfreeze, WithSpec, payload,
+    CancelRelease, DryRunRelease, DryRunRollback, DryRunRun, Freeze, GetLogs, GetRelease,
+    ListReleases, LockChoice, Options, Release, Resolution, ResolveStep, Rollback, Run, Unfreeze,
+    WithSpec, payload,
 };
 
 /// The value of a request's `Action` key.
@@ -62,6 +68,8 @@ pub enum Action {
     PutFleet,
     DeleteFleet,
     GetCluster,
+    ListHosts,
+    RestartDaemon,
 }
 
 /// The keys of a request, apart from `Action`.
@@ -69,3 +77,14 @@ pub trait Request: Serialize {
     const ACTION: Action;
     type Answer: Serialize + DeserializeOwned + JsonSchema;
 }
+
+/// Each line has a request's type, its action, and its answer.
+macro_rules! declare {
+    ($($request:ty: $action:ident -> $answer:ty;)*) => {$(
+        impl Request for $request {
+            const ACTION: Action = Action::$action;
+            type Answer = $answer;
+        }
+    )*};
+}
+use declare;

@@ -224,11 +224,17 @@ pub struct ReleaseList {
     pub next_token: Option<String>,
 }
 
-/// A page of a step's output.
+/// A page of a step's output, or of a daemon's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct LogPage {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub step: String,
+    /// The host and task that a daemon's lines are from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_arn: Option<TaskArn>,
     pub lines: Vec<String>,
     /// Asks for what follows. It comes back unchanged while there is nothing more.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,29 +1,19 @@
-//! Each request, the answer that it gets, and the checks on it that need no account.
+//! What requests have in common, the requests about releases, and the checks on them that need no
+//! account.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, ClusterStatus, DaemonStatus, Deleted, DryRunStatus, FleetStatus, FreezeAnswer, LogPage,
-    ReleaseList, ReleaseStatus, Request,
+    Action, DryRunStatus, FreezeAnswer, LogPage, ReleaseList, ReleaseStatus, Request, declare,
 };
 use crate::model::{Author, Seconds, Secret, to_json};
 use crate::spec::{Name, Problems, Spec};
 
 const MAX_TOKEN_BYTES: usize = 2048;
 
-macro_rules! requests {
-    ($($request:ty: $action:ident -> $answer:ty;)*) => {$(
-        impl Request for $request {
-            const ACTION: Action = Action::$action;
-            type Answer = $answer;
-        }
-    )*};
-}
-
-// Each line has a request's type, its action, and its answer.
-requests! {
+declare! {
     Release: Release -> ReleaseStatus;
     DryRunRelease: Release -> DryRunStatus;
     Run: Run -> ReleaseStatus;
@@ -32,17 +22,11 @@ requests! {
     DryRunRollback: Rollback -> DryRunStatus;
     Freeze: Freeze -> FreezeAnswer;
     Unfreeze: Unfreeze -> FreezeAnswer;
-    PutDaemon: PutDaemon -> DaemonStatus;
-    PutFleet: PutFleet -> FleetStatus;
     GetRelease: GetRelease -> ReleaseStatus;
     GetLogs: GetLogs -> LogPage;
     CancelRelease: CancelRelease -> ReleaseStatus;
     ListReleases: ListReleases -> ReleaseList;
     ResolveStep: ResolveStep -> ReleaseStatus;
-    GetDaemon: GetDaemon -> DaemonStatus;
-    DeleteDaemon: DeleteDaemon -> Deleted<DaemonStatus>;
-    DeleteFleet: DeleteFleet -> Deleted<FleetStatus>;
-    GetCluster: GetCluster -> ClusterStatus;
 }
 
 /// A request as the `api` function takes it. A key that is null or false is left out, since a stack
@@ -79,7 +63,7 @@ impl Options {
         Self { dry_run: true, ..Self::default() }
     }
 
-    fn check(&self, problems: &mut Problems) {
+    pub(super) fn check(&self, problems: &mut Problems) {
         problems.name("RequestId", Name::Label, &self.request_id);
         problems.author(&self.author);
         match &self.task_token {
@@ -161,10 +145,10 @@ pub struct Rollback {
 
 impl Spec for Rollback {
     fn check(&self, problems: &mut Problems) {
-        check_key_or_service(
+        check_key_or_cluster(
             ("Id", self.id.as_ref()),
             self.cluster.as_ref(),
-            self.service.as_ref(),
+            ("Service", Name::Reference, self.service.as_ref()),
             problems,
         );
         self.options.check(problems);
@@ -180,24 +164,26 @@ impl DryRunRollback {
     }
 }
 
-/// For a request that takes either `key`, or `Cluster` and `Service`.
-fn check_key_or_service(
+/// For a request that takes either `key`, or `Cluster` and the key that names something in it.
+fn check_key_or_cluster(
     (key, value): (&str, Option<&String>),
     cluster: Option<&String>,
-    service: Option<&String>,
+    (inner, kind, name): (&str, Name, Option<&String>),
     problems: &mut Problems,
 ) {
     problems.name(key, Name::Label, value);
     problems.name("Cluster", Name::Reference, cluster);
-    problems.name("Service", Name::Reference, service);
-    match (value, cluster, service) {
+    problems.name(inner, kind, name);
+    match (value, cluster, name) {
         (Some(_), None, None) | (None, Some(_), Some(_)) => {}
         (Some(_), ..) => {
-            problems.add(key, "cannot go with Cluster or Service; give one or the other")
+            problems.add(key, format!("cannot go with Cluster or {inner}; give one or the other"))
         }
-        (None, None, None) => problems.add(key, "is required, or else Cluster and Service"),
-        (None, None, Some(_)) => problems.add("Cluster", "is required with Service"),
-        (None, Some(_), None) => problems.add("Service", "is required with Cluster"),
+        (None, None, None) => {
+            problems.add(key, format!("is required, or else Cluster and {inner}"))
+        }
+        (None, None, Some(_)) => problems.add("Cluster", format!("is required with {inner}")),
+        (None, Some(_), None) => problems.add(inner, "is required with Cluster"),
     }
 }
 
@@ -213,10 +199,10 @@ pub struct LockChoice {
 
 impl LockChoice {
     fn check(&self, problems: &mut Problems) {
-        check_key_or_service(
+        check_key_or_cluster(
             ("Lock", self.lock.as_ref()),
             self.cluster.as_ref(),
-            self.service.as_ref(),
+            ("Service", Name::Reference, self.service.as_ref()),
             problems,
         );
     }
@@ -264,12 +250,6 @@ impl Spec for Unfreeze {
     }
 }
 
-#[derive(Serialize)]
-pub struct PutDaemon(pub WithSpec<Value>);
-
-#[derive(Serialize)]
-pub struct PutFleet(pub WithSpec<Value>);
-
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct GetRelease {
@@ -283,18 +263,31 @@ impl Spec for GetRelease {
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct GetLogs {
-    pub id: String,
+    /// The release whose step's output is wanted.
+    pub id: Option<String>,
     /// By default, the last step that has a task.
     pub step: Option<String>,
+    pub cluster: Option<String>,
+    /// With `Cluster`, in place of `Id`: the daemon whose output is wanted.
+    pub name: Option<String>,
+    /// By default, the host where the daemon has failed, or else any.
+    pub host: Option<String>,
     pub next_token: Option<String>,
 }
 
 impl Spec for GetLogs {
     fn check(&self, problems: &mut Problems) {
-        problems.name("Id", Name::Label, &self.id);
+        let daemon = ("Name", Name::Word, self.name.as_ref());
+        check_key_or_cluster(("Id", self.id.as_ref()), self.cluster.as_ref(), daemon, problems);
+        problems.name("Host", Name::Reference, &self.host);
+        match (&self.id, &self.step, &self.host) {
+            (Some(_), _, Some(_)) => problems.add("Host", "is for a daemon, and cannot go with Id"),
+            (None, Some(_), _) => problems.add("Step", "is for a release, and needs Id"),
+            _ => {}
+        }
     }
 }
 
@@ -361,59 +354,3 @@ impl Spec for ResolveStep {
         problems.author(&self.author);
     }
 }
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct GetDaemon {
-    pub cluster: String,
-    pub name: String,
-}
-
-impl Spec for GetDaemon {
-    fn check(&self, problems: &mut Problems) {
-        problems.name("Name", Name::Word, &self.name);
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct DeleteDaemon {
-    pub cluster: String,
-    pub name: String,
-    /// Leaves the daemon's tasks running.
-    #[serde(default)]
-    pub keep_tasks: bool,
-    #[serde(flatten)]
-    pub author: Author,
-}
-
-impl Spec for DeleteDaemon {
-    fn check(&self, problems: &mut Problems) {
-        problems.author(&self.author);
-        problems.name("Name", Name::Word, &self.name);
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct DeleteFleet {
-    pub cluster: String,
-    pub auto_scaling_group: String,
-    #[serde(flatten)]
-    pub author: Author,
-}
-
-impl Spec for DeleteFleet {
-    fn check(&self, problems: &mut Problems) {
-        problems.author(&self.author);
-        problems.name("AutoScalingGroup", Name::Group, &self.auto_scaling_group);
-    }
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct GetCluster {
-    pub cluster: String,
-}
-
-impl Spec for GetCluster {}

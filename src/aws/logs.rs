@@ -28,34 +28,36 @@ impl Logs {
         Self(Client::from_conf(config.build()))
     }
 
-    /// The last `count` lines.
-    pub async fn tail(&self, stream: &Stream, count: usize) -> Result<Vec<String>, Fault> {
-        let mut lines = Vec::new();
-        let mut token = None;
+    /// The last `count` lines, and the token for those that come after them.
+    pub async fn tail(&self, stream: &Stream, count: usize) -> Result<Page, Fault> {
+        let (mut tail, mut token) = (Page { lines: Vec::new(), next: None }, None);
         // A page can be short or empty before the stream's start.
         for _ in 0..5 {
-            let page = self.page(stream, false, count - lines.len(), token.clone()).await?;
-            lines.splice(..0, page.lines);
-            if lines.len() >= count || page.next.is_none() || page.next == token {
+            let limit = count - tail.lines.len();
+            let (page, earlier) = self.page(stream, false, limit, token.clone()).await?;
+            tail.lines.splice(..0, page.lines);
+            tail.next = tail.next.or(page.next);
+            if tail.lines.len() >= count || earlier.is_none() || earlier == token {
                 break;
             }
-            token = page.next;
+            token = earlier;
         }
-        Ok(lines)
+        Ok(tail)
     }
 
     /// Lines from the start, or from an earlier page's token.
     pub async fn read(&self, stream: &Stream, token: Option<String>) -> Result<Page, Fault> {
-        self.page(stream, true, 1000, token).await
+        Ok(self.page(stream, true, 1000, token).await?.0)
     }
 
+    /// A page, and the token for the lines before it.
     async fn page(
         &self,
         stream: &Stream,
         forward: bool,
         limit: usize,
         token: Option<String>,
-    ) -> Result<Page, Fault> {
+    ) -> Result<(Page, Option<String>), Fault> {
         let mut config = Config::builder();
         if let Some(region) = &stream.region {
             config = config.region(Region::new(region.clone()));
@@ -66,9 +68,7 @@ impl Logs {
         let answer = request.customize().config_override(config).send().await;
         let answer = answer.or_fault("GetLogEvents")?;
         let events = answer.events.unwrap_or_default();
-        Ok(Page {
-            lines: events.into_iter().filter_map(|event| event.message).collect(),
-            next: if forward { answer.next_forward_token } else { answer.next_backward_token },
-        })
+        let lines = events.into_iter().filter_map(|event| event.message).collect();
+        Ok((Page { lines, next: answer.next_forward_token }, answer.next_backward_token))
     }
 }

@@ -28,7 +28,8 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::commands::{
-    apply, delete, deploy, freeze, inspect, intervene, logs, offline, rollback, run, schema,
+    apply, daemon_logs, delete, deploy, freeze, inspect, intervene, logs, offline, restart,
+    rollback, run, schema,
 };
 use self::failure::{Failure, Outcome};
 use self::screen::Screen;
@@ -86,7 +87,12 @@ fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
         Command::History(args) => {
             online(global, screen, async |session| inspect::history(session, args).await)
         }
-        Command::Logs(args) => online(global, screen, async |it| logs::run(it, args).await),
+        Command::Restart(args) => online(global, screen, async |it| restart::run(it, args).await),
+        Command::Hosts(args) => online(global, screen, async |it| inspect::hosts(it, args).await),
+        Command::Logs(args) => online(global, screen, async |session| match &args.id {
+            Some(id) => logs::run(session, id, args).await,
+            None => daemon_logs::run(session, args).await,
+        }),
         Command::Cancel { id, author } => {
             online(global, screen, async |session| intervene::cancel(session, id, author).await)
         }

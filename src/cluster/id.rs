@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gate;
 use crate::context::Context;
+use crate::daemon::Restart;
 use crate::daemon::storage::daemon_key;
 use crate::fleet::storage::fleet_key;
 use crate::model::{ClusterArn, Error, Observed};
 use crate::ports::Wake;
-use crate::resource::{ClusterTable, Deletion, Progress};
+use crate::resource::{ClusterTable, Deletion, Progress, Put};
 use crate::{daemon, fleet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,12 +64,31 @@ impl ResourceId {
         deletion: Deletion<'_>,
     ) -> Result<Option<Progress>, Error> {
         let table = ClusterTable::new(cx, &self.cluster);
-        let progress = match self.kind {
+        let mut progress = match self.kind {
             Kind::Daemon => daemon::delete(cx, table, &self.name, deletion).await?,
             Kind::Fleet => fleet::delete(cx, table, &self.name, deletion).await?,
         };
-        if let Some(progress) = &progress {
+        if let Some(progress) = &mut progress {
             self.wake_controller(cx, progress, deletion.waiter.is_some()).await;
+            if let Some(warning) = gate::warning_if_unattended(cx, table).await {
+                // A custom resource and Terraform have nowhere to show it.
+                tracing::warn!("{warning}");
+                progress.status.warn(warning);
+            }
+        }
+        Ok(progress)
+    }
+
+    pub async fn restart(
+        &self,
+        cx: &Context,
+        request: &Put<'_>,
+        restart: Restart<'_>,
+    ) -> Result<Progress, Error> {
+        let (table, is_dry_run) = (ClusterTable::new(cx, &self.cluster), restart.is_dry_run);
+        let progress = daemon::restart(cx, table, request, restart).await?;
+        if !is_dry_run {
+            self.wake_controller(cx, &progress, request.waiter.is_callback()).await;
         }
         Ok(progress)
     }

@@ -7,7 +7,9 @@
 //! | [`sweep`] | Each minute, finds the hosts and holds that need reconciling, since events get lost |
 //! | [`review`] | Moves rollouts and deletions on, and answers those who wait for them |
 //! | [`status`] | Answers `GetCluster` |
+//! | [`gate`] | Finds the services that wait for `gatepost.ready`, and warns when nothing sets it |
 
+pub mod gate;
 mod id;
 pub mod owned;
 mod put;

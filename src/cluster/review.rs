@@ -1,25 +1,23 @@
 //! The review: moving a cluster's rollouts and deletions on, and answering those who wait for them.
 //!
-//! It calls neither ECS nor Auto Scaling, except to change a fleet's hooks. It follows each sweep,
-//! and repeats every few seconds while there is anything to wait for.
+//! It goes by the hosts' records, and reads no host or task. It follows each sweep, and repeats every
+//! few seconds while there is anything to wait for.
 
 use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::sweep_record::{Sweep, sweep_key};
 use super::{Kind, ResourceId, owned};
 use crate::api::ResourceStatus;
 use crate::context::Context;
-use crate::daemon::reconcile::reconcile_rollout;
-use crate::daemon::record::{Daemon, HostRecord, Phase};
+use crate::daemon::reconcile::{reconcile_rollout, review_by};
+use crate::daemon::record::{Backing, Daemon, HostRecord, Phase};
 use crate::daemon::status::{event_subjects, status};
 use crate::daemon::storage::{read_all_hosts, read_daemons};
 use crate::fleet::storage::read_fleets;
 use crate::fleet::{self, Fleet, hooks};
 use crate::model::{ClusterArn, Fault};
 use crate::outbox;
-use crate::ports::{Commit, Stored, Wake};
+use crate::ports::{Commit, Stored};
 use crate::resource::{ClusterTable, Progress, Resource};
 use crate::telemetry::Metric;
 use crate::waiters::{self, Timing};
@@ -49,7 +47,7 @@ pub async fn review(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
     for mut daemon in daemons {
         let is_swept = covered >= daemon.value.ownership.generation;
         let announced = daemon.value.announced;
-        let commit = reconcile_rollout(cx, cluster, &mut daemon, &hosts, is_swept).await?;
+        let commit = reconcile_rollout(cx, table, &mut daemon, &hosts, is_swept).await?;
         has_news |= daemon.value.announced != announced || daemon.value.verdict().is_none();
         busy |= commit == Commit::Conflict || review_daemon(cx, cluster, daemon, &hosts).await?;
     }
@@ -60,14 +58,7 @@ pub async fn review(cx: &Context, cluster: &ClusterArn) -> Result<(), Fault> {
         return Ok(());
     }
     // Each review reads every host, so a large cluster gets fewer.
-    let at = cx.now() + Duration::from_secs(5 + hosts.len() as u64 / 200);
-    let mut pending = cx.table.get_or_default::<Option<Timestamp>>(table.key("review")).await?;
-    if Wake::schedule(&mut pending.value, at, cx.now())
-        && cx.table.commit(vec![pending.put()]).await? == Commit::Done
-    {
-        cx.wake(&Wake::Review(cluster.clone()), at).await;
-    }
-    Ok(())
+    review_by(cx, table, cx.now() + Duration::from_secs(5 + hosts.len() as u64 / 200)).await
 }
 
 /// Says whether the fleet needs another review soon.
@@ -94,11 +85,14 @@ async fn review_daemon(
 ) -> Result<bool, Fault> {
     let daemon = &stored.value;
     let has_turns = !daemon.turns.is_empty() && !matches!(daemon.phase, Phase::Halted(_));
+    let has_work = has_turns
+        || !daemon.room_turns.is_empty()
+        || daemon.service.as_ref().is_some_and(Backing::is_updating);
     let id = ResourceId { cluster: cluster.clone(), kind: Kind::Daemon, name: daemon.name.clone() };
     let status = ResourceStatus::Daemon(status(daemon, hosts, cx.now()));
     let progress = Progress { status, verdict: daemon.verdict() };
     let is_gone = daemon.phase == Phase::Deleted;
-    Ok(notify(cx, &id, stored, &progress, is_gone).await? || has_turns)
+    Ok(notify(cx, &id, stored, &progress, is_gone).await? || has_work)
 }
 
 /// Sends the waiters what is due, and removes the record of what is gone once all are answered.

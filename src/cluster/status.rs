@@ -17,7 +17,9 @@ pub async fn read(cx: &Context, cluster: &ClusterArn) -> Result<ClusterStatus, F
     for daemon in &daemons {
         statuses.push(with_kept_volumes(table, daemon, &hosts, now).await?);
     }
-    let unready = hosts.iter().filter(|host| !host.ready && host.drain.is_none());
+    let unready = hosts
+        .iter()
+        .filter(|host| !host.ready && host.drain.is_none() && host.room_drain.is_none());
     let mut unready_hosts: Vec<_> = unready.map(|host| why_unready(host, &daemons, now)).collect();
     for fleet in &fleets {
         unready_hosts.extend(fleet::status::unregistered(table, &fleet.value, &hosts).await?);

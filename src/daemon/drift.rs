@@ -6,7 +6,9 @@ use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::daemon::Filter;
 use crate::daemon::observations::Hints;
+use crate::daemon::plan::service::note_service_revision;
 use crate::daemon::record::{Daemon, HostRecord, Revision, Slot};
+use crate::daemon::service::host_constraints;
 use crate::derived::has_copy;
 use crate::model::{ClusterArn, Edits, Fault, TaskArn, clip, printable};
 use crate::ports::Stored;
@@ -85,14 +87,15 @@ pub async fn refresh_service(
     let daemon = &mut stored.value;
     let Some(backing) = &mut daemon.service else { return Ok(()) };
     if let Some(service) = cx.ecs.services(table.cluster, &[backing.arn.as_str()]).await?.pop() {
-        let obstacle = service.news.filter(|news| news.contains("unable to"));
-        backing.obstacle = obstacle.map(|news| clip(&printable(&news), 400));
+        let obstacle = service.news.as_ref().filter(|news| news.contains("unable to"));
+        backing.obstacle = obstacle.map(|news| clip(&printable(news), 400));
         let current = service.definition.as_ref().unwrap_or(&before.wanted.definition);
         if let Some(definition) = cx.ecs.definition(current.as_str()).await? {
-            daemon.wanted = Revision::plain(&definition);
+            let constraints = host_constraints(&daemon.name, &service);
             daemon.filter = Filter::all_of(
-                daemon.r#where.iter().chain(&definition.constraints).chain(&service.constraints),
+                daemon.r#where.iter().chain(&definition.constraints).chain(&constraints),
             );
+            note_service_revision(daemon, Revision::plain(&definition), cx.now());
         }
     } else {
         backing.obstacle = Some("the service is no longer active".into());

@@ -31,16 +31,28 @@ impl Filter {
         if is_enclosed(&wrapped) { Ok(()) } else { Err("has brackets that do not pair up".into()) }
     }
 
+    /// Takes the test that `attribute` does not exist out of a constraint. Gives what is left of the
+    /// constraint, which may be nothing, or `None` if that test is not one of its demands.
+    pub fn without_absence_of(constraint: &str, attribute: &str) -> Option<Vec<String>> {
+        let subject = format!("attribute:{attribute}");
+        let is_test = |part: &str| {
+            let words: Vec<_> = bare(part).split_whitespace().collect();
+            matches!(words[..], [word, "not_exists" | "!exists"] if word == subject)
+        };
+        let constraint = bare(constraint);
+        let outline = outline(constraint).to_ascii_lowercase();
+        if outline.contains("||") || outline.split_whitespace().any(|word| word == "or") {
+            return None;
+        }
+        let (tests, rest): (Vec<_>, Vec<_>) =
+            parts(constraint).into_iter().partition(|part| is_test(part));
+        (!tests.is_empty()).then(|| rest.into_iter().map(|part| part.trim().to_owned()).collect())
+    }
+
     /// The query for the hosts that fit it, or for those that do not.
     pub fn query(&self, fits: bool) -> String {
-        let mut parts = Vec::new();
-        let mut start = 0;
-        for (end, joint) in outline(&self.expression).match_indices(" and ") {
-            parts.push(&self.expression[start..end]);
-            start = end + joint.len();
-        }
-        parts.push(&self.expression[start..]);
-        let joined = parts.into_iter().map(operand).collect::<Vec<_>>().join(" and ");
+        let joined = parts(&self.expression).into_iter().map(operand);
+        let joined = joined.collect::<Vec<_>>().join(" and ");
         if fits { bare(&joined).to_owned() } else { format!("not({})", bare(&joined)) }
     }
 
@@ -48,6 +60,21 @@ impl Filter {
     pub fn operand(&self, fits: bool) -> String {
         operand(&self.query(fits))
     }
+}
+
+/// What is between the outermost `and`s of `expression`.
+fn parts(expression: &str) -> Vec<&str> {
+    let outline = outline(expression).to_ascii_lowercase();
+    let mut joints: Vec<_> =
+        outline.match_indices(" and ").chain(outline.match_indices("&&")).collect();
+    joints.sort_unstable();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (end, joint) in joints {
+        parts.push(&expression[start..end]);
+        start = end + joint.len();
+    }
+    parts.push(&expression[start..]);
+    parts
 }
 
 fn operand(expression: &str) -> String {
@@ -117,6 +144,22 @@ mod tests {
             let filter = Filter::all_of(parts.iter()).unwrap();
             assert_eq!([filter.query(true), filter.operand(true)], [query, operand]);
             assert_eq!(filter.operand(false), format!("not({query})"));
+        }
+    }
+
+    #[test]
+    fn the_test_for_a_canary_counts_only_where_the_constraint_demands_it() {
+        for (constraint, rest) in [
+            ("attribute:c not_exists", Some(&[][..])),
+            (" ( attribute:c   !exists ) ", Some(&[])),
+            ("a == 1 AND attribute:c not_exists && (b or d)", Some(&["a == 1", "(b or d)"])),
+            ("a or b and attribute:c not_exists", None),
+            ("not(attribute:c not_exists)", None),
+            ("attribute:c exists", None),
+            ("attribute:cc not_exists", None),
+        ] {
+            let rest = rest.map(|rest| rest.iter().map(ToString::to_string).collect());
+            assert_eq!(Filter::without_absence_of(constraint, "c"), rest, "{constraint}");
         }
     }
 

@@ -4,13 +4,19 @@
 //! [`reconcile`]s hosts and rollouts with it. The rules are pure functions, in [`plan`].
 
 mod accept;
+mod account;
 pub mod drift;
 mod filter;
+pub mod host_status;
+pub mod logs;
 mod needs;
 mod observations;
 mod plan;
 pub mod reconcile;
 pub mod record;
+mod restart;
+mod revise;
+mod service;
 mod spec;
 pub mod status;
 pub mod storage;
@@ -23,4 +29,5 @@ pub use filter::Filter;
 #[cfg(feature = "cli")]
 pub use needs::cycle_through;
 pub use observations::Hints;
+pub use restart::{Restart, restart};
 pub use spec::DaemonSpec;

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::record::{Daemon, HostRecord, Notice, Slot, Stage, daemon_of_task};
-use crate::model::{DefinitionArn, Host, HostArn, HostStatus, Seconds, Task, TaskArn, TaskStatus};
+use super::record::{Daemon, HostRecord, Notice, ServiceStage, Slot, Stage, daemon_of_task};
+use crate::model::{
+    DefinitionArn, Footprint, Host, HostArn, HostDetails, HostStatus, Seconds, Task, TaskArn,
+    TaskStatus,
+};
 
 /// The hosts to look at, and what is known of each already.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +19,7 @@ pub struct Hints {
 }
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a look at a host")]
 pub struct Observations {
     /// It is to be read afresh, whatever is on record.
     pub reread: bool,
@@ -25,6 +29,12 @@ pub struct Observations {
     pub host: Option<Host>,
     /// Whether ECS was asked for the host. If so and `host` is `None`, ECS does not know it.
     pub was_read: bool,
+    /// From that read, even if an event knows of a later change.
+    pub details: Option<HostDetails>,
+    /// Whether it is one of ECS Managed Instances, if that was read.
+    pub is_managed: Option<bool>,
+    /// Whether Auto Scaling has said that its instance is not on its way out.
+    pub is_staying: bool,
     /// The latest word on each task, from a read or an event.
     pub tasks: BTreeMap<TaskArn, Task>,
     /// The tasks that ECS was asked for, and whether it knew each.
@@ -36,6 +46,8 @@ pub struct Observations {
     pub fits: BTreeMap<String, bool>,
     /// Definitions that were found to have no health check.
     pub unchecked: BTreeSet<DefinitionArn>,
+    /// Of its tasks' definitions whose size is not on record. One that ECS no longer has is `None`.
+    pub footprints: BTreeMap<DefinitionArn, Option<Footprint>>,
     /// That of its fleet, where a drain begins.
     pub drain_timeout: Option<Seconds>,
 }
@@ -98,22 +110,30 @@ pub(super) fn needs_reading(
             && !record.slots.get(&daemon.name).is_some_and(Slot::is_taken)
     };
     // On a draining host, an event is how the end of an app is learned.
-    let is_draining = record.drain.as_ref().is_some_and(|drain| drain.stage != Stage::Over);
+    let is_draining = record.room_drain.is_some()
+        || record.drain.as_ref().is_some_and(|drain| drain.stage != Stage::Over);
+    // It is also the only sign that ECS has begun to replace a service's task.
+    let is_deploying = |daemon: &&Daemon| {
+        daemon.service.as_ref().is_some_and(|service| service.stage == ServiceStage::Deploying)
+    };
     let host_matters = observed.host.as_ref().is_some_and(|host| {
         host.version >= record.version
             && (host.status != record.status
                 || is_draining
+                || daemons.iter().any(is_deploying)
                 || (record.is_active() && host.agent_connected && daemons.iter().any(lacks)))
     });
     let task_matters = observed.tasks.values().any(|task| {
-        let slot = daemon_of_task(task).and_then(|name| record.slots.get(name));
-        match slot {
+        let owner = daemons.iter().find(|daemon| daemon.revision_of(task).is_some());
+        match owner.and_then(|daemon| record.slots.get(&daemon.name)) {
+            // The failed tasks of every service come here, and most are apps.
+            None if daemon_of_task(task).is_none() => false,
             Some(slot) if slot.has_outlived(&task.arn) => false,
             Some(slot) if slot.holds(&task.arn) => task.status == TaskStatus::Stopped,
             _ => task.status != TaskStatus::Starting,
         }
     });
-    // A DRAINING that is set without a read can never be undone.
+    // Only a read can show that nobody else has set DRAINING first.
     let is_yet_to_drain = record.drain.is_some() && record.status == HostStatus::Active;
     observed.reread || is_yet_to_drain || host_matters || task_matters
 }

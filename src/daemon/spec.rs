@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
-use crate::model::{Environment, Network, READY_ATTRIBUTE, Seconds, Tags};
+use crate::model::{Environment, Network, READY_ATTRIBUTE, Seconds, Tags, names_attribute};
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions, excerpt};
 
 /// ECS's limit is 2,000, and gatepost adds the ids of the hosts that it asks about.
@@ -17,7 +17,8 @@ pub struct DaemonSpec {
     /// A name or ARN.
     pub cluster: String,
     pub name: String,
-    /// `family`, `family:revision` or an ARN. gatepost starts and stops the tasks.
+    /// `family`, `family:revision` or an ARN. With no `Service`, gatepost starts and stops the
+    /// tasks. With one, gatepost tries this revision on a canary, and then updates the service.
     pub task_definition: Option<String>,
     /// A service with the DAEMON strategy, which starts and stops the tasks itself.
     pub service: Option<String>,
@@ -30,6 +31,11 @@ pub struct DaemonSpec {
     #[schemars(length(max = 20))]
     pub needs: Vec<String>,
     pub rollout: Option<RolloutSpec>,
+    /// Drains a host that is too full for the daemon, until there is room.
+    pub make_room: Option<bool>,
+    /// The most hosts that its failures may take `gatepost.ready` from: a count, or a share such as
+    /// `25%`.
+    pub max_unready: Option<String>,
     /// Needed where several essential containers are not log routers.
     pub container: Option<String>,
     pub command: Option<Command>,
@@ -71,20 +77,24 @@ pub enum Share {
 }
 
 impl Share {
-    fn parse(text: &str) -> Result<Self, String> {
+    /// `least` is the lowest count, and the lowest percentage.
+    fn parse(text: &str, least: usize) -> Result<Self, String> {
         let share = match text.strip_suffix('%') {
             Some(percent) => {
-                percent.trim().parse().ok().filter(|n| (1..=100).contains(n)).map(Self::Percent)
+                percent.trim().parse().ok().filter(|n| (least..=100).contains(n)).map(Self::Percent)
             }
-            None => text.parse().ok().filter(|n| *n >= 1).map(Self::Hosts),
+            None => text.parse().ok().filter(|n| *n >= least).map(Self::Hosts),
         };
-        share.ok_or_else(|| format!("must be a count from 1, or 1% to 100%, not {}", excerpt(text)))
+        share.ok_or_else(|| {
+            format!("must be a count from {least}, or {least}% to 100%, not {}", excerpt(text))
+        })
     }
 
+    /// A percentage is rounded down, but any above 0 gives one host at least.
     pub fn of(self, hosts: usize) -> usize {
         match self {
             Self::Hosts(count) => count,
-            Self::Percent(percent) => (hosts * percent / 100).max(1),
+            Self::Percent(percent) => (hosts * percent / 100).max(percent.min(1)),
         }
     }
 }
@@ -102,7 +112,7 @@ pub struct Pace {
 impl DaemonSpec {
     pub fn pace(&self) -> Pace {
         let rollout = self.rollout.clone().unwrap_or_default();
-        let share = rollout.max_unavailable.and_then(|text| Share::parse(&text).ok());
+        let share = rollout.max_unavailable.and_then(|text| Share::parse(&text, 1).ok());
         Pace {
             max_unavailable: share.unwrap_or(Share::Percent(10)),
             canary: rollout.canary.unwrap_or(1),
@@ -112,13 +122,17 @@ impl DaemonSpec {
         }
     }
 
+    /// `None` if every host may be unready.
+    pub fn unready_limit(&self) -> Option<Share> {
+        let share = Share::parse(self.max_unready.as_ref()?, 0).ok();
+        share.filter(|share| *share != Share::Percent(100))
+    }
+
     /// The keys that were given and that only a task of gatepost's can have.
     fn task_keys(&self) -> impl Iterator<Item = &'static str> {
         let options = &self.options;
         let keys = [
-            ("TaskDefinition", self.task_definition.is_some()),
             ("Needs", !self.needs.is_empty()),
-            ("Rollout", self.rollout.is_some()),
             ("Container", self.container.is_some()),
             ("Command", self.command.is_some()),
             ("Environment", !self.environment.is_empty()),
@@ -136,8 +150,7 @@ impl DaemonSpec {
 
 /// A daemon that waited for a ready host would keep the host from ever being ready.
 pub fn check_not_circular(expression: &str) -> Result<(), String> {
-    let is_part = |c: char| c.is_alphanumeric() || "_-./".contains(c);
-    if expression.split(|c| !is_part(c)).any(|word| word == READY_ATTRIBUTE) {
+    if names_attribute(expression, READY_ATTRIBUTE) {
         return Err(format!("names {READY_ATTRIBUTE}, which a host gets only after its daemons"));
     }
     Ok(())
@@ -153,6 +166,9 @@ impl Spec for DaemonSpec {
             for key in self.task_keys() {
                 problems.add(key, "cannot go with Service, whose tasks ECS starts and stops");
             }
+            if self.rollout.is_some() && self.task_definition.is_none() {
+                problems.add("Rollout", "cannot go with Service unless TaskDefinition does too");
+            }
         } else if self.task_definition.is_none() {
             problems.add("TaskDefinition", "is required, or else Service");
         }
@@ -165,6 +181,9 @@ impl Spec for DaemonSpec {
                     .add("Where", format!("has {size} bytes, and the limit is {MAX_WHERE_BYTES}"));
             }
         }
+        if let Some(share) = &self.max_unready {
+            problems.note("MaxUnready", Share::parse(share, 0));
+        }
         self.options.check("", problems);
         problems.environment("Environment", &self.environment);
         problems.tags("Tags", &self.tags);
@@ -174,7 +193,7 @@ impl Spec for DaemonSpec {
         if let Some(rollout) = &self.rollout {
             problems.positive("Rollout.ReadyTimeout", rollout.ready_timeout);
             if let Some(share) = &rollout.max_unavailable {
-                problems.note("Rollout.MaxUnavailable", Share::parse(share));
+                problems.note("Rollout.MaxUnavailable", Share::parse(share, 1));
             }
         }
     }

@@ -4,14 +4,16 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::record::{Announced, Cause, Daemon, HostRecord, Phase, Problem, Slot, Stage};
+use super::record::{
+    Announced, Cause, Daemon, HostRecord, Phase, Problem, ServiceStage, Slot, Stage,
+};
 use super::storage::read_all_hosts;
 use super::volumes;
 use crate::api::{
     DaemonStatus, DrainCause, DrainState, DrainStatus, HostProblem, HostVolume, ResourceState,
     ResourceStatus,
 };
-use crate::model::{ClusterArn, Event, Fault, to_json};
+use crate::model::{ClusterArn, Event, Fault, some_of, to_json};
 use crate::outbox;
 use crate::ports::Write;
 use crate::resource::{ClusterTable, Progress, ReadStatus, Resource};
@@ -43,11 +45,15 @@ pub async fn with_kept_volumes(
 pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonStatus {
     let slots: Vec<_> =
         hosts.iter().filter_map(|host| Some((host, host.desired(daemon)?))).collect();
-    let count =
-        |holds: &dyn Fn(&Slot) -> bool| slots.iter().filter(|(_, slot)| holds(slot)).count();
     let goal = daemon.goal();
-    let (desired, ready) = (slots.len(), count(&Slot::is_ready));
-    let up_to_date = count(&|slot| slot.has_settled_on(&goal.id, &daemon.pace, now));
+    let (desired, ready) = (slots.len(), slots.iter().filter(|(_, slot)| slot.is_ready()).count());
+    let up_to_date = slots.iter().filter(|(host, it)| host.is_up_to_date(daemon, it, now)).count();
+    let left_out = hosts.iter().filter(|host| {
+        host.is_active()
+            && host.matches(daemon) != Some(false)
+            && host.why_left_out(daemon).is_some()
+    });
+    let left_out = left_out.count();
     let problems = slots.iter().filter_map(|(host, _)| {
         let Problem { reason, since } = host.problem(daemon, now)?;
         Some(HostProblem { host: host.label().to_owned(), reason, since: Some(since) })
@@ -57,12 +63,18 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
     let volumes = slots.iter().filter_map(|(host, slot)| {
         Some(HostVolume { host: host.label().to_owned(), id: slot.occupant()?.volume.clone()? })
     });
-    let coverage = format!("ready on {ready} of {desired} hosts");
+    let mut coverage = format!("ready on {ready} of {desired} hosts");
+    if left_out > 0 {
+        coverage = format!("{coverage}, leaving out {left_out} that cannot run it");
+    }
     let (state, summary) = match &daemon.phase {
-        Phase::Rolling { .. } => (
-            ResourceState::RollingOut,
-            format!("{} is on {up_to_date} of {desired} hosts", goal.definition.name()),
-        ),
+        Phase::Rolling { .. } => {
+            (ResourceState::RollingOut, describe_rollout(daemon, &slots, up_to_date))
+        }
+        Phase::Done if problems.is_empty() && daemon.is_untried() && ready == 0 => {
+            let name = goal.definition.name();
+            (ResourceState::Steady, format!("{coverage}; {name} is untried until it has a host"))
+        }
         Phase::Done if problems.is_empty() => (ResourceState::Steady, coverage),
         Phase::Done => {
             (ResourceState::Degraded, format!("{coverage}, with problems on {}", problems.len()))
@@ -82,12 +94,36 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
         desired,
         ready,
         up_to_date,
+        left_out,
         problems,
+        log_tail: daemon.failure.iter().flat_map(|failure| failure.log_tail.clone()).collect(),
+        warnings: Vec::new(),
         volumes: volumes.take(MOST_LISTED).collect(),
         kept_volumes: Vec::new(),
         generation: daemon.ownership.generation,
         author: daemon.ownership.author.clone(),
         dry_run: false,
+    }
+}
+
+fn describe_rollout(daemon: &Daemon, slots: &[(&HostRecord, &Slot)], up_to_date: usize) -> String {
+    let (name, desired) = (daemon.goal().definition.name(), slots.len());
+    let hosts_with = |has: &dyn Fn(&str) -> bool| {
+        let chosen = slots.iter().filter(|(host, _)| has(host.arn.name()));
+        some_of(chosen.map(|(host, _)| host.label())).unwrap_or_else(|| "its host".into())
+    };
+    let is_restart = daemon.restarts.current.is_some();
+    match (daemon.restarts.only_host(), daemon.service.as_ref().map(|service| service.stage)) {
+        (Some(only), _) => format!("{name} is restarting on {}", hosts_with(&|id| id == only)),
+        (_, Some(ServiceStage::Canary)) if daemon.turns.is_empty() => {
+            format!("{name} waits for a canary host")
+        }
+        (_, Some(ServiceStage::Canary)) => {
+            format!("{name} is on trial on {}", hosts_with(&|id| daemon.turns.contains(id)))
+        }
+        (_, Some(ServiceStage::HandingBack)) => format!("the service is about to get {name}"),
+        _ if is_restart => format!("{name} has restarted on {up_to_date} of {desired} hosts"),
+        _ => format!("{name} is on {up_to_date} of {desired} hosts"),
     }
 }
 
@@ -115,7 +151,8 @@ pub fn announce(
         None => generation * SEQUENCES_A_GENERATION,
     };
     daemon.announced = Some(Announced { generation, state, is_gone, sequence });
-    let mut detail = to_json(status);
+    // A log may hold anything, and an event goes to whoever has a rule for it.
+    let mut detail = to_json(DaemonStatus { log_tail: Vec::new(), ..status });
     detail["Cluster"] = cluster.name().into();
     let (detail_type, resources) = ("Daemon State Change".into(), vec![cluster.to_string()]);
     let subject = event_subjects(cluster) + &daemon.name;
@@ -142,6 +179,18 @@ pub fn why_unready(host: &HostRecord, daemons: &[Daemon], now: Timestamp) -> Hos
 
 /// `None` for a drain that ended well, since every host in a warm pool has one of those.
 pub fn drain_status(host: &HostRecord) -> Option<DrainStatus> {
+    if let Some(drain) = &host.room_drain {
+        let state =
+            if drain.is_returning { DrainState::Returning } else { DrainState::StoppingApps };
+        return Some(DrainStatus {
+            host: host.label().to_owned(),
+            state: state.into(),
+            cause: DrainCause::MakeRoom.into(),
+            since: drain.since,
+            deadline: drain.deadline,
+            waits_for: vec![format!("room for the daemon {}", drain.daemon)],
+        });
+    }
     let drain = host
         .drain
         .as_ref()

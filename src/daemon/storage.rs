@@ -1,7 +1,7 @@
 //! The keys under which daemons and hosts are stored, and reading them back.
 
 use super::record::{Daemon, HostRecord};
-use crate::model::{Fault, HostArn};
+use crate::model::{Error, Fault, HostArn, quoted};
 use crate::ports::{Key, Query, Stored};
 use crate::resource::ClusterTable;
 
@@ -27,6 +27,19 @@ pub async fn read_daemons(table: ClusterTable<'_>) -> Result<Vec<Stored<Daemon>>
 
 pub async fn read_all_hosts(table: ClusterTable<'_>) -> Result<Vec<HostRecord>, Fault> {
     table.whole.values(&hosts_query(table)).await
+}
+
+pub fn no_such_daemon(table: ClusterTable, name: &str) -> Error {
+    Error::not_found(format!("there is no daemon {name} in {}", table.cluster.name()))
+}
+
+/// The host that goes by `name`. Of an instance that has registered twice, it is the one in use.
+pub async fn find_host(table: ClusterTable<'_>, name: &str) -> Result<HostRecord, Error> {
+    let named = read_all_hosts(table).await?.into_iter().filter(|host| host.is_named(name));
+    named.max_by_key(HostRecord::is_reachable).ok_or_else(|| {
+        let (name, cluster) = (quoted(name), table.cluster.name());
+        Error::not_found(format!("Host: gatepost knows of no host {name} in {cluster}"))
+    })
 }
 
 /// A record for each host, blank if it has none. One that cannot be read is left out.

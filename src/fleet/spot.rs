@@ -1,6 +1,7 @@
 //! Spot's warnings, which name an instance and no cluster.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -13,16 +14,27 @@ use crate::daemon::reconcile::reconcile_hosts;
 use crate::daemon::record::Notice;
 use crate::daemon::storage::read_daemons;
 use crate::model::{ClusterArn, Fault, InstanceId};
+use crate::ports::Wake;
 use crate::resource::ClusterTable;
 
-/// Begins to drain those of the instances that are hosts of `cluster`. Each has the time of its
-/// end.
+/// Each instance, and when Spot takes it.
+pub type Warnings = BTreeMap<InstanceId, Timestamp>;
+
+const REPEATS: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(40)];
+
+/// Puts the warnings on the queue again. It must come before any other call: if the invocation dies
+/// or fails, the queue would bring its messages back only after the instances have gone.
+pub async fn repeat_later(cx: &Context, warnings: Warnings) {
+    let Some(last) = warnings.values().max().copied() else { return };
+    let wake = Wake::Spot(warnings);
+    for at in REPEATS.map(|delay| cx.now() + delay).into_iter().filter(|at| *at < last) {
+        cx.wake(&wake, at).await;
+    }
+}
+
+/// Begins to drain those of the instances that are hosts of `cluster`.
 #[tracing::instrument(name = "spot", skip_all, fields(cluster = cluster.name()))]
-pub async fn warn(
-    cx: &Context,
-    cluster: &ClusterArn,
-    warnings: &BTreeMap<InstanceId, Timestamp>,
-) -> Result<(), Fault> {
+pub async fn warn(cx: &Context, cluster: &ClusterArn, warnings: &Warnings) -> Result<(), Fault> {
     let table = ClusterTable::new(cx, cluster);
     if read_daemons(table).await?.is_empty() && read_fleets(table).await?.is_empty() {
         return Ok(());

@@ -29,6 +29,7 @@ pub fn status(fleet: &Fleet) -> FleetStatus {
         launch_timeout: fleet.launch_timeout.to_string(),
         on_launch_timeout: fleet.on_launch_timeout.into(),
         drain_timeout: fleet.drain_timeout.to_string(),
+        warnings: Vec::new(),
         generation: fleet.ownership.generation,
         author: fleet.ownership.author.clone(),
         dry_run: false,

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use futures_util::future::join_all;
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,9 +17,7 @@ use crate::daemon::Hints;
 use crate::daemon::reconcile::{backlog, reconcile_hosts};
 use crate::daemon::record::daemon_of_task;
 use crate::fleet::{StoredFleets, holds, spot};
-use crate::model::{
-    ClusterArn, Error, Fault, HoldHint, InstanceId, ReleaseId, Task, TaskStatus, to_json,
-};
+use crate::model::{ClusterArn, Error, Fault, HoldHint, ReleaseId, Task, TaskStatus, to_json};
 use crate::ports::Wake;
 use crate::{outbox, release};
 
@@ -62,6 +59,11 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
 
 /// Returns the error of each trigger that had one, by index.
 async fn run(cx: &Context, triggers: Vec<Result<Trigger, Error>>) -> BTreeMap<usize, Error> {
+    let warnings = triggers.iter().filter_map(|trigger| match trigger {
+        Ok(Trigger::Spot(instance, reclaim_at)) => Some((instance.clone(), *reclaim_at)),
+        _ => None,
+    });
+    spot::repeat_later(cx, warnings.collect()).await;
     let mut failures = BTreeMap::new();
     let mut agenda = Agenda::default();
     for (index, trigger) in triggers.into_iter().enumerate() {
@@ -126,7 +128,7 @@ struct Job {
     news: release::News,
     hints: Hints,
     hold_hints: Vec<HoldHint>,
-    warnings: BTreeMap<InstanceId, Timestamp>,
+    warnings: spot::Warnings,
 }
 
 #[derive(Default)]
@@ -159,15 +161,10 @@ impl Agenda {
             Trigger::Hold(cluster, hint) => {
                 self.job(index, Topic::Holds(cluster)).hold_hints.push(hint)
             }
-            // Its host is gone by now, or back.
-            Trigger::Spot(_, reclaim_at) if reclaim_at <= cx.now() => {}
             Trigger::Spot(instance, reclaim_at) => {
-                for cluster in &cx.config.clusters {
-                    self.job(index, Topic::Spot(cluster.clone()))
-                        .warnings
-                        .insert(instance.clone(), reclaim_at);
-                }
+                self.add_warnings(cx, index, [(instance, reclaim_at)].into());
             }
+            Trigger::Wake(Wake::Spot(warnings)) => self.add_warnings(cx, index, warnings),
             Trigger::Task(task) => self.add_task(cx, index, *task).await?,
             Trigger::Deployment(services) => {
                 // The rule takes every service of the account.
@@ -182,6 +179,14 @@ impl Agenda {
             Trigger::Tick => self.add_tick(cx, index).await?,
         }
         Ok(())
+    }
+
+    fn add_warnings(&mut self, cx: &Context, index: usize, mut warnings: spot::Warnings) {
+        // After its time, a host is gone, or back.
+        warnings.retain(|_, reclaim_at| cx.now() < *reclaim_at);
+        for cluster in cx.config.clusters.iter().filter(|_| !warnings.is_empty()) {
+            self.job(index, Topic::Spot(cluster.clone())).warnings.extend(warnings.clone());
+        }
     }
 
     async fn add_tick(&mut self, cx: &Context, index: usize) -> Result<(), Fault> {
@@ -206,10 +211,12 @@ impl Agenda {
             Some(service) if task.has_failed() => release::release_deploying(cx, &service).await?,
             _ => release::release_of_task(&task).filter(|_| has_ended),
         };
+        // A service's task on a host may be a daemon's, which only the cluster's records can tell.
+        if daemon_of_task(&task).is_some() || (task.service().is_some() && task.host.is_some()) {
+            self.job(index, Topic::Hosts(task.cluster.clone())).hints.add_task(task.clone());
+        }
         if let Some(id) = release {
             self.job(index, Topic::Release(id)).news.tasks.push(task);
-        } else if daemon_of_task(&task).is_some() {
-            self.job(index, Topic::Hosts(task.cluster.clone())).hints.add_task(task);
         }
         Ok(())
     }

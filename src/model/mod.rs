@@ -13,6 +13,8 @@ mod ids;
 mod image;
 mod images;
 mod launch;
+mod platform;
+mod room;
 mod secret;
 mod service;
 mod size;
@@ -32,7 +34,7 @@ pub use fault::{Fault, FaultKind, Observed, is_transient_cause};
 pub use group::{
     Action, CLUSTER_TAG, Group, HoldHint, Hook, HookResult, HookSettings, Location, Member,
 };
-pub use host::{Host, HostStatus, READY_ATTRIBUTE};
+pub use host::{CANARY_PREFIX, Host, HostDetails, HostStatus, READY_ATTRIBUTE, names_attribute};
 pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
     name_in,
@@ -43,6 +45,8 @@ pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,
 };
+pub use platform::Platform;
+pub use room::{Footprint, Room};
 pub use secret::{Environment, Secret};
 pub use service::{
     Deployment, Gate, PastDeployment, RolloutState, Service, ServiceEvent, ServiceRevision,
@@ -50,7 +54,7 @@ pub use service::{
 pub use size::{check_fargate_size, cpu_units, memory_mib};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
-pub use text::{clip, digest, json_bytes, listed, printable, quoted, to_json};
+pub use text::{clip, digest, json_bytes, listed, printable, quoted, some_of, to_json};
 pub use time::{
     LOG_DELAY, READ_LAG, Seconds, backoff, elapsed, moment, poll_at, poll_slowly_at, with_margin,
 };

@@ -47,6 +47,14 @@ impl Service {
         self.deployments.iter().find(|deployment| deployment.primary)
     }
 
+    /// Whether this read is from before the `deployment` that ECS dated `updated_at`. Such a read
+    /// looks just like a finished rollback, but for its dates.
+    pub fn predates(&self, deployment: &str, updated_at: Timestamp) -> bool {
+        let listed = self.deployments.iter().any(|it| it.id == deployment);
+        let newest = self.deployments.iter().map(|it| it.updated_at).max();
+        newest < Some(updated_at) || (newest == Some(updated_at) && !listed)
+    }
+
     /// The latest deployment that it lists as completed, of those that began before `later`.
     pub fn last_completed(&self, later: Option<&Deployment>) -> Option<&Deployment> {
         let is_earlier = |it: &&Deployment| {

@@ -66,6 +66,17 @@ pub fn digest(value: &impl Serialize) -> String {
     hex::encode(&Sha256::digest(json.to_string())[..16])
 }
 
+/// A list that is short enough to read, or nothing if there is nothing to list.
+pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> Option<String> {
+    const MOST_NAMED: usize = 10;
+    let names: Vec<_> = names.into_iter().collect();
+    match names.len() {
+        0 => None,
+        1..=MOST_NAMED => Some(listed(names)),
+        count => Some(format!("{} and {} more", listed(&names[..MOST_NAMED]), count - MOST_NAMED)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

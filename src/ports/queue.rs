@@ -1,5 +1,6 @@
 //! Wake-ups: how a reconcile asks to be run again, instead of waiting.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::FORMAT;
-use crate::model::{ClusterArn, Error, Fault, HostArn, ReleaseId};
+use crate::model::{ClusterArn, Error, Fault, HostArn, InstanceId, ReleaseId};
 
 #[async_trait]
 pub trait Queue: Send + Sync {
@@ -27,6 +28,8 @@ pub enum Wake {
     },
     Backlog(ClusterArn),
     Review(ClusterArn),
+    /// Spot warnings once more: each instance, and when Spot takes it.
+    Spot(BTreeMap<InstanceId, Timestamp>),
     /// With a `slice`, it goes on with a sweep only if nobody else has.
     Sweep {
         cluster: ClusterArn,

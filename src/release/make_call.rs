@@ -98,7 +98,7 @@ pub async fn make_call(
             let target = &release.work.services[service];
             let force = release.work.forces(target);
             let result =
-                cx.ecs.update_service(cluster, &target.arn, &target.definition, force).await;
+                cx.ecs.update_service(cluster, &target.arn, Some(&target.definition), force).await;
             observed.result = Some(CallResult::Updated { service, send, result: result.clone() });
             observed.services.get_or_insert_default().insert(target.arn.clone(), result?);
         }

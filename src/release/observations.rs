@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::calls::{Call, CallResult};
 use super::lock::Lock;
-use super::logs::Tail;
 use super::passes::Evidence;
 use crate::model::{
     Definition, DefinitionArn, DeploymentArn, Fault, Gate, Observed, PastDeployment, Service,
     ServiceArn, Task, TaskArn,
 };
+use crate::output::Tail;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {

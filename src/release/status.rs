@@ -10,6 +10,7 @@ use crate::api::{
     ServiceState, ServiceStatus, StepStatus, VolumeStatus,
 };
 use crate::model::{Error, to_json};
+use crate::output::last_lines;
 use crate::waiters::Report;
 
 pub fn status(release: &Release) -> ReleaseStatus {
@@ -75,9 +76,8 @@ pub fn report(release: &Release) -> Report {
 pub fn failure(release: &Release) -> Option<Error> {
     let failure = release.failure()?;
     let (id, message) = (&release.id, message(release, failure));
-    let tail: String = failure.log_tail.iter().flat_map(|line| ["\n  ", line]).collect();
-    let heading = if tail.is_empty() { "" } else { "\nIts last lines:" };
-    Some(Error::new(failure.code, format!("Release {id} failed: {message}{heading}{tail}")))
+    let tail = last_lines(&failure.log_tail);
+    Some(Error::new(failure.code, format!("Release {id} failed: {message}{tail}")))
 }
 
 pub fn state(release: &Release) -> ReleaseState {

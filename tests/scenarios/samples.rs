@@ -196,3 +196,11 @@ async fn the_samples_of_a_fleet_take_a_host_from_its_launch_to_its_end() {
     assert_eq!(world.sim.host_status(&world.hosts[0]), "DRAINING");
     assert_eq!(feed(&world, "api-delete-fleet", &[]).await["State"], "DELETING");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_samples_for_a_daemons_hosts() {
+    let world = quiet_world();
+    world.roll_out(json!({})).await;
+    assert_eq!(feed(&world, "api-list-hosts", &[]).await["Hosts"].as_array().unwrap().len(), 3);
+    assert_eq!(feed(&world, "api-restart-daemon", &[]).await["State"], "ROLLING_OUT");
+}

@@ -24,6 +24,7 @@ async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs()
         "autoscaling:DescribeLifecycleHooks",
         "ecs:DescribeCapacityProviders",
         "ecs:ListContainerInstances",
+        "ecs:ListServices",
     ];
     let own: [&[&str]; 3] = [
         &[&checks[..], &["logs:GetLogEvents"]].concat(),

@@ -97,6 +97,11 @@ impl Sim {
         found.unwrap_or_else(|| panic!("no such group: {group}")).1
     }
 
+    /// Whether an instance has ever been in a group.
+    pub fn is_in_a_group(&self, instance_id: &str) -> bool {
+        self.world().is_in_a_group(instance_id)
+    }
+
     /// The names of a group's lifecycle hooks, in order.
     pub fn hook_names(&self, group: &str) -> Vec<String> {
         self.world().staged_group(group).hooks.keys().cloned().collect()

@@ -43,7 +43,7 @@ impl World {
     pub(super) fn begin_managed_scaling(&mut self, provider: &str, settings: &Value) {
         let enabled = Some(&settings["managedScaling"]).filter(|it| it["status"] == "ENABLED");
         let Some(Ok(mut scaling)) = enabled.map(ManagedScaling::deserialize) else { return };
-        scaling.group = group_of(settings).to_owned();
+        group_of(settings).clone_into(&mut scaling.group);
         scaling.protects = settings["managedTerminationProtection"] == "ENABLED";
         self.managed_scaling.insert(provider.to_owned(), scaling);
         self.after(READING_INTERVAL, Timer::ManagedScaling(provider.to_owned()));

@@ -24,25 +24,45 @@ impl Ecs {
     }
 
     /// Those of the named capacity providers that have managed scaling.
-    pub async fn scaling_providers(&self, mut names: Vec<String>) -> Result<Vec<String>, Fault> {
+    pub async fn scaling_providers(&self, names: Vec<String>) -> Result<Vec<String>, Fault> {
+        self.providers_that(names, |provider| {
+            let scaling =
+                provider.auto_scaling_group_provider().and_then(|it| it.managed_scaling());
+            scaling.and_then(|it| it.status()) == Some(&sdk::ManagedScalingStatus::Enabled)
+        })
+        .await
+    }
+
+    /// Those of the named capacity providers whose hosts are ECS Managed Instances.
+    pub async fn managed_instance_providers(
+        &self,
+        names: Vec<String>,
+    ) -> Result<Vec<String>, Fault> {
+        let kind = sdk::CapacityProviderType::ManagedInstances;
+        self.providers_that(names, |provider| provider.r#type() == Some(&kind)).await
+    }
+
+    async fn providers_that(
+        &self,
+        mut names: Vec<String>,
+        test: impl Fn(&sdk::CapacityProvider) -> bool,
+    ) -> Result<Vec<String>, Fault> {
         const OPERATION: &str = "DescribeCapacityProviders";
         names.retain(|name| !name.starts_with("FARGATE"));
         if names.is_empty() {
             return Ok(names);
         }
-        let (mut scaling, mut token) = (Vec::new(), None);
+        let (mut found, mut token) = (Vec::new(), None);
         loop {
             let request = self.client.describe_capacity_providers().set_next_token(token);
             let answer = request.set_capacity_providers(Some(names.clone())).send().await;
             let answer = answer.or_fault(OPERATION)?;
             only_missing(OPERATION, answer.failures())?;
-            scaling.extend(answer.capacity_providers().iter().filter_map(|provider| {
-                let status = provider.auto_scaling_group_provider()?.managed_scaling()?.status()?;
-                provider.name.clone().filter(|_| *status == sdk::ManagedScalingStatus::Enabled)
-            }));
+            let passing = answer.capacity_providers().iter().filter(|provider| test(provider));
+            found.extend(passing.filter_map(|provider| provider.name.clone()));
             token = answer.next_token;
             if token.is_none() {
-                return Ok(scaling);
+                return Ok(found);
             }
         }
     }

@@ -1,11 +1,12 @@
 //! Finding, reading and changing container instances.
 
-use aws_sdk_ecs::types as sdk;
+use aws_sdk_ecs::{Client, types as sdk};
 
 use super::{Ecs, Page, only_missing, strings};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
-    ClusterArn, Fault, Host, HostArn, HostStatus, InstanceId, READY_ATTRIBUTE, listed,
+    CANARY_PREFIX, ClusterArn, Fault, Host, HostArn, HostDetails, HostStatus, InstanceId, Platform,
+    READY_ATTRIBUTE, Room, listed,
 };
 
 impl Ecs {
@@ -83,12 +84,18 @@ impl Ecs {
         hosts: &[HostArn],
         draining: bool,
     ) -> Result<(), Fault> {
-        const OPERATION: &str = "UpdateContainerInstancesState";
-        use sdk::ContainerInstanceStatus::{Active, Draining};
-        let request = self.client.update_container_instances_state().cluster(cluster.as_str());
-        let request = request.status(if draining { Draining } else { Active });
-        let answer = request.set_container_instances(Some(strings(hosts))).send().await;
-        only_missing(OPERATION, answer.or_fault(OPERATION)?.failures())
+        set_status(&self.client, cluster, hosts, draining).await.map(drop)
+    }
+
+    /// As [`Self::set_draining`], but sent once, so that an answer proves that nothing is still on
+    /// its way. Gives the host as the call left it, unless it has left the cluster.
+    pub async fn set_draining_once(
+        &self,
+        cluster: &ClusterArn,
+        host: &HostArn,
+        draining: bool,
+    ) -> Result<Option<Host>, Fault> {
+        Ok(set_status(&self.once, cluster, std::slice::from_ref(host), draining).await?.pop())
     }
 
     /// Sets or removes the ready attribute on up to ten hosts.
@@ -98,35 +105,98 @@ impl Ecs {
         hosts: &[HostArn],
         ready: bool,
     ) -> Result<(), Fault> {
-        let attributes = hosts.iter().map(|host| {
-            sdk::Attribute::builder()
-                .name(READY_ATTRIBUTE)
-                .set_value(ready.then(|| "true".to_owned()))
-                .target_type(sdk::TargetType::ContainerInstance)
-                .target_id(host.as_str())
-                .build()
-                .expect("the name is set")
-        });
-        let attributes = Some(attributes.collect());
-        if ready {
-            let request = self.client.put_attributes().cluster(cluster.as_str());
-            request.set_attributes(attributes).send().await.or_fault("PutAttributes").map(drop)
-        } else {
-            let request = self.client.delete_attributes().cluster(cluster.as_str());
-            request.set_attributes(attributes).send().await.or_fault("DeleteAttributes").map(drop)
-        }
+        set_attribute(&self.client, cluster, hosts, READY_ATTRIBUTE, ready).await
+    }
+
+    /// Sets or removes a daemon's canary attribute. It is sent once, for the same reason.
+    pub async fn mark_canary(
+        &self,
+        cluster: &ClusterArn,
+        host: &HostArn,
+        daemon: &str,
+        is_canary: bool,
+    ) -> Result<(), Fault> {
+        let name = format!("{CANARY_PREFIX}{daemon}");
+        set_attribute(&self.once, cluster, std::slice::from_ref(host), &name, is_canary).await
+    }
+}
+
+async fn set_status(
+    client: &Client,
+    cluster: &ClusterArn,
+    hosts: &[HostArn],
+    draining: bool,
+) -> Result<Vec<Host>, Fault> {
+    const OPERATION: &str = "UpdateContainerInstancesState";
+    use sdk::ContainerInstanceStatus::{Active, Draining};
+    let request = client.update_container_instances_state().cluster(cluster.as_str());
+    let request = request.status(if draining { Draining } else { Active });
+    let answer = request.set_container_instances(Some(strings(hosts))).send().await;
+    let answer = answer.or_fault(OPERATION)?;
+    only_missing(OPERATION, answer.failures())?;
+    Ok(answer.container_instances().iter().filter_map(host).collect())
+}
+
+async fn set_attribute(
+    client: &Client,
+    cluster: &ClusterArn,
+    hosts: &[HostArn],
+    name: &str,
+    is_set: bool,
+) -> Result<(), Fault> {
+    let attributes = hosts.iter().map(|host| {
+        sdk::Attribute::builder()
+            .name(name)
+            .set_value(is_set.then(|| "true".to_owned()))
+            .target_type(sdk::TargetType::ContainerInstance)
+            .target_id(host.as_str())
+            .build()
+            .expect("the name is set")
+    });
+    let attributes = Some(attributes.collect());
+    if is_set {
+        let request = client.put_attributes().cluster(cluster.as_str());
+        request.set_attributes(attributes).send().await.or_fault("PutAttributes").map(drop)
+    } else {
+        let request = client.delete_attributes().cluster(cluster.as_str());
+        request.set_attributes(attributes).send().await.or_fault("DeleteAttributes").map(drop)
     }
 }
 
 fn host(host: &sdk::ContainerInstance) -> Option<Host> {
-    let is_mark = |a: &sdk::Attribute| a.name() == READY_ATTRIBUTE && a.value() == Some("true");
+    let attributes = || host.attributes().iter();
+    let value = |name| attributes().find(|it| it.name() == name).and_then(|it| it.value.clone());
+    let canaries = attributes().filter_map(|it| it.name().strip_prefix(CANARY_PREFIX));
+    let details = HostDetails {
+        platform: Platform {
+            system: value("ecs.os-type"),
+            processor: value("ecs.cpu-architecture"),
+        },
+        capacity_provider: host.capacity_provider_name.clone(),
+        canaries: canaries.map(str::to_owned).collect(),
+        free: room(host.remaining_resources()),
+        registered: room(host.registered_resources()),
+    };
     Some(Host {
         arn: host.container_instance_arn()?.into(),
         instance_id: host.ec2_instance_id().and_then(InstanceId::parse),
         status: HostStatus::of(host.status()?),
         agent_connected: host.agent_connected,
-        marked_ready: host.attributes().iter().any(is_mark),
+        marked_ready: value(READY_ATTRIBUTE).is_some_and(|value| value == "true"),
         tasks: usize::try_from(host.running_tasks_count + host.pending_tasks_count).ok(),
         version: host.version,
+        details: Some(details),
     })
+}
+
+/// Even among the remaining resources, ECS lists the ports that are taken.
+fn room(resources: &[sdk::Resource]) -> Option<Room> {
+    let named = |name| resources.iter().find(|resource| resource.name() == Some(name));
+    let amount = |name| named(name).map(|it| u32::try_from(it.integer_value).unwrap_or(0));
+    let ports =
+        [("PORTS", "tcp"), ("PORTS_UDP", "udp")].into_iter().flat_map(|(name, protocol)| {
+            let ports = named(name).map(sdk::Resource::string_set_value).unwrap_or_default();
+            ports.iter().map(move |port| format!("{port}/{protocol}"))
+        });
+    Some(Room { cpu: amount("CPU")?, memory: amount("MEMORY")?, taken_ports: ports.collect() })
 }

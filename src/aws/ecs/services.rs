@@ -30,16 +30,23 @@ impl Ecs {
         Ok(services)
     }
 
-    /// The service as the update left it. Unlike a read, this is never stale.
+    /// The ARN of each of a cluster's services.
+    pub async fn list_services(&self, cluster: &ClusterArn) -> Result<Vec<String>, Fault> {
+        let request = self.client.list_services().cluster(cluster.as_str()).max_results(100);
+        request.into_paginator().items().send().try_collect().await.or_fault("ListServices")
+    }
+
+    /// The service as the update left it. Unlike a read, this is never stale. With no `definition`,
+    /// it keeps the one that it has.
     pub async fn update_service(
         &self,
         cluster: &ClusterArn,
         arn: &ServiceArn,
-        definition: &DefinitionArn,
+        definition: Option<&DefinitionArn>,
         force: bool,
     ) -> Result<Service, Fault> {
         let request = self.once.update_service().cluster(cluster.as_str()).service(arn.as_str());
-        let request = request.task_definition(definition.as_str());
+        let request = request.set_task_definition(definition.map(ToString::to_string));
         let answer = request.set_force_new_deployment(force.then_some(true)).send().await;
         let answer = answer.or_fault("UpdateService")?;
         answer.service().and_then(service).ok_or_else(|| malformed("UpdateService"))

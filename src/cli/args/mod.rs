@@ -1,5 +1,6 @@
 //! The command's grammar. The help texts here are also the reference in `docs/cli.md`.
 
+mod hosts;
 mod incident;
 
 use std::path::PathBuf;
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use clap_complete::Shell;
 
+pub use self::hosts::{Hosts, Restart};
 pub use self::incident::{Freeze, LockFlags, Rollback, Run};
 use crate::api::Resolution;
 
@@ -65,11 +67,15 @@ pub enum Command {
     Apply(Apply),
     /// Remove daemons or fleets, and wait until they have gone
     Delete(Delete),
+    /// Replace a daemon's tasks with new ones of the same revision, as after rotating a secret
+    Restart(Restart),
     /// Show a release, a daemon, or a cluster at a glance
     Status(Status),
     /// List releases, newest first, with who asked for what and when
     History(History),
-    /// Print the output of a release's steps
+    /// List a cluster's hosts, with each daemon's task, state and restarts there
+    Hosts(Hosts),
+    /// Print the output of a release's steps, or of a daemon
     Logs(Logs),
     /// End a release, and stop its running step
     Cancel {
@@ -308,12 +314,23 @@ pub struct History {
 }
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true).args(["id", "daemon"])))]
 pub struct Logs {
     /// A release's id, or the ARN of a deployment that the hook gates
-    pub id: String,
+    #[arg(conflicts_with_all = ["cluster", "host"])]
+    pub id: Option<String>,
     /// Print only this step's
-    #[arg(long, value_name = "NAME", value_parser = filled)]
+    #[arg(long, value_name = "NAME", value_parser = filled, conflicts_with = "daemon")]
     pub step: Option<String>,
+    /// The cluster of --daemon
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub cluster: Option<String>,
+    /// Print this daemon's latest lines on one host
+    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
+    pub daemon: Option<String>,
+    /// That host's instance id; by default a host where the daemon has failed, or else any
+    #[arg(long, value_name = "ID", value_parser = filled)]
+    pub host: Option<String>,
     /// Keep printing until there can be no more
     #[arg(long, short)]
     pub follow: bool,

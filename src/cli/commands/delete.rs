@@ -1,16 +1,20 @@
 //! `gatepost delete`.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::apply;
 use super::follow_rollout::{find, follow, way_back};
-use crate::api::{DeleteDaemon, DeleteFleet, ResourceStatus};
+use crate::api::{DeleteDaemon, DeleteFleet, GetCluster, ResourceStatus};
+use crate::aws::ecs::Ecs;
 use crate::cli::answer::Answer;
 use crate::cli::args::Delete;
 use crate::cli::failure::Outcome;
 use crate::cli::files::{Kind, Target};
 use crate::cli::session::{Asking, Session};
 use crate::cli::view::{self, Line};
+use crate::cluster::gate;
 
 pub fn targets(args: &Delete) -> Outcome<Vec<Target>> {
     if let Some(file) = &args.file {
@@ -57,6 +61,24 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
             delete(session, args, target).await?;
         }
     }
+    if args.mode.dry_run { warn_of_last(session, targets).await } else { Ok(()) }
+}
+
+/// The stack warns as the last daemon or fleet is deleted. A dry run deletes none, so it works that
+/// out here.
+async fn warn_of_last(session: &Session<'_>, targets: &[Target]) -> Outcome {
+    for cluster in targets.iter().map(Target::cluster_name).collect::<BTreeSet<_>>() {
+        let status = session.ask(&GetCluster { cluster: cluster.to_owned() }).await?;
+        let daemons = status.daemons.iter().map(|it| (Kind::Daemon, &it.name));
+        let fleets = status.fleets.iter().map(|it| (Kind::Fleet, &it.auto_scaling_group));
+        let goes = |(kind, name): (Kind, &String)| {
+            targets.iter().any(|it| (it.kind, it.cluster_name(), &it.name) == (kind, cluster, name))
+        };
+        let mut all = daemons.chain(fleets).peekable();
+        if all.peek().is_some() && all.all(goes) {
+            session.screen.warn(&gate::warning(&Ecs::new(&session.sdk), &cluster.into()).await);
+        }
+    }
     Ok(())
 }
 
@@ -74,6 +96,9 @@ async fn delete(session: &Session<'_>, args: &Delete, target: &Target) -> Outcom
         let request = DeleteDaemon { cluster, name, keep_tasks: args.keep_tasks, author };
         session.ask(&request).await?.map(|deleted| deleted.status().map(ResourceStatus::Daemon))
     };
+    for warning in read.iter().flat_map(ResourceStatus::warnings) {
+        screen.warn(warning);
+    }
     match read {
         None => screen.answer(&json, [view::event(session.elapsed(), "it has been deleted")]),
         Some(_) if args.mode.no_wait => {

@@ -56,6 +56,7 @@ pub async fn follow(
     match (verdict, latest) {
         (Verdict::Done, _) => Ok(()),
         (Verdict::Failed, Some(status)) => {
+            screen.say(rollout::log_tail(&status));
             Err(Failure::failed(format!("{target} is {}\n{}", status.state(), status.summary())))
         }
         _ => Err(Failure::failed(format!("a later change to {target} took the place of this one"))),

@@ -1,12 +1,14 @@
-//! `gatepost status` and `gatepost history`.
+//! `gatepost status`, `gatepost hosts` and `gatepost history`.
 
 use serde_json::json;
 
 use super::follow_release::{self, way_to_resolve};
 use super::follow_rollout;
-use crate::api::{GetCluster, GetDaemon, GetRelease, ListReleases, ReleaseStatus, ResourceStatus};
+use crate::api::{
+    GetCluster, GetDaemon, GetRelease, ListHosts, ListReleases, ReleaseStatus, ResourceStatus,
+};
 use crate::cli::answer::Answer;
-use crate::cli::args::{History, Status};
+use crate::cli::args::{History, Hosts, Status};
 use crate::cli::failure::Outcome;
 use crate::cli::files::{Kind, Target};
 use crate::cli::session::Session;
@@ -53,7 +55,7 @@ async fn daemon(session: &Session<'_>, target: &Target, follow: bool) -> Outcome
         return follow_rollout::follow(session, target, status).await;
     }
     let rows = view::rollout::rows(std::slice::from_ref(&status.read), SystemClock.now());
-    session.screen.answer(&status.json, rows);
+    session.screen.answer(&status.json, rows.into_iter().chain(view::rollout::log_tail(&status)));
     Ok(())
 }
 
@@ -62,6 +64,28 @@ async fn cluster(session: &Session<'_>, name: &str) -> Outcome {
     session.screen.answer(&status.json, view::cluster::report(name, &status, SystemClock.now()));
     let blocked = status.locks.iter().filter_map(|lock| way_to_resolve(session, &lock.holder));
     session.screen.suggest(&blocked.collect::<Vec<_>>());
+    Ok(())
+}
+
+pub async fn hosts(session: &Session<'_>, args: &Hosts) -> Outcome {
+    let mut request =
+        ListHosts { cluster: args.cluster.clone(), host: args.host.clone(), next_token: None };
+    let mut found = Vec::new();
+    loop {
+        let page = session.ask(&request).await?;
+        request.next_token.clone_from(&page.next_token);
+        found.extend(page.into_items("Hosts", |page| page.hosts));
+        if request.next_token.is_none() {
+            break;
+        }
+    }
+    found.sort_by(|a, b| a.host.cmp(&b.host));
+    let (hosts, json): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.read, it.json)).unzip();
+    let none = "There are no hosts on record. gatepost keeps track of them only in a cluster that \
+                has a daemon or a fleet.";
+    let lines =
+        if hosts.is_empty() { vec![Line::new().prose(none)] } else { view::hosts::table(&hosts) };
+    session.screen.answer(&json!({"Hosts": json}), lines);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! `gatepost logs`, and keeping one's place in each step's output.
+//! `gatepost logs` for a release, and keeping one's place in each step's output.
 
 use std::collections::BTreeMap;
 
@@ -57,9 +57,10 @@ impl Tail {
         }
         for _ in 0..if step.has_ended() { usize::MAX } else { MOST_PAGES_WHILE_RUNNING } {
             let request = GetLogs {
-                id: self.id.clone(),
+                id: Some(self.id.clone()),
                 step: Some(step.name.clone()),
                 next_token: place.token.clone(),
+                ..GetLogs::default()
             };
             let page = ask(&request).await?;
             show(&page);
@@ -75,9 +76,9 @@ impl Tail {
     }
 }
 
-pub async fn run(session: &Session<'_>, args: &Logs) -> Outcome {
+pub async fn run(session: &Session<'_>, id: &str, args: &Logs) -> Outcome {
     let screen = session.screen;
-    let request = GetRelease { id: args.id.clone() };
+    let request = GetRelease { id: id.to_owned() };
     let mut release = session.ask(&request).await?;
     let (mut tail, mut speaker) = (Tail::new(release.id.as_str()), String::new());
     // Why a step has shown nothing, for as long as that is so.

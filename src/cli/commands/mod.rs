@@ -1,6 +1,7 @@
 //! The commands, and the two kinds of follow that they share.
 
 pub mod apply;
+pub mod daemon_logs;
 pub mod delete;
 pub mod deploy;
 mod flags;
@@ -11,6 +12,7 @@ pub mod inspect;
 pub mod intervene;
 pub mod logs;
 pub mod offline;
+pub mod restart;
 pub mod rollback;
 pub mod run;
 pub mod schema;

@@ -67,6 +67,8 @@ fn of_action(action: Action) -> (Value, Value) {
         Action::DeleteDaemon => both::<api::DeleteDaemon>(),
         Action::DeleteFleet => both::<api::DeleteFleet>(),
         Action::GetCluster => both::<api::GetCluster>(),
+        Action::ListHosts => both::<api::ListHosts>(),
+        Action::RestartDaemon => both::<api::RestartDaemon>(),
     }
 }
 

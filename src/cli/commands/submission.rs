@@ -1,4 +1,4 @@
-//! Sending a release, a rollback or a run so that it is safe to send again.
+//! Sending a release, a rollback, a run or a restart so that it is safe to send again.
 
 use crate::api::Options;
 use crate::cli::args::AuthorFlags;

@@ -14,6 +14,7 @@ use crate::aws::ecs::Ecs;
 use crate::aws::fault::OrFault;
 use crate::cli::failure::Failure;
 use crate::cli::session::Session;
+use crate::cluster::gate::gated_services;
 use crate::model::{CLUSTER_TAG, ClusterArn, Fault};
 
 /// `status` is what gatepost itself says of the cluster.
@@ -48,7 +49,11 @@ pub async fn check(
     findings.extend(rules::locks(&title("locks"), status, command));
     findings.extend(rules::daemons(&title("daemons"), name, status, command));
     let (check, read) = (title("scaling"), ecs.scaling_providers(providers).await);
+    let managed = read.clone().unwrap_or_default();
     findings.extend(or_unread(&check, read.map(|it| vec![rules::scaling(&check, &it, status)])));
+    let (check, read) = (title("host gate"), gated_services(&ecs, arn).await);
+    findings
+        .extend(or_unread(&check, read.map(|it| vec![rules::gate(&check, &it, &managed, status)])));
     let (check, read) = (title("hooks"), groups(sdk, name, status).await);
     findings.extend(or_unread(&check, read.map(|it| rules::groups(&check, arn, &it, status))));
     findings

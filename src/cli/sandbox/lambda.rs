@@ -7,7 +7,7 @@ use http::request::Parts;
 use http::{Method, Response};
 use serde_json::{Value, json};
 
-use super::account::CLUSTERS;
+use super::clusters;
 use crate::app::Function;
 use crate::cli::local::Local;
 use crate::model::Error;
@@ -72,7 +72,8 @@ fn function_name(segment: &str) -> String {
 }
 
 fn configuration(name: &str) -> Value {
-    let clusters = CLUSTERS.map(|name| format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{name}"));
+    let arn = |name| format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{name}");
+    let clusters: Vec<_> = clusters().into_iter().map(arn).collect();
     json!({
         "FunctionName": name,
         "FunctionArn": format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"),

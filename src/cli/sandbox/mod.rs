@@ -3,6 +3,7 @@
 //! It reads no credentials and opens no connection. Whatever is done in it ends with it.
 
 mod account;
+mod elastic;
 mod lambda;
 mod programs;
 mod shop;
@@ -25,11 +26,13 @@ use super::view::Line;
 use crate::ports::{Clock, SystemClock};
 use gatepost_sim::{REGION, Sim};
 
-const NOTES: [&str; 5] = [
+const NOTES: [&str; 6] = [
     "A simulated account is being served until Ctrl-C. Set the variables above in another shell.",
     "Its cluster prod has three hosts in the group prod-hosts, the definitions agent:1 and web:1 to \
      web:3 (image repo/web), and a service web on web:1. The cluster preview has one host.",
     "The clusters shop-staging and shop-production have the services of examples/application.",
+    "The cluster elastic has managed scaling, and a DAEMON service log-agent on log-agent:1. The \
+     revision log-agent:2 crashes, and log-agent:3 works.",
     "No program really runs. The command false fails, sleep takes its seconds, echo prints, and any \
      other step passes. A service crashes if its image's tag has the word crash. Try:",
     "gatepost deploy --cluster prod --service web --image repo/web:9f2c -- bin/rails db:migrate",
@@ -68,9 +71,15 @@ pub fn stage() -> Local {
     let sim = Sim::new(SystemClock.now());
     account::set_up(&sim).expect("the simulator takes the sandbox's account");
     shop::set_up(&sim).expect("the simulator takes the example");
-    let local = Local::new(sim, &[account::CLUSTERS, shop::CLUSTERS].concat());
+    elastic::set_up(&sim).expect("the simulator takes the scaled cluster");
+    let local = Local::new(sim, &clusters());
     account::move_tags(&local);
     local
+}
+
+/// The stack's `ClusterArns`, by name.
+fn clusters() -> Vec<&'static str> {
+    [&account::CLUSTERS[..], &shop::CLUSTERS, &[elastic::CLUSTER]].concat()
 }
 
 /// Runs `local`, and answers for it and its account until `listener` fails.

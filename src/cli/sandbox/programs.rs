@@ -17,7 +17,8 @@ pub fn choose(launch: &Launch) -> Program {
     }
     let run = Run::of(launch);
     if run.code == 0 && !launch.awaited && !(in_step && launch.main) {
-        return Program::forever().healthy_after(Duration::ZERO);
+        let opening = format!("starting {}", launch.image);
+        return Program::forever().healthy_after(Duration::ZERO).prints([opening]);
     }
     let program = Program::exits(run.code, run.time).healthy_after(Duration::ZERO);
     run.output.into_iter().fold(program, |program, (at, line)| program.prints_after(at, [line]))

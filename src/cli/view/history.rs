@@ -4,41 +4,29 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Line, StateWord, Tone, span, widest};
+use super::table::{self, Row, plain};
+use super::{Line, StateWord, span};
 use crate::api::ReleaseStatus;
 use crate::model::listed;
 
-const COLUMNS: [&str; 7] = ["ID", "STATE", "AGE", "ACCEPTED (UTC)", "KIND", "ACTOR", "LOCK"];
+const HEADINGS: [&str; 8] =
+    ["ID", "STATE", "AGE", "ACCEPTED (UTC)", "KIND", "ACTOR", "LOCK", "SUMMARY"];
 
-/// A table crate would break a long word to fit its column, and a lock or an ARN must stay whole so
-/// that it can be copied. So the columns are padded here, and only the last one wraps.
 pub fn table(releases: &[ReleaseStatus], now: Timestamp) -> Vec<Line> {
-    let header = (Tone::Plain, COLUMNS.map(str::to_owned), "SUMMARY".to_owned());
     let rows = releases.iter().map(|it| {
         let state = StateWord::of(&it.state);
-        let or_dash = |text: &str| if text.is_empty() { "-".into() } else { text.to_owned() };
-        let cells = [
-            it.id.to_string(),
-            state.text,
-            span(it.accepted_at, now),
-            it.accepted_at.strftime("%F %R").to_string(),
-            it.kind.to_string(),
-            or_dash(it.author.actor.as_deref().map(short_actor).unwrap_or_default()),
-            or_dash(&it.lock),
+        let cells = vec![
+            plain(it.id.as_str()),
+            (state.tone, state.text),
+            plain(&span(it.accepted_at, now)),
+            plain(&it.accepted_at.strftime("%F %R").to_string()),
+            plain(&it.kind.to_string()),
+            plain(it.author.actor.as_deref().map(short_actor).unwrap_or_default()),
+            plain(&it.lock),
         ];
-        (state.tone, cells, what(it))
+        Row { cells, last: what(it) }
     });
-    let rows: Vec<_> = [header].into_iter().chain(rows).collect();
-    let width = |column: usize| widest(rows.iter().map(|(_, cells, _)| &cells[column]));
-    let widths: Vec<_> = (0..COLUMNS.len()).map(width).collect();
-    let line = |(tone, cells, what): &(Tone, [String; 7], String)| {
-        let add = |line: Line, column: usize| {
-            let tone = if COLUMNS[column] == "STATE" { *tone } else { Tone::Plain };
-            line.cell(tone, &cells[column], widths[column])
-        };
-        (0..COLUMNS.len()).fold(Line::new(), add).prose(what)
-    };
-    rows.iter().map(line).collect()
+    table::table(&HEADINGS, rows)
 }
 
 /// An AWS identity without its account, such as `user/deploy`.

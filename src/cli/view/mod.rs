@@ -2,12 +2,14 @@
 
 pub mod cluster;
 pub mod history;
+pub mod hosts;
 mod inert;
 mod line;
 pub mod plan;
 pub mod release;
 pub mod rollout;
 mod state;
+mod table;
 
 use std::time::Duration;
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::release::log_line;
 use super::{Line, StateWord, Tone, span, widest};
 use crate::api::{HostProblem, ResourceState, ResourceStatus};
 
@@ -56,6 +57,11 @@ pub fn rows(statuses: &[ResourceStatus], now: Timestamp) -> Vec<Line> {
         lines.extend(problems(problems_of(status), "      ", now));
     }
     lines
+}
+
+/// The last lines of the task that made a rollout fail.
+pub fn log_tail(status: &ResourceStatus) -> impl Iterator<Item = Line> {
+    status.daemon().into_iter().flat_map(|daemon| &daemon.log_tail).map(|line| log_line(line))
 }
 
 fn problems_of(status: &ResourceStatus) -> &[HostProblem] {

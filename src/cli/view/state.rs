@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::{Line, Tone};
-use crate::api::{Open, ReleaseState, ResourceState, ServiceState, StepState};
+use crate::api::{
+    HostDaemonState, HostState, Open, ReleaseState, ResourceState, ServiceState, StepState,
+};
 
 pub struct StateWord {
     pub text: String,
@@ -72,6 +74,27 @@ impl From<ResourceState> for Tone {
             ResourceState::Steady => Self::Good,
             ResourceState::Degraded => Self::Wary,
             ResourceState::Halted | ResourceState::RolledBack | ResourceState::Failed => Self::Bad,
+        }
+    }
+}
+
+impl From<HostState> for Tone {
+    fn from(state: HostState) -> Self {
+        match state {
+            HostState::Ready => Self::Good,
+            HostState::Registering | HostState::MakingRoom | HostState::Draining => Self::Wary,
+            HostState::Unready => Self::Bad,
+        }
+    }
+}
+
+impl From<HostDaemonState> for Tone {
+    fn from(state: HostDaemonState) -> Self {
+        match state {
+            HostDaemonState::Ready => Self::Good,
+            HostDaemonState::Starting | HostDaemonState::Stopping => Self::Wary,
+            HostDaemonState::Failing => Self::Bad,
+            HostDaemonState::Stopped | HostDaemonState::LeftOut => Self::Quiet,
         }
     }
 }

@@ -39,7 +39,10 @@ impl<'a> Planner<'a> {
         for notice in &self.observed.notices {
             self.apply_notice(*notice);
         }
-        if self.host.status == HostStatus::Draining && self.host.drain.is_none() {
+        if self.host.status == HostStatus::Draining
+            && self.host.drain.is_none()
+            && self.host.room_drain.is_none()
+        {
             let timeout = self.observed.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT);
             self.begin(Cause::Outside, self.now, self.now + Duration::from(timeout));
         }
@@ -59,17 +62,17 @@ impl<'a> Planner<'a> {
         if drain.stage == Stage::Undoing {
             self.plan.draining = Some(false);
         } else if self.host.status == HostStatus::Active && drain.cause != Cause::Outside {
-            // Without a fresh read, somebody else may have set DRAINING already, and gatepost must
-            // never undo theirs. So it is ours to undo only after a read. A scale-in waits for that
-            // read for up to half of its time.
-            drain.ours |= self.observed.was_read;
+            // Somebody else may have set DRAINING already, and gatepost must not undo theirs. So it
+            // reads the host first, and a scale-in waits for that read for up to half of its time.
+            // After that the record, which events keep up to date, is the best evidence there is.
             let is_urgent = if drain.cause == Cause::Spot {
                 // Once Spot's time has come, there is no app left to move in a hurry.
                 drain.reclaim_at.is_none_or(|at| self.now < at)
             } else {
                 elapsed(drain.since, self.now) >= elapsed(self.now, drain.deadline)
             };
-            self.plan.draining = (drain.ours || is_urgent).then_some(true);
+            drain.ours |= self.observed.was_read || is_urgent;
+            self.plan.draining = drain.ours.then_some(true);
         }
     }
 
@@ -96,12 +99,13 @@ impl<'a> Planner<'a> {
     /// All causes share one drain, with the earliest deadline.
     fn begin(&mut self, cause: Cause, since: Timestamp, deadline: Timestamp) -> &mut Drain {
         let undone = self.host.drain.take_if(|drain| drain.stage == Stage::Undoing);
+        let was_making_room = self.host.room_drain.take().is_some();
         let drain = self.host.drain.get_or_insert(Drain {
             cause,
             since,
             deadline,
             reclaim_at: None,
-            ours: undone.is_some(),
+            ours: undone.is_some() || was_making_room,
             stage: Stage::Apps,
             apps: Vec::new(),
             blockers: Vec::new(),

@@ -8,9 +8,15 @@ pub struct Ending {
     pub how: String,
     /// Whether ECS did not start it, for a transient cause.
     pub is_transient: bool,
+    /// The first that exited with something other than 0.
+    pub container: Option<String>,
 }
 
 impl Ending {
+    pub fn vanished() -> Self {
+        Self { how: "vanished from ECS".into(), is_transient: false, container: None }
+    }
+
     /// ECS's words may repeat a value of `environment`.
     pub fn of(task: &Task, environment: Option<&Environment>) -> Self {
         let stopped = task.why_stopped();
@@ -39,6 +45,7 @@ impl Ending {
         };
         Self {
             how,
+            container: failed.map(|(name, _)| name.clone()),
             is_transient: never_ran
                 && task.stop_reason.as_deref().is_some_and(is_transient_refusal),
         }

@@ -6,25 +6,31 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::daemon::observations::Observations;
-use crate::daemon::record::{Daemon, HostRecord, Phase, Slot, SlotState, Stop};
+use crate::daemon::record::{Daemon, HostRecord, Phase, Slot, SlotState, Stop, daemon_of_task};
 use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, with_margin};
 use crate::resource::Resource;
 
-/// The record is stored first. Then the status is set, the attribute is removed, tasks are stopped,
-/// tasks are started, and the attribute is set, in that order.
+/// The record is stored first. Then the status is set, the ready attribute is removed, canary
+/// attributes are changed, tasks are stopped, tasks are started, and the ready attribute is set.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     /// `None` once the host has left the cluster.
     pub record: Option<HostRecord>,
     pub draining: Option<bool>,
+    /// As `draining`, for `MakeRoom`. The record waits for this call's answer.
+    pub draining_for_room: Option<bool>,
     /// Whether this plan ends the host's drain.
     pub drained: bool,
     /// Whether to set or to remove the ready attribute.
     pub mark: Option<bool>,
+    /// Whether to set or to remove the canary attribute, for each of these daemons.
+    pub canary_marks: Vec<(String, bool)>,
     pub stops: Vec<(TaskArn, Stop)>,
     /// The daemons to start, each claimed in the record.
     pub starts: Vec<String>,
     pub waits: BTreeSet<Wait>,
+    /// Whether the host waits for the review to count it.
+    pub needs_review: bool,
     pub recheck_at: Option<Timestamp>,
 }
 
@@ -48,12 +54,17 @@ pub enum Wait {
     Apps,
     Daemons,
     Reactivation,
+    /// For a host to pass from a service to a canary, or back.
+    Canary,
+    /// For apps to leave a host that is too full.
+    Room,
 }
 
 impl Plan {
     /// Whether it does anything that a stale record could make wrong.
     pub fn acts(&self) -> bool {
-        !self.starts.is_empty() || !self.stops.is_empty() || self.draining.is_some()
+        !(self.starts.is_empty() && self.stops.is_empty() && self.canary_marks.is_empty())
+            || self.draining.or(self.draining_for_room).is_some()
     }
 }
 
@@ -66,7 +77,7 @@ pub fn plan(
     deadline: Timestamp,
 ) -> Plan {
     let mut planner =
-        Planner { host: record.clone(), daemons, observed, now, plan: Plan::default() };
+        Planner { host: record.clone(), daemons, observed, now, deadline, plan: Plan::default() };
     planner.track_host();
     if planner.host.status == HostStatus::Gone {
         return planner.plan;
@@ -74,11 +85,12 @@ pub fn plan(
     planner.track_slots();
     planner.track_drain(record.status);
     planner.await_apps();
+    planner.plan_room();
     let for_host = planner.plan.recheck_at;
     for daemon in daemons {
         if let Some(mut slot) = planner.host.slots.remove(&daemon.name) {
             planner.plan_slot(daemon, &mut slot);
-            if slot.is_taken() || planner.wants(daemon) {
+            if slot.is_taken() || !slot.canary_attribute.is_off() || planner.wants(daemon) {
                 planner.host.slots.insert(daemon.name.clone(), slot);
             }
         }
@@ -91,7 +103,7 @@ pub fn plan(
             planner.recheck(wait, at);
         }
     }
-    planner.plan_ready_attribute(deadline);
+    planner.plan_ready_attribute();
     Plan { record: Some(planner.host), ..planner.plan }
 }
 
@@ -100,6 +112,7 @@ pub(super) struct Planner<'a> {
     pub daemons: &'a [&'a Daemon],
     pub observed: &'a Observations,
     pub now: Timestamp,
+    pub deadline: Timestamp,
     pub plan: Plan,
 }
 
@@ -110,6 +123,10 @@ impl Planner<'_> {
         host.fits.extend(self.observed.fits.clone());
         let filters = || self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref());
         host.fits.retain(|id, _| filters().any(|filter| filter.id == *id));
+        if let Some(details) = &self.observed.details {
+            host.platform.clone_from(&details.platform);
+        }
+        host.is_managed = self.observed.is_managed.or(host.is_managed);
         if self.observed.was_read && self.observed.host.is_none() {
             let since = *host.missing_since.get_or_insert(self.now);
             if elapsed(since, self.now) >= READ_LAG {
@@ -131,6 +148,12 @@ impl Planner<'_> {
         }
         host.status = observed.status;
         host.instance_id.clone_from(&observed.instance_id);
+        if host.disconnected_since.is_some() && observed.agent_connected {
+            // No service could start a task here meanwhile, so `ReadyTimeout` begins again.
+            for daemon in self.daemons.iter().filter(|daemon| daemon.service.is_some()) {
+                host.slots.entry(daemon.name.clone()).and_modify(|slot| slot.down_since = None);
+            }
+        }
         host.disconnected_since =
             host.disconnected_since.or(Some(self.now)).filter(|_| !observed.agent_connected);
     }
@@ -139,50 +162,43 @@ impl Planner<'_> {
         let keeps_tasks = |daemon: &Daemon| {
             matches!(daemon.phase, Phase::Deleting { keep_tasks: true } | Phase::Deleted)
         };
-        let managed = || self.daemons.iter().filter(|daemon| !keeps_tasks(daemon));
-        self.host.slots.retain(|name, _| managed().any(|daemon| daemon.name == *name));
-        for daemon in managed() {
-            self.host.slots.entry(daemon.name.clone()).or_default().track(
-                daemon,
-                self.observed,
-                self.now,
-            );
+        let mut slots = std::mem::take(&mut self.host.slots);
+        for daemon in self.daemons {
+            let slot = slots.remove(&daemon.name);
+            // A service's tasks are always kept. A canary is not, and nor is its attribute.
+            let has_canary = slot.as_ref().is_some_and(Slot::is_lent_to_canary);
+            if has_canary || !keeps_tasks(daemon) {
+                let mut slot = slot.unwrap_or_default();
+                slot.track(daemon, self.host.arn.name(), self.observed, self.now);
+                self.host.slots.insert(daemon.name.clone(), slot);
+            }
         }
     }
 
     /// Whether this host should have `daemon`. Until ECS has said whether it matches, it is taken
     /// to.
-    fn wants(&self, daemon: &Daemon) -> bool {
+    pub(super) fn wants(&self, daemon: &Daemon) -> bool {
         !daemon.is_leaving() && self.host.suits(daemon) != Some(false)
     }
 
     fn plan_slot(&mut self, daemon: &Daemon, slot: &mut Slot) {
         match slot.state {
-            _ if daemon.service.is_some() => self.watch(daemon, slot),
+            _ if daemon.service.is_some() => self.plan_service_slot(daemon, slot),
             SlotState::Filled(_) => {
                 self.drop_duplicates(daemon, slot);
-                self.plan_occupant(daemon, slot);
+                self.plan_occupant(daemon, slot, self.reason_to_stop(daemon, slot));
             }
             SlotState::Claimed(at) => self.recheck(Wait::Answer, poll_at(at, self.now)),
             SlotState::Vacant | SlotState::BackingOff(_) => self.fill(daemon, slot),
         }
-        let lacking = !slot.is_ready() && self.host.is_active();
+        // No task can start while the host makes room, so `ReadyTimeout` does not run.
+        let lacking = !slot.is_ready() && self.host.is_active() && self.host.room_drain.is_none();
         slot.down_since = slot.down_since.or(Some(self.now)).filter(|_| lacking);
-    }
-
-    /// For a daemon that a service runs. No event of its tasks reaches gatepost, so a missing task
-    /// is polled for. Once it is overdue, the sweep is often enough.
-    fn watch(&mut self, daemon: &Daemon, slot: &mut Slot) {
-        if !self.wants(daemon) {
-            slot.state = SlotState::Vacant;
-        } else if !slot.is_ready() && !slot.is_stuck(&daemon.pace, self.now) {
-            self.poll_since(Wait::Service, slot.down_since.unwrap_or(self.now));
-        }
     }
 
     /// Stops every task of `daemon` but the one in `slot`, and only while that one is seen to be
     /// alive. The record names it first, so two reconciles cannot stop each other's choice.
-    fn drop_duplicates(&mut self, daemon: &Daemon, slot: &Slot) {
+    pub(super) fn drop_duplicates(&mut self, daemon: &Daemon, slot: &Slot) {
         let alive = |status| matches!(status, TaskStatus::Starting | TaskStatus::Running);
         let survivor =
             slot.occupant().filter(|occupant| occupant.stop.is_none() && !occupant.stopping);
@@ -191,20 +207,21 @@ impl Planner<'_> {
             let others = slot
                 .unrecorded_tasks(daemon, self.observed)
                 .into_iter()
-                .filter(|task| alive(task.status));
+                .filter(|task| alive(task.status) && daemon_of_task(task).is_some());
             self.plan.stops.extend(others.map(|task| (task.arn.clone(), Stop::Duplicate)));
         }
     }
 
-    fn plan_occupant(&mut self, daemon: &Daemon, slot: &mut Slot) {
-        let stop = self.reason_to_stop(daemon, slot);
+    /// Stops the task in `slot` if there is a reason to, and says when to look at it again.
+    pub(super) fn plan_occupant(&mut self, daemon: &Daemon, slot: &mut Slot, stop: Option<Stop>) {
+        let is_spared = self.host.is_spared(daemon, slot, self.now);
         let SlotState::Filled(occupant) = &mut slot.state else { return };
         let was_read = self.observed.asked.contains_key(&occupant.task);
         if let Some(stop) = stop.filter(|_| !occupant.stopping) {
             // The attribute must be off first, and a paused invocation could still set it.
             if was_read && (stop != Stop::Outdated || self.host.markers.is_empty()) {
                 occupant.stop.get_or_insert(stop);
-                occupant.ready_since = None;
+                slot.is_being_replaced |= occupant.ready_since.take().is_some();
             } else {
                 let wait = if was_read { Wait::Attribute } else { Wait::Read };
                 self.recheck(wait, self.now + Duration::from_secs(5));
@@ -213,7 +230,7 @@ impl Planner<'_> {
         if let Some(stop) = occupant.stop.filter(|_| was_read && !occupant.stopping) {
             self.plan.stops.push((occupant.task.clone(), stop));
             // The attribute is removed even if the read shows none, since the read may lag.
-            if daemon.required && matches!(stop, Stop::Outdated | Stop::Unhealthy) {
+            if daemon.required && !is_spared && matches!(stop, Stop::Outdated | Stop::Unhealthy) {
                 self.plan.mark = Some(false);
             }
         }
@@ -226,29 +243,32 @@ impl Planner<'_> {
         }
     }
 
-    fn poll_since(&mut self, wait: Wait, since: Timestamp) {
+    pub(super) fn poll_since(&mut self, wait: Wait, since: Timestamp) {
         let pause = elapsed(since, self.now) / 4;
         self.recheck(wait, self.now + pause.clamp(Duration::from_secs(5), Duration::from_mins(1)));
     }
 
-    fn reason_to_stop(&self, daemon: &Daemon, slot: &Slot) -> Option<Stop> {
+    pub(super) fn reason_to_stop(&self, daemon: &Daemon, slot: &Slot) -> Option<Stop> {
         if !self.wants(daemon) {
             return Some(Stop::Unwanted);
         }
         if self.is_drained_of(daemon) {
             return Some(Stop::Drained);
         }
-        let outdated = slot.revision != daemon.target(&self.host.arn, &slot.revision).id;
+        let target = self.host.target(daemon, slot);
+        let outdated = !target.is(&slot.revision) || !self.host.is_restarted(daemon, slot);
         let down = !slot.is_ready() && (slot.failures > 0 || slot.is_stuck(&daemon.pace, self.now));
-        let may_go = down || daemon.turns.contains(self.host.arn.name());
-        (outdated && may_go && self.host.is_reachable()).then_some(Stop::Outdated)
+        let has_turn = daemon.turns.contains(self.host.arn.name());
+        let may_go = down || (has_turn && self.has_room_to_replace(daemon, slot, target));
+        let can_start = self.host.is_reachable() && self.host.room_drain.is_none();
+        (outdated && may_go && can_start).then_some(Stop::Outdated)
     }
 
-    fn fill(&mut self, daemon: &Daemon, slot: &mut Slot) {
+    pub(super) fn fill(&mut self, daemon: &Daemon, slot: &mut Slot) {
         if !self.wants(daemon) || !self.host.is_active() {
             return;
         }
-        let target = daemon.target(&self.host.arn, &slot.revision);
+        let target = self.host.target(daemon, slot);
         if slot.revision != target.id {
             slot.revision.clone_from(&target.id);
             slot.start_afresh();
@@ -265,6 +285,9 @@ impl Planner<'_> {
             self.plan.waits.insert(wait);
             return;
         }
+        if self.host.room_drain.is_some() {
+            return;
+        }
         // An event alone may be from before the host left.
         if !self.observed.was_read || self.observed.host.is_none() {
             return self.recheck(Wait::Read, self.now + Duration::from_secs(5));
@@ -274,33 +297,12 @@ impl Planner<'_> {
         }
         // However long the host has waited, its first task gets the whole of `ReadyTimeout`.
         slot.down_since.take_if(|_| slot.failures == 0 && slot.refusals == 0);
-        slot.state = SlotState::Claimed(self.now);
+        (slot.state, slot.claim_deadline) = (SlotState::Claimed(self.now), Some(self.deadline));
         self.plan.starts.push(daemon.name.clone());
         self.recheck(Wait::Answer, poll_at(self.now, self.now));
     }
 
-    /// A host is ready while it is active and each required daemon that is for it is ready there.
-    fn plan_ready_attribute(&mut self, deadline: Timestamp) {
-        let was_ready = self.host.ready;
-        let marked = self.observed.host.as_ref().map(|host| host.marked_ready);
-        // Adding a daemon must not make every host unready at once. So a ready host stays ready
-        // until the new daemon's first task there has become ready or failed.
-        let satisfied = |slot: &Slot| slot.is_ready() || (was_ready && !slot.tried);
-        let required = self.daemons.iter().filter(|daemon| daemon.required && self.wants(daemon));
-        let mut slots = required.filter_map(|daemon| self.host.slots.get(&daemon.name));
-        let ready = self.host.is_active() && slots.all(satisfied) && self.plan.mark != Some(false);
-        self.host.ready = ready;
-        // An event's view of the attribute is often older than our last change to it.
-        let disagrees = marked == Some(!ready) && self.observed.was_read;
-        if ready != was_ready || disagrees {
-            self.plan.mark = Some(ready);
-        }
-        if self.plan.mark == Some(true) {
-            self.host.markers.push(deadline);
-        }
-    }
-
-    fn recheck(&mut self, wait: Wait, at: Timestamp) {
+    pub(super) fn recheck(&mut self, wait: Wait, at: Timestamp) {
         self.plan.waits.insert(wait);
         self.plan.recheck_at = Some(self.plan.recheck_at.map_or(at, |other| other.min(at)));
     }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::ending::{Ending, is_transient_refusal};
 use crate::daemon::observations::Observations;
-use crate::daemon::record::{Daemon, Occupant, Slot, SlotState, Stop};
+use crate::daemon::record::{Daemon, Occupant, PastTask, Slot, SlotState, Stop, daemon_of_task};
 use crate::model::{
-    Fault, FaultKind, Health, Launched, READ_LAG, Task, TaskStatus, backoff, elapsed,
+    Fault, FaultKind, Health, Launched, READ_LAG, Task, TaskStatus, backoff, elapsed, with_margin,
 };
 
 /// A task that has run this long ends a run of failures.
@@ -17,9 +17,18 @@ const MAX_RESTART_DELAY: Duration = Duration::from_mins(5);
 const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
 /// With the backoff between them, this many tasks span more than a read can lag.
 const ENDED_KEPT: usize = 8;
+/// The controller's timeout, for a claim of format 1, which has no deadline.
+const LONGEST_INVOCATION: Duration = Duration::from_mins(1);
 
 impl Slot {
-    pub(super) fn track(&mut self, daemon: &Daemon, observed: &Observations, now: Timestamp) {
+    /// `host` is the id of its host.
+    pub(super) fn track(
+        &mut self,
+        daemon: &Daemon,
+        host: &str,
+        observed: &Observations,
+        now: Timestamp,
+    ) {
         let is_on_trial = daemon.service.is_some() || self.revision == daemon.wanted.id;
         if self.retries != daemon.retries && is_on_trial {
             self.start_afresh();
@@ -27,15 +36,22 @@ impl Slot {
         self.retries = daemon.retries;
         let awaited_answer = self.awaits_first_answer();
         self.follow(daemon, observed, now);
+        if !self.is_taken() {
+            self.restart_request = daemon.restarts.latest_for(host);
+        }
         if self.occupant().is_none() {
             self.adopt(daemon, observed, now);
             self.follow(daemon, observed, now);
         }
-        if let SlotState::Claimed(at) = self.state
-            && observed.searched_at.is_some_and(|searched| elapsed(at, searched) >= READ_LAG)
-        {
-            (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
+        if let Some((at, searched)) = self.claimed_at().zip(observed.searched_at) {
+            // The start may have been held up until its invocation's end, and reads lag from then.
+            let arrived_by = with_margin(self.claim_deadline.unwrap_or(at + LONGEST_INVOCATION));
+            if elapsed(arrived_by, searched) >= READ_LAG {
+                (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
+            }
         }
+        self.claim_deadline = self.claimed_at().and(self.claim_deadline);
+        self.is_being_replaced &= !self.is_ready();
         // This is cleared before anything is planned. Otherwise, if the task is stopped in this
         // same reconcile, `ReadyTimeout` would count from the outage before.
         if self.is_ready() || (awaited_answer && !self.awaits_first_answer()) {
@@ -52,7 +68,15 @@ impl Slot {
         let known = |task: &Task| self.holds(&task.arn) || self.has_outlived(&task.arn);
         let read =
             observed.tasks.values().filter(|task| observed.asked.get(&task.arn) == Some(&true));
-        read.filter(|task| daemon.revision_of(task).is_some() && !known(task)).collect()
+        // A service's daemon may have taken the name of one whose tasks were kept at its deletion.
+        let may_be_ours = |task: &Task, revision| {
+            daemon.service.is_none()
+                || daemon_of_task(task).is_none()
+                || self.is_lent_to_canary()
+                || daemon.canary().is_some_and(|canary| canary.is(revision))
+        };
+        let is_its = |task| daemon.revision_of(task).is_some_and(|it| may_be_ours(task, it));
+        read.filter(|task| is_its(task) && !known(task)).collect()
     }
 
     /// Takes a task that no record names: the oldest, so that every reconcile picks the same.
@@ -61,21 +85,32 @@ impl Slot {
         // stand.
         let answers_claim =
             |task: &Task| self.claimed_at().is_some_and(|at| task.created_at >= Some(at));
-        let candidates = self.unrecorded_tasks(daemon, observed).into_iter();
-        let candidates =
-            candidates.filter(|task| task.status != TaskStatus::Stopped || answers_claim(task));
+        // A service's task can fail too quickly for any read to show it running.
+        let is_unseen_failure = |task: &Task| {
+            task.has_failed()
+                && !self.is_lent_to_canary()
+                && self.down_since.is_some_and(|since| task.created_at >= Some(since))
+        };
+        let candidates = self.unrecorded_tasks(daemon, observed).into_iter().filter(|task| {
+            let is_alive = task.status != TaskStatus::Stopped;
+            match daemon_of_task(task) {
+                Some(_) => is_alive || answers_claim(task),
+                None => self.claimed_at().is_none() && (is_alive || is_unseen_failure(task)),
+            }
+        });
         let is_going =
             |task: &Task| matches!(task.status, TaskStatus::Stopping | TaskStatus::Stopped);
         if let Some(task) =
             candidates.min_by_key(|task| (is_going(task), task.created_at, &task.arn))
         {
             let revision = daemon.revision_of(task).unwrap_or_default();
-            // A service's deployment stops tasks too, and that is no failure.
             if daemon.service.is_some() && self.revision != revision {
-                self.forget_failures();
+                self.start_afresh();
             }
             revision.clone_into(&mut self.revision);
-            self.state = SlotState::Filled(Occupant::new(task.arn.clone(), now));
+            let is_canary = daemon.service.is_some() && daemon_of_task(task).is_some();
+            self.state =
+                SlotState::Filled(Occupant { is_canary, ..Occupant::new(task.arn.clone(), now) });
         }
     }
 
@@ -85,7 +120,7 @@ impl Slot {
             if observed.asked.contains_key(&occupant.task)
                 && elapsed(*occupant.missing_since.get_or_insert(now), now) >= READ_LAG
             {
-                self.vacate(&Ending { how: "vanished from ECS".into(), is_transient: false }, now);
+                self.vacate(&Ending::vanished(), now);
             }
             return;
         };
@@ -99,6 +134,8 @@ impl Slot {
             return;
         }
         occupant.volume = task.volume.as_ref().and_then(|volume| volume.id.clone());
+        occupant.definition = Some(task.definition.name().to_owned());
+        let is_ours = daemon_of_task(task).is_some();
         let checked = match daemon.revision(&self.revision) {
             Some(revision) => revision.health_check,
             None => !observed.unchecked.contains(&task.definition),
@@ -106,6 +143,10 @@ impl Slot {
         let was = (occupant.ready_since, occupant.stopping);
         match (task.status, task.health) {
             (TaskStatus::Stopped, _) => {
+                // A service's deployment stops tasks too, and that is no failure.
+                if !is_ours && !task.has_failed() {
+                    occupant.stop = Some(Stop::Outdated);
+                }
                 let overrides =
                     daemon.revision(&self.revision).and_then(|it| it.overrides.as_ref());
                 return self.vacate(&Ending::of(task, overrides.map(|it| &it.environment)), now);
@@ -113,8 +154,7 @@ impl Slot {
             (TaskStatus::Stopping, _) => (occupant.ready_since, occupant.stopping) = (None, true),
             (TaskStatus::Running, Health::Unhealthy) => {
                 occupant.ready_since = None;
-                occupant.stop =
-                    occupant.stop.or(Some(Stop::Unhealthy).filter(|_| daemon.service.is_none()));
+                occupant.stop = occupant.stop.or(Some(Stop::Unhealthy).filter(|_| is_ours));
             }
             (TaskStatus::Running, Health::Unknown) if checked => {}
             (TaskStatus::Running, _) if occupant.stop.is_none() && !occupant.stopping => {
@@ -145,7 +185,7 @@ impl Slot {
     }
 
     /// Another revision, or another try at one, has a clean sheet and the whole of `ReadyTimeout`.
-    pub(super) fn start_afresh(&mut self) {
+    pub fn start_afresh(&mut self) {
         self.forget_failures();
         self.down_since = None;
     }
@@ -167,7 +207,13 @@ impl Slot {
             Some(Stop::Unhealthy) => "failed its health check",
             Some(_) => return,
         };
-        self.failures += 1;
+        (self.failures, self.restarts) = (self.failures + 1, self.restarts.saturating_add(1));
+        self.is_being_replaced = false;
+        self.last_failed = occupant.as_past_task(&self.revision).map(|task| PastTask {
+            container: ending.container.clone(),
+            ended_at: Some(now),
+            ..task
+        });
         let times = if self.failures > 1 {
             format!(", for {} failures in a row", self.failures)
         } else {
@@ -191,11 +237,14 @@ impl Slot {
         }
         let (reason, is_transient) = match answer {
             Ok(Launched::Task(task)) => {
-                (self.state, self.refusals) =
-                    (SlotState::Filled(Occupant::new(task.clone(), now)), 0);
+                let is_canary = !self.canary_attribute.is_off();
+                let occupant = Occupant { is_canary, ..Occupant::new(task.clone(), now) };
+                (self.state, self.refusals, self.shortage) = (SlotState::Filled(occupant), 0, None);
+                self.claim_deadline = None;
                 return;
             }
             Err(fault) if fault.kind == FaultKind::Unanswered => {
+                self.claim_deadline = Some(now);
                 return self.report(fault.to_string(), now);
             }
             Ok(Launched::Refused(reason)) => {

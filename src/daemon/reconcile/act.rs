@@ -1,16 +1,15 @@
-//! Carrying out the recorded plans of some hosts, and recording ECS's answers.
+//! Carrying out the recorded plans of some hosts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::answers::{Answer, Answers};
 use super::start::Starter;
 use crate::context::Context;
 use crate::daemon::plan::host::Plan;
 use crate::daemon::record::{Daemon, HostRecord, Revision, SlotState, Stop};
-use crate::daemon::storage::read_hosts;
 use crate::model::{Fault, FaultKind, HostArn, Launched, elapsed, listed};
-use crate::ports::Write;
 use crate::resource::ClusterTable;
 use crate::telemetry::Metric;
 
@@ -24,35 +23,83 @@ pub struct Actor<'a, 'p> {
     pub plans: &'p BTreeMap<HostArn, Plan>,
 }
 
-/// The answer to one claimed start.
-struct Started {
-    daemon: String,
-    claimed_at: Timestamp,
-    answer: Result<Launched, Fault>,
+/// What has come of the plans.
+pub struct Acted<'p> {
+    /// The hosts whose attribute is not known to lag behind their record.
+    pub up_to_date: Vec<&'p HostRecord>,
+    /// Those that are ACTIVE again after making room.
+    pub given_back: Vec<HostArn>,
 }
 
 impl<'p> Actor<'_, 'p> {
-    /// Returns the hosts whose attribute is not known to lag behind their record.
-    pub async fn act(&self) -> Result<Vec<&'p HostRecord>, Fault> {
+    pub async fn act(&self) -> Result<Acted<'p>, Fault> {
         let (ecs, cluster) = (&self.cx.ecs, self.table.cluster);
+        let mut answers = Answers::default();
         for draining in [true, false] {
             let hosts = self.hosts(|plan| plan.draining == Some(draining));
             in_batches(&hosts, |batch| ecs.set_draining(cluster, batch, draining)).await;
         }
+        self.drain_for_room(&mut answers).await;
         let to_unmark = self.hosts(|plan| plan.mark == Some(false));
         let still_marked =
             in_batches(&to_unmark, |batch| ecs.mark_ready(cluster, batch, false)).await;
+        self.mark_canaries(&still_marked, &mut answers).await;
         self.stop(&still_marked).await;
-        let started = self.start().await;
+        self.start(&mut answers).await;
         let to_mark = self.hosts(|plan| plan.mark == Some(true));
         let unmarked = in_batches(&to_mark, |batch| ecs.mark_ready(cluster, batch, true)).await;
-        let answered =
-            to_mark.iter().filter(|host| unmarked.get(host) != Some(&FaultKind::Unanswered));
-        let answered: BTreeSet<&HostArn> = answered.collect();
-        self.cx.table.transact(|| self.record_answers(&started, &answered)).await?;
+        for host in to_mark.iter().filter(|it| unmarked.get(it) != Some(&FaultKind::Unanswered)) {
+            answers.add(host, Answer::Marked);
+        }
+        let given_back = answers.record(self.cx, self.table).await?;
         self.report_drains();
         let records = self.plans.values().flat_map(|plan| &plan.record);
-        Ok(records.filter(|host| !unmarked.contains_key(&host.arn)).collect())
+        let up_to_date = records.filter(|host| !unmarked.contains_key(&host.arn)).collect();
+        Ok(Acted { up_to_date, given_back })
+    }
+
+    async fn drain_for_room(&self, answers: &mut Answers) {
+        for (host, plan) in self.plans {
+            let Some(draining) = plan.draining_for_room else { continue };
+            let answer = self.cx.ecs.set_draining_once(self.table.cluster, host, draining).await;
+            let fault = answer.as_ref().err().map(ToString::to_string);
+            tracing::info!(
+                host = self.label(host),
+                draining,
+                fault,
+                "changed a host's status, to make room"
+            );
+            answers.add(host, Answer::DrainedForRoom(answer));
+        }
+    }
+
+    async fn mark_canaries(
+        &self,
+        still_marked: &BTreeMap<HostArn, FaultKind>,
+        answers: &mut Answers,
+    ) {
+        for (host, plan) in self.plans {
+            for (daemon, on) in plan.canary_marks.clone() {
+                // ECS would stop the service's task, and an app could take its room.
+                let answer = if on && still_marked.contains_key(host) {
+                    Err(Fault::new(
+                        FaultKind::Throttled,
+                        "DeleteAttributes",
+                        "the host is still ready",
+                    ))
+                } else {
+                    self.cx.ecs.mark_canary(self.table.cluster, host, &daemon, on).await
+                };
+                tracing::info!(
+                    host = self.label(host),
+                    daemon,
+                    on,
+                    ?answer,
+                    "changed a canary attribute"
+                );
+                answers.add(host, Answer::MarkedCanary { daemon, answer });
+            }
+        }
     }
 
     fn hosts(&self, chosen: impl Fn(&Plan) -> bool) -> Vec<HostArn> {
@@ -76,8 +123,8 @@ impl<'p> Actor<'_, 'p> {
         }
     }
 
-    async fn start(&self) -> BTreeMap<HostArn, Vec<Started>> {
-        let (mut started, mut restarts) = (BTreeMap::<HostArn, Vec<Started>>::new(), 0);
+    async fn start(&self, answers: &mut Answers) {
+        let mut restarts = 0;
         for daemon in self.daemons {
             let mut claims = BTreeMap::<(&str, Timestamp), Vec<HostArn>>::new();
             let plans = self.plans.values().filter(|plan| plan.starts.contains(&daemon.name));
@@ -98,18 +145,14 @@ impl<'p> Actor<'_, 'p> {
                         ?answer,
                         "asked for a daemon's task"
                     );
-                    started.entry(host.clone()).or_default().push(Started {
-                        daemon: daemon.name.clone(),
-                        claimed_at,
-                        answer,
-                    });
+                    let daemon = daemon.name.clone();
+                    answers.add(host, Answer::Started { daemon, claimed_at, answer });
                 }
             }
         }
         if restarts > 0 {
             self.cx.measure(self.table.cluster, Metric::DaemonRestarts(restarts));
         }
-        started
     }
 
     /// One answer for each host.
@@ -151,32 +194,6 @@ impl<'p> Actor<'_, 'p> {
 
     fn label<'h>(&'h self, host: &'h HostArn) -> &'h str {
         self.plans[host].record.as_ref().map_or(host.name(), HostRecord::label)
-    }
-
-    async fn record_answers(
-        &self,
-        started: &BTreeMap<HostArn, Vec<Started>>,
-        marked: &BTreeSet<&HostArn>,
-    ) -> Result<(Vec<Write>, ()), Fault> {
-        let arns: BTreeSet<HostArn> =
-            started.keys().chain(marked.iter().copied()).cloned().collect();
-        let mut writes = Vec::new();
-        for mut stored in read_hosts(self.table, &Vec::from_iter(arns)).await? {
-            let before = stored.value.clone();
-            let host = &mut stored.value;
-            for start in started.get(&host.arn).into_iter().flatten() {
-                if let Some(slot) = host.slots.get_mut(&start.daemon) {
-                    slot.record_start(start.claimed_at, &start.answer, self.cx.now());
-                }
-            }
-            if marked.contains(&host.arn) {
-                host.markers.retain(|deadline| *deadline != self.cx.deadline);
-            }
-            if *host != before {
-                writes.push(stored.put());
-            }
-        }
-        Ok((writes, ()))
     }
 }
 

@@ -57,6 +57,7 @@ fn may_wait(record: &Stored<HostRecord>, observed: &Observations) -> bool {
     let keeps_status = observed.host.as_ref().is_none_or(|host| host.status == record.value.status);
     (keeps_status || !record.exists())
         && record.value.drain.is_none()
+        && record.value.room_drain.is_none()
         && observed.tasks.values().all(|task| task.status != TaskStatus::Stopped)
 }
 

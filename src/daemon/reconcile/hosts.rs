@@ -1,13 +1,15 @@
 //! Reconciling some hosts: read them, plan each, store the plans, and carry them out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::act::Actor;
+use super::act::{Acted, Actor};
 use super::backlog;
 use super::observe::{Observer, Reads};
+use super::rollout::review_by;
 use crate::context::Context;
 use crate::daemon::observations::Hints;
 use crate::daemon::plan::host::{Plan, plan};
@@ -50,10 +52,30 @@ pub async fn reconcile_hosts(
     hints: &Hints,
     fleets: &dyn Fleets,
 ) -> Result<(), Fault> {
-    let (table, hosts) = (ClusterTable::new(cx, cluster), hints.all_hosts());
-    let mut fault = None;
+    let table = ClusterTable::new(cx, cluster);
+    let first = reconcile_once(cx, table, hints, fleets).await?;
+    // Apps could take the room that a host has made, so its daemon does not wait for a wake-up.
+    let second = reconcile_once(cx, table, &Hints::of(first.given_back), fleets).await?;
+    first.fault.or(second.fault).map_or(Ok(()), Err)
+}
+
+#[derive(Default)]
+struct Pass {
+    /// The hosts that are ACTIVE again after making room.
+    given_back: Vec<HostArn>,
+    /// A read that failed.
+    fault: Option<Fault>,
+}
+
+async fn reconcile_once(
+    cx: &Context,
+    table: ClusterTable<'_>,
+    hints: &Hints,
+    fleets: &dyn Fleets,
+) -> Result<Pass, Fault> {
+    let (cluster, mut pass) = (table.cluster, Pass::default());
     // Paced reads of many hosts take seconds, so the daemons are read again for each hundred.
-    for arns in hosts.chunks(HOSTS_A_READ) {
+    for arns in hints.all_hosts().chunks(HOSTS_A_READ) {
         let (daemons, drain_timeouts, mut records) = tokio::try_join!(
             read_daemons(table),
             fleets.drain_timeouts(table),
@@ -67,10 +89,11 @@ pub async fn reconcile_hosts(
             Observer { cx, cluster, daemons: &values(&daemons), drain_timeouts: &drain_timeouts };
         let reads = observer.observe(&values(&records), hints).await;
         let fleets = Some(fleets).filter(|_| !drain_timeouts.is_empty());
-        Reconciler { cx, table, reads: &reads, fleets }.run(&daemons, &records).await?;
-        fault = reads.fault.or(fault);
+        let reconciler = Reconciler { cx, table, reads: &reads, fleets };
+        pass.given_back.extend(reconciler.run(&daemons, &records).await?);
+        pass.fault = reads.fault.or(pass.fault);
     }
-    fault.map_or(Ok(()), Err)
+    Ok(pass)
 }
 
 fn values<T>(records: &[Stored<T>]) -> Vec<&T> {
@@ -94,22 +117,25 @@ struct Decided {
 }
 
 impl Reconciler<'_> {
+    /// Gives the hosts that have finished making room.
     async fn run(
         &self,
         daemons: &[Stored<Daemon>],
         records: &[Stored<HostRecord>],
-    ) -> Result<(), Fault> {
+    ) -> Result<Vec<HostArn>, Fault> {
         let Self { cx, table, reads, .. } = *self;
         for host in values(records) {
             volumes::note(cx, table, host, &reads.hosts[&host.arn]).await?;
         }
         let mut rechecks = BTreeMap::<Timestamp, Vec<HostArn>>::new();
+        let (mut given_back, mut needs_review) = (Vec::new(), false);
         for records in records.chunks(HOSTS_A_COMMIT) {
             let arns: Vec<_> = records.iter().map(|record| record.value.arn.clone()).collect();
             // The first try uses what has been read already.
             let mut loaded = Some((daemons.to_vec(), records.to_vec()));
             let decided = cx.table.transact(|| self.decide(&arns, loaded.take())).await?;
-            self.carry_out(&decided).await?;
+            given_back.extend(self.carry_out(&decided).await?);
+            needs_review |= decided.plans.values().any(|plan| plan.needs_review);
             for (host, at) in decided.wakes {
                 rechecks.entry(at).or_default().push(host);
             }
@@ -117,12 +143,20 @@ impl Reconciler<'_> {
         for (at, hosts) in rechecks {
             cx.wake(&Wake::Hosts { cluster: table.cluster.clone(), hosts }, at).await;
         }
-        Ok(())
+        if needs_review {
+            // A moment's delay lets hosts that fail together share one review.
+            review_by(cx, table, cx.now() + Duration::from_secs(3)).await?;
+        }
+        Ok(given_back)
     }
 
-    async fn carry_out(&self, Decided { daemons, plans, .. }: &Decided) -> Result<(), Fault> {
+    async fn carry_out(
+        &self,
+        Decided { daemons, plans, .. }: &Decided,
+    ) -> Result<Vec<HostArn>, Fault> {
         let Self { cx, table, reads, fleets } = *self;
-        let up_to_date = Actor { cx, table, daemons: &values(daemons), plans }.act().await?;
+        let Acted { up_to_date, given_back } =
+            Actor { cx, table, daemons: &values(daemons), plans }.act().await?;
         // To save reads, a hold is looked for only if the host has just become ready, is draining,
         // or has a notice. Each sweep gives a held host a notice, so none is missed for long.
         let may_be_held = |host: &&HostRecord| {
@@ -134,7 +168,7 @@ impl Reconciler<'_> {
             let hosts: Vec<_> = up_to_date.into_iter().filter(may_be_held).collect();
             fleets.let_go(cx, table, &hosts).await?;
         }
-        Ok(())
+        Ok(given_back)
     }
 
     async fn decide(

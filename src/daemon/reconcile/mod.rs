@@ -2,11 +2,14 @@
 //! calls, or race another.
 
 mod act;
+mod answers;
 pub mod backlog;
+mod definitions;
 mod hosts;
 mod observe;
 mod rollout;
 mod start;
+mod update;
 
 pub use hosts::{Fleets, HOSTS_A_READ, reconcile_hosts};
-pub use rollout::reconcile_rollout;
+pub use rollout::{reconcile_rollout, review_by};

@@ -9,10 +9,10 @@ use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::daemon::filter::Filter;
 use crate::daemon::observations::{Hints, Observations, needs_reading};
-use crate::daemon::record::{Daemon, HostRecord, Slot, Stage};
+use crate::daemon::record::{DEFAULT_DRAIN_TIMEOUT, Daemon, HostRecord, Notice, Slot, Stage};
 use crate::model::{
-    ClusterArn, Fault, Health, HostArn, HostStatus, InstanceId, Seconds, Task, TaskArn, TaskStatus,
-    elapsed,
+    ClusterArn, Fault, HostArn, HostStatus, InstanceId, Location, Seconds, Task, TaskArn,
+    TaskStatus, elapsed,
 };
 
 /// A claim this young is most likely about to be answered.
@@ -33,7 +33,7 @@ pub struct Observer<'a> {
 }
 
 /// A host that is being read.
-type Look<'a> = (&'a HostRecord, &'a mut Observations);
+pub(super) type Look<'a> = (&'a HostRecord, &'a mut Observations);
 
 impl Observer<'_> {
     pub async fn observe(&self, records: &[&HostRecord], hints: &Hints) -> Reads {
@@ -46,8 +46,9 @@ impl Observer<'_> {
             self.read_known_tasks(&mut looks).await,
             self.search(&mut looks).await,
             self.read_fits(&mut looks).await,
-            self.read_health_checks(&mut looks).await,
-            self.read_drain_timeouts(&mut looks).await,
+            self.read_providers(&mut looks).await,
+            self.read_definitions(&mut looks).await,
+            self.read_groups(&mut looks).await,
         ];
         self.hide_values(&mut all).await;
         let hosts = records.iter().map(|record| record.arn.clone()).zip(all).collect();
@@ -59,6 +60,7 @@ impl Observer<'_> {
         let found = self.cx.ecs.hosts(self.cluster, &arns).await?;
         for (record, observed) in looks {
             let read = found.iter().find(|host| host.arn == record.arn).cloned();
+            observed.details = read.as_ref().and_then(|host| host.details.clone());
             observed.host =
                 observed.host.take().into_iter().chain(read).max_by_key(|host| host.version);
             observed.was_read = true;
@@ -168,81 +170,57 @@ impl Observer<'_> {
         Ok(())
     }
 
-    /// Reads whether a task has a health check, if its revision is not on record: a service's new
-    /// one, or one that a later put has replaced.
-    async fn read_health_checks(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
-        let in_doubt = |task: &&Task| {
-            let is_unknown = |daemon: &&Daemon| {
-                daemon.revision_of(task).is_some_and(|id| daemon.revision(id).is_none())
-            };
-            (task.status, task.health) == (TaskStatus::Running, Health::Unknown)
-                && self.daemons.iter().any(is_unknown)
-        };
-        let tasks = looks.iter().flat_map(|(_, observed)| observed.tasks.values());
-        let definitions: BTreeSet<_> =
-            tasks.filter(in_doubt).map(|task| task.definition.clone()).collect();
-        for arn in definitions {
-            if self
-                .cx
-                .ecs
-                .definition(arn.as_str())
-                .await?
-                .is_some_and(|found| !found.has_health_check())
-            {
-                for (_, observed) in looks.iter_mut() {
-                    observed.unchecked.insert(arn.clone());
-                }
-            }
+    /// Reads what kind of capacity provider each new host has.
+    async fn read_providers(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let mut names = BTreeSet::new();
+        for (_, observed) in looks.iter_mut().filter(|(record, _)| record.is_managed.is_none()) {
+            names.extend(observed.details.as_ref().and_then(|it| it.capacity_provider.clone()));
+        }
+        let managed = self.cx.ecs.managed_instance_providers(Vec::from_iter(names)).await?;
+        for (_, observed) in looks.iter_mut().filter(|(record, _)| record.is_managed.is_none()) {
+            let provider = observed.details.as_ref().and_then(|it| it.capacity_provider.as_ref());
+            observed.is_managed = provider.map(|name| managed.contains(name));
         }
         Ok(())
     }
 
-    /// Why a daemon's task stopped goes into a status and an event, and can quote a variable's value.
-    async fn hide_values(&self, hosts: &mut [Observations]) {
-        let mut definitions = BTreeMap::new();
-        let tasks = hosts.iter_mut().flat_map(|observed| observed.tasks.values_mut());
-        for task in
-            tasks.filter(|it| it.status == TaskStatus::Stopped && it.has_reason_in_free_text())
-        {
-            let mut owners = self.daemons.iter().filter_map(|it| Some((it, it.revision_of(task)?)));
-            let Some((daemon, revision)) = owners.next() else { continue };
-            let overrides = daemon.revision(revision).and_then(|it| it.overrides.as_ref());
-            let overrides = overrides.map(|it| it.environment.clone()).unwrap_or_default();
-            if !definitions.contains_key(&task.definition) {
-                // If this read fails the restart goes ahead, and the reason says less.
-                let found = self.cx.ecs.definition(task.definition.as_str()).await;
-                definitions.insert(task.definition.clone(), found.ok().flatten());
-            }
-            *task = task.without_values(definitions[&task.definition].as_ref(), &overrides);
-        }
-    }
-
-    /// When somebody else sets a host DRAINING, finds its fleet, whose `DrainTimeout` then applies.
-    async fn read_drain_timeouts(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
-        let begins = |(record, observed): &&mut Look| {
-            !self.drain_timeouts.is_empty() && record.drain.is_none() && is_draining(observed)
+    /// Asks Auto Scaling about two kinds of host. One that somebody else has set DRAINING gets the
+    /// `DrainTimeout` of its fleet. One that is making room may have begun to leave its group.
+    async fn read_groups(&self, looks: &mut [Look<'_>]) -> Result<(), Fault> {
+        let matters = |(record, observed): &&mut Look| {
+            record.room_drain.is_some()
+                || (!self.drain_timeouts.is_empty()
+                    && record.drain.is_none()
+                    && is_draining(observed))
         };
-        let mut looks: Vec<&mut Look> = looks.iter_mut().filter(begins).collect();
-        let instances: Vec<&InstanceId> =
-            looks.iter().filter_map(|(_, observed)| instance(observed)).collect();
+        let mut looks: Vec<&mut Look> = looks.iter_mut().filter(matters).collect();
+        let instances: Vec<&InstanceId> = looks
+            .iter()
+            .filter_map(|(record, observed)| instance(observed).or(record.instance_id.as_ref()))
+            .collect();
         let members = self.cx.scaling.find(&instances).await;
-        for (_, observed) in &mut looks {
-            // If the read fails it may be any fleet's, and no app is to get less time than its due.
-            let may_have = |(group, _): &(&String, _)| {
-                members.iter().all(|members| {
-                    members.iter().any(|member| {
-                        member.group == **group && Some(&member.instance) == instance(observed)
-                    })
-                })
+        for (record, observed) in &mut looks {
+            let Ok(members) = &members else {
+                // It may be any fleet's, and no app is to get less time than its due.
+                observed.drain_timeout = self.drain_timeouts.values().copied().max();
+                continue;
             };
+            let id = instance(observed).or(record.instance_id.as_ref());
+            let member = members.iter().find(|member| Some(&member.instance) == id);
             observed.drain_timeout =
-                self.drain_timeouts.iter().filter(may_have).map(|(_, timeout)| *timeout).max();
+                member.and_then(|it| self.drain_timeouts.get(&it.group)).copied();
+            observed.is_staying = member.is_none_or(|member| member.location() == Location::Group);
+            if record.room_drain.is_some() && !observed.is_staying {
+                let timeout = observed.drain_timeout.unwrap_or(DEFAULT_DRAIN_TIMEOUT).into();
+                observed.notices.push(Notice::ScaleIn { since: self.cx.now(), timeout });
+            }
         }
         members.map(drop)
     }
 }
 
-/// For a start that has had no answer, and for a drain whose known apps have all stopped.
+/// For a start that has had no answer, for a canary that is yet to start, and for a drain whose known
+/// apps have all stopped.
 fn needs_every_task(record: &HostRecord, observed: &Observations, now: Timestamp) -> bool {
     let unanswered =
         |slot: &Slot| slot.claimed_at().is_some_and(|at| elapsed(at, now) >= SEARCH_AFTER);
@@ -252,7 +230,9 @@ fn needs_every_task(record: &HostRecord, observed: &Observations, now: Timestamp
         .drain
         .as_ref()
         .is_none_or(|drain| drain.stage == Stage::Apps && !drain.apps.iter().any(is_alive));
-    record.slots.values().any(unanswered) || (is_draining(observed) && may_be_clear)
+    let awaits_canary = |slot: &Slot| !slot.canary_attribute.is_off() && !slot.has_canary();
+    record.slots.values().any(|slot| unanswered(slot) || awaits_canary(slot))
+        || (is_draining(observed) && may_be_clear && record.room_drain.is_none())
 }
 
 fn is_draining(observed: &Observations) -> bool {

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Revision, STARTED_BY_PREFIX, daemon_of_task};
+use super::{
+    Backing, PastTask, RestartRequests, Revision, STARTED_BY_PREFIX, daemon_of_task, is_default,
+};
 use crate::api::ResourceState;
 use crate::daemon::filter::Filter;
-use crate::daemon::spec::Pace;
-use crate::model::{Code, Error, HostArn, ServiceArn, Task};
+use crate::daemon::spec::{Pace, Share};
+use crate::model::{Code, Error, HostArn, Task};
+use crate::output::last_lines;
 use crate::resource::{Ownership, Resource};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,21 @@ pub struct Daemon {
     pub retries: u32,
     /// The ids of the hosts on which a ready task may be stopped, to replace it.
     pub turns: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub make_room: bool,
+    /// The ids of the hosts that may be drained to make room for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub room_turns: BTreeSet<String>,
+    /// Whether a host has been drained for it in vain, so that even the same put is worth a new try.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_full_hosts: bool,
+    /// Absent where its failures may take the ready attribute from every host.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unready: Option<Unready>,
+    #[serde(default, skip_serializing_if = "RestartRequests::is_empty")]
+    pub restarts: RestartRequests,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
     #[serde(rename = "tenure")]
     pub ownership: Ownership,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,12 +65,23 @@ pub struct Announced {
     pub sequence: u64,
 }
 
-/// The DAEMON service that starts a daemon's tasks.
+/// The hosts that a daemon's failures take the ready attribute from, within its `MaxUnready`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Backing {
-    pub arn: ServiceArn,
-    /// What ECS last said of why it does not start some.
-    pub obstacle: Option<String>,
+pub struct Unready {
+    pub limit: Share,
+    /// By id.
+    pub hosts: BTreeSet<String>,
+    /// Whether no other host may lose the attribute.
+    pub is_full: bool,
+}
+
+/// The task that made a rollout fail.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// Its host, by the name that people know.
+    pub host: String,
+    pub task: PastTask,
+    pub log_tail: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,22 +103,21 @@ pub enum Phase {
 impl Daemon {
     /// The id of the revision that `task` runs, if it is this daemon's.
     pub fn revision_of<'a>(&self, task: &'a Task) -> Option<&'a str> {
-        if let Some(service) = &self.service {
-            // Anybody may give a task a group. Only the scheduler's tasks are started by a
-            // deployment.
-            let is_its = task.group.strip_prefix("service:") == Some(service.arn.name())
-                && task.started_by.starts_with("ecs-svc/");
-            return is_its.then(|| task.definition.name());
+        if daemon_of_task(task) == Some(&self.name) {
+            return task.started_by.strip_prefix(STARTED_BY_PREFIX);
         }
-        daemon_of_task(task).filter(|name| *name == self.name)?;
-        task.started_by.strip_prefix(STARTED_BY_PREFIX)
+        // Anybody may give a task a group. Only the scheduler's tasks are started by a deployment.
+        let is_its = task.group.strip_prefix("service:") == Some(self.service.as_ref()?.arn.name())
+            && task.started_by.starts_with("ecs-svc/");
+        is_its.then(|| task.definition.name())
+    }
+
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        [Some(&self.wanted), self.good.as_ref(), self.canary()].into_iter().flatten()
     }
 
     pub fn revision(&self, id: &str) -> Option<&Revision> {
-        [Some(&self.wanted), self.good.as_ref()]
-            .into_iter()
-            .flatten()
-            .find(|revision| revision.id == id)
+        self.revisions().find(|revision| revision.is(id))
     }
 
     /// The revision that every host is headed for.
@@ -100,11 +128,35 @@ impl Daemon {
         }
     }
 
-    /// The revision for a host that was last given the revision `last`.
-    pub fn target(&self, host: &HostArn, last: &str) -> &Revision {
-        let on_trial = matches!(self.phase, Phase::Rolling { canaries: 1.. } | Phase::Halted(_));
-        let chosen = self.turns.contains(host.name()) || last == self.wanted.id;
-        self.good.as_ref().filter(|_| on_trial && !chosen).unwrap_or(self.goal())
+    /// The last good revision, if it is another than the wanted one.
+    pub fn fallback(&self) -> Option<&Revision> {
+        self.good.as_ref().filter(|good| good.id != self.wanted.id)
+    }
+
+    /// Whether its put has succeeded with no host to try the revision on.
+    pub fn is_untried(&self) -> bool {
+        self.phase == Phase::Done
+            && (self.fallback().is_some() || (self.good.is_none() && self.service.is_none()))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.phase, Phase::Halted(_) | Phase::RolledBack(_))
+    }
+
+    pub fn canary(&self) -> Option<&Revision> {
+        self.service.as_ref()?.canary.as_ref()
+    }
+
+    /// Whether gatepost may have put its service on another revision than the good one.
+    pub fn has_moved_service(&self) -> bool {
+        let update = self.service.as_ref().and_then(|service| service.update.as_ref());
+        let sent = update.and_then(|update| update.revision.as_ref());
+        sent.zip(self.good.as_ref()).is_some_and(|(sent, good)| sent.id != good.id)
+    }
+
+    /// What gatepost is to run on `host` in the place of the daemon's service.
+    pub fn canary_on(&self, host: &HostArn) -> Option<&Revision> {
+        self.canary().filter(|_| !self.is_leaving() && self.turns.contains(host.name()))
     }
 }
 
@@ -122,7 +174,8 @@ impl Resource for Daemon {
             Phase::Rolling { .. } | Phase::Deleting { .. } => None,
             Phase::Done | Phase::Deleted => Some(Ok(())),
             Phase::RolledBack(why) | Phase::Halted(why) => {
-                Some(Err(Error::new(Code::RolloutFailed, why)))
+                let tail = self.failure.as_ref().map(|failure| last_lines(&failure.log_tail));
+                Some(Err(Error::new(Code::RolloutFailed, why.clone() + &tail.unwrap_or_default())))
             }
         }
     }

@@ -8,8 +8,8 @@ use super::STARTED_BY_PREFIX;
 use super::stop_time::stop_time;
 use crate::daemon::spec::DaemonSpec;
 use crate::model::{
-    ClusterArn, Definition, DefinitionArn, Edits, Launch, Overrides, Placement, Seconds, Tags,
-    digest,
+    ClusterArn, Definition, DefinitionArn, Edits, Footprint, Launch, Overrides, Placement,
+    Platform, Seconds, Tags, digest,
 };
 use crate::spec::{IntendedTask, Problems};
 
@@ -29,6 +29,14 @@ pub struct Revision {
     pub health_check: bool,
     /// The longest that its containers may take to stop.
     pub stop_timeout: Seconds,
+    /// Format 1 has none, and such a revision is not checked for room.
+    #[serde(default)]
+    pub footprint: Option<Footprint>,
+    #[serde(default, skip_serializing_if = "Platform::is_unstated")]
+    pub platform: Platform,
+    /// What a service was given in its place, since it had been deregistered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<DefinitionArn>,
 }
 
 impl Revision {
@@ -42,6 +50,9 @@ impl Revision {
             id: definition.arn.name().to_owned(),
             definition: definition.arn.clone(),
             stop_timeout: stop_time(definition, &edits),
+            footprint: Some(Footprint::of(&definition.edited(&edits))),
+            platform: Platform::of(definition),
+            copy: None,
             edits,
             overrides: None,
             placement: Placement::default(),
@@ -94,6 +105,24 @@ impl Revision {
         let tags = spec.tags.clone();
         let id = digest(&(&definition.arn, &edits, &overrides, &placement, &tags))[..16].to_owned();
         problems.or(Self { id, overrides, placement, tags, ..Self::edited(definition, edits) })
+    }
+
+    /// A service's revision as gatepost itself starts it, with the service's network and tags.
+    #[must_use]
+    pub fn as_canary(&self, placement: Placement, tags: Tags) -> Self {
+        let id = digest(&self.definition)[..16].to_owned();
+        Self { id, placement, tags, copy: None, ..self.clone() }
+    }
+
+    /// Whether a task of the revision `id` runs this one.
+    pub fn is(&self, id: &str) -> bool {
+        self.id == id || self.copy.as_ref().is_some_and(|copy| copy.name() == id)
+    }
+
+    pub fn note_deployed_as(&mut self, definition: &DefinitionArn) {
+        if *definition != self.definition {
+            self.copy = Some(definition.clone());
+        }
     }
 
     /// `definition` is its own, or a copy that has its edits.

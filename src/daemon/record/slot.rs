@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Revision, Shortage, Switch, is_default};
 use crate::daemon::spec::Pace;
 use crate::model::{READ_LAG, TaskArn, elapsed};
 
@@ -39,6 +40,42 @@ pub struct Slot {
     pub retries: u32,
     /// The ids of its last few tasks, which a stale read may still show as running.
     pub ended: Vec<String>,
+    /// The last moment at which the StartTask of its claim may have been sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claim_deadline: Option<Timestamp>,
+    /// How many of its tasks have ever failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restarts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_failed: Option<PastTask>,
+    /// The number of the last [restart request](super::RestartRequests) that came before its task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restart_request: u32,
+    /// Whether it lacks a ready task because gatepost is replacing one, and not through a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_being_replaced: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shortage: Option<Shortage>,
+    /// The daemon's generation when the host was last drained to make room for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub room_sought: Option<u64>,
+    /// The host's canary attribute for this daemon.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canary_attribute: Switch,
+}
+
+/// What it takes to find a task's output once ECS has forgotten the task.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PastTask {
+    pub arn: TaskArn,
+    /// As `family:revision`.
+    pub definition: String,
+    /// The id of its revision.
+    pub revision: String,
+    /// The one that failed, if that is known.
+    pub container: Option<String>,
+    /// When gatepost saw that it had ended.
+    pub ended_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +101,15 @@ pub struct Occupant {
     pub stop: Option<Stop>,
     /// The id of its EBS volume.
     pub volume: Option<String>,
+    /// What it runs, as `family:revision`, once ECS has shown it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definition: Option<String>,
+    /// Whether gatepost started it in the place of a service's task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_canary: bool,
+    /// When a canary that is being handed back was first seen to be stopping.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stopping_since: Option<Timestamp>,
 }
 
 /// Why gatepost stops a task.
@@ -107,8 +153,8 @@ impl Slot {
     }
 
     /// Whether it counts as updated to `revision`.
-    pub fn has_settled_on(&self, revision: &str, pace: &Pace, now: Timestamp) -> bool {
-        self.revision == revision && self.ready_for(pace.min_ready.into(), now)
+    pub fn has_settled_on(&self, revision: &Revision, pace: &Pace, now: Timestamp) -> bool {
+        revision.is(&self.revision) && self.ready_for(pace.min_ready.into(), now)
     }
 
     /// Whether it has had its chance to become ready and stay so.
@@ -150,6 +196,30 @@ impl Slot {
         self.occupant().is_some_and(|occupant| occupant.stop.is_some())
     }
 
+    pub fn has_canary(&self) -> bool {
+        self.occupant().is_some_and(|occupant| occupant.is_canary)
+    }
+
+    /// For a service's slot: whether gatepost has a task or an attribute here to take away.
+    pub fn is_lent_to_canary(&self) -> bool {
+        self.has_canary() || !self.canary_attribute.is_off()
+    }
+
+    /// Whether the host has no room for `revision`.
+    pub fn is_short_of(&self, revision: &Revision) -> bool {
+        self.shortage.as_ref().is_some_and(|shortage| shortage.revision == revision.id)
+    }
+
+    /// Its task, if ECS has shown it.
+    pub fn current_task(&self) -> Option<PastTask> {
+        self.occupant()?.as_past_task(&self.revision)
+    }
+
+    /// The task that best explains why it is not ready.
+    pub fn suspect(&self) -> Option<PastTask> {
+        self.last_failed.clone().filter(|_| self.failures > 0).or_else(|| self.current_task())
+    }
+
     pub fn report(&mut self, reason: String, now: Timestamp) {
         let since = self.problem.as_ref().map_or(now, |problem| problem.since);
         self.problem = Some(Problem { reason, since });
@@ -167,7 +237,21 @@ impl Occupant {
             stopping: false,
             stop: None,
             volume: None,
+            definition: None,
+            is_canary: false,
+            stopping_since: None,
         }
+    }
+
+    pub fn as_past_task(&self, revision: &str) -> Option<PastTask> {
+        let definition = self.definition.clone()?;
+        Some(PastTask {
+            arn: self.task.clone(),
+            definition,
+            revision: revision.to_owned(),
+            container: None,
+            ended_at: None,
+        })
     }
 }
 

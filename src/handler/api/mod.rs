@@ -9,13 +9,14 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::{in_time, malformed};
-use crate::api::{Action, Nothing, Options, Request, WithSpec};
+use crate::api::{Action, GetLogs, LogPage, Nothing, Options, Request, WithSpec};
 use crate::cluster::Kind;
 use crate::context::Context;
 use crate::model::{Code, Error, listed, to_json};
-use crate::release;
+use crate::resource::ClusterTable;
 use crate::spec::{self, Input, Problems, Spec};
 use crate::waiters::{Report, Waiter};
+use crate::{daemon, release};
 
 /// Room for the largest spec and its twenty task definitions, however they are laid out.
 const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
@@ -50,7 +51,11 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::PutFleet => resources::put(cx, Kind::Fleet, input, &terraform).await,
         // Only a put leaves something for Terraform to destroy.
         _ if operation == Some("delete") => Ok(to_json(Nothing {})),
-        Action::Release | Action::Run | Action::Rollback | Action::Freeze
+        Action::Release
+        | Action::Run
+        | Action::Rollback
+        | Action::Freeze
+        | Action::RestartDaemon
             if operation.is_some() =>
         {
             Err(Error::invalid(format!(
@@ -64,7 +69,7 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::Freeze => serve(&input, async |it| release::freeze(cx, &it).await).await,
         Action::Unfreeze => serve(&input, async |it| release::unfreeze(cx, &it).await).await,
         Action::GetRelease => serve(&input, |it| releases::get(cx, it)).await,
-        Action::GetLogs => serve(&input, |it| releases::logs(cx, it)).await,
+        Action::GetLogs => serve(&input, |it| logs(cx, it)).await,
         Action::CancelRelease => serve(&input, |it| releases::cancel(cx, it)).await,
         Action::ListReleases => serve(&input, |it| releases::list(cx, it)).await,
         Action::ResolveStep => serve(&input, |it| releases::resolve_step(cx, it)).await,
@@ -72,7 +77,20 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::DeleteDaemon => serve(&input, |it| resources::delete_daemon(cx, it)).await,
         Action::DeleteFleet => serve(&input, |it| resources::delete_fleet(cx, it)).await,
         Action::GetCluster => serve(&input, |it| resources::get_cluster(cx, it)).await,
+        Action::ListHosts => serve(&input, |it| resources::list_hosts(cx, it)).await,
+        Action::RestartDaemon => resources::restart_daemon(cx, spec::read(&input)?).await,
     }
+}
+
+async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
+    let GetLogs { id, step, cluster, name, host, next_token } = request;
+    if let Some((cluster, name)) = cluster.zip(name) {
+        let cluster = cx.config.cluster(&cluster)?;
+        let (table, token) = (ClusterTable::new(cx, &cluster), next_token.as_deref());
+        return daemon::logs::page(cx, table, &name, host.as_deref(), token).await;
+    }
+    let release = release::find(cx, &id.unwrap_or_default()).await?;
+    release::logs(cx, &release, step.as_deref(), next_token).await
 }
 
 /// Reads a request, and has `act` give the type of answer that the request declares.

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetLogs, GetRelease, ListReleases, LogPage, Options, ReleaseKind, ReleaseList,
-    ReleaseStatus, ResolveStep, Rollback, WithSpec,
+    CancelRelease, GetRelease, ListReleases, Options, ReleaseKind, ReleaseList, ReleaseStatus,
+    ResolveStep, Rollback, WithSpec,
 };
 use crate::context::Context;
 use crate::model::{Code, Error, to_json};
@@ -79,11 +79,6 @@ pub async fn get(cx: &Context, request: GetRelease) -> Result<ReleaseStatus, Err
 
 pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatus, Error> {
     Ok(status(&release::cancel(cx, &request.id, &request.author).await?))
-}
-
-pub async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
-    let release = release::find(cx, &request.id).await?;
-    release::logs(cx, &release, request.step.as_deref(), request.next_token).await
 }
 
 pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Error> {

@@ -5,12 +5,14 @@ use serde_json::Value;
 use super::{read_action, read_with_spec, wait, waiter_of};
 use crate::api::{
     Action, ClusterStatus, DaemonStatus, DeleteDaemon, DeleteFleet, Deleted, FleetStatus,
-    GetCluster, GetDaemon, Nothing, ResourceStatus, WithSpec,
+    GetCluster, GetDaemon, HostList, ListHosts, Nothing, ResourceStatus, RestartDaemon, WithSpec,
 };
 use crate::cluster::{self, Kind, PutRequest, ResourceId, ResourceSpec};
 use crate::context::Context;
-use crate::model::{Error, to_json};
-use crate::resource::{Deletion, Progress};
+use crate::daemon::storage::no_such_daemon;
+use crate::daemon::{Restart, host_status};
+use crate::model::{Code, Error, digest, to_json};
+use crate::resource::{ClusterTable, Deletion, Progress, Put};
 use crate::spec::Input;
 use crate::waiters::{Report, superseded};
 
@@ -91,12 +93,37 @@ pub async fn get_daemon(cx: &Context, request: GetDaemon) -> Result<DaemonStatus
     let id = ResourceId::new(cx, Kind::Daemon, &request.cluster, &request.name)?;
     match id.progress(cx).await?.map(|progress| progress.status) {
         Some(ResourceStatus::Daemon(status)) => Ok(status),
-        _ => Err(Error::not_found(format!(
-            "there is no daemon {} in {}",
-            id.name,
-            id.cluster.name()
-        ))),
+        _ => Err(no_such_daemon(ClusterTable::new(cx, &id.cluster), &id.name)),
     }
+}
+
+pub async fn restart_daemon(cx: &Context, request: RestartDaemon) -> Result<Value, Error> {
+    let RestartDaemon { cluster, name, host, options } = request;
+    let id = ResourceId::new(cx, Kind::Daemon, &cluster, &name)?;
+    let put = Put {
+        spec_digest: digest(&("restart", &name, &host)),
+        request_id: options.request_id.as_deref(),
+        waiter: &waiter_of(&options),
+        author: &options.author,
+    };
+    let restart = Restart { name: &name, host: host.as_deref(), is_dry_run: options.dry_run };
+    let progress = id.restart(cx, &put, restart).await?;
+    let followed = follow(cx, &id, progress, options.wait && !options.dry_run, None).await;
+    followed.map_err(|error| match error.code {
+        // Callers retry that code, and a second request would begin the restart again.
+        Code::Unavailable if options.request_id.is_none() => Error::new(
+            Code::OutcomeUnknown,
+            "the wait has ended, and the restart goes on; follow it with GetDaemon. With no \
+             RequestId, the same request would begin it again",
+        ),
+        _ => error,
+    })
+}
+
+pub async fn list_hosts(cx: &Context, request: ListHosts) -> Result<HostList, Error> {
+    let cluster = cx.config.cluster(&request.cluster)?;
+    let (only, token) = (request.host.as_deref(), request.next_token.as_deref());
+    host_status::list(ClusterTable::new(cx, &cluster), only, token, cx.now()).await
 }
 
 pub async fn delete_daemon(

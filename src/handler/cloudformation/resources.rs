@@ -31,7 +31,9 @@ pub async fn decide(
     let pin_key =
         |request: &str| Key::new(format!("resource#{owner}"), format!("before#{request}"));
     match (&entry.intent, &mut spec) {
-        (Intent::RollBack { abandoned }, ResourceSpec::Daemon(spec)) if spec.service.is_none() => {
+        (Intent::RollBack { abandoned }, ResourceSpec::Daemon(spec))
+            if spec.task_definition.is_some() =>
+        {
             spec.task_definition =
                 cx.table.value(pin_key(abandoned)).await?.or(spec.task_definition.take());
         }

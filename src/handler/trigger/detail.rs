@@ -123,6 +123,7 @@ impl From<HostDetail> for Host {
             agent_connected: detail.agent_connected,
             marked_ready: detail.attributes.iter().flatten().any(is_mark),
             tasks: None,
+            details: None,
             version: detail.version.unwrap_or_default(),
         }
     }

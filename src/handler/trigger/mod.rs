@@ -89,9 +89,10 @@ impl Trigger {
                 | Wake::Review(cluster)
                 | Wake::Sweep { cluster, .. },
             ) => Some(cluster),
-            Self::Wake(Wake::Release(_)) | Self::Deployment(_) | Self::Spot(..) | Self::Tick => {
-                None
-            }
+            Self::Wake(Wake::Release(_) | Wake::Spot(_))
+            | Self::Deployment(_)
+            | Self::Spot(..)
+            | Self::Tick => None,
         }
     }
 }

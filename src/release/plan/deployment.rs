@@ -57,13 +57,9 @@ pub fn recheck(target: &mut Target, service: &Service, now: Timestamp) -> bool {
     true
 }
 
-/// A read from before the deployment was made looks just like a finished rollback, but for its
-/// dates.
 fn is_stale(following: &Followed, service: &Service, now: Timestamp) -> bool {
-    let listed = service.deployments.iter().any(|deployment| deployment.id == following.deployment);
-    let newest = service.deployments.iter().map(|deployment| deployment.updated_at).max();
-    let known = Some(following.updated_at);
-    (newest < known || (newest == known && !listed)) && elapsed(following.since, now) < READ_LAG
+    service.predates(&following.deployment, following.updated_at)
+        && elapsed(following.since, now) < READ_LAG
 }
 
 fn follow(

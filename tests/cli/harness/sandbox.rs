@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use gatepost::cli::sandbox;
 use gatepost_sim::Sim;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 use super::{Ran, Run, Running, offline};
 
@@ -119,6 +119,11 @@ impl std::ops::Deref for Staged {
 }
 
 async fn jump(time: Duration) {
+    thread_local! {
+        /// Each sandbox has a thread, whose clock can be paused only once at a time.
+        static TURN: Arc<Mutex<()>> = Arc::default();
+    }
+    let _turn = TURN.with(Arc::clone).lock_owned().await;
     tokio::time::pause();
     tokio::time::sleep(time).await;
     tokio::time::resume();

@@ -164,11 +164,11 @@ async fn a_start_with_no_answer_is_never_sent_twice() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_claim_that_was_never_sent_ends_after_five_minutes() {
+async fn a_claim_that_was_never_sent_ends_five_minutes_after_it_could_have_arrived() {
     let world = World::new();
     world.runner.tripwire.arm(Trip::kill(Moment::Before, "StartTask"));
     world.put(json!({})).await;
-    wait_secs(295).await;
+    wait_secs(370).await;
     assert_eq!(world.count("StartTask"), 0);
     wait_secs(100).await;
     assert_eq!(counts(&world.daemon().await), [3; 3]);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::drains::one_host;
 use super::gap;
 use crate::support::wire::intercept;
-use crate::world::{Events, World, merged, secs, wait_secs};
+use crate::world::{Events, Moment, Trip, World, merged, secs, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_host_that_outlives_a_spot_warning_in_an_outage_of_ecs_gets_its_daemon_back() {
@@ -100,4 +100,50 @@ async fn the_sweep_drains_an_instance_that_waits_for_a_new_root_volume() {
     world.under_controller(world.local.ports(), wire, world.reaches(&instance, "Terminated")).await;
 
     assert!(gap(world.history(&host)[0].stopped_at, world.completed(&instance).ended_at) >= 0.0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spot_warning_outlives_the_invocation_that_got_it() {
+    for operation in ["ListContainerInstances", "DescribeContainerInstances", "Commit"] {
+        let (world, instance, host) = one_host(Options::default(), json!({})).await;
+        world.runner.tripwire.arm(Trip::kill(Moment::Before, operation));
+        let warned_at = world.sim.now();
+
+        world.sim.warn_spot(&instance);
+        wait_secs(119).await;
+
+        assert!(!world.runner.tripwire.is_armed());
+        assert!(gap(warned_at, world.sim.drain_history(&host)[0].0) < 15.0, "{operation}");
+        assert_eq!(world.history(&host)[0].stop_code, Some("UserInitiated"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_was_set_draining_while_it_could_not_be_read_comes_back_too() {
+    let world = World::new();
+    world.roll_out(json!({})).await;
+    let host = &world.hosts[0];
+    world.sim.inject(Fault::server_error("DescribeContainerInstances"));
+    world.sim.warn_spot_stop(&world.sim.instance_id(host));
+    wait_secs(130).await;
+    assert_eq!(world.sim.host_status(host), "DRAINING");
+
+    world.sim.clear_faults();
+    world.sim.set_agent_connected(host, true);
+    wait_secs(500).await;
+
+    assert_eq!((world.sim.host_status(host).as_str(), world.is_marked(host)), ("ACTIVE", true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_that_is_held_up_and_then_hidden_by_the_longest_lag_is_not_sent_again() {
+    let world = World::with(Options { read_lag: secs(299), ..Options::default() }, 1);
+    world.runner.deliver(Events::Dropped);
+    world.runner.tripwire.arm(Trip::freeze(Moment::Before, "StartTask", 50));
+    world.sim.inject(Fault::lost_reply("StartTask").times(1));
+
+    world.put(json!({})).await;
+    wait_secs(1200).await;
+
+    assert_eq!(world.history(&world.hosts[0]).len(), 1);
 }

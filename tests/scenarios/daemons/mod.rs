@@ -1,18 +1,24 @@
 //! The promises of a daemon.
 
 mod callers;
+pub mod canaries;
 mod coverage;
 mod crashes;
 mod drains;
 mod fleets;
+mod hosts;
 mod interruptions;
 mod launches;
 mod matching;
+mod platforms;
 mod readiness;
 mod refusals;
+mod restarts;
 mod rollouts;
+mod room;
 mod services;
 mod story;
+mod unready;
 mod waiters;
 
 use aws_smithy_runtime_api::client::http::SharedHttpClient;
@@ -61,8 +67,13 @@ impl World {
 
     /// Registers the next revision of `agent`, whose containers run `program`.
     pub fn register_agent(&self, program: Program) {
-        let registered =
-            self.ecs("RegisterTaskDefinition", sample_account::agent("repo/agent:next"));
+        self.register_agent_with(&json!({}), program);
+    }
+
+    /// As [`Self::register_agent`], with `changes` to the definition.
+    pub fn register_agent_with(&self, changes: &Value, program: Program) {
+        let definition = merged(sample_account::agent("repo/agent:next"), changes.clone());
+        let registered = self.ecs("RegisterTaskDefinition", definition);
         let revision = registered["taskDefinition"]["revision"].clone();
         self.sim.on_launch(move |launch| {
             (launch.family == "agent" && revision == launch.revision).then(|| program.clone())
@@ -143,6 +154,15 @@ impl World {
 
     pub fn task(&self, arn: &str) -> TaskRecord {
         self.sim.tasks().into_iter().find(|task| task.arn == arn).unwrap()
+    }
+
+    /// Waits until the daemon `agent` is in `state`.
+    pub async fn comes_to(&self, state: &str) -> Value {
+        until(state, async || Some(self.daemon().await).filter(|it| it["State"] == state)).await
+    }
+
+    pub fn marked_hosts(&self) -> usize {
+        self.hosts.iter().filter(|host| self.is_marked(host)).count()
     }
 
     pub async fn cluster(&self) -> Value {

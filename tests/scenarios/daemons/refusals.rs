@@ -178,7 +178,8 @@ async fn a_transient_fault_of_ecs_is_not_held_against_a_revision() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rollout_ends_although_such_a_fault_never_passes_and_soon_if_there_is_no_room() {
-    for (memory, reason, within) in [(256, NO_INTERFACE, 1300), (1 << 20, "RESOURCE:MEMORY", 330)] {
+    for (memory, reason, within) in [(256, NO_INTERFACE, 1300), (1 << 20, "needs 1048576 MiB", 30)]
+    {
         let world = World::new();
         world.roll_out(json!({})).await;
         world.register("next", json!({"memory": memory}), Program::fails_to_start(NO_INTERFACE));

@@ -20,20 +20,20 @@ impl World {
         );
     }
 
-    fn service_task(&self, host: &str) -> TaskRecord {
+    pub fn service_task(&self, host: &str) -> TaskRecord {
         let here =
             |task: &TaskRecord| task.group == "service:agent" && task.host.as_deref() == Some(host);
         self.sim.tasks().into_iter().rfind(here).unwrap()
     }
 }
 
-fn backed(changes: Value) -> Value {
+pub fn backed(changes: Value) -> Value {
     let mut spec = merged(json!({"Service": "agent"}), changes);
     spec["TaskDefinition"] = Value::Null;
     spec
 }
 
-async fn with_service() -> World {
+pub async fn with_service() -> World {
     let world = World::new();
     world.add_daemon_service();
     assert_eq!(counts(&world.roll_out(backed(json!({}))).await)[..2], [3, 3]);

@@ -4,6 +4,7 @@
 //! if its file is missing. When one of these tests fails, the change would break an upgrade.
 
 mod daemons;
+mod daemons_2;
 mod fixture;
 mod releases;
 mod releases_2;

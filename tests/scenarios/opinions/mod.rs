@@ -4,7 +4,7 @@
 //! that an unused grant shows, and proof that the checks can fail.
 
 use gatepost::cli::sample_account::{self, CLUSTER};
-use gatepost_sim::Program;
+use gatepost_sim::{Host, Program};
 use serde_json::{Value, json};
 
 use crate::callers::cloudformation::Resource;
@@ -75,6 +75,9 @@ async fn daemons(world: &World) {
     let filter = json!({"Where": "attribute:ecs.os-type == linux"});
     world.put(filter.clone()).await;
     let [(leaving, _), (_, host)] = [world.scale_out().await, world.scale_out().await];
+    world
+        .sim
+        .add_host(CLUSTER, Host { capacity_provider: Some("hosts".into()), ..Host::default() });
     world.cluster().await;
 
     let mut resource = Resource::new(world, "GatepostDaemon", "Logs");
@@ -94,6 +97,11 @@ async fn daemons(world: &World) {
         .api(json!({"Action": "DeleteFleet", "Cluster": CLUSTER, "AutoScalingGroup": GROUP}))
         .await;
     wait_secs(70).await;
+
+    // Whoever deletes the last daemon lists the services that wait for it.
+    world.api(json!({"Action": "DeleteDaemon", "Cluster": CLUSTER, "Name": "agent"})).await;
+    resource.create(&logs).await;
+    resource.delete(&logs).await;
 }
 
 fn ecs(function: &'static str, operation: &str, request: &Value, reply: &Value) -> Call {

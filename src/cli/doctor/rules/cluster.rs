@@ -1,14 +1,10 @@
 //! Judging a cluster.
 
-use std::fmt::Display;
-
 use crate::api::{ClusterStatus, DaemonStatus, FleetStatus, ResourceState};
 use crate::cli::doctor::finding::{Finding, or_ok};
 use crate::cli::session::shell;
 use crate::cli::view::counted;
-use crate::model::{self, CLUSTER_TAG, ClusterArn, Host, InstanceId, listed};
-
-const MOST_NAMED: usize = 10;
+use crate::model::{self, CLUSTER_TAG, ClusterArn, Host, InstanceId, READY_ATTRIBUTE, some_of};
 
 pub struct Service {
     pub name: String,
@@ -118,6 +114,36 @@ pub fn scaling(check: &str, managed: &[String], status: &ClusterStatus) -> Findi
     Finding::warning(check, message, fix)
 }
 
+/// `gated` are the services that wait for the ready attribute, and `managed` the capacity providers
+/// that have managed scaling.
+pub fn gate(
+    check: &str,
+    gated: &[model::Service],
+    managed: &[String],
+    status: &ClusterStatus,
+) -> Finding {
+    let Some(all) = some_of(gated.iter().map(|service| service.arn.name())) else {
+        return Finding::ok(check, format!("no service waits for {READY_ATTRIBUTE}"));
+    };
+    if status.daemons.is_empty() && status.fleets.is_empty() {
+        let message = format!("no new host gets {READY_ATTRIBUTE}, which is required by {all}");
+        return Finding::problem(check, message, "Apply a daemon, or remove the constraint.");
+    }
+    let is_scaled = |service: &&model::Service| {
+        service.placement.capacity.iter().any(|share| managed.contains(&share.capacity_provider))
+    };
+    let Some(at_risk) = some_of(gated.iter().filter(is_scaled).map(|it| it.arn.name())) else {
+        return Finding::ok(check, format!("{READY_ATTRIBUTE} is required by {all}"));
+    };
+    let message = format!(
+        "the cluster may be unable to grow for {at_risk}: AWS warns that a constraint such as \
+         {READY_ATTRIBUTE} can stop managed scaling from adding hosts"
+    );
+    let fix = "Try a scale-out. If no host comes, drop the constraint and give the task a first \
+               container that waits for the daemon, or scale the group by a policy of its own.";
+    Finding::warning(check, message, fix)
+}
+
 pub fn groups(
     check: &str,
     arn: &ClusterArn,
@@ -198,15 +224,5 @@ fn hook_flaw(arn: &ClusterArn, name: &str, hooks: &[Hook]) -> Option<String> {
             Some(format!("has {name} with metadata that is not the cluster's ARN"))
         }
         Some(_) => None,
-    }
-}
-
-/// A list that is short enough to read, or nothing if there is nothing to list.
-fn some_of(names: impl IntoIterator<Item = impl Display>) -> Option<String> {
-    let names: Vec<_> = names.into_iter().collect();
-    match names.len() {
-        0 => None,
-        1..=MOST_NAMED => Some(listed(names)),
-        count => Some(format!("{} and {} more", listed(&names[..MOST_NAMED]), count - MOST_NAMED)),
     }
 }

@@ -23,6 +23,7 @@ impl Case {
             marked_ready: true,
             tasks: Some(1),
             version: 1,
+            details: None,
         };
         let observed = Observations { host: Some(read), was_read: true, ..Observations::default() };
         let mut case = Self { record: host("a"), daemon: daemon(), observed };
@@ -135,15 +136,15 @@ fn a_host_gets_one_task_and_another_only_when_that_is_known_to_be_over() {
         ),
         (
             "a claim",
-            |it| _ = it.is_down(SlotState::Claimed(ago(299))).is_searched(),
+            |it| _ = it.is_down(SlotState::Claimed(ago(374))).is_searched(),
             waits([Wait::Answer]),
         ),
         (
             "an old claim, unsearched",
-            |it| _ = it.is_down(SlotState::Claimed(ago(300))),
+            |it| _ = it.is_down(SlotState::Claimed(ago(375))),
             waits([Wait::Answer]),
         ),
-        ("an old claim", |it| _ = it.is_down(SlotState::Claimed(ago(300))).is_searched(), starts()),
+        ("an old claim", |it| _ = it.is_down(SlotState::Claimed(ago(375))).is_searched(), starts()),
         (
             "a twin",
             |it| it.sees(daemon_task("twin")),

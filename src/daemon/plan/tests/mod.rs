@@ -1,6 +1,7 @@
 //! The planners' rules, one a row. Each row changes a little in a cluster where all is well.
 
 mod host;
+mod limits;
 mod rollout;
 
 use std::collections::BTreeSet;
@@ -8,9 +9,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::daemon::record::{Daemon, HostRecord, Occupant, Phase, Revision, Slot, SlotState};
+use crate::daemon::record::{
+    Daemon, HostRecord, Occupant, Phase, RestartRequests, Revision, Slot, SlotState,
+};
 use crate::daemon::spec::{OnFailure, Pace, Share};
-use crate::model::{Edits, HostStatus, Placement, Seconds, Tags};
+use crate::model::{Edits, HostStatus, Placement, Platform, Seconds, Tags};
 use crate::resource::Ownership;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -30,6 +33,9 @@ fn revision(id: &str) -> Revision {
         tags: Tags::default(),
         health_check: false,
         stop_timeout: Seconds(30),
+        footprint: None,
+        platform: Platform::default(),
+        copy: None,
     }
 }
 
@@ -54,6 +60,12 @@ fn daemon() -> Daemon {
         phase: Phase::Done,
         retries: 0,
         turns: BTreeSet::new(),
+        make_room: false,
+        room_turns: BTreeSet::new(),
+        has_full_hosts: false,
+        unready: None,
+        restarts: RestartRequests::default(),
+        failure: None,
         ownership: Ownership::default(),
         announced: None,
     }

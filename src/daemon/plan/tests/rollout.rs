@@ -42,8 +42,8 @@ fn next(phase: &Phase, turns: &str, hosts: [Has; 4]) -> (Phase, String) {
     let daemon = Daemon { wanted: revision("v2"), phase: phase.clone(), turns, ..daemon() };
     let hosts: Vec<_> =
         ["a", "b", "c", "d"].into_iter().zip(hosts).map(|(arn, has)| record(arn, has)).collect();
-    assert_eq!(plan(&daemon, &hosts, false, NOW), daemon, "nothing moves before a sweep");
-    let daemon = plan(&daemon, &hosts, true, NOW);
+    assert_eq!(plan(&daemon, &hosts, None, false, NOW), daemon, "nothing moves before a sweep");
+    let daemon = plan(&daemon, &hosts, None, true, NOW);
     (daemon.phase, daemon.turns.into_iter().collect())
 }
 
