@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod clusters;
 mod daemons;
 mod frame;
 mod migrations;

@@ -12,8 +12,6 @@ use super::tasks_in;
 use crate::frame::MOST_SKEW;
 use crate::support::text;
 
-/// An invocation's whole time, and a call still on the wire after it.
-const PAUSE: i64 = 70;
 /// A daemon's default stop timeout, and the time that ECS is given to tear it down.
 const TIME_TO_STOP: i64 = 45;
 
@@ -22,7 +20,6 @@ struct Record<'a> {
     tasks: Vec<TaskRecord>,
     /// Each task's first StopTask that took effect, and its reason.
     stops: BTreeMap<String, (Timestamp, String)>,
-    lag: i64,
     /// The most that two functions' clocks differ.
     skew: i64,
 }
@@ -76,7 +73,6 @@ impl<'p> Record<'p> {
             play,
             tasks: tasks_in(play.sim),
             stops: stops.collect(),
-            lag: play.stack.read_lag.as_secs().cast_signed(),
             skew: 2 * MOST_SKEW.as_secs().cast_signed() + 1,
         }
     }
@@ -91,20 +87,14 @@ impl<'p> Record<'p> {
         self.play.troubles.borrow().get(host).copied()
     }
 
-    /// Promise 1. A claim ends after five minutes, which only a start that was held up and then
-    /// hidden by the longest lag can outlast.
+    /// Promise 1.
     fn one_each(&self) {
         for task in self.tasks.iter().filter(|task| task.group.starts_with("daemon:")) {
             let earlier = self
                 .on(task.host.as_ref().unwrap(), &task.group)
                 .take_while(|other| other.arn != task.arn);
             for other in earlier {
-                let hidden = self.lag + PAUSE + self.skew > 300
-                    && after(other.created_at, 300 - PAUSE - self.skew) <= task.created_at;
-                assert!(
-                    !is_alive(other, task.created_at) || hidden,
-                    "two at once: {other:#?}\n{task:#?}"
-                );
+                assert!(!is_alive(other, task.created_at), "two at once: {other:#?}\n{task:#?}");
                 if other.stop_code == Some("EssentialContainerExited") {
                     self.play.stack.count("case restart");
                 }
@@ -157,20 +147,13 @@ impl<'p> Record<'p> {
         }
     }
 
-    /// Promise 6: it never passes while there is a sound host to try it on.
+    /// Promise 6: it never passes, even where there is no host to try it on.
     fn bad_revision(&self) {
         let passed = self.play.stack.writes().into_iter().find(|(_, item)| {
             item.key.sk == "daemon#agent"
                 && is_bad(&serde_json::from_str::<serde_json::Value>(&item.body).unwrap()["good"])
         });
-        let Some((at, _)) = passed else { return };
-        for task in
-            self.tasks.iter().filter(|task| task.group == "daemon:agent" && task.created_at < at)
-        {
-            let is_sound =
-                self.trouble(task.host.as_ref().unwrap()).is_none_or(|(since, _)| since > at);
-            assert!(!is_sound, "the bad revision passed at {at}, in spite of {task:#?}");
-        }
+        assert_eq!(passed, None, "the bad revision became the good one");
     }
 
     /// Promises 4, 5 and 7.

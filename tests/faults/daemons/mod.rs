@@ -26,14 +26,14 @@ fn replay_exactly() {
 }
 
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
-    let waits = "Answer Backoff Need Agent Read Match Readiness Attribute Service Apps Daemons \
+    let waits = "Answer Backoff Need Agent Read Match Readiness Service Apps Daemons \
         Reactivation";
     let cases = "restart rollout rollback ordered-drain drain-deadline spot-drain outside-drain \
         warm-return ready-launch teardown";
     Campaign {
         name: "daemons",
         clusters: &[CLUSTER],
-        quick: 0..60,
+        quick: 0..80,
         expected: vec![("wait", waits), ("case", cases)],
         workload,
     }

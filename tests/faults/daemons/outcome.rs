@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use gatepost::model::READY_ATTRIBUTE;
-use gatepost::ports::Reply;
 use serde_json::Value;
 
 use super::play::{BAD, Play, Trouble};
@@ -19,12 +18,12 @@ pub fn is_bad(revision: &Value) -> bool {
     revision["definition"].as_str().is_some_and(|arn| arn.ends_with(BAD))
 }
 
-/// Whether only another put can bring `agent` to a sound revision. With no host to try it on, a
-/// bad one passes. With none to go back to, a sound one halts if its canary is made to crash.
+/// Whether only another put can bring `agent` to a sound revision. With none to go back to, a sound
+/// one halts if its canary is made to crash.
 pub fn needs_its_owner(play: &Play) -> bool {
     let agent = agent(play);
     let crashed = play.troubles.borrow().values().any(|(_, trouble)| *trouble == Trouble::Crash);
-    is_bad(&agent["good"]) || (crashed && agent["phase"]["Halted"].is_string())
+    crashed && agent["phase"]["Halted"].is_string()
 }
 
 pub fn rolling(play: &Play) -> Option<String> {
@@ -39,17 +38,7 @@ pub fn unsettled(play: &Play) -> Option<String> {
     if let Some(action) = actions.iter().find(|action| action.ended_at.is_none()) {
         return Some(format!("{action:?}"));
     }
-    let replies = play.stack.local.replies.received();
-    let has_verdict = |ours: &String| {
-        replies.iter().any(|(_, reply)| {
-            let (Reply::TaskSuccess { token, .. } | Reply::TaskFailure { token, .. }) = reply
-            else {
-                return false;
-            };
-            token.expose() == ours
-        })
-    };
-    if !play.tokens.borrow().iter().all(has_verdict) {
+    if !play.tokens.borrow().iter().all(|token| play.stack.has_verdict(token)) {
         return Some("a task token has no verdict".into());
     }
     let instances: BTreeSet<_> = actions.into_iter().map(|action| action.instance).collect();

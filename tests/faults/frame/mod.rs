@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gatepost::cli::local::Local;
-use gatepost::ports::Item;
+use gatepost::ports::{Item, Reply};
 use gatepost_sim::{Host, Options, Sim};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -40,6 +40,7 @@ pub struct Stack {
     pub weather: Arc<Weather>,
     pub read_lag: Duration,
     pub reports_digests: bool,
+    pub constraints_hold_up_scale_out: bool,
     ports: Arc<ports::FlakyPorts>,
     idle: RefCell<VecDeque<lambda::Environment>>,
     /// When each invocation of the controller began and ended.
@@ -49,7 +50,7 @@ pub struct Stack {
 
 impl Stack {
     fn new(clusters: &[&str], options: Options, weather: Arc<Weather>) -> Self {
-        let Options { read_lag, reports_digests, .. } = options;
+        let Options { read_lag, reports_digests, constraints_hold_up_scale_out, .. } = options;
         let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
         let local = Local::new(sim.clone(), clusters);
         let ports = ports::FlakyPorts {
@@ -63,6 +64,7 @@ impl Stack {
             weather,
             read_lag,
             reports_digests,
+            constraints_hold_up_scale_out,
             ports: Arc::new(ports),
             idle: RefCell::default(),
             invocations: RefCell::default(),
@@ -119,6 +121,14 @@ impl Stack {
                 .borrow()
                 .iter()
                 .any(|it| it.start <= limit && at <= it.end + IN_FLIGHT)
+    }
+
+    /// Whether the Step Functions task with this token has been told of a success or a failure.
+    pub fn has_verdict(&self, ours: &str) -> bool {
+        self.local.replies.received().iter().any(|(_, reply)| {
+            matches!(reply, Reply::TaskSuccess { token, .. } | Reply::TaskFailure { token, .. }
+                if token.expose() == ours)
+        })
     }
 
     /// Every item that was ever put in the table, in order, and when.

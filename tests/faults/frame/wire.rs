@@ -13,12 +13,13 @@ use super::weather::Weather;
 use crate::support::wire::intercept;
 
 /// Calls that are few, and the ones that matter, so they go wrong more often.
-pub const CHANGES: [&str; 7] = [
+pub const CHANGES: [&str; 8] = [
     "RunTask",
     "UpdateService",
     "StartTask",
     "StopTask",
     "PutAttributes",
+    "DeleteAttributes",
     "UpdateContainerInstancesState",
     "CompleteLifecycleAction",
 ];
