@@ -55,7 +55,7 @@ pub async fn workload(stack: &Stack) {
                 stack.count("case deleted-canary");
             }
             is_deleted.set(true);
-            scene.delete().await;
+            scene.delete("DeleteAttributes").await;
         }
     };
     let traffic = async {

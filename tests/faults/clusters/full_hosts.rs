@@ -73,7 +73,7 @@ pub async fn workload(stack: &Stack) {
             (Some(_), 3..6) => {
                 is_deleted.set(true);
                 stack.count("case deleted-room");
-                scene.delete().await;
+                scene.delete("UpdateContainerInstancesState").await;
             }
             (Some(_), 6) => {
                 linger(1..=100).await;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use gatepost::app::Function;
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::{Code, READY_ATTRIBUTE};
-use gatepost_sim::{Host, Sim, TaskRecord};
+use gatepost_sim::{Fault, Host, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -157,7 +157,11 @@ impl<'a> Scene<'a> {
         self.ask(request).await.is_ok()
     }
 
-    pub async fn delete(&self) {
+    /// In half of the seeds, ECS refuses `undoing` for a while, so that the deletion must wait.
+    pub async fn delete(&self, undoing: &str) {
+        if chance(50) {
+            self.sim.inject(Fault::throttle(undoing).times(fastrand::usize(2..=12)));
+        }
         self.ask(json!({"Action": "DeleteDaemon", "Cluster": CLUSTER, "Name": "agent"}))
             .await
             .unwrap();
