@@ -99,6 +99,11 @@ async fn workload(stack: &Stack) {
             callers::probe(&play).await;
         }
         stack.converge(secs(300), || play.unpublished()).await;
+        // A hook that an outage held up may have begun a release in the meantime.
+        while play.unsettled().is_some() {
+            stack.converge(secs(2 * 3600), || play.unsettled()).await;
+            stack.converge(secs(300), || play.unpublished()).await;
+        }
         calm_at
     };
     let calm_at = tokio::select! {
