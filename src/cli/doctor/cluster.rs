@@ -35,7 +35,7 @@ pub async fn check(
     let (check, read) = (title("hosts"), hosts.await);
     let mut findings = or_unread(&check, read.map(|it| rules::hosts(&check, &it)));
     let hook = format!("{}-hook", session.global.stack);
-    let (check, read) = (title("services"), services(&Client::new(sdk), arn, &hook).await);
+    let (check, read) = (title("services"), services(&ecs, &Client::new(sdk), arn, &hook).await);
     findings.extend(or_unread(&check, read.map(|it| rules::services(&check, &it))));
     let status = match status {
         Ok(status) => status,
@@ -59,12 +59,18 @@ pub async fn check(
     findings
 }
 
-async fn services(ecs: &Client, arn: &ClusterArn, hook: &str) -> Result<Vec<Service>, Fault> {
-    let listing = ecs.list_services().cluster(arn.as_str()).max_results(100).into_paginator();
-    let arns: Vec<_> = listing.items().send().try_collect().await.or_fault("ListServices")?;
+/// They are described through the SDK's client, since nothing else needs a service's hooks.
+async fn services(
+    ecs: &Ecs,
+    client: &Client,
+    arn: &ClusterArn,
+    hook: &str,
+) -> Result<Vec<Service>, Fault> {
+    let arns = ecs.list_services(arn).await?;
     let mut services = Vec::new();
     for arns in arns.chunks(10) {
-        let request = ecs.describe_services().cluster(arn.as_str()).set_services(Some(arns.into()));
+        let request =
+            client.describe_services().cluster(arn.as_str()).set_services(Some(arns.into()));
         let answer = request.send().await.or_fault("DescribeServices")?;
         services.extend(answer.services().iter().map(|service| service_facts(service, hook)));
     }

@@ -49,7 +49,7 @@ impl Planner<'_> {
                 occupant.stop = None;
             }
             if !slot.is_ready() && !slot.is_stuck(&daemon.pace, self.now) {
-                self.poll_since(Wait::Service, slot.down_since.unwrap_or(self.now));
+                self.poll_slot(Wait::Service, slot);
             }
         }
     }
@@ -89,7 +89,7 @@ impl Planner<'_> {
                 if daemon.required && slot.is_being_replaced && !is_marked {
                     self.plan.mark = Some(false);
                 }
-                self.poll_since(Wait::Canary, slot.down_since.unwrap_or(self.now));
+                self.poll_slot(Wait::Canary, slot);
             }
             SlotState::Claimed(at) => self.recheck(Wait::Answer, poll_at(*at, self.now)),
             SlotState::Vacant | SlotState::BackingOff(_)
@@ -98,7 +98,7 @@ impl Planner<'_> {
                 self.fill(daemon, slot);
             }
             SlotState::Vacant | SlotState::BackingOff(_) => {
-                self.poll_since(Wait::Canary, slot.down_since.unwrap_or(self.now));
+                self.poll_slot(Wait::Canary, slot);
             }
         }
         if !is_marked || self.shows_canary_attribute(daemon) == Some(false) {
@@ -135,7 +135,7 @@ impl Planner<'_> {
         if slot.canary_attribute.turn(on, self.now, self.deadline) {
             self.plan.canary_marks.push((daemon.name.clone(), on));
         }
-        self.poll_since(Wait::Canary, slot.down_since.unwrap_or(self.now));
+        self.poll_slot(Wait::Canary, slot);
     }
 
     /// `None` if the host was not read.

@@ -243,7 +243,12 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn poll_since(&mut self, wait: Wait, since: Timestamp) {
+    /// The longer that `slot` has lacked a ready task, the less often it is polled.
+    pub(super) fn poll_slot(&mut self, wait: Wait, slot: &Slot) {
+        self.poll_since(wait, slot.down_since.unwrap_or(self.now));
+    }
+
+    fn poll_since(&mut self, wait: Wait, since: Timestamp) {
         let pause = elapsed(since, self.now) / 4;
         self.recheck(wait, self.now + pause.clamp(Duration::from_secs(5), Duration::from_mins(1)));
     }
@@ -293,7 +298,7 @@ impl Planner<'_> {
             return self.recheck(Wait::Read, self.now + Duration::from_secs(5));
         }
         if self.host.suits(daemon).is_none() {
-            return self.poll_since(Wait::Match, slot.down_since.unwrap_or(self.now));
+            return self.poll_slot(Wait::Match, slot);
         }
         // However long the host has waited, its first task gets the whole of `ReadyTimeout`.
         slot.down_since.take_if(|_| slot.failures == 0 && slot.refusals == 0);

@@ -158,8 +158,7 @@ impl Rollout<'_> {
         self.daemon
             .turns
             .extend(next.iter().take(free).map(|(host, _)| host.arn.name().to_owned()));
-        let awaits_agent =
-            self.hosts.is_empty() && self.away.iter().any(|(host, _)| self.may_be_back_soon(host));
+        let awaits_agent = self.hosts.is_empty() && self.expects_an_agent_back();
         if choosing_canaries && self.daemon.turns.is_empty() && !has_candidates && !awaits_agent {
             self.daemon.phase = Phase::Rolling { canaries: 0 };
         }
@@ -215,10 +214,14 @@ impl Rollout<'_> {
         host.disconnected_since.is_some_and(|since| elapsed(since, self.now) < patience)
     }
 
+    fn expects_an_agent_back(&self) -> bool {
+        self.away.iter().any(|(host, _)| self.may_be_back_soon(host))
+    }
+
     /// A stack may put a daemon before it has made any host, so this is no failure in itself. But
     /// the revision has not passed, and does not become the last good one.
     pub(super) fn end_with_no_host(&mut self) {
-        if self.away.iter().any(|(host, _)| self.may_be_back_soon(host)) {
+        if self.expects_an_agent_back() {
             return;
         }
         // A restart has no later trial, and a revision may be what cost a host its agent.

@@ -20,9 +20,11 @@ impl Observer<'_> {
             tasks.filter(in_doubt).map(|task| task.definition.clone()).collect();
         for arn in definitions {
             let found = self.cx.ecs.definition(arn.as_str()).await?;
+            let footprint = found.as_ref().map(Footprint::of);
+            let is_unchecked = found.is_some_and(|found| !found.has_health_check());
             for (_, observed) in looks.iter_mut() {
-                observed.footprints.insert(arn.clone(), found.as_ref().map(Footprint::of));
-                if found.as_ref().is_some_and(|found| !found.has_health_check()) {
+                observed.footprints.insert(arn.clone(), footprint.clone());
+                if is_unchecked {
                     observed.unchecked.insert(arn.clone());
                 }
             }
