@@ -23,6 +23,7 @@ mod daemon;
 mod derived;
 mod fleet;
 mod handler;
+mod inspect;
 #[doc(hidden)]
 pub mod model;
 mod outbox;

@@ -25,6 +25,11 @@ pub fn at_digest(image: &str, digest: &str) -> String {
     format!("{}@{digest}", repository(image))
 }
 
+/// `image` as gatepost registers it: `repo:tag@digest`. One that has a digest stays as it is.
+pub fn pinned(image: &str, digest: &str) -> String {
+    if has_digest(image) { image.to_owned() } else { format!("{image}@{digest}") }
+}
+
 /// Whether `image` has a tag such as `latest` or `main`, which names no version and so is there to
 /// be pushed over.
 pub fn is_floating(image: &str) -> bool {

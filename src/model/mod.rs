@@ -12,6 +12,7 @@ mod host;
 mod ids;
 mod image;
 mod images;
+mod inspection;
 mod launch;
 mod platform;
 mod room;
@@ -39,8 +40,11 @@ pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
     covers_role, name_in,
 };
-pub use image::{Digests, at_digest, has_digest, is_floating, is_same_image, repository, tag};
+pub use image::{
+    Digests, at_digest, has_digest, is_floating, is_same_image, pinned, repository, tag,
+};
 pub use images::{ImageList, Images};
+pub use inspection::{Build, Inspection, Inspections, KnownImage};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,

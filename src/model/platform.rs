@@ -1,12 +1,13 @@
 //! The operating system and processor that a host has, or that a task definition asks for.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Definition;
 
 /// In the words of a host's attributes. What is not stated suits anything: a definition for Windows
 /// need not say so, and an image may be built for several processors.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Platform {
     /// `linux` or `windows`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
