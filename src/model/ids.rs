@@ -126,4 +126,9 @@ impl ReleaseId {
     pub fn generate(now: Timestamp) -> Self {
         Self(format!("r-{:011x}{:06x}", now.as_millisecond(), fastrand::u32(..1 << 24)))
     }
+
+    /// When it was generated.
+    pub fn time(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(i64::from_str_radix(self.0.get(2..13)?, 16).ok()?).ok()
+    }
 }

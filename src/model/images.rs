@@ -18,6 +18,12 @@ pub struct Images {
     pub by_container: BTreeMap<String, String>,
 }
 
+impl From<BTreeMap<String, String>> for Images {
+    fn from(by_container: BTreeMap<String, String>) -> Self {
+        Self { by_container, ..Self::default() }
+    }
+}
+
 impl Images {
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()

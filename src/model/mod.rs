@@ -41,7 +41,7 @@ pub use ids::{
     covers_role, name_in,
 };
 pub use image::{
-    Digests, at_digest, has_digest, is_floating, is_same_image, pinned, repository, tag,
+    ContainerImages, Digests, Image, digest_in, has_digest, is_same_image, pinned, repository, tag,
 };
 pub use images::{ImageList, Images};
 pub use inspection::{Build, Inspection, Inspections, KnownImage};

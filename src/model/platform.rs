@@ -28,6 +28,16 @@ impl Platform {
         }
     }
 
+    /// What Fargate gives a task for whatever its definition does not state.
+    /// <https://docs.aws.amazon.com/AmazonECS/latest/APIReference/API_RuntimePlatform.html>
+    #[must_use]
+    pub fn on_fargate(self) -> Self {
+        Self {
+            system: self.system.or(Some("linux".into())),
+            processor: self.processor.or(Some("x86_64".into())),
+        }
+    }
+
     pub fn is_unstated(&self) -> bool {
         *self == Self::default()
     }

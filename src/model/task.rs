@@ -87,6 +87,11 @@ impl Task {
         self.cluster.service(self.group.strip_prefix("service:")?)
     }
 
+    /// The digests that its containers report, each after the container's name.
+    pub fn digests(&self) -> impl Iterator<Item = (String, String)> {
+        self.containers.iter().filter_map(|it| Some((it.name.clone(), it.digest.clone()?)))
+    }
+
     pub fn container(&self, name: &str) -> Option<&Container> {
         self.containers.iter().find(|container| container.name == name)
     }

@@ -17,7 +17,7 @@ pub use store::{Commit, Expect, Item, Key, Query, Store, Write};
 pub use table::{Stored, Table, values};
 
 /// The format of every record and message that this version writes. A newer one is left untouched.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone)]
 pub struct Ports {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Commit, Expect, FORMAT, Item, Key, Query, Store, Write};
 use crate::model::{Fault, FaultKind, Observed};
@@ -114,9 +115,28 @@ impl Table {
         &self,
         keys: &[Key],
     ) -> Result<Vec<Observed<Stored<T>>>, Fault> {
+        self.get_each_migrated(keys, |_, _| {}).await
+    }
+
+    /// As [`Self::get_each`], for a type whose shape has changed. `migrate` is given each record of
+    /// an earlier format, and the number of that format.
+    pub async fn get_each_migrated<T: DeserializeOwned>(
+        &self,
+        keys: &[Key],
+        migrate: fn(&mut Value, u32),
+    ) -> Result<Vec<Observed<Stored<T>>>, Fault> {
+        let open = |mut item: Item| {
+            if item.format < FORMAT
+                && let Ok(mut body @ Value::Object(_)) = item.body.parse()
+            {
+                migrate(&mut body, item.format);
+                item.body = body.to_string();
+            }
+            Stored::try_from(item)
+        };
         let items = if keys.is_empty() { Vec::new() } else { self.0.get(keys).await? };
         let mut items: BTreeMap<_, _> = items.into_iter().map(|i| (i.key.clone(), i)).collect();
-        Ok(keys.iter().map(|key| items.remove(key).map(Stored::try_from).transpose()).collect())
+        Ok(keys.iter().map(|key| items.remove(key).map(open).transpose()).collect())
     }
 
     pub async fn query<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<Stored<T>>, Fault> {

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use super::record::{Release, Target, TargetState};
-use super::status::{states, status};
-use super::storage::{
-    Listing, RETENTION, ServiceNote, event_subject, history, open_key, service_key,
+use super::report::{states, status};
+use super::store::{
+    Listing, RETENTION, ServiceNote, baseline, event_subject, index, open_key, service_key,
 };
-use super::{baseline, passes};
+use super::{passes, timeline};
 use crate::model::{Event, to_json};
 use crate::outbox;
 use crate::ports::{Key, Stored, Write};
@@ -25,17 +25,18 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
     if before.is_none_or(|before| before.is_open() != release.is_open()) {
         let mut open = Stored::replacing(open_key(&release.id), ());
         writes.push(if release.is_open() { open.put() } else { open.delete() });
-        for index in [history(None), history(Some(&release.lock))] {
+        for index in [index(None)].into_iter().chain(release.lock.as_deref().map(|it| index(Some(it)))) {
             let key = Key::new(index.pk, format!("{}{}", index.prefix, release.id));
             writes.push(Stored::replacing(key, Listing::of(release)).put().expiring(expires));
         }
     }
     for (index, step) in release.work.steps.iter().enumerate() {
         let was = before.and_then(|before| before.work.steps.get(index));
-        writes.extend(passes::record(release, was, step));
+        writes.extend(passes::record(release, was, step, now));
     }
-    for target in &release.work.services {
-        let was = before.and_then(|it| it.work.services.iter().find(|was| was.arn == target.arn));
+    writes.extend(timeline::writes(before, release));
+    for target in &release.work.changes.services {
+        let was = before.and_then(|it| it.work.changes.services.iter().find(|was| was.arn == target.arn));
         if is_deploying(target) && !was.is_some_and(is_deploying) {
             let note = ServiceNote { release: release.id.clone() };
             writes.push(Stored::replacing(service_key(&target.arn), note).put());

@@ -2,29 +2,28 @@
 
 use crate::model::digest;
 use crate::ports::Key;
-use crate::release::record::{Identity, Release, Step};
+use crate::release::record::{Identity, Release};
 
 pub struct Keys {
-    /// The last release to pass or skip the step.
+    /// The last release to pass the step.
     pub latest: Key,
-    /// The release that passed this very task, if its code is pinned.
+    /// The last release to pass this very task, if its code is pinned.
     pub same_task: Option<Key>,
-    /// The release that passed the step on this revision.
-    pub revision: Option<Key>,
 }
 
 impl Keys {
-    pub fn of(release: &Release, step: &Step, identity: &Identity) -> Self {
-        let in_cluster = digest(&(&release.cluster, &identity.step));
-        let revision = digest(&step.definition);
+    pub fn of(release: &Release, identity: &Identity) -> Self {
         Self {
-            latest: key(release, &format!("latest#{in_cluster}")),
+            latest: key(release, &format!("latest#{}", in_cluster(release, identity))),
             same_task: identity.task.as_ref().map(|task| key(release, &format!("task#{task}"))),
-            revision: Some(key(release, &format!("revision#{in_cluster}#{revision}"))),
         }
     }
 }
 
+pub fn in_cluster(release: &Release, identity: &Identity) -> String {
+    digest(&(&release.cluster, &identity.step))
+}
+
 pub fn key(release: &Release, name: &str) -> Key {
-    Key::new(format!("lock#{}", release.lock), format!("pass#{name}"))
+    Key::new(format!("lock#{}", release.lock.as_deref().unwrap_or_default()), format!("pass#{name}"))
 }

@@ -1,35 +1,29 @@
 //! The lasting record of what has passed, and the two cases in which it lets a step be skipped.
 
-mod format1;
-
 mod keys;
+mod older;
 mod skip;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use skip::{Evidence, may_be_skipped};
 
-use super::record::{Release, Step, StepState, Verdict};
-use crate::api::ReleaseKind;
+use super::record::{Phase, Release, Step, StepState, Verdict};
+use super::timeline::Reader;
 use crate::context::Context;
-use crate::model::{DefinitionArn, Fault, ReleaseId};
-use crate::ports::{Stored, Write};
+use crate::model::{ContainerImages, Fault, Observed, ReleaseId, ServiceArn};
+use crate::ports::{Key, Stored, Write};
 use keys::Keys;
 
-/// As far back as one page of ECS's history goes.
-const DEPLOYMENTS_READ: i32 = 100;
-
-/// What is stored under each of a step's [`Keys`]. Under `latest`, it may stand for a skip too.
+/// What is stored under each of a step's [`Keys`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pass {
     pub release: ReleaseId,
-    pub definition: DefinitionArn,
-    /// Absent in format 1, where it must be read from `definition`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<String>,
-    /// The step ran a copy of `definition` with a new image, which was yet to get its revision.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unpublished: bool,
+    /// Absent in formats 1 and 2, as is `code`.
+    pub at: Option<Timestamp>,
+    #[serde(default)]
+    pub code: ContainerImages,
     /// This is no pass: `release` began the step again, and was not seen to finish it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withdrawn: bool,
@@ -37,96 +31,57 @@ pub struct Pass {
 
 /// The writes that record, or withdraw, the passes of a step that has changed from `was`. They
 /// never expire.
-pub fn record(release: &Release, was: Option<&Step>, step: &Step) -> Vec<Write> {
+pub fn record(release: &Release, was: Option<&Step>, step: &Step, now: Timestamp) -> Vec<Write> {
     // Checks and runs are never skipped, so they need no pass. One would also let a migration with
     // the same name and command be skipped.
-    if step.check || release.kind() == ReleaseKind::Run {
+    let (Some(identity), Some(deploy)) = (&step.identity, release.deploy()) else {
         return Vec::new();
-    }
+    };
+    let has_passed = |step: &Step| step.verdict() == Some(Verdict::Passed);
     let starts = step.is_under_way() && was.is_some_and(|was| was.state == StepState::Pending);
-    // A step that passed from a copy is recorded again once the copy has its revision.
-    let is_recorded = was.is_some_and(|was| was.is_cleared() && was.definition == step.definition);
-    if !starts && (is_recorded || !step.is_cleared()) {
+    if step.phase == Phase::Check || !(starts || (has_passed(step) && !was.is_some_and(has_passed))) {
         return Vec::new();
     }
-    let pass = Pass {
-        release: release.id.clone(),
-        definition: step.definition.clone(),
-        image: step.image().map(str::to_owned),
-        unpublished: release.work.unpublished.contains(&step.definition),
-        withdrawn: starts,
-    };
-    let Keys { latest, same_task, revision } = match &step.identity {
-        Some(identity) => Keys::of(release, step, identity),
-        None => format1::keys(release, step),
-    };
-    let revision = revision.filter(|_| !pass.unpublished);
-    let keys = match step.verdict() {
-        // The step is starting, so the passes that it may be about to undo are withdrawn.
-        None => [None, same_task, revision.filter(|_| release.work.rerun)],
-        Some(Verdict::Passed) => [Some(latest), same_task, revision],
-        // A skip counts as the step's latest result, but does not show that this code has run.
-        Some(_) => [Some(latest), None, None],
-    };
-    keys.into_iter().flatten().map(|key| Stored::replacing(key, &pass).put()).collect()
+    let pass =
+        Pass { release: release.id.clone(), at: Some(now), code: step.code.clone(), withdrawn: starts };
+    let Keys { latest, same_task } = Keys::of(release, identity);
+    // `Rerun` says that the database may have lost what any earlier pass did.
+    let latest = Some(latest).filter(|_| !starts || deploy.policy.rerun);
+    latest.into_iter().chain(same_task).map(|key| Stored::replacing(key, &pass).put()).collect()
 }
 
-/// Reads what [`Evidence::skip_reason`] needs, and stops as soon as its answer is certain.
+/// Reads what [`Evidence::skip_reason`] needs, and no more.
 pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Evidence, Fault> {
     let mut evidence = Evidence::default();
-    let Some((identity, image)) = format1::identify(cx, release, step).await? else {
-        return Ok(evidence);
-    };
-    let (work, keys) = (&release.work, Keys::of(release, step, &identity));
-
-    if let Some(key) = keys.same_task.filter(|_| skip::is_pinned(work, step)) {
-        evidence.same_task = match cx.table.value(key).await? {
-            None => format1::same_task(cx, release, step, &identity).await?,
+    let Some(identity) = &step.identity else { return Ok(evidence) };
+    let keys = Keys::of(release, identity);
+    if let Some(key) = keys.same_task.filter(|_| skip::is_pinned(release, step)) {
+        evidence.same_task = match read(cx, key, step).await? {
+            None => older::same_task(cx, release, step, identity).await?,
             found => found,
         };
     }
-    if !skip::may_go_back(work) || evidence.skip_reason(work, step).is_some() {
-        return Ok(evidence);
+    if skip::may_go_back(release) && !older::is_withdrawn(cx, release, step, identity).await? {
+        evidence.latest = match read(cx, keys.latest, step).await? {
+            None => older::latest(cx, release, step, identity).await?,
+            found => found,
+        };
     }
-
-    evidence.latest = cx.table.value(keys.latest).await?;
-    let later = format1::latest(cx, release, &identity, evidence.latest.as_ref()).await?;
-    evidence.latest = later.or(evidence.latest);
-    if let Some(latest) = evidence.latest.as_mut().filter(|latest| latest.image.is_none()) {
-        let definition = cx.ecs.definition(latest.definition.as_str()).await?;
-        let container = definition.as_ref().and_then(|it| it.container(&step.overrides.container));
-        latest.image = container.map(|container| container.image.clone());
-    }
-    evidence.image = image;
-    if evidence.goes_back_from(step).is_none() {
-        return Ok(evidence);
-    }
-
-    if let Some(key) = keys.revision {
-        evidence.revision = cx.table.value(key).await?;
-    }
-    if evidence.skip_reason(work, step).is_none() {
-        evidence.was_deployed = was_deployed(cx, release, &step.definition).await?;
+    if evidence.needs_timelines(release, step) {
+        let launched_like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
+        let mut names: Vec<_> = release.subjects().chain(launched_like).map(ServiceArn::name).collect();
+        names.sort_unstable();
+        names.dedup();
+        let mut reader = Reader::new(cx, &release.cluster);
+        reader.read_services(&cx.ecs.services(&release.cluster, &names).await?).await?;
+        evidence.timelines = reader.timelines;
     }
     Ok(evidence)
 }
 
-/// Whether a deployment of `definition` to one of the release's services has succeeded.
-async fn was_deployed(
-    cx: &Context,
-    release: &Release,
-    definition: &DefinitionArn,
-) -> Result<bool, Fault> {
-    let services = release.work.services.iter().map(|target| &target.arn);
-    for service in services.chain(&release.work.gated) {
-        match cx.ecs.past_deployments(&release.cluster, service, DEPLOYMENTS_READ).await {
-            Ok(history) if history.iter().any(|past| past.definition == *definition) => {
-                return Ok(true);
-            }
-            Err(fault) if fault.is_transient() => return Err(fault),
-            // A history that cannot be had is no evidence, so the step runs.
-            Ok(_) | Err(_) => {}
-        }
+async fn read(cx: &Context, key: Key, step: &Step) -> Observed<Pass> {
+    match cx.table.value::<Pass>(key).await? {
+        Some(pass) if pass.at.is_none() => older::completed(cx, pass, step).await.map(Some),
+        found => Ok(found),
     }
-    Ok(false)
 }

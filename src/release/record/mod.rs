@@ -1,25 +1,32 @@
 //! A release as it is stored: what was asked, what is intended, and what has been learned.
 
+#[cfg(test)]
+pub mod example;
+mod kind;
+pub mod migrate;
 mod progress;
-mod publication;
-mod rollback;
+mod registration;
 mod step;
 mod target;
+mod wanted;
 mod work;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
-pub use publication::{Publication, Source};
-pub use rollback::{Abandoned, Rollback};
-pub use step::{Attempt, Contents, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
-pub use target::{Decision, Followed, GoodDeployment, Redeploy, Target, TargetState, WayBack};
-pub use work::Work;
+pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
+pub use step::{Attempt, Identity, Lingering, Outcome, Phase, Run, Step, StepState, Verdict};
+pub use target::{Before, Binding, Followed, IfMoved, Setback, Target, TargetState, Update};
+pub use wanted::{Planned, Wanted};
+pub use work::{Changes, Undoing, Work};
 
 use super::spec::ReleaseSpec;
 use crate::api::ReleaseKind;
-use crate::model::{Author, ClusterArn, Code, Environment, Fault, Launch, ReleaseId, ServiceArn};
+use crate::model::{
+    Author, ClusterArn, Code, Environment, Fault, Inspections, Launch, ReleaseId, ServiceArn,
+};
 use crate::waiters::Waiters;
 
 pub const STARTED_BY_PREFIX: &str = "gatepost/release/";
@@ -27,22 +34,19 @@ pub const STARTED_BY_PREFIX: &str = "gatepost/release/";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Release {
     pub id: ReleaseId,
-    /// Absent in format 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<ReleaseKind>,
+    pub kind: Kind,
     #[serde(default, skip_serializing_if = "Author::is_empty")]
     pub author: Author,
-    /// Empty for a run that takes no lock.
-    pub lock: String,
+    /// A run may take none.
+    pub lock: Option<String>,
     pub cluster: ClusterArn,
     pub accepted_at: Timestamp,
     pub deadline: Timestamp,
-    /// Digests of its spec. A request that has one of them joins this release instead of queueing.
-    pub fingerprints: Vec<String>,
     pub work: Work,
-    /// The spec less its `Definitions`, kept if it must be resolved again once the release holds
-    /// its lock: when it has waited for others, or needs task definitions registered.
-    pub unprepared: Option<Box<ReleaseSpec>>,
+    /// Kept until its turn comes, when its work is resolved again.
+    pub unprepared: Option<Box<Unprepared>>,
+    /// Those that it has yet to leave.
+    pub queues: Vec<QueueId>,
     pub place: Place,
     #[serde(rename = "audience")]
     pub waiters: Waiters,
@@ -50,26 +54,63 @@ pub struct Release {
     /// The fault that holds the release up.
     pub trouble: Option<Trouble>,
     pub wake_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rollback: Option<Rollback>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub abandoned: Option<Box<Abandoned>>,
     /// The sequence number of its last event.
     #[serde(default)]
     pub sequence: u64,
+    /// What formats 1 and 2 noted of its services' past, for seeding their timelines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub noted: Vec<migrate::NotedDeployment>,
 }
 
-/// Where a release stands with its lock.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unprepared {
+    /// Less its `Definitions`, which are stored apart.
+    pub spec: ReleaseSpec,
+    /// The families of those.
+    pub given: Vec<String>,
+    /// As they were when it was accepted.
+    pub inspections: Inspections,
+}
+
+/// Something that takes one release at a time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum QueueId {
+    Lock(String),
+    Service {
+        cluster: ClusterArn,
+        name: String,
+    },
+    /// A digest of a step's cluster, image and command, for releases that name no lock.
+    Step(String),
+}
+
+/// Where a release stands in its queues.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
-    Behind(ReleaseId),
+    Behind(ReleaseId, QueueId),
     Holder,
-    /// A rollback is in the queue only to hold back the releases that come after it.
+    /// A rollback is in its queues only to hold back the releases that come after it.
     Beside,
     /// A run that takes no lock, until its task has stopped.
     Alone,
-    /// It has left the queue, or as a stack's rollback was never in it.
+    /// It has left them all, or as a stack's rollback was never in any.
     Outside,
+}
+
+impl QueueId {
+    pub fn service(cluster: &ClusterArn, name: &str) -> Self {
+        Self::Service { cluster: cluster.clone(), name: name.to_owned() }
+    }
+}
+
+impl std::fmt::Display for QueueId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Lock(name) => write!(f, "the lock {name}"),
+            Self::Service { name, .. } => write!(f, "the service {name}"),
+            Self::Step(_) => f.write_str("the right to run the same step"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,8 +152,8 @@ pub struct Sending {
 impl Release {
     /// One that nobody waits for yet, and that is in no queue.
     pub fn new(
-        kind: ReleaseKind,
-        lock: String,
+        kind: Kind,
+        lock: Option<String>,
         cluster: ClusterArn,
         work: Work,
         now: Timestamp,
@@ -120,56 +161,97 @@ impl Release {
     ) -> Self {
         Self {
             id: ReleaseId::generate(now),
-            kind: Some(kind),
+            kind,
             author: Author::default(),
             lock,
             cluster,
             accepted_at: now,
             deadline,
-            fingerprints: Vec::new(),
+            
             work,
             unprepared: None,
+            queues: Vec::new(),
             place: Place::Outside,
             waiters: Waiters::default(),
             ending: None,
             trouble: None,
             wake_at: None,
-            rollback: None,
-            abandoned: None,
             sequence: 0,
+            noted: Vec::new(),
         }
     }
 
     pub fn kind(&self) -> ReleaseKind {
-        // In format 1, only a stack's rollback has no fingerprint.
-        let is_rollback = self.fingerprints.is_empty();
-        self.kind.unwrap_or(if is_rollback { ReleaseKind::Rollback } else { ReleaseKind::Deploy })
+        match self.kind {
+            Kind::Deploy(_) => ReleaseKind::Deploy,
+            Kind::Rollback(_) => ReleaseKind::Rollback,
+            Kind::Run { .. } => ReleaseKind::Run,
+        }
+    }
+
+    pub fn deploy(&self) -> Option<&Deploy> {
+        if let Kind::Deploy(deploy) = &self.kind { Some(deploy) } else { None }
+    }
+
+    pub fn deploy_mut(&mut self) -> Option<&mut Deploy> {
+        if let Kind::Deploy(deploy) = &mut self.kind { Some(deploy) } else { None }
+    }
+
+    pub fn rollback(&self) -> Option<&Rollback> {
+        if let Kind::Rollback(rollback) = &self.kind { Some(rollback) } else { None }
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.deploy().map(|deploy| deploy.policy).unwrap_or_default()
+    }
+
+    pub fn version(&self) -> Option<&String> {
+        self.deploy()?.version.as_ref()
+    }
+
+    /// The service whose deployment hook asked for it.
+    pub fn gated(&self) -> Option<&ServiceArn> {
+        self.deploy()?.gated.as_ref()
+    }
+
+    pub fn retreat(&self) -> Option<&Retreat> {
+        self.deploy()?.retreat.as_ref()
     }
 
     /// Whether all that it does from now on is to put services and families back.
     pub fn is_going_back(&self) -> bool {
-        self.kind() == ReleaseKind::Rollback || self.abandoned.is_some()
+        self.rollback().is_some() || self.retreat().is_some()
     }
 
-    /// The services that it set out to update, even if it has turned to rolling them back.
-    pub fn services(&self) -> &[Target] {
-        self.abandoned.as_ref().map_or(&self.work.services, |abandoned| &abandoned.services)
+    /// What it set out to change, even if it has turned to rolling that back.
+    pub fn intended(&self) -> &Changes {
+        self.retreat().and_then(|it| it.abandoned.as_ref()).unwrap_or(&self.work.changes)
     }
 
-    /// As [`Self::services`], for the families of its `Publish`.
-    pub fn publications(&self) -> &[Publication] {
-        self.abandoned.as_ref().map_or(&self.work.publications, |it| &it.publications)
+    /// What it changes in rolling itself back.
+    pub fn way_back(&self) -> Option<&Changes> {
+        self.retreat()?.abandoned.as_ref().map(|_| &self.work.changes)
     }
 
     /// How it puts `service` back itself, if it does.
     pub fn own_rollback_of(&self, service: &ServiceArn) -> Option<&Target> {
-        self.work.services.iter().find(|target| self.abandoned.is_some() && target.arn == *service)
+        self.way_back()?.services.iter().find(|target| target.arn == *service)
+    }
+
+    /// Each of its updates, on the way there and on the way back.
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.way_back().into_iter().chain([self.intended()]).flat_map(|it| &it.services)
     }
 
     /// The services that it deploys, gates or runs on.
     pub fn subjects(&self) -> impl Iterator<Item = &ServiceArn> {
-        let deployed = self.services().iter().map(|target| &target.arn);
-        deployed.chain(&self.work.gated).chain(&self.work.runs_on)
+        let runs_on = if let Kind::Run { service } = &self.kind { service.as_ref() } else { None };
+        self.intended().services.iter().map(|target| &target.arn).chain(self.gated()).chain(runs_on)
+    }
+
+    /// Whether it need not wait for an ended release that only finishes a check or an `After` step.
+    pub fn is_in_a_hurry(&self) -> bool {
+        self.policy().supersedes && self.work.steps.is_empty()
     }
 
     /// Whether it has yet to end.
@@ -195,7 +277,7 @@ impl Release {
     /// Whether its lock stays held until somebody calls `ResolveStep`.
     pub fn blocks_its_lock(&self) -> bool {
         let is_stuck = self.work.steps.iter().any(Step::is_stuck);
-        !self.lock.is_empty() && (self.unknown_step().is_some() || is_stuck)
+        self.lock.is_some() && (self.unknown_step().is_some() || is_stuck)
     }
 
     /// Ends the release, unless it has ended. The first ending stands. One that has been rolling
@@ -207,7 +289,8 @@ impl Release {
         for step in self.work.steps.iter_mut().filter(|step| step.state == StepState::Pending) {
             step.overrides.environment = Environment::default();
         }
-        let failure = match (self.abandoned.as_mut().and_then(|it| it.cause.take()), failure) {
+        let retreat = self.deploy_mut().and_then(|deploy| deploy.retreat.as_mut());
+        let failure = match (retreat.and_then(|retreat| retreat.cause.take()), failure) {
             (Some(cause), Some(Failure { code, what, .. })) => {
                 let what = format!("{}; its rollback was cut short, since {what}", cause.what);
                 Some(Failure { code, what, ..cause })

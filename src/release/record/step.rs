@@ -1,45 +1,43 @@
 //! A step as it is stored: its task, its attempts and its outcome.
 
-use std::collections::BTreeMap;
+
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Sending;
-use crate::model::{Attachment, Code, DefinitionArn, Edits, Overrides, Seconds, TaskArn, Volume};
+use super::{Planned, Sending};
+use crate::model::{
+    Attachment, Code, ContainerImages, DefinitionArn, Edits, Image, Overrides, Seconds, TaskArn,
+    Volume, has_digest,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts about a step")]
 pub struct Step {
     pub name: String,
-    /// Whether it runs after the update, as a check or a step of `After` does.
-    pub after: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub check: bool,
-    pub definition: DefinitionArn,
+    pub phase: Phase,
+    pub definition: Planned,
     /// What `definition` lacks for this step, and the copy that has it.
     pub edits: Edits,
     pub derived: Option<DefinitionArn>,
     pub overrides: Overrides,
     pub volume: Option<Volume>,
     pub awsvpc: bool,
-    /// Whether the images that hold its code are named by digest.
-    pub image_pinned: bool,
     pub timeout: Seconds,
     pub state: StepState,
-    /// Absent in format 1, as is `identity`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub contents: Option<Contents>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Those of its task. Format 1 did not store them, nor `code` and `identity`.
+    pub containers: Vec<String>,
+    /// The images of its container, and of those that it takes volumes from.
+    pub code: ContainerImages,
     pub identity: Option<Identity>,
 }
 
-/// What is in a step's task.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contents {
-    pub containers: Vec<String>,
-    /// The images of the step's container, and of those that it takes volumes from.
-    pub code: BTreeMap<String, String>,
+/// In the order in which they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    /// Before the services are updated.
+    Before,
+    Check,
+    After,
 }
 
 /// The digests by which a step's passes are found.
@@ -99,9 +97,7 @@ pub struct Outcome {
     /// ECS's stop code and reasons.
     pub stop: Option<String>,
     pub volume: Option<Attachment>,
-    /// The digests of the images that held its code, by container, as far as ECS reported them.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub digests: BTreeMap<String, String>,
+    
     /// Set until its task has been seen to stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lingering: Option<Lingering>,
@@ -126,27 +122,21 @@ pub enum Verdict {
 impl Step {
     /// As sentences name it: "step migrate", or "check smoke".
     pub fn title(&self) -> String {
-        format!("{} {}", if self.check { "check" } else { "step" }, self.name)
-    }
-
-    /// Whether it is one of the spec's `After`.
-    pub fn is_in_after(&self) -> bool {
-        self.after && !self.check
+        format!("{} {}", if self.phase == Phase::Check { "check" } else { "step" }, self.name)
     }
 
     /// The definition that its task is launched from.
     pub fn runs(&self) -> &DefinitionArn {
-        self.derived.as_ref().unwrap_or(&self.definition)
+        self.derived.as_ref().unwrap_or(self.definition.arn())
     }
 
-    /// The images that hold its code, each after its container's name.
-    pub fn code(&self) -> impl Iterator<Item = (&str, &str)> {
-        let code = self.contents.iter().flat_map(|contents| &contents.code);
-        code.map(|(container, image)| (container.as_str(), image.as_str()))
+    pub fn image(&self) -> Option<&Image> {
+        self.code.get(&self.overrides.container)
     }
 
-    pub fn image(&self) -> Option<&str> {
-        self.contents.as_ref()?.code.get(&self.overrides.container).map(String::as_str)
+    /// Whether somebody typed a digest for all of its code.
+    pub fn has_typed_digests(&self) -> bool {
+        !self.code.is_empty() && self.code.values().all(|image| has_digest(image.name()))
     }
 
     pub fn outcome(&self) -> Option<&Outcome> {
@@ -195,7 +185,7 @@ impl Outcome {
             exit_code: None,
             stop: None,
             volume: None,
-            digests: BTreeMap::new(),
+            
             lingering: None,
         }
     }

@@ -5,100 +5,69 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FailedTask, Progress, Sending};
-use crate::model::{Code, DefinitionArn, Deployment, Digests, ServiceArn, with_margin};
+use super::{FailedTask, Progress, Sending, Wanted};
+use crate::model::{
+    Code, DefinitionArn, Deployment, READ_LAG, Service, ServiceArn, clip, elapsed,
+};
 
 /// A service that the release updates.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts about an update")]
 pub struct Target {
     pub arn: ServiceArn,
-    pub definition: DefinitionArn,
-    /// What it ran before this release touched it.
-    pub previous: DefinitionArn,
-    /// For a rollback: leave the service alone unless it is still on `previous`.
-    pub only_from_previous: bool,
+    pub wanted: Wanted,
+    /// The containers that hold the release's code, as against sidecars that come along.
+    pub code: BTreeMap<String, Binding>,
+    /// Whether it is deployed even if it is on the revision already.
+    pub is_forced: bool,
+    pub before: Before,
     pub state: TargetState,
-    /// The last UpdateService that was recorded, unless it was refused for good.
-    pub update: Option<Sending>,
-    /// Whether that update has had no answer, and so may yet arrive.
-    pub unanswered: bool,
-    /// An update was given up too soon for reads to prove that it never arrived.
-    pub in_doubt: bool,
-    #[serde(default)]
-    pub redeploy: Redeploy,
-    /// What came of `redeploy`, once the service has been found on the revision already.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub decision: Option<Decision>,
-    /// By container, the images that it names by tag and that a step runs before the update.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub tags_in_common: BTreeMap<String, String>,
-    /// Whether its new tasks have been checked for the digests that the steps ran.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub digests_compared: bool,
-    /// The last revision whose deployment succeeded before this release. That is `previous`, unless
-    /// a deployment was under way or had failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub last_good: Option<DefinitionArn>,
-    /// The deployment of `last_good`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub good: Option<GoodDeployment>,
-    /// What its new tasks have been seen to run.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub digests: Digests,
-    /// Set if the service is being put back.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub back: Option<WayBack>,
-    /// The images of `definition`, by container.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub images: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Update,
     pub progress: Option<Progress>,
 }
 
-/// A service's last deployment to succeed before a release.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GoodDeployment {
-    /// ECS's history does not give this id, so at first only the date tells which deployment it is.
-    pub deployment: Option<String>,
-    pub created_at: Timestamp,
-    /// What it ran, which a rollback returns to. `None` until that has been read.
-    pub digests: Option<Digests>,
+/// What decides the digest that a container runs.
+/// <https://docs.aws.amazon.com/AmazonECS/latest/developerguide/deployment-type-ecs.html>
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Binding {
+    /// The definition names the digest.
+    Definition,
+    /// It names a tag, which ECS looks up once for each deployment.
+    Deployment,
+    /// It has `versionConsistency: disabled`, so each task looks the tag up.
+    Task,
 }
 
-/// What it takes to put a service back on the code that it ran, besides the revision.
+/// The service as the release found it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WayBack {
-    /// The revision to return to. The service gets a copy of it if it has been deregistered, or if
-    /// one of its tags has moved.
-    pub revision: DefinitionArn,
-    /// The digests that the service ran. Each is removed once a new task is seen to run it.
-    pub digests: Digests,
-    /// By container, each tag that may hold other code by now.
-    pub moved_tags: BTreeMap<String, String>,
-    /// Whether the target's definition is one that ECS will take, with no such tag.
-    pub is_ready: bool,
-    /// When the deployment was first found complete while no read showed any of its tasks.
-    pub unseen_since: Option<Timestamp>,
+pub struct Before {
+    pub definition: DefinitionArn,
+    /// The last revision whose deployment succeeded. That is `definition`, unless a deployment was
+    /// under way or had failed, and then ECS may return to this one by itself.
+    pub last_good: Option<DefinitionArn>,
+    /// The latest deployment that was known of. A read from before it shows nobody's move.
+    pub deployment: Option<Followed>,
+    pub if_moved: IfMoved,
 }
 
-/// When a service that is on the revision already is deployed again, since a tag may have moved.
+/// What to do if somebody else moves the service before the release updates it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IfMoved {
+    /// The request says what the service is to run, whatever it runs now.
+    Replace,
+    /// The wanted revision was made from the service's, and would undo their change.
+    Fail,
+    /// Nobody asked for this rollback, so their change stands.
+    Spare,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Redeploy {
-    #[default]
-    Never,
-    /// If a step ran another digest than the service's tasks do.
-    IfDigestDiffers,
-    /// Unless a step ran the very digest that the service's tasks do.
-    UnlessDigestMatches,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Decision {
-    Force,
-    /// The deployment with this id need not be replaced. If a later read shows another, the release
-    /// decides again.
-    Keep(String),
+pub struct Update {
+    /// The last UpdateService that was recorded, unless it was refused for good.
+    pub last: Option<Sending>,
+    /// Whether that has had no answer, and so may yet arrive.
+    pub unanswered: bool,
+    /// One was given up too soon for reads to prove that it never arrived.
+    pub in_doubt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,9 +82,23 @@ pub enum TargetState {
     /// A rollback found it on somebody else's revision.
     Spared,
     Failed {
-        code: Code,
+        setback: Setback,
         reason: String,
+        deployment: Option<Followed>,
     },
+}
+
+/// Why a service was not deployed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Setback {
+    Failed,
+    Denied,
+    /// ECS rolled it back.
+    Reverted,
+    /// Somebody else moved it.
+    Moved,
+    /// Its tasks run other code than was wanted.
+    WrongDigest,
 }
 
 /// The deployment whose outcome is the service's outcome in this release.
@@ -130,43 +113,79 @@ pub struct Followed {
     pub ours: bool,
 }
 
+impl Followed {
+    pub fn new(deployment: &Deployment, ours: bool, now: Timestamp) -> Self {
+        Self {
+            deployment: deployment.id.clone(),
+            created_at: deployment.created_at,
+            updated_at: deployment.updated_at,
+            since: now,
+            ours,
+        }
+    }
+
+    /// Whether a read of `service` is from before this deployment was seen.
+    pub fn is_newer_than(&self, service: &Service, now: Timestamp) -> bool {
+        service.predates(&self.deployment, self.updated_at) && elapsed(self.since, now) < READ_LAG
+    }
+}
+
+impl Setback {
+    pub fn code(self) -> Code {
+        match self {
+            Self::Failed | Self::Reverted => Code::DeploymentFailed,
+            Self::Denied => Code::AccessDenied,
+            Self::Moved | Self::WrongDigest => Code::Conflict,
+        }
+    }
+}
+
 impl Target {
-    pub fn new(arn: ServiceArn, definition: DefinitionArn, previous: DefinitionArn) -> Self {
+    pub fn new(arn: ServiceArn, wanted: Wanted, before: Before) -> Self {
         Self {
             arn,
-            definition,
-            previous,
-            only_from_previous: false,
+            wanted,
+            code: BTreeMap::new(),
+            is_forced: false,
+            before,
             state: TargetState::Untouched,
-            update: None,
-            unanswered: false,
-            in_doubt: false,
-            redeploy: Redeploy::Never,
-            decision: None,
-            tags_in_common: BTreeMap::new(),
-            digests_compared: false,
-            last_good: None,
-            good: None,
-            digests: Digests::new(),
-            back: None,
-            images: BTreeMap::new(),
+            update: Update::default(),
             progress: None,
         }
     }
 
-    /// Takes `completed` for the last deployment to succeed before this release.
-    pub fn note_good(&mut self, completed: Option<&Deployment>) {
-        let Some(Deployment { id, definition, created_at, .. }) = completed else { return };
-        let is_same = |known: &GoodDeployment| {
-            let (a, b) = (known.created_at, *created_at);
-            let is_alike =
-                self.last_good.as_ref() == Some(definition) && a.max(b) <= with_margin(a.min(b));
-            known.deployment.as_ref().map_or(is_alike, |known| known == id)
-        };
-        let digests = self.good.clone().filter(is_same).and_then(|known| known.digests);
-        self.good =
-            Some(GoodDeployment { deployment: Some(id.clone()), created_at: *created_at, digests });
-        self.last_good = Some(definition.clone());
+    pub fn definition(&self) -> &DefinitionArn {
+        self.wanted.definition.arn()
+    }
+
+    /// Whether the release leaves the service on the revision that it has.
+    pub fn keeps_revision(&self) -> bool {
+        self.wanted.definition.is(&self.before.definition)
+    }
+
+    /// Whether a service on `definition` has been moved there by somebody else.
+    pub fn is_foreign(&self, definition: &DefinitionArn) -> bool {
+        *definition != self.before.definition
+            && Some(definition) != self.before.last_good.as_ref()
+            && !self.wanted.definition.is(definition)
+    }
+
+    pub fn deployment(&self) -> Option<&Followed> {
+        match &self.state {
+            TargetState::Deploying(followed) | TargetState::Deployed(followed) => Some(followed),
+            TargetState::Failed { deployment, .. } => deployment.as_ref(),
+            TargetState::Untouched | TargetState::Updating { .. } | TargetState::Spared => None,
+        }
+    }
+
+    /// `reason` follows the service's name.
+    pub fn fail(&mut self, setback: Setback, reason: &str) {
+        let deployment = self.deployment().cloned();
+        self.state = TargetState::Failed { setback, reason: clip(reason, 1000), deployment };
+    }
+
+    pub fn setback(&self) -> Option<Setback> {
+        if let TargetState::Failed { setback, .. } = self.state { Some(setback) } else { None }
     }
 
     pub fn is_deployed(&self) -> bool {
@@ -174,7 +193,7 @@ impl Target {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.state, TargetState::Failed { .. })
+        self.setback().is_some()
     }
 
     /// The task that explains why its deployment failed.
@@ -185,6 +204,13 @@ impl Target {
 
     /// Whether an update of the release's has, or may have, reached the service.
     pub fn is_touched(&self) -> bool {
-        self.update.is_some() && (self.in_doubt || self.state != TargetState::Untouched)
+        self.update.in_doubt
+            || match &self.state {
+                TargetState::Untouched | TargetState::Spared => false,
+                TargetState::Failed { .. } => self.update.last.is_some(),
+                TargetState::Updating { .. }
+                | TargetState::Deploying(_)
+                | TargetState::Deployed(_) => true,
+            }
     }
 }

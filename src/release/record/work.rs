@@ -1,121 +1,99 @@
-//! What a release is to do, as it is stored: its steps, its services and its families.
+//! What a release is to do, as it is stored: the tasks that it runs, and the changes that it makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Publication, Redeploy, Step, Target, Verdict};
-use crate::model::{DefinitionArn, Images, Placement, ServiceArn, Tags, has_digest, is_same_image};
+use super::{Phase, Planned, Registration, Step, Target};
+use crate::model::{DefinitionArn, Placement, Tags};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(clippy::struct_excessive_bools, reason = "each is a key of the spec")]
 pub struct Work {
-    pub definition: DefinitionArn,
+    /// What its status calls `TaskDefinition`.
+    pub definition: Planned,
+    /// Where the steps' tasks run, and their tags.
     pub placement: Placement,
     pub tags: Tags,
-    pub version: Option<String>,
-    pub rerun: bool,
-    pub force: bool,
-    /// In order: those before the update, the checks, and those of `After`.
+    /// In the order of their phases.
     pub steps: Vec<Step>,
-    pub services: Vec<Target>,
-    #[serde(flatten)]
-    pub images: Images,
-    /// The families of the spec's `Definitions`, which are stored apart.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub given: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub publications: Vec<Publication>,
-    /// Wherever the work names one of these, it means a copy with `images`. The copy gets its
-    /// revision once the steps before the update have passed, or later if it waits for `Publish`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unpublished: Vec<DefinitionArn>,
-    /// The service whose deployment hook asked for the release.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gated: Option<ServiceArn>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The digests that the steps run, by each tag of theirs that reaches a service with no digest.
+    pub loose_tags: BTreeMap<String, String>,
+    pub changes: Changes,
     pub warnings: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_failed_tasks: Option<u32>,
-    /// Whether a failed service or check rolls the release back.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub rolls_back: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub ignores_freeze: bool,
-    /// The latest revision of each family that the release gives a new one, as it was before.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub latest_before: Vec<DefinitionArn>,
-    /// The service whose code or launch settings a run borrows.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub runs_on: Option<ServiceArn>,
+}
+
+/// What a release does to services and families. Their timelines are written from this.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changes {
+    /// Its place in the timelines: after all that they held when it was worked out.
+    pub at: Timestamp,
+    pub services: Vec<Target>,
+    pub families: Vec<Registration>,
+    /// Set if the changes are a rollback's.
+    pub undoing: Option<Undoing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Undoing {
+    /// What it returns to. Entries from then on are undone.
+    pub moment: Timestamp,
+    /// A clause for each thing that it covers and cannot put back.
+    pub stranded: Vec<String>,
+    /// Until then, a registration by a release that it undoes may reach ECS.
+    pub not_before: Option<Timestamp>,
 }
 
 impl Work {
-    /// Whether the release leaves the service on the revision that it has.
-    pub fn keeps_revision(&self, target: &Target) -> bool {
-        target.previous == target.definition && !self.unpublished.contains(&target.definition)
+    /// The work of a rollback.
+    pub fn of(changes: Changes, definition: Planned, warnings: Vec<String>) -> Self {
+        Self {
+            definition,
+            placement: Placement::default(),
+            tags: Tags::default(),
+            steps: Vec::new(),
+            loose_tags: BTreeMap::new(),
+            changes,
+            warnings,
+        }
     }
 
-    pub fn forces(&self, target: &Target) -> bool {
-        (self.force && target.back.is_none()) || target.decision == Some(Decision::Force)
+    pub fn steps_in(&self, phase: Phase) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.phase == phase)
     }
 
-    /// Whether the service is deployed though it stays on its revision.
-    pub fn redeploys(&self, target: &Target) -> bool {
-        self.keeps_revision(target) && self.forces(target)
-    }
-
-    /// Whether `definition` means itself, and not a copy that is yet to be registered.
-    pub fn has_revision(&self, definition: &DefinitionArn) -> bool {
-        !self.unpublished.contains(definition)
-    }
-
-    /// Each step that has passed with `image`, and the digest that it ran.
-    pub fn digests_run<'a>(
-        &'a self,
-        image: &'a str,
-    ) -> impl Iterator<Item = (&'a str, &'a String)> {
-        let passed = self.steps.iter().filter(|step| step.verdict() == Some(Verdict::Passed));
-        passed.filter(|step| !step.check).filter_map(move |step| {
-            let (container, _) = step.code().find(|(_, theirs)| is_same_image(theirs, image))?;
-            Some((step.name.as_str(), step.outcome()?.digests.get(container)?))
-        })
-    }
-
-    /// Those of the release's images that the service gets, and that have no digest.
-    pub fn tags_for(&self, target: &Target) -> Vec<&String> {
-        let gets = |image: &&String| target.images.values().any(|own| own == *image);
-        self.images.iter().filter(|image| !has_digest(image)).filter(gets).collect()
-    }
-
-    pub fn may_force(&self) -> bool {
-        self.services.iter().any(|target| {
-            self.force || (self.keeps_revision(target) && target.redeploy != Redeploy::Never)
-        })
-    }
-
-    /// The unpublished definitions that get their revisions before the update. A family in
-    /// `Publish` waits for the deployments, unless a service needs it.
-    pub fn due_before_update(&self) -> Vec<DefinitionArn> {
-        let is_due = |arn: &&DefinitionArn| {
-            self.services.iter().any(|target| target.definition == **arn)
-                || self.publications.iter().all(|it| it.family() != arn.family())
-        };
-        self.unpublished.iter().filter(is_due).cloned().collect()
-    }
-
-    /// Replaces each unpublished definition in the work with the revision that it has now got.
-    pub fn adopt(&mut self, revisions: &BTreeMap<DefinitionArn, DefinitionArn>) {
-        let mut revisions = revisions.clone();
-        revisions.retain(|source, _| self.unpublished.contains(source));
-        self.unpublished.retain(|source| !revisions.contains_key(source));
+    /// Replaces `planned`, wherever the work names it, with the revision that it has got.
+    pub fn adopt(&mut self, planned: &Planned, revision: &DefinitionArn) {
+        let Changes { services, families, .. } = &mut self.changes;
         let steps = self.steps.iter_mut().map(|step| &mut step.definition);
-        let services = self.services.iter_mut().map(|target| &mut target.definition);
-        let families = self.publications.iter_mut().map(|it| &mut it.definition);
-        for definition in steps.chain(services).chain(families).chain([&mut self.definition]) {
-            if let Some(revision) = revisions.get(definition) {
-                definition.clone_from(revision);
+        let services = services.iter_mut().map(|target| &mut target.wanted.definition);
+        let families = families.iter_mut().map(|it| &mut it.wanted.definition);
+        for named in steps.chain(services).chain(families).chain([&mut self.definition]) {
+            if named == planned && !planned.is_registered() {
+                *named = Planned::Registered(revision.clone());
             }
         }
+    }
+}
+
+impl Changes {
+    /// Whether anything has, or may have, been asked of ECS.
+    pub fn have_begun(&self) -> bool {
+        self.services.iter().any(|target| target.is_touched() || target.update.last.is_some())
+            || self.families.iter().any(|registration| registration.at.is_some())
+    }
+
+    pub fn service_names(&self) -> BTreeSet<String> {
+        self.services.iter().map(|target| target.arn.name().to_owned()).collect()
+    }
+
+    /// Those that it registers a revision in, and those that its services get.
+    pub fn family_names(&self) -> BTreeSet<String> {
+        let deployed = self.services.iter().map(|target| target.definition().family());
+        self.families.iter().map(Registration::family).chain(deployed).map(str::to_owned).collect()
+    }
+
+    pub fn publications(&self) -> impl Iterator<Item = &Registration> {
+        self.families.iter().filter(|registration| registration.is_publication())
     }
 }

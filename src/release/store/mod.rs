@@ -1,17 +1,21 @@
 //! The keys under which releases are stored, and reading them back.
 
+pub mod baseline;
+pub mod given;
+pub mod history;
+pub mod size;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::lock::Lock;
-use super::record::{Release, STARTED_BY_PREFIX};
+use super::record::{Release, STARTED_BY_PREFIX, migrate};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, DeploymentArn, Error, Fault, FaultKind, Observed, ReleaseId, ServiceArn, Task,
+    ClusterArn, DeploymentArn, Error, Fault,  Observed, ReleaseId, ServiceArn, Task,
 };
-use crate::ports::{Key, Query, Stored, Table, Write};
+use crate::ports::{FORMAT, Key, Query, Stored, Table, Write};
 
 /// How long an ended release is kept.
 pub const RETENTION: Duration = Duration::from_hours(90 * 24);
@@ -20,9 +24,7 @@ pub fn release_key(id: &ReleaseId) -> Key {
     Key::new(format!("release#{id}"), "record")
 }
 
-pub fn lock_key(lock: &str) -> Key {
-    Key::new(format!("lock#{lock}"), "head")
-}
+
 
 pub fn request_key(request_id: &str) -> Key {
     Key::new(format!("request#{request_id}"), "release")
@@ -37,10 +39,7 @@ pub fn service_key(service: &ServiceArn) -> Key {
     Key::new(format!("service#{service}"), "release")
 }
 
-/// Names the last rollback of a release.
-pub fn rollback_key(id: &ReleaseId) -> Key {
-    Key::new(format!("release#{id}"), "rollback")
-}
+
 
 /// What the subject of each event of a release begins with.
 pub fn event_subject(id: &ReleaseId) -> String {
@@ -48,7 +47,7 @@ pub fn event_subject(id: &ReleaseId) -> String {
 }
 
 /// The index of every release, or of one lock's.
-pub fn history(lock: Option<&str>) -> Query {
+pub fn index(lock: Option<&str>) -> Query {
     Query::all(lock.map_or_else(|| "history".into(), |lock| format!("lock#{lock}")), "release#")
 }
 
@@ -89,12 +88,16 @@ pub struct ServiceNote {
 }
 
 pub async fn load(table: &Table, id: &ReleaseId) -> Observed<Stored<Release>> {
-    table.get(release_key(id)).await
+    load_each(table, std::slice::from_ref(id)).await?.remove(0)
 }
 
-/// A lock that has never been used is read as an empty one.
-pub async fn load_lock(table: &Table, name: &str) -> Result<Stored<Lock>, Fault> {
-    table.get_or_default(lock_key(name)).await
+/// One answer for each id, in order.
+pub async fn load_each(
+    table: &Table,
+    ids: &[ReleaseId],
+) -> Result<Vec<Observed<Stored<Release>>>, Fault> {
+    let keys: Vec<_> = ids.iter().map(release_key).collect();
+    table.get_each_migrated(&keys, migrate::release).await
 }
 
 pub async fn load_by_request(table: &Table, request_id: &str) -> Observed<Stored<Release>> {
@@ -114,15 +117,7 @@ pub async fn release_deploying(cx: &Context, service: &ServiceArn) -> Observed<R
     Ok(cx.table.value::<ServiceNote>(service_key(service)).await?.map(|note| note.release))
 }
 
-/// The record of the last release to deploy `service`, unless it has expired.
-pub async fn last_to_deploy(cx: &Context, service: &ServiceArn) -> Observed<Release> {
-    let Some(id) = release_deploying(cx, service).await? else { return Ok(None) };
-    match load(&cx.table, &id).await {
-        // One damaged record must not stop every later release of the service.
-        Err(fault) if fault.kind == FaultKind::Unreadable => Ok(None),
-        found => Ok(found?.map(|stored| stored.value)),
-    }
-}
+
 
 /// The releases that the controller still has work to do for, but for any that cannot be read.
 pub async fn open(cx: &Context) -> Result<Vec<Release>, Fault> {
@@ -131,12 +126,18 @@ pub async fn open(cx: &Context) -> Result<Vec<Release>, Fault> {
 
 /// As [`open`], for a transaction.
 pub async fn open_as_stored(cx: &Context) -> Result<Vec<Stored<Release>>, Fault> {
-    let names = cx.table.names(&Query::all("open", "")).await?;
-    let keys: Vec<Key> = names.iter().map(|id| release_key(&id.as_str().into())).collect();
+    open_until_format(cx, FORMAT).await
+}
+
+/// The open releases that were accepted in `format` or an earlier one.
+pub async fn open_until_format(cx: &Context, format: u32) -> Result<Vec<Stored<Release>>, Fault> {
+    let mut listed = cx.table.0.query(&Query::all("open", "")).await?;
+    listed.retain(|item| item.format <= format);
+    let ids: Vec<ReleaseId> = listed.iter().map(|item| item.key.sk.as_str().into()).collect();
     let mut open = Vec::new();
     // In small batches, since a record can be large.
-    for keys in keys.chunks(20) {
-        for found in cx.table.get_each::<Release>(keys).await? {
+    for ids in ids.chunks(20) {
+        for found in load_each(&cx.table, ids).await? {
             match found {
                 Ok(found) => open.extend(found),
                 Err(fault) => tracing::error!(%fault, "an unreadable release is left untouched"),

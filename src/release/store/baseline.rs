@@ -1,12 +1,12 @@
-//! What a custom resource's last successful release put in place, which a rollback restores.
+//! What a custom resource's last successful release put in place, which `Fn::GetAtt` offers.
 
-use std::collections::BTreeMap;
+
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Release;
+use crate::release::record::Release;
 use crate::context::Context;
-use crate::model::{DefinitionArn, Observed, ReleaseId, ServiceArn};
+use crate::model::{DefinitionArn, Observed, ReleaseId};
 use crate::ports::{Key, Stored, Write};
 
 /// The custom resource's old properties cannot tell this later, since by then a bare family or an
@@ -14,8 +14,7 @@ use crate::ports::{Key, Stored, Write};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     release: ReleaseId,
-    pub(super) definition: DefinitionArn,
-    pub(super) services: BTreeMap<ServiceArn, DefinitionArn>,
+    definition: DefinitionArn,
 }
 
 impl Baseline {
@@ -34,14 +33,9 @@ pub async fn baseline(cx: &Context, physical_id: &str) -> Observed<Baseline> {
 }
 
 /// For a release that has just succeeded.
-pub(super) fn record(release: &Release) -> Vec<Write> {
-    let services =
-        release.work.services.iter().map(|target| (target.arn.clone(), target.definition.clone()));
-    let baseline = Baseline {
-        release: release.id.clone(),
-        definition: release.work.definition.clone(),
-        services: services.collect(),
-    };
+pub fn record(release: &Release) -> Vec<Write> {
+    let definition = release.work.definition.arn().clone();
+    let baseline = Baseline { release: release.id.clone(), definition };
     release
         .waiters
         .custom_resources()

@@ -1,9 +1,8 @@
 //! Looking through past releases, newest first.
 
-use super::record::Release;
-use super::status::status;
-use super::storage::{self, Listing};
-use crate::api::{ReleaseKind, ReleaseList};
+use super::Listing;
+use crate::api::ReleaseKind;
+use crate::release::record::Release;
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault, Observed, ReleaseId, name_in};
 use crate::ports::{Query, Stored};
@@ -28,46 +27,41 @@ impl Filter<'_> {
     }
 }
 
-/// With a cluster or a service in `filter`, a page can be short or empty before the end.
-pub async fn list(
-    cx: &Context,
-    filter: Filter<'_>,
-    token: Option<&str>,
-) -> Result<ReleaseList, Fault> {
-    let (releases, next_token) = page(cx, filter, token).await?;
-    Ok(ReleaseList { releases: releases.iter().map(status).collect(), next_token })
-}
+
 
 /// The latest release of the kind `Deploy` that was to update or gate `service`.
 pub async fn last_deploy(cx: &Context, cluster: &ClusterArn, service: &str) -> Observed<Release> {
     let filter = Filter { cluster: Some(cluster), service: Some(service), lock: None };
-    latest(cx, filter, |release| release.kind() == ReleaseKind::Deploy).await
+    Ok(latest(cx, filter, 1, |release| release.kind() == ReleaseKind::Deploy).await?.pop())
 }
 
-/// The latest release that `is_wanted`.
+/// The latest releases that are wanted, newest first, and `most` at most.
 pub async fn latest(
     cx: &Context,
     filter: Filter<'_>,
+    most: usize,
     is_wanted: impl Fn(&Release) -> bool,
-) -> Observed<Release> {
-    let mut token = None;
+) -> Result<Vec<Release>, Fault> {
+    let (mut found, mut token) = (Vec::new(), None);
     loop {
         let (releases, next) = page(cx, filter, token.as_deref()).await?;
-        let found = releases.into_iter().find(&is_wanted);
-        if found.is_some() || next.is_none() {
+        found.extend(releases.into_iter().filter(&is_wanted));
+        if found.len() >= most || next.is_none() {
+            found.truncate(most);
             return Ok(found);
         }
         token = next;
     }
 }
 
-/// Up to a page of releases, and the token for those that follow.
+/// Up to a page of releases, and the token for those that follow. With a cluster or a service in
+/// `filter`, a page can be short or empty before the end.
 pub async fn page(
     cx: &Context,
     filter: Filter<'_>,
     token: Option<&str>,
 ) -> Result<(Vec<Release>, Option<String>), Fault> {
-    let index = storage::history(filter.lock);
+    let index = super::index(filter.lock);
     let is_search = filter.cluster.is_some() || filter.service.is_some();
     let limit = if is_search { SEARCHED_AT_ONCE } else { PAGE + 1 };
     let after = token.map(|id| format!("{}{id}", index.prefix));
@@ -89,10 +83,9 @@ pub async fn page(
         ids.truncate(PAGE);
         next = ids.last().cloned();
     }
-    let keys: Vec<_> =
-        ids.iter().map(|id| storage::release_key(&ReleaseId::from(id.as_str()))).collect();
+    let ids: Vec<_> = ids.iter().map(|id| ReleaseId::from(id.as_str())).collect();
     let mut releases = Vec::new();
-    for found in cx.table.get_each::<Release>(&keys).await? {
+    for found in super::load_each(&cx.table, &ids).await? {
         releases.extend(found?.map(|stored| stored.value));
     }
     releases.retain(|release| filter.admits(&Listing::of(release)));

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::record::Release;
+use crate::release::record::Release;
 use crate::context::Context;
 use crate::model::{Document, Error};
 use crate::ports::{Key, Stored, Write};

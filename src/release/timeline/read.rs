@@ -1,0 +1,259 @@
+//! Timelines in the table, and the reads of ECS that bring them up to date.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::{Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
+use crate::context::Context;
+use crate::model::{
+    ClusterArn, ContainerDefinition, ContainerImages, Definition, Digests, Fault, PastDeployment, Service, Task,
+};
+use crate::ports::{Key, Query, Stored, Write};
+use crate::release::record::Release;
+use crate::release::store::history::{self, Filter};
+use crate::release::store;
+
+/// Entries are kept for good. This many of the newest are read, in one query.
+const ENTRIES_READ: usize = 128;
+/// One page of ECS's history.
+const DEPLOYMENTS_READ: i32 = 20;
+const RELEASES_SEEDED: usize = 100;
+/// The key of an item which says that a timeline has been seeded. It sorts after every entry.
+const SEEDED: &str = "seeded";
+/// Fewer than a transaction takes, since an entry can be a few kilobytes.
+const WRITES_AT_ONCE: usize = 50;
+
+fn partition(cluster: &ClusterArn, subject: &Subject) -> String {
+    match subject {
+        Subject::Service(name) => format!("timeline#{cluster}/{name}"),
+        Subject::Family(name) => format!("timeline#{name}"),
+    }
+}
+
+fn key(cluster: &ClusterArn, subject: &Subject, entry: &Entry) -> Key {
+    Key::new(partition(cluster, subject), format!("{:020}#{}", entry.at.as_nanosecond(), entry.name))
+}
+
+/// The writes for those of a release's entries that have changed since it was as `before`.
+pub fn writes(before: Option<&Release>, release: &Release) -> Vec<Write> {
+    let known = before.map(of_release::entries).unwrap_or_default();
+    let changed = of_release::entries(release).into_iter().filter(|it| !known.contains(it));
+    let write = |(subject, entry)| Stored::replacing(key(&release.cluster, &subject, &entry), entry).put();
+    changed.map(write).collect()
+}
+
+/// Reads the timelines of one cluster's services, and of families.
+pub struct Reader<'a> {
+    cx: &'a Context,
+    cluster: ClusterArn,
+    pub timelines: Timelines,
+    /// As they were in the table.
+    stored: BTreeMap<Key, Stored<Entry>>,
+    unseeded: BTreeSet<Subject>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(cx: &'a Context, cluster: &ClusterArn) -> Self {
+        let (timelines, stored, unseeded) = Default::default();
+        Self { cx, cluster: cluster.clone(), timelines, stored, unseeded }
+    }
+
+    /// Reads what the table has of each subject that has not been read yet.
+    pub async fn load(&mut self, subjects: impl IntoIterator<Item = Subject>) -> Result<(), Fault> {
+        let mut subjects: BTreeSet<_> = subjects.into_iter().collect();
+        subjects.retain(|subject| !self.timelines.0.contains_key(subject));
+        let queries: Vec<_> = (subjects.iter())
+            .map(|subject| Query {
+                descending: true,
+                limit: Some(ENTRIES_READ),
+                ..Query::all(partition(&self.cluster, subject), "")
+            })
+            .collect();
+        let found = try_join_all(queries.iter().map(|query| self.cx.table.0.query(query))).await?;
+        for (subject, mut items) in subjects.into_iter().zip(found) {
+            let is_seeded = items.extract_if(.., |item| item.key.sk == SEEDED).count() > 0;
+            let mut entries = Vec::new();
+            for item in items {
+                let (key, stored) = (item.key.clone(), Stored::<Entry>::try_from(item)?);
+                entries.push(stored.value.clone());
+                self.stored.insert(key, stored);
+            }
+            if !is_seeded && matches!(subject, Subject::Service(_)) {
+                self.unseeded.insert(subject.clone());
+            }
+            self.timelines.0.insert(subject, Timeline::new(entries));
+        }
+        Ok(())
+    }
+
+    /// Whether no release has added to these timelines, or got any further, since they were read.
+    pub async fn is_up_to_date(&self) -> Result<bool, Fault> {
+        let mut again = Self::new(self.cx, &self.cluster);
+        again.load(self.timelines.0.keys().cloned()).await?;
+        let of_releases = again.stored.iter().filter(|(_, it)| it.value.mark().is_some());
+        let mut pairs = of_releases.map(|(key, now)| (self.stored.get(key), now));
+        Ok(pairs.all(|(then, now)| then.is_some_and(|then| then.value == now.value)))
+    }
+
+    /// Reads the timelines of `services`, and brings them up to date. The services must have been
+    /// read first, or a release's own update could be taken for somebody else's.
+    pub async fn read_services(&mut self, services: &[Service]) -> Result<(), Fault> {
+        let (cx, cluster) = (self.cx, self.cluster.clone());
+        let histories = services.iter().map(|service| async {
+            // What this would have shown is taken in by a later read.
+            let read = cx.ecs.past_deployments(&cluster, &service.arn, DEPLOYMENTS_READ).await;
+            read.inspect_err(|fault| tracing::warn!(%fault, "a service's history was not read"))
+        });
+        let histories = join_all(histories).await;
+        let subject = |service: &Service| Subject::Service(service.arn.name().to_owned());
+        self.load(services.iter().map(subject)).await?;
+        let earlier = try_join_all(services.iter().map(|it| self.earlier_releases(it))).await?;
+
+        for ((service, history), earlier) in services.iter().zip(histories).zip(earlier) {
+            let name = service.arn.name();
+            self.seed(seed::entries(name, &earlier)).await?;
+            let mut timeline = self.timelines.service(name).clone();
+            let mut history = history.unwrap_or_default();
+            history.reverse();
+            let image = |reference: &str| self.timelines.image(reference, false);
+            for past in &history {
+                timeline.note_success(past, image);
+            }
+            let noted = seed::deployments(name, &earlier);
+            for past in noted.into_iter().map(|past| dated(&timeline, past)).collect::<Vec<_>>() {
+                timeline.note_success(&past, image);
+            }
+            timeline.note_service(service, cx.now());
+            self.timelines.0.insert(subject(service), timeline);
+        }
+        Ok(())
+    }
+
+    /// The stored releases of a service whose timeline has not been seeded.
+    async fn earlier_releases(&self, service: &Service) -> Result<Vec<Release>, Fault> {
+        let name = service.arn.name();
+        if !self.unseeded.contains(&Subject::Service(name.to_owned()))
+            || store::release_deploying(self.cx, &service.arn).await?.is_none()
+        {
+            return Ok(Vec::new());
+        }
+        let filter = Filter { cluster: Some(&self.cluster), service: Some(name), lock: None };
+        history::latest(self.cx, filter, RELEASES_SEEDED, |it| it.intended().have_begun()).await
+    }
+
+    async fn seed(&mut self, entries: Vec<(Subject, Entry)>) -> Result<(), Fault> {
+        self.load(entries.iter().map(|(subject, _)| subject.clone())).await?;
+        let mut all: BTreeMap<Subject, Vec<Entry>> = BTreeMap::new();
+        for (subject, entry) in entries {
+            let known = self.timelines.of(&subject).0.clone();
+            let known = all.entry(subject).or_insert(known);
+            if known.iter().all(|it| it.name != entry.name) {
+                known.push(entry);
+            }
+        }
+        self.timelines.0.extend(all.into_iter().map(|(subject, it)| (subject, Timeline::new(it))));
+        Ok(())
+    }
+
+    /// Completes a service's current entry from its `definition`, and from its tasks where ECS's
+    /// history has no digests.
+    pub async fn note_live(&mut self, service: &Service, definition: &Definition) {
+        let (name, images) = (service.arn.name(), self.images_of(definition));
+        let Some(timeline) = self.timelines.0.get_mut(&Subject::Service(name.to_owned())) else {
+            return;
+        };
+        timeline.note_images(&images, &Digests::new());
+        let lacks_digest = |it: &ContainerDefinition| {
+            let image = timeline.current().and_then(|entry| entry.state.images.get(&it.name));
+            it.keeps_its_version && image.is_none_or(|image| image.digest().is_none())
+        };
+        let primary = service.primary().filter(|it| it.running > 0 && it.definition == definition.arn);
+        let Some(primary) = primary.filter(|_| definition.containers.iter().any(lacks_digest)) else {
+            return;
+        };
+        match self.cx.ecs.sample_tasks(&self.cluster, name).await {
+            Ok(tasks) => {
+                let tasks = tasks.iter().filter(|task| task.started_by == primary.id);
+                timeline.note_images(&images, &tasks.flat_map(Task::digests).collect());
+            }
+            Err(fault) => tracing::warn!(%fault, "a service's tasks were not read"),
+        }
+    }
+
+    pub fn is_ours(&self, definition: &Definition) -> bool {
+        self.timelines.family(definition.arn.family()).registration_of(&definition.arn).is_some()
+            || definition.registered_by.as_ref().is_some_and(|by| self.cx.config.registered(by))
+    }
+
+    pub fn images_of(&self, definition: &Definition) -> ContainerImages {
+        let is_ours = self.is_ours(definition);
+        let image = |(container, name): (String, String)| (container, self.timelines.image(&name, is_ours));
+        definition.images().into_iter().map(image).collect()
+    }
+
+    /// Reads a family's timeline, and adds its `latest` revision.
+    pub async fn read_family(&mut self, latest: &Definition) -> Result<(), Fault> {
+        let family = latest.arn.family();
+        self.load([Subject::Family(family.to_owned())]).await?;
+        self.note_revision(latest, false);
+        let mut registered = self.timelines.family(family).changes().rev();
+        let last = registered.find(|it| it.is_on(&it.state.definition)).map(|it| &it.state.definition);
+        // It may have been registered since `latest` was read.
+        if let Some(last) = last.filter(|last| **last != latest.arn)
+            && self.cx.ecs.definition(last.as_str()).await?.is_none_or(|last| !last.active)
+        {
+            self.note_revision(latest, true);
+        }
+        Ok(())
+    }
+
+    /// For a family whose timeline has been read.
+    pub fn note_revision(&mut self, definition: &Definition, is_latest_again: bool) {
+        let state = Snapshot {
+            definition: definition.arn.clone(),
+            settings_from: self.timelines.settings_of(&definition.arn).clone(),
+            images: self.images_of(definition),
+        };
+        let is_ours = self.is_ours(definition) && !is_latest_again;
+        let by = if is_ours { Maker::Gatepost } else { Maker::SomebodyElse };
+        let at = definition.registered_at.filter(|_| !is_latest_again).unwrap_or(self.cx.now());
+        if let Some(timeline) = self.timelines.0.get_mut(&Subject::Family(definition.arn.family().into())) {
+            timeline.note_revision(state, by, at, is_latest_again);
+        }
+    }
+
+    /// Stores what has been learned. Any number of readers may, since they learn the same.
+    pub async fn save(&self) -> Result<(), Fault> {
+        let (mut added, mut changed) = (Vec::new(), Vec::new());
+        for (subject, timeline) in &self.timelines.0 {
+            for entry in timeline.entries() {
+                let key = key(&self.cluster, subject, entry);
+                match self.stored.get(&key) {
+                    None => added.push(Stored::replacing(key, entry).put()),
+                    Some(known) if known.value == *entry => {}
+                    Some(known) => changed.push(Stored::over(Some(known.clone()), key, entry.clone()).put()),
+                }
+            }
+        }
+        let marker = |subject| Key::new(partition(&self.cluster, subject), SEEDED);
+        added.extend(self.unseeded.iter().map(|it| Stored::replacing(marker(it), ()).put()));
+        for writes in added.chunks(WRITES_AT_ONCE) {
+            self.cx.table.transact(|| async { Ok::<_, Fault>((writes.to_vec(), ())) }).await?;
+        }
+        // After a conflict, the entry's own release has said something newer.
+        for writes in changed.chunks(WRITES_AT_ONCE) {
+            self.cx.table.offer(writes.to_vec()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A release of format 1 noted no date for what it replaced, which was the entry before its own.
+fn dated(timeline: &Timeline, mut past: PastDeployment) -> PastDeployment {
+    let earlier = timeline.changes().rfind(|entry| entry.began <= past.created_at);
+    if let Some(entry) = earlier.filter(|entry| entry.state.definition == past.definition) {
+        past.created_at = entry.began;
+    }
+    past
+}
