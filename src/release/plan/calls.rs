@@ -1,11 +1,9 @@
 //! The calls that the planner can ask for, and the results that it must record.
 
-use super::prepare::Prepared;
-use super::publish::{Published, Revisions};
-use super::record::Sending;
-use crate::model::{
-    Definition, DefinitionArn, DeploymentArn, Error, Fault, Launched, Service, ServiceArn, TaskArn,
-};
+use jiff::Timestamp;
+
+use crate::model::{DefinitionArn, DeploymentArn, Error, Fault, Launched, Service, TaskArn};
+use crate::release::record::{Changes, Registered, Sending, Wanted, Work};
 use crate::waiters::Delivery;
 
 /// Steps, services and families are named by their index in the release.
@@ -31,10 +29,7 @@ pub enum Call {
     ReadStoppedTasks {
         service: usize,
     },
-    /// For the digests that ECS has fixed for a service's deployment.
-    ReadDeployment {
-        service: usize,
-    },
+    
     ReadStage(DeploymentArn),
     /// The log of a task that made a deployment fail.
     ReadServiceLogs,
@@ -42,15 +37,12 @@ pub enum Call {
     ReadDefinition(DefinitionArn),
     CountOldTasks,
     Prepare,
-    /// Gives these unpublished definitions their revisions.
-    Register(Vec<DefinitionArn>),
-    Publish {
-        family: usize,
-    },
-    /// Finds or makes the revision that a service is put back on.
-    Restore {
-        service: usize,
-    },
+    /// Looks at the steps' loose tags once more.
+    InspectTags,
+    /// Gives these families their revisions, in order.
+    Register(Vec<usize>),
+    /// Works out how a release that has failed undoes its own changes.
+    FindWayBack,
     RunTask {
         step: usize,
         attempt: u32,
@@ -73,10 +65,34 @@ pub enum Call {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CallResult {
     Prepared(Result<Prepared, Error>),
-    Registered(Result<Revisions, Error>),
-    Published { definition: DefinitionArn, result: Result<Published, Error> },
-    Restored { service: ServiceArn, from: DefinitionArn, result: Result<Box<Definition>, Error> },
+    /// `at` is that of the changes which the families are in.
+    Registered { at: Timestamp, results: Vec<(usize, Registering)> },
+    
+    WayBack(Result<WayBack, Error>),
     Launched { step: usize, attempt: u32, send: Sending, result: Result<Launched, Fault> },
     Updated { service: usize, send: Sending, result: Result<Service, Fault> },
     Notified(Delivery),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Prepared {
+    pub work: Work,
+    pub fingerprints: Vec<String>,
+}
+
+/// What came of asking for one revision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Registering {
+    /// With what was registered in place of what was wanted, if somebody had overtaken that.
+    Done(Registered, Option<Wanted>),
+    /// It had no effect, and can be tried again.
+    Postponed,
+    Unanswered,
+    Refused(Error),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WayBack {
+    pub changes: Changes,
+    pub warnings: Vec<String>,
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Code, Deployment, READ_LAG, RolloutState, Service, clip, elapsed, with_margin};
-use crate::release::record::{Followed, Sending, Target, TargetState};
+use crate::model::{Deployment, READ_LAG, RolloutState, Service, with_margin};
+use crate::release::record::{Followed, Sending, Setback, Target, TargetState};
 
 /// Whether ECS dated something before `send` was recorded, however the two clocks differ.
 pub fn predates(at: Timestamp, send: Sending) -> bool {
@@ -19,104 +19,85 @@ pub fn predates(at: Timestamp, send: Sending) -> bool {
 /// not show is treated as lost, once `patience` has passed since it could last have reached ECS.
 pub fn learn(target: &mut Target, service: &Service, now: Timestamp, patience: Duration) {
     let Some(primary) = service.primary() else { return };
-    if let (TargetState::Updating { before }, Some(send)) = (&target.state, target.update) {
+    if let (TargetState::Updating { before }, Some(send)) = (&target.state, target.update.last) {
         let is_new = |deployment: &Deployment| {
             !before.contains(&deployment.id) && !predates(deployment.created_at, send)
         };
         let mut new = service.deployments.iter().filter(|deployment| is_new(deployment));
-        if let Some(ours) = new.find(|deployment| deployment.definition == target.definition) {
-            target.state = TargetState::Deploying(followed(ours, true, now));
-            if target.progress.is_none() {
-                target.note_good(service.last_completed(Some(ours)));
-            }
+        if let Some(ours) = new.find(|deployment| deployment.definition == *target.definition()) {
+            target.state = TargetState::Deploying(Followed::new(ours, true, now));
         } else if now >= with_margin(send.deadline) + patience {
-            target.state =
-                if is_new(primary) { displaced(target, primary) } else { TargetState::Untouched };
-            target.unanswered = false;
-            target.in_doubt |= now < with_margin(send.deadline) + READ_LAG;
+            if is_new(primary) {
+                displace(target, primary);
+            } else {
+                target.state = TargetState::Untouched;
+            }
+            target.update.unanswered = false;
+            target.update.in_doubt |= now < with_margin(send.deadline) + READ_LAG;
         }
     }
-    if let TargetState::Deploying(following) = &target.state {
-        target.state = follow(target, following, service, primary, now);
+    if let TargetState::Deploying(following) = target.state.clone() {
+        follow(target, following, service, primary, now);
     }
-}
-
-/// For a service that has been deployed: fails it if it has since left the revision. Says whether
-/// the read was new enough to tell.
-pub fn recheck(target: &mut Target, service: &Service, now: Timestamp) -> bool {
-    let (TargetState::Deployed(followed), Some(primary)) = (&target.state, service.primary())
-    else {
-        return true;
-    };
-    if is_stale(followed, service, now) {
-        return false;
-    }
-    if primary.definition != target.definition {
-        target.state = displaced(target, primary);
-    }
-    true
-}
-
-fn is_stale(following: &Followed, service: &Service, now: Timestamp) -> bool {
-    service.predates(&following.deployment, following.updated_at)
-        && elapsed(following.since, now) < READ_LAG
 }
 
 fn follow(
-    target: &Target,
-    following: &Followed,
+    target: &mut Target,
+    following: Followed,
     service: &Service,
     primary: &Deployment,
     now: Timestamp,
-) -> TargetState {
+) {
+    target.state = TargetState::Deploying(following.clone());
+    if following.is_newer_than(service, now) {
+        return;
+    }
     let listed =
         service.deployments.iter().find(|deployment| deployment.id == following.deployment);
-    if is_stale(following, service, now) {
-        return TargetState::Deploying(following.clone());
-    }
     // After a forced deployment of the same revision, another one of it may be the rollback.
-    let redeployed = primary.definition == target.definition
+    let redeployed = primary.definition == *target.definition()
         && primary.created_at > following.created_at
-        && !(following.ours && target.previous == target.definition);
+        && !(following.ours && target.keeps_revision());
     match listed.map(|deployment| (&deployment.rollout, deployment.primary)) {
         Some((RolloutState::Failed(why), true)) if following.ours => {
-            failed(&format!("failed its deployment, and was not rolled back ({why})"))
+            let reason = format!("failed its deployment, and was not rolled back ({why})");
+            target.fail(Setback::Failed, &reason);
         }
-        Some((RolloutState::Failed(why), true)) => failed(&format!(
-            "was on {} already, with a failed deployment ({why}); ForceNewDeployment tries again",
-            target.definition.name()
-        )),
+        Some((RolloutState::Failed(why), true)) => {
+            let reason = format!(
+                "was on {} already, with a failed deployment ({why}); ForceNewDeployment tries again",
+                target.definition().name()
+            );
+            target.fail(Setback::Failed, &reason);
+        }
         Some((RolloutState::Failed(why), false)) => {
-            failed(&format!("was rolled back to {} ({why})", primary.definition.name()))
+            let reason = format!("was rolled back to {} ({why})", primary.definition.name());
+            target.fail(Setback::Reverted, &reason);
         }
-        Some((RolloutState::Completed, true)) => TargetState::Deployed(following.clone()),
-        Some((RolloutState::InProgress, true)) => TargetState::Deploying(following.clone()),
+        Some((RolloutState::Completed, true)) => target.state = TargetState::Deployed(following),
+        Some((RolloutState::InProgress, true)) => {}
         Some((_, false)) | None if redeployed => {
-            follow(target, &followed(primary, false, now), service, primary, now)
+            follow(target, Followed::new(primary, false, now), service, primary, now);
         }
-        Some((_, false)) | None => displaced(target, primary),
+        Some((_, false)) | None => displace(target, primary),
     }
 }
 
-pub fn followed(deployment: &Deployment, ours: bool, now: Timestamp) -> Followed {
-    Followed {
-        deployment: deployment.id.clone(),
-        created_at: deployment.created_at,
-        updated_at: deployment.updated_at,
-        since: now,
-        ours,
-    }
-}
-
-fn displaced(target: &Target, primary: &Deployment) -> TargetState {
-    let name = primary.definition.name();
-    failed(&if primary.definition == target.previous {
-        format!("was rolled back to {name}")
+fn displace(target: &mut Target, primary: &Deployment) {
+    if target.is_foreign(&primary.definition) {
+        moved(target, primary);
     } else {
-        format!("was moved to {name} by something else")
-    })
+        target.fail(Setback::Reverted, &format!("was rolled back to {}", primary.definition.name()));
+    }
 }
 
-pub fn failed(reason: &str) -> TargetState {
-    TargetState::Failed { code: Code::DeploymentFailed, reason: clip(reason, 1000) }
+pub fn moved(target: &mut Target, primary: &Deployment) {
+    let reason = format!("was moved to {} by something else", primary.definition.name());
+    target.fail(Setback::Moved, &reason);
+}
+
+/// For a service that the release has yet to update: whether somebody else has moved it.
+pub fn was_moved(target: &Target, service: &Service, now: Timestamp) -> bool {
+    let is_stale = target.before.deployment.as_ref().is_some_and(|it| it.is_newer_than(service, now));
+    !is_stale && service.primary().is_some_and(|primary| target.is_foreign(&primary.definition))
 }

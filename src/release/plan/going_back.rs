@@ -1,92 +1,83 @@
-//! Putting services and families back: as a rollback, or as a release with `OnFailure: Rollback`.
+//! Putting services and families back: as a rollback, or as a release that has failed.
 
 use std::mem::replace;
-use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Flow, Halt, Planner, Wait};
-use crate::model::{Code, Definition, DefinitionArn, Error, ServiceArn, clip, has_digest};
-use crate::release::calls::Call;
-use crate::release::record::{Abandoned, Failure, Target, TargetState};
-use crate::release::undo;
+use super::{Call, Flow, Planner, Wait, WayBack};
+use crate::model::{Code, Error};
+use crate::release::record::{
+    Extent, Failure, Registration, RegistrationState, Retreat, Setback, Target,
+};
 
 impl Planner<'_> {
+    /// It puts back all that it can before it fails for the rest.
     pub(super) fn go_back(&mut self) -> Flow {
+        if self.release.retreat().is_some_and(|retreat| retreat.abandoned.is_none()) {
+            return self.retry(Call::FindWayBack);
+        }
+        self.register(|registration| !registration.is_publication())?;
         self.deploy()?;
-        self.publish()?;
-        self.release.end(None, self.now);
-        Break(Halt::Ended)
+        let undoing = self.release.work.changes.undoing.clone().unwrap_or_default();
+        if let Some(until) = undoing.not_before.filter(|until| self.now < *until) {
+            return self.wait(Wait::Unanswered, until);
+        }
+        self.register(Registration::is_publication)?;
+        self.verify()?;
+
+        let refused = self.release.work.changes.publications().filter_map(|it| match &it.state {
+            RegistrationState::Failed(why) => Some(format!("the family {} was not put back: {why}", it.family())),
+            RegistrationState::Due | RegistrationState::Sending(_) | RegistrationState::Done(_) => None,
+        });
+        let stranded: Vec<_> = undoing.stranded.iter().cloned().chain(refused).collect();
+        let is_for_stack = self.release.rollback().is_some_and(|rollback| rollback.is_for_stack);
+        let is_whole = stranded.is_empty() || is_for_stack;
+        self.end((!is_whole).then(|| Failure::new(Code::DeploymentFailed, stranded.join("; "))))
     }
 
     /// Whether a failure of a service or a check would now be followed by a rollback.
     pub(super) fn would_roll_back(&self) -> bool {
-        self.release.work.rolls_back
-            && self.release.is_in_progress()
-            && !self.release.is_going_back()
+        self.release.policy().rolls_back && self.release.is_in_progress() && !self.release.is_going_back()
     }
 
-    /// For the failure of a service or a check.
-    pub(super) fn fail_or_roll_back(&mut self, mut cause: Failure) -> Flow {
-        if !self.would_roll_back() {
-            return self.fail(cause);
-        }
-        let work = &self.release.work;
-        let services: Vec<_> =
-            work.services.iter().filter_map(|it| undo::way_back(work, it)).collect();
-        let is_stranded = |it: &&Target| undo::has_moved(work, it) && undo::previous(it).is_none();
-        cause.details.extend(work.services.iter().filter(is_stranded).map(|target| {
-            format!(
-                "{} has no earlier deployment that succeeded, to go back to.",
-                target.arn.name()
-            )
-        }));
-        let families = undo::families(&self.release);
-        if services.is_empty() && families.is_empty() {
-            return self.fail(cause);
-        }
-        self.release.abandoned = Some(Box::new(Abandoned {
-            cause: Some(cause),
-            services: replace(&mut self.release.work.services, services),
-            publications: replace(&mut self.release.work.publications, families),
-        }));
-        self.wait(Wait::FreshLook, self.now)
-    }
-
-    /// Says whether the service can be sent its definition. One that is being put back may need a
-    /// copy of its old revision first.
-    pub(super) fn restore(&self, index: usize) -> Flow<bool> {
-        if self.release.work.services[index].back.as_ref().is_none_or(|back| back.is_ready) {
-            return Continue(true);
-        }
-        self.make(Call::Restore { service: index })?;
-        Continue(false)
-    }
-
-    pub(super) fn record_restoration(
-        &mut self,
-        service: &ServiceArn,
-        from: &DefinitionArn,
-        result: &Result<Box<Definition>, Error>,
-    ) {
-        let mut targets = self.release.work.services.iter_mut();
-        let Some(target) = targets.find(|it| it.arn == *service && it.definition == *from) else {
-            return;
+    /// For the failure of a service or a check. Somebody else's move is none of the release's to
+    /// undo, unless something else has failed too.
+    pub(super) fn fail_or_roll_back(&mut self, cause: Failure) -> Flow {
+        let changes = &self.release.work.changes;
+        let setbacks = || changes.services.iter().filter_map(Target::setback);
+        let is_others_doing = setbacks().next().is_some() && setbacks().all(|it| it == Setback::Moved);
+        let extent = if !changes.have_begun() || self.release.is_going_back() {
+            None
+        } else if self.would_roll_back() && !is_others_doing {
+            Some(Extent::Everything)
+        } else {
+            setbacks().any(|it| it == Setback::Reverted).then_some(Extent::FollowingEcs)
         };
-        let Some(back) = target.back.as_mut().filter(|back| !back.is_ready) else { return };
-        match result {
-            Ok(restored) => {
-                (target.definition, target.images) = (restored.arn.clone(), restored.images());
-                back.digests
-                    .retain(|name, _| target.images.get(name).is_some_and(|it| !has_digest(it)));
-                back.is_ready = true;
-            }
-            Err(Error { code, message }) => {
-                let reason = match code {
-                    Code::DeploymentFailed => message.clone(),
-                    _ => format!("cannot go back to {}: {message}", from.name()),
-                };
-                let code = if *code == Code::AccessDenied { *code } else { Code::DeploymentFailed };
-                target.state = TargetState::Failed { code, reason: clip(&reason, 1000) };
-            }
+        let is_in_progress = self.release.is_in_progress();
+        let Some((extent, deploy)) = extent.filter(|_| is_in_progress).zip(self.release.deploy_mut()) else {
+            return self.fail(cause);
+        };
+        deploy.retreat = Some(Retreat { cause: Some(cause), extent, abandoned: None });
+        self.retry(Call::FindWayBack)
+    }
+
+    pub(super) fn record_way_back(&mut self, result: &Result<WayBack, Error>) {
+        if !self.release.is_in_progress() || self.release.way_back().is_some() {
+            return;
+        }
+        let WayBack { changes, warnings } = match result {
+            Ok(way_back) => way_back.clone(),
+            Err(error) => return self.give_up("no way back was found", error),
+        };
+        let is_idle = changes.services.is_empty() && changes.families.is_empty();
+        let stranded = changes.undoing.iter().flat_map(|undoing| undoing.stranded.clone()).collect::<Vec<_>>();
+        let abandoned = (!is_idle).then(|| replace(&mut self.release.work.changes, changes));
+        self.release.work.warnings.extend(warnings);
+        let Some(deploy) = self.release.deploy_mut() else { return };
+        if let Some(retreat) = &mut deploy.retreat {
+            retreat.abandoned = abandoned;
+        }
+        if let Some(mut cause) = deploy.retreat.take_if(|_| is_idle).and_then(|retreat| retreat.cause) {
+            cause.details.extend(stranded.iter().map(|what| format!("It was not rolled back: {what}.")));
+            self.release.end(Some(cause), self.now);
         }
     }
 }

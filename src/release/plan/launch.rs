@@ -6,12 +6,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use super::{Flow, Halt, Next, Planner, Wait};
+use super::{Flow, Next, Planner, Wait};
 use crate::model::{
     Code, Fault, FaultKind, Launched, READ_LAG, TaskArn, backoff, elapsed, is_transient_cause,
     poll_at, with_margin,
 };
-use crate::release::calls::Call;
+use super::Call;
 use crate::release::record::{Attempt, Outcome, Run, Sending, StepState, Verdict};
 
 /// ECS keeps a token for an hour at least. Past that, a replay could start a second task.
@@ -35,7 +35,7 @@ impl Planner<'_> {
         attempt.replay_at = Some(poll_at(attempt.since, self.now));
         let call = Call::RunTask { step, attempt: attempt.number, send };
         self.release.work.steps[step].state = StepState::Launching(attempt);
-        Break(Halt::Then(Next::Call(call)))
+        Break(Next::Call(call))
     }
 
     /// For an attempt with a send that has no answer.

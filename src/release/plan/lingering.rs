@@ -7,7 +7,7 @@ use std::ops::ControlFlow::Continue;
 
 use super::{Flow, Planner, STOP_GRACE, Wait};
 use crate::model::{READ_LAG, TaskStatus, elapsed, poll_slowly_at};
-use crate::release::calls::Call;
+use super::Call;
 use crate::release::record::{Lingering, Outcome, StepState};
 
 impl Planner<'_> {

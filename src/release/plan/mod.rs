@@ -3,37 +3,38 @@
 //! A plan is the record as it should now be, and one thing to do once that is stored. A call that
 //! launches or deploys is always in the record before it is made.
 
+mod calls;
 mod deployment;
-mod digests;
 mod going_back;
 mod launch;
 mod lingering;
-mod moved_tags;
+mod observations;
 mod problem;
 mod progress;
+mod register;
 mod step;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod update;
 mod verdict;
+mod verify;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::calls::{Call, CallResult};
-use super::observations::Observations;
-use super::publish::Published;
-use super::record::{Failure, Place, Release, Step, Trouble};
-use crate::model::{Code, DefinitionArn, Error, FaultKind, Gate, clip, elapsed, poll_at};
+pub use calls::{Call, CallResult, Prepared, Registering, WayBack};
+pub use observations::Observations;
+
+use super::record::{Failure, Phase, Place, Release, Registration, StepState, Trouble};
+use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
 use crate::waiters::Timing;
 
 /// Every open release is looked at this often, which keeps its callers' heartbeats going.
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
-/// ECS saves up only 20 seconds' worth of registrations. If releases that wait for one all slept
-/// for longer than that, some of the account's allowance would go unused.
-const LONGEST_WAIT_TO_REGISTER: Duration = Duration::from_secs(20);
+
 /// Well past the longest that ECS takes to kill a container and tear its task down.
 const STOP_GRACE: Duration = Duration::from_mins(10);
 /// A policy that is being replaced can deny a call for a moment.
@@ -50,13 +51,16 @@ pub enum Next {
     /// Make this call, and plan again.
     Call(Call),
     Wait(Wait, Timestamp),
+    /// Plan again, once the release's end has been stored. That and leaving its queues can be too
+    /// much for one transaction.
+    Again,
     /// Nothing is left to do.
     Rest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
-    Lock,
+    Turn,
     /// A call had a transient fault.
     Aws,
     Gate,
@@ -86,25 +90,22 @@ pub fn plan(
     let mut planner = Planner { release: release.clone(), observed, now, deadline };
     planner.record_result();
     planner.note_stopped_tasks();
-    let next = loop {
-        match planner.decide() {
-            Break(Halt::Ended) => {}
-            Break(Halt::Then(next)) => break next,
-            Continue(()) => break Next::Rest,
-        }
+    if release.is_in_progress() && !planner.release.is_in_progress() {
+        return Plan { release: planner.release, next: Next::Again };
+    }
+    let next = match planner.decide() {
+        
+        Break(next) => next,
+        Continue(()) => Next::Rest,
     };
     Plan { release: planner.release, next }
 }
 
-enum Halt {
-    Then(Next),
-    /// The release has just ended, so decide afresh.
-    Ended,
-}
+
 
 /// What a stage of the release comes to. `Continue` means that it is finished, so `?` goes on to
 /// the next stage. `Break` ends the planning, with the call to make or the thing to wait for.
-type Flow<T = ()> = ControlFlow<Halt, T>;
+type Flow<T = ()> = ControlFlow<Next, T>;
 
 struct Planner<'a> {
     release: Release,
@@ -120,11 +121,7 @@ impl Planner<'_> {
             None
             | Some(
                 CallResult::Prepared(Err(Error { code: Code::Unavailable, .. }))
-                | CallResult::Registered(Err(Error { code: Code::Unavailable, .. }))
-                | CallResult::Restored { result: Err(Error { code: Code::Unavailable, .. }), .. }
-                | CallResult::Published {
-                    result: Err(Error { code: Code::Unavailable, .. }), ..
-                },
+                | CallResult::WayBack(Err(Error { code: Code::Unavailable, .. })),
             ) => {}
             Some(CallResult::Notified(delivery)) => {
                 self.release.waiters.record(delivery, Timing::RELEASE)
@@ -133,23 +130,15 @@ impl Planner<'_> {
             Some(CallResult::Prepared(Ok(prepared))) => {
                 self.release.unprepared = None;
                 self.release.work = prepared.work.clone();
-                self.release.fingerprints.extend(prepared.fingerprints.iter().cloned());
-                self.release.fingerprints.sort();
-                self.release.fingerprints.dedup();
+                if let Some(deploy) = self.release.deploy_mut() {
+                    deploy.fingerprints.extend(prepared.fingerprints.iter().cloned());
+                    deploy.fingerprints.sort();
+                    deploy.fingerprints.dedup();
+                }
             }
             Some(CallResult::Prepared(Err(error))) => self.give_up("it could not start", error),
-            Some(CallResult::Registered(_))
-                if self.release.work.unpublished.is_empty() || self.release.is_going_back() => {}
-            Some(CallResult::Registered(Ok(revisions))) => self.release.work.adopt(revisions),
-            Some(CallResult::Registered(Err(error))) => {
-                self.give_up("the new revisions could not be registered", error);
-            }
-            Some(CallResult::Published { definition, result }) => {
-                self.record_publication(definition, result);
-            }
-            Some(CallResult::Restored { service, from, result }) => {
-                self.record_restoration(service, from, result);
-            }
+            Some(CallResult::Registered { at, results }) => self.record_registrations(*at, results),
+            Some(CallResult::WayBack(result)) => self.record_way_back(result),
             Some(CallResult::Launched { step, attempt, send, result }) => {
                 self.record_launch(*step, *attempt, *send, result);
             }
@@ -159,23 +148,7 @@ impl Planner<'_> {
         }
     }
 
-    fn record_publication(
-        &mut self,
-        definition: &DefinitionArn,
-        result: &Result<Published, Error>,
-    ) {
-        let mut due = self.release.work.publications.iter_mut().filter(|it| it.published.is_none());
-        let Some(publication) = due.find(|it| it.definition == *definition) else { return };
-        match result {
-            Ok(Published { revision, follows, spared }) => {
-                publication.previous = follows.clone().or(publication.previous.take());
-                (publication.published, publication.spared) = (Some(revision.clone()), *spared);
-            }
-            Err(error) => {
-                self.give_up(&format!("{} could not be published", definition.family()), error)
-            }
-        }
-    }
+    
 
     fn give_up(&mut self, what: &str, error: &Error) {
         let what = format!("{what}: {}", clip(&error.message, 4000));
@@ -191,56 +164,49 @@ impl Planner<'_> {
             return self.time_out();
         }
         self.check_wanted()?;
-        self.take_lock()?;
+        self.take_turn()?;
         if self.release.unprepared.is_some() {
-            return self.register(Call::Prepare);
+            return self.retry(Call::Prepare);
         }
         if self.release.is_going_back() {
             return self.go_back();
         }
-        let steps = &self.release.work.steps;
-        let (count, first_check) = (steps.len(), steps.partition_point(|step| !step.after));
-        let first_after = steps.partition_point(|step| !step.is_in_after());
-        (0..first_check).try_for_each(|index| self.clear_step(index))?;
-        let due = self.release.work.due_before_update();
-        if !due.is_empty() {
-            return self.register(Call::Register(due));
-        }
+        self.clear_steps(Phase::Before)?;
+        self.verify_start()?;
+        self.register(|registration| !registration.is_publication())?;
         self.deploy()?;
-        (first_check..first_after).try_for_each(|index| self.clear_step(index))?;
-        if !self.release.work.unpublished.is_empty() {
-            return self.register(Call::Register(self.release.work.unpublished.clone()));
+        self.fail_by_service()?;
+        self.clear_steps(Phase::Check)?;
+        if self.release.work.changes.publications().any(Registration::is_unfinished) {
+            self.verify()?;
+            self.register(Registration::is_publication)?;
         }
-        self.publish()?;
-        if first_after < count {
-            self.await_old_tasks(first_after)?;
+        self.clear_steps(Phase::After)?;
+        self.verify()?;
+        if self.release.gated().is_some() {
+            self.verify_tags()?;
         }
-        (first_after..count).try_for_each(|index| self.clear_step(index))?;
-        self.release.end(None, self.now);
-        Break(Halt::Ended)
+        self.end(None)
     }
 
-    /// Continues only once every family in `Publish` has its new revision.
-    fn publish(&mut self) -> Flow {
-        match self
-            .release
-            .work
-            .publications
-            .iter()
-            .position(|publication| publication.published.is_none())
-        {
-            Some(family) => self.register(Call::Publish { family }),
-            None => Continue(()),
+    fn clear_steps(&mut self, phase: Phase) -> Flow {
+        let mut is_first = true;
+        for index in 0..self.release.work.steps.len() {
+            let step = &self.release.work.steps[index];
+            if step.phase != phase {
+                continue;
+            }
+            if phase == Phase::After && step.state == StepState::Pending {
+                self.end_if_superseded()?;
+                self.verify()?;
+                if is_first {
+                    self.await_old_tasks()?;
+                }
+            }
+            is_first = false;
+            self.clear_step(index)?;
         }
-    }
-
-    /// Has task definitions registered. A call that succeeds moves the release past this stage, so
-    /// if it has been made already it failed, and is tried again later.
-    fn register(&mut self, call: Call) -> Flow {
-        self.end_if_superseded()?;
-        self.make(call)?;
-        let since = self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since);
-        self.wait(Wait::Aws, poll_at(since, self.now).min(self.now + LONGEST_WAIT_TO_REGISTER))
+        Continue(())
     }
 
     /// An ended release starts nothing, but keeps its lock until no task of it can still run and no
@@ -248,8 +214,10 @@ impl Planner<'_> {
     fn wind_down(&mut self) -> Flow {
         self.notify()?;
         if self.release.place != Place::Outside {
+            self.leave_services_unless_in_flight();
             (0..self.release.work.steps.len()).try_for_each(|index| self.follow_step(index))?;
-            self.await_unanswered_updates()?;
+            self.await_unanswered_calls()?;
+            self.leave_services();
             if self.release.place != Place::Alone {
                 self.await_lingering_tasks()?;
             }
@@ -257,6 +225,7 @@ impl Planner<'_> {
                 return self.wait(Wait::ResolveStep, self.now + LONGEST_WAIT);
             }
             self.release.place = Place::Outside;
+            self.release.queues.clear();
         }
         if self.release.waiters.is_owed_answer() {
             let since = self.release.waiters.unreached_since().unwrap_or(self.now);
@@ -268,7 +237,7 @@ impl Planner<'_> {
 
     fn time_out(&mut self) -> Flow {
         let what = match &self.release.place {
-            Place::Behind(holder) => format!("time ran out while release {holder} held the lock"),
+            Place::Behind(holder, queue) => format!("time ran out while release {holder} held {queue}"),
             Place::Holder | Place::Beside | Place::Alone | Place::Outside => {
                 "the release's time ran out".to_owned()
             }
@@ -309,38 +278,7 @@ impl Planner<'_> {
         if up_to_date || !self.release.waiters.is_owed_answer() {
             return Continue(());
         }
-        Break(Halt::Then(Next::Call(Call::Notify)))
-    }
-
-    fn take_lock(&mut self) -> Flow {
-        if matches!(self.release.place, Place::Behind(_)) {
-            self.end_if_frozen_out()?;
-            self.end_if_superseded()?;
-            self.release.place = self.observed.lock.place_of(&self.release.id);
-        }
-        if matches!(self.release.place, Place::Behind(_)) {
-            return self.wait(Wait::Lock, self.now + LONGEST_WAIT);
-        }
-        Continue(())
-    }
-
-    fn end_if_frozen_out(&mut self) -> Flow {
-        let (lock, name) = (&self.observed.lock, &self.release.lock);
-        if !lock.entry_of(&self.release.id).is_some_and(|entry| entry.is_frozen_out) {
-            return Continue(());
-        }
-        let what = lock.freeze.as_ref().map(|freeze| freeze.describe(name));
-        self.fail(Failure::new(Code::Frozen, what.unwrap_or(format!("the lock {name} was frozen"))))
-    }
-
-    fn end_if_superseded(&mut self) -> Flow {
-        let entry = self.observed.lock.entry_of(&self.release.id);
-        match entry.and_then(|entry| entry.superseded_by.as_ref()) {
-            Some(newer) if !self.release.work.steps.iter().any(Step::is_under_way) => {
-                self.fail(Failure::new(Code::Superseded, format!("release {newer} superseded it")))
-            }
-            _ => Continue(()),
-        }
+        Break(Next::Call(Call::Notify))
     }
 
     /// Has `call` made, unless this reconcile has made it.
@@ -348,13 +286,17 @@ impl Planner<'_> {
         if self.observed.made.contains(&call) {
             Continue(())
         } else {
-            Break(Halt::Then(Next::Call(call)))
+            Break(Next::Call(call))
         }
     }
 
     fn fail<T>(&mut self, failure: Failure) -> Flow<T> {
-        self.release.end(Some(failure), self.now);
-        Break(Halt::Ended)
+        self.end(Some(failure))
+    }
+
+    fn end<T>(&mut self, failure: Option<Failure>) -> Flow<T> {
+        self.release.end(failure, self.now);
+        Break(Next::Again)
     }
 
     fn poll<T>(&mut self, why: Wait, since: Timestamp) -> Flow<T> {
@@ -380,6 +322,6 @@ impl Planner<'_> {
             .deadlines()
             .chain([self.release.deadline, self.now + LONGEST_WAIT]);
         let until = limits.filter(|at| *at > self.now).fold(until, Timestamp::min);
-        Break(Halt::Then(Next::Wait(why, until)))
+        Break(Next::Wait(why, until))
     }
 }

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::calls::{Call, CallResult};
-use super::lock::Lock;
-use super::passes::Evidence;
+use crate::release::passes::Evidence;
+use crate::release::queue::QueueMap;
 use crate::model::{
-    Definition, DefinitionArn, DeploymentArn, Fault, Gate, Observed, PastDeployment, Service,
+    Definition, DefinitionArn, DeploymentArn, Fault, Gate, Inspections, Observed, Service,
     ServiceArn, Task, TaskArn,
 };
 use crate::output::Tail;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
-    pub lock: Lock,
+    pub queues: QueueMap,
     /// Tasks as events told of them.
     pub events: Vec<Task>,
     /// Whether this reconcile comes before its wake-up, and no event tells of a deployment's end.
@@ -36,7 +36,8 @@ pub struct Observations {
     /// Some of each service's tasks.
     pub service_tasks: BTreeMap<usize, Vec<Task>>,
     pub stopped_tasks: BTreeMap<usize, Vec<Task>>,
-    pub deployments: BTreeMap<usize, PastDeployment>,
+    /// Of the steps' loose tags.
+    pub tags: Option<Inspections>,
     pub stages: BTreeMap<DeploymentArn, Option<String>>,
     pub definitions: BTreeMap<DefinitionArn, Definition>,
     pub old_tasks: Option<usize>,

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::deployment::failed;
+
 use super::{Flow, LONGEST_WAIT, Planner, problem};
 use crate::model::{Service, Task, elapsed};
-use crate::release::calls::Call;
-use crate::release::record::{Progress, TargetState};
+use super::Call;
+use crate::release::record::{Progress, Setback, TargetState};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(14);
 /// Tasks that are still not running after this long may be crashing. ECS does not count them all.
@@ -28,7 +28,7 @@ pub fn next_look(updated_at: Timestamp, now: Timestamp) -> Timestamp {
 
 impl<'a> Planner<'a> {
     pub(super) fn note_progress(&mut self, index: usize) -> Flow {
-        let target = &mut self.release.work.services[index];
+        let target = &mut self.release.work.changes.services[index];
         if let TargetState::Deploying(followed) | TargetState::Deployed(followed) = &target.state
             && target.progress.as_ref().is_none_or(|it| it.deployment != followed.deployment)
         {
@@ -40,7 +40,7 @@ impl<'a> Planner<'a> {
         }
         let service = self.observed.service(&target.arn);
         let has_changed = service.is_some_and(|service| note_counts(self.progress(index), service));
-        if let TargetState::Deploying(followed) = &self.release.work.services[index].state {
+        if let TargetState::Deploying(followed) = &self.release.work.changes.services[index].state {
             let is_slow = elapsed(followed.since, self.now) >= USUAL_START;
             if let Some(service) = service {
                 self.note_stage(index, service, has_changed)?;
@@ -53,7 +53,7 @@ impl<'a> Planner<'a> {
             self.note_problems(index, service)?;
             self.enforce_limit(index);
         }
-        match self.release.work.services[index].state {
+        match self.release.work.changes.services[index].state {
             TargetState::Deployed(_) => {
                 let progress = self.progress(index);
                 // The deployment has succeeded, so a placement problem no longer applies.
@@ -70,7 +70,7 @@ impl<'a> Planner<'a> {
     }
 
     fn progress(&mut self, index: usize) -> &mut Progress {
-        self.release.work.services[index].progress.get_or_insert_default()
+        self.release.work.changes.services[index].progress.get_or_insert_default()
     }
 
     /// The stage takes a call of its own. A plain rolling deployment leaves its first stage only
@@ -104,7 +104,7 @@ impl<'a> Planner<'a> {
         if task.is_none() && obstacle.is_none() {
             return Continue(());
         }
-        let arn = &self.release.work.services[index].definition;
+        let arn = self.release.work.changes.services[index].definition();
         self.make(Call::ReadDefinition(arn.clone()))?;
         // Without the definition, a variable's value in ECS's words could not be hidden.
         if let Some(definition) = self.observed.definitions.get(arn) {
@@ -124,12 +124,12 @@ impl<'a> Planner<'a> {
 
     fn enforce_limit(&mut self, index: usize) {
         let count = self.progress(index).failed_tasks();
-        let limit = self.release.work.max_failed_tasks.filter(|_| !self.release.is_going_back());
+        let limit = self.release.policy().max_failed_tasks.filter(|_| !self.release.is_going_back());
         if let Some(limit) = limit.filter(|limit| count >= *limit) {
             let is_left = !self.would_roll_back();
-            let target = &mut self.release.work.services[index];
-            let left = format!(", and ECS was left trying to deploy {}", target.definition.name());
-            target.state = failed(&format!(
+            let target = &mut self.release.work.changes.services[index];
+            let left = format!(", and ECS was left trying to deploy {}", target.definition().name());
+            target.fail(Setback::Failed, &format!(
                 "reached MaxFailedTasks ({limit}){}",
                 if is_left { &left } else { "" }
             ));

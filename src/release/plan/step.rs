@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::verdict::{Judgement, can_be_judged, judge};
 use super::{Flow, LONGEST_WAIT, Planner, STOP_GRACE, Wait};
 use crate::model::{Code, LOG_DELAY, READ_LAG, Task, TaskStatus, elapsed};
-use crate::release::calls::Call;
+use super::Call;
 use crate::release::passes::may_be_skipped;
-use crate::release::record::{Failure, Lingering, Outcome, Run, StepState, Verdict};
+use crate::release::record::{Failure, Lingering, Outcome, Phase, Run, StepState, Verdict};
 
 /// An event normally reports a step's end. The task is polled only in case that event is lost, so
 /// this can be long.
@@ -17,6 +17,9 @@ const FIRST_LOOK: Duration = Duration::from_secs(30);
 impl Planner<'_> {
     /// For a release in progress: continues only once the step has passed or been skipped.
     pub(super) fn clear_step(&mut self, index: usize) -> Flow {
+        if self.release.work.steps[index].is_under_way() {
+            self.end_if_superseded()?;
+        }
         self.follow_step(index)?;
         match self.release.work.steps[index].state.clone() {
             StepState::Pending => {
@@ -51,15 +54,14 @@ impl Planner<'_> {
     }
 
     fn skip(&mut self, index: usize) -> Flow<bool> {
-        if !may_be_skipped(&self.release.work, &self.release.work.steps[index]) {
+        if !may_be_skipped(&self.release, &self.release.work.steps[index]) {
             return Continue(false);
         }
         self.make(Call::ReadPasses { step: index })?;
         let Some(evidence) = self.observed.passes.get(&index) else {
             return self.poll(Wait::Aws, self.now);
         };
-        let work = &self.release.work;
-        let Some(reason) = evidence.skip_reason(work, &work.steps[index]) else {
+        let Some(reason) = evidence.skip_reason(&self.release, &self.release.work.steps[index]) else {
             return Continue(false);
         };
         self.conclude(index, Outcome::new(Verdict::Skipped, reason, self.now));
@@ -139,10 +141,10 @@ impl Planner<'_> {
                 );
             }
             Judgement::Ran(outcome) if !run.overran => {
-                let digests = step.code().filter_map(|(name, _)| {
-                    Some((name.to_owned(), task.container(name)?.digest.clone()?))
-                });
-                self.conclude(index, Outcome { digests: digests.collect(), ..outcome });
+                for (name, image) in &mut self.release.work.steps[index].code {
+                    image.learn(task.container(name).and_then(|it| it.digest.as_ref()));
+                }
+                self.conclude(index, outcome);
             }
             // It exited with 0 just as its timeout was stopping it. The pass is recorded, but the
             // release still fails for the timeout.
@@ -191,7 +193,7 @@ impl Planner<'_> {
     }
 
     fn fail_at(&mut self, index: usize, failure: Failure) -> Flow {
-        if self.release.work.steps[index].check {
+        if self.release.work.steps[index].phase == Phase::Check {
             self.fail_or_roll_back(failure)
         } else {
             self.fail(failure)

@@ -72,17 +72,18 @@ pub fn can_be_judged(task: &Task, step: &Overrides) -> bool {
     task.status == TaskStatus::Stopped || task.container(&step.container).is_some_and(has_exited)
 }
 
-/// When a container's dependency fails, the agent on a host gives it 143 though it never ran.
+/// When a container's dependency fails, the agent on a host gives it 143 though it never ran. It
+/// has a digest all the same, which the agent looks up first.
+/// <https://github.com/aws/amazon-ecs-agent/blob/master/agent/engine/docker_task_engine.go>
 fn exit_code(task: &Task, container: &Container) -> Option<i32> {
-    let never_ran =
-        task.started_at.is_none() && !container.has_runtime_id && container.digest.is_none();
+    let never_ran = task.started_at.is_none() && !container.has_runtime_id;
     container.exit_code.filter(|code| !(*code == 143 && never_ran))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::release::example::{self, NOW};
+    use crate::release::record::example::{self, NOW};
 
     const EXITED: Option<&str> = Some("EssentialContainerExited");
     const UNSTARTED: Option<&str> = Some("TaskFailedToStart");
@@ -199,6 +200,8 @@ mod tests {
     #[test]
     fn a_143_counts_once_the_container_is_known_to_have_run() {
         let mut task = stopped(UNSTARTED, Some(143));
+        task.containers[1].digest = Some("sha256:0a".into());
+        assert_eq!(judged(&task), DidNotStart);
         task.containers[1].has_runtime_id = true;
         assert_eq!(judged(&task), Fails);
     }

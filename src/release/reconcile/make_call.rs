@@ -1,12 +1,12 @@
 //! Making the calls that the planner asks for.
 
-use super::calls::{Call, CallResult};
-use super::observations::Observations;
 use super::prepare::prepare;
-use super::publish::{publish, register, restore};
-use super::record::{Release, Sending, Target, TargetState};
-use super::status::report;
-use super::{logs, passes};
+use super::register::register;
+use crate::inspect::inspect;
+use crate::release::plan::{Call, CallResult, Observations, WayBack};
+use crate::release::record::{Release, Sending, TargetState};
+use crate::release::report::{logs, report};
+use crate::release::{passes, undo};
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip};
@@ -40,22 +40,19 @@ pub async fn make_call(
         }
         Call::ReadLogs { step } => observed.tail = Some(logs::tail_of_step(cx, &steps[step]).await),
         Call::ReadServices => {
-            let names: Vec<_> = release.work.services.iter().map(|t| t.arn.as_str()).collect();
+            let names: Vec<_> = release.work.changes.services.iter().map(|t| t.arn.as_str()).collect();
             let active = cx.ecs.services(cluster, &names).await?;
             observed.services = Some(active.into_iter().map(|s| (s.arn.clone(), s)).collect());
         }
         Call::ReadServiceTasks { service } => {
-            let name = release.work.services[service].arn.name();
+            let name = release.work.changes.services[service].arn.name();
             observed.service_tasks.insert(service, cx.ecs.sample_tasks(cluster, name).await?);
         }
         Call::ReadStoppedTasks { service } => {
-            let read = cx.ecs.stopped_tasks(cluster, release.work.services[service].arn.name());
+            let read = cx.ecs.stopped_tasks(cluster, release.work.changes.services[service].arn.name());
             observed.stopped_tasks.extend(optional(read.await).map(|tasks| (service, tasks)));
         }
-        Call::ReadDeployment { service } => {
-            let read = cx.ecs.standing_deployment(cluster, &release.work.services[service].arn);
-            observed.deployments.extend(optional(read.await).flatten().map(|it| (service, it)));
-        }
+        
         Call::ReadStage(ref arn) => {
             observed.stages.extend(optional(cx.ecs.stage(arn).await).map(|it| (arn.clone(), it)));
         }
@@ -66,21 +63,26 @@ pub async fn make_call(
         }
         Call::CountOldTasks => observed.old_tasks = Some(count_old_tasks(cx, release).await?),
         Call::Prepare => {
-            let Some(spec) = &release.unprepared else { return Ok(()) };
+            let Some(unprepared) = &release.unprepared else { return Ok(()) };
             cx.ecs.check_can_register()?;
-            let result = prepare(cx, release, spec).await;
+            let result = prepare(cx, release, unprepared).await;
             observed.result = Some(CallResult::Prepared(result.clone()));
             result.map_err(|error| as_fault("Preparing", &error))?;
         }
-        Call::Publish { family } => publish_family(cx, release, family, observed).await?,
-        Call::Restore { service } => {
-            restore_service(cx, &release.work.services[service], observed).await?
+        Call::InspectTags => {
+            let tags = release.work.loose_tags.keys().cloned().collect();
+            observed.tags = Some(inspect(cx, tags, None).await);
         }
-        Call::Register(ref sources) => {
-            cx.ecs.check_can_register()?;
-            let result = register(cx, release, sources).await;
-            observed.result = Some(CallResult::Registered(result.clone()));
-            result.map_err(|error| as_fault("Registering the new revisions", &error))?;
+        Call::Register(ref families) => {
+            let (results, fault) = register(cx, release, families).await;
+            observed.result = Some(CallResult::Registered { at: release.work.changes.at, results });
+            fault.map_or(Ok(()), Err)?;
+        }
+        Call::FindWayBack => {
+            let found = undo::for_retreat(cx, release).await;
+            let result = found.map(|it| WayBack { changes: it.changes, warnings: it.warnings });
+            observed.result = Some(CallResult::WayBack(result.clone()));
+            result.map_err(|error| as_fault("Finding the way back", &error))?;
         }
         Call::RunTask { step, attempt, send } => {
             let (launch, token) = release.launch(step, attempt);
@@ -118,38 +120,13 @@ async fn update_service(
     send: Sending,
     observed: &mut Observations,
 ) -> Result<(), Fault> {
-    let target = &release.work.services[service];
-    let force = release.work.forces(target);
+    let target = &release.work.changes.services[service];
+    
     let result =
-        cx.ecs.update_service(&release.cluster, &target.arn, Some(&target.definition), force).await;
+        cx.ecs.update_service(&release.cluster, &target.arn, Some(target.definition()), target.is_forced).await;
     observed.result = Some(CallResult::Updated { service, send, result: result.clone() });
     observed.services.get_or_insert_default().insert(target.arn.clone(), result?);
     Ok(())
-}
-
-async fn publish_family(
-    cx: &Context,
-    release: &Release,
-    family: usize,
-    observed: &mut Observations,
-) -> Result<(), Fault> {
-    let publication = &release.work.publications[family];
-    let (definition, result) =
-        (publication.definition.clone(), publish(cx, release, publication).await);
-    observed.result = Some(CallResult::Published { definition, result: result.clone() });
-    result.map(drop).map_err(|error| as_fault("Publishing", &error))
-}
-
-async fn restore_service(
-    cx: &Context,
-    target: &Target,
-    observed: &mut Observations,
-) -> Result<(), Fault> {
-    let Some(back) = &target.back else { return Ok(()) };
-    let result = restore(cx, &target.definition, back).await.map(Box::new);
-    let (service, from) = (target.arn.clone(), target.definition.clone());
-    observed.result = Some(CallResult::Restored { service, from, result: result.clone() });
-    result.map(drop).map_err(|error| as_fault("Restoring the old revision", &error))
 }
 
 /// For a read that only explains what happens. Its fault must not hold a release up, or fail it.
@@ -165,11 +142,10 @@ fn as_fault(what: &str, error: &Error) -> Fault {
 
 async fn count_old_tasks(cx: &Context, release: &Release) -> Result<usize, Fault> {
     let mut count = 0;
-    for target in &release.work.services {
+    for target in &release.work.changes.services {
         let TargetState::Deployed(followed) = &target.state else { continue };
         let replaced = |task: &Task| {
-            task.definition != target.definition
-                || (release.work.forces(target) && task.started_by != followed.deployment)
+            task.definition != *target.definition() || (target.is_forced && task.started_by != followed.deployment)
         };
         let tasks =
             cx.ecs.find_tasks(&release.cluster, TaskFilter::Service(target.arn.name())).await?;

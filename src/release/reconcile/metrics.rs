@@ -1,6 +1,6 @@
 //! The metrics of releases.
 
-use super::record::{Place, Release};
+use crate::release::record::{Place, Release};
 use crate::context::Context;
 use crate::model::elapsed;
 use crate::telemetry::Metric;
@@ -17,7 +17,7 @@ pub(super) fn count_once(release: &mut Release) {
 /// Measures a change that has been recorded.
 pub(super) fn measure(cx: &Context, before: &Release, after: &Release) {
     let age = elapsed(after.accepted_at, cx.now());
-    if matches!(before.place, Place::Behind(_)) && after.place == Place::Holder {
+    if matches!(before.place, Place::Behind(..)) && after.place == Place::Holder {
         cx.measure(&after.cluster, Metric::LockWait(age));
     }
     let was_counted = before.ending.as_ref().is_some_and(|ending| ending.counted);

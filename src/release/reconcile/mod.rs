@@ -1,18 +1,23 @@
 //! Reconciling a release: plan, record, call, and plan again, until there is only waiting to do.
 
-use super::lock::Lock;
-use super::make_call::make_call;
-use super::observations::Observations;
-use super::plan::{Next, Plan, plan};
-use super::record::{Place, Release};
+mod make_call;
+mod metrics;
+mod prepare;
+mod register;
+
+use std::collections::BTreeSet;
+
+use super::plan::{Next, Observations, Plan, plan};
+use super::queue::Queues;
+use super::record::{Phase, QueueId, Release};
+use super::report::{state, summary};
 use super::save::save;
-use super::status::state;
-use super::summary::summary;
-use super::{metrics, storage};
+use super::store;
+use make_call::make_call;
 use crate::context::Context;
 use crate::model::{Fault, ReleaseId, Task};
 use crate::outbox;
-use crate::ports::{Commit, Stored, Table, Wake};
+use crate::ports::{Commit, Stored, Table, Wake, Write};
 
 /// What events have told of a release since it was last looked at.
 #[derive(Default)]
@@ -27,15 +32,15 @@ pub async fn reconcile(cx: &Context, id: &ReleaseId, news: News) -> Result<(), F
     let mut observed = Observations { events: news.tasks, ..Observations::default() };
     let mut has_written = false;
     for conflicts in 1..=20 {
-        let Some(release) = storage::load(&cx.table, id).await? else { return Ok(()) };
+        let Some(release) = store::load(&cx.table, id).await? else { return Ok(()) };
         if !release.value.is_open() {
             return Ok(());
         }
-        let lock = storage::load_lock(&cx.table, &release.value.lock).await?;
+        let queues = Queues::load(cx, &release.value.queues).await?;
         let is_due = release.value.wake_at.is_none_or(|at| !Wake::is_still_to_come(at, cx.now()));
         // Reads may be older than what a rival has recorded since, so they are made again.
         observed = Observations {
-            lock: lock.value.clone(),
+            queues: queues.to_map(),
             events: observed.events,
             is_early: !is_due && !news.a_deployment_ended,
             result: observed.result,
@@ -44,7 +49,7 @@ pub async fn reconcile(cx: &Context, id: &ReleaseId, news: News) -> Result<(), F
         let reconciler = Reconciler {
             cx,
             release,
-            lock,
+            queues,
             observed: &mut observed,
             has_written: &mut has_written,
         };
@@ -52,7 +57,7 @@ pub async fn reconcile(cx: &Context, id: &ReleaseId, news: News) -> Result<(), F
             // Of two reconciles at once, only one gets to write. Leaving the events to that one
             // keeps most of them from being published twice.
             if has_written {
-                outbox::publish(cx, &storage::event_subject(id)).await;
+                outbox::publish(cx, &store::event_subject(id)).await;
             }
             return Ok(());
         }
@@ -64,7 +69,7 @@ pub async fn reconcile(cx: &Context, id: &ReleaseId, news: News) -> Result<(), F
 /// The open releases whose wake-up should have come by now. Each sweep asks, so this is also where
 /// blocked locks are counted.
 pub async fn overdue(cx: &Context) -> Result<Vec<ReleaseId>, Fault> {
-    let mut open = storage::open(cx).await?;
+    let mut open = store::open(cx).await?;
     metrics::measure_blocked_locks(cx, &open);
     open.retain(|release| release.wake_at.is_none_or(|at| at <= cx.now()));
     Ok(open.into_iter().map(|release| release.id).collect())
@@ -73,7 +78,7 @@ pub async fn overdue(cx: &Context) -> Result<Vec<ReleaseId>, Fault> {
 struct Reconciler<'a> {
     cx: &'a Context,
     release: Stored<Release>,
-    lock: Stored<Lock>,
+    queues: Queues,
     observed: &'a mut Observations,
     has_written: &'a mut bool,
 }
@@ -88,12 +93,15 @@ impl Reconciler<'_> {
                 Next::Wait(_, until) => {
                     Wake::schedule(&mut release.wake_at, until, now).then_some(until)
                 }
-                Next::Call(_) | Next::Rest => None,
+                Next::Call(_) | Next::Again | Next::Rest => None,
             };
             if self.record(release).await? == Commit::Conflict {
                 return Ok(Commit::Conflict);
             }
             self.observed.result = None;
+            if next == Next::Again {
+                continue;
+            }
             let Next::Call(call) = next else {
                 if let Next::Wait(wait, until) = next {
                     tracing::debug!(?wait, %until, "the release waits");
@@ -112,7 +120,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Stores `release`, and hands the lock on if the release has left it.
+    /// Stores `release`, and wakes those whose turn that may bring.
     async fn record(&mut self, mut release: Release) -> Result<Commit, Fault> {
         metrics::count_once(&mut release);
         if release == self.release.value {
@@ -120,12 +128,11 @@ impl Reconciler<'_> {
         }
         let before = std::mem::replace(&mut self.release.value, release);
         let mut writes = save(Some(&before), &mut self.release, self.cx.now());
-        let was_queued = !matches!(before.place, Place::Alone | Place::Outside);
-        let leaves = was_queued && self.release.value.place == Place::Outside;
-        let held = self.lock.value.holder() == Some(&before.id);
-        if leaves {
-            self.lock.value.leave(&before.id);
-            writes.push(self.lock.put());
+        let next = self.give_way(&before, &mut writes);
+        if before.work.changes.at != self.release.value.work.changes.at && before.unprepared.is_none() {
+            // Services and families are named by their index, and these are others.
+            let Observations { queues, events, notified, .. } = std::mem::take(self.observed);
+            *self.observed = Observations { queues, events, notified, ..Observations::default() };
         }
         if self.cx.table.commit(writes).await? == Commit::Conflict {
             return Ok(Commit::Conflict);
@@ -137,9 +144,37 @@ impl Reconciler<'_> {
         if news != summary(&before) {
             tracing::info!(state = ?state(after), lock = after.lock, "{news}");
         }
-        if let Some(next) = self.lock.value.holder().filter(|_| leaves && held) {
-            self.cx.wake_now(&Wake::Release(next.clone())).await;
+        for id in next {
+            self.cx.wake_now(&Wake::Release(id)).await;
         }
         Ok(Commit::Done)
     }
+
+    /// Takes the release out of the queues that it has left since it was as `before`. Gives the
+    /// releases that have come to the front.
+    fn give_way(&mut self, before: &Release, writes: &mut Vec<Write>) -> BTreeSet<ReleaseId> {
+        let release = &self.release.value;
+        let starts_finishing = is_finishing(release) && !is_finishing(before);
+        let is_changed = |id: &QueueId| before.queues.contains(id) && (starts_finishing || !release.queues.contains(id));
+        let mut next = BTreeSet::new();
+        for (id, queue) in self.queues.iter_mut().filter(|(id, _)| is_changed(id)) {
+            let front: Vec<_> = queue.at_the_front().cloned().collect();
+            queue.entries.retain(|entry| entry.release != release.id || release.queues.contains(id));
+            for entry in queue.entries.iter_mut().filter(|entry| entry.release == release.id) {
+                entry.is_finishing = true;
+            }
+            if front.contains(&release.id) {
+                next.extend(queue.at_the_front().filter(|it| **it != release.id).cloned());
+            }
+        }
+        self.queues.save(writes, is_changed);
+        next
+    }
+}
+
+/// Whether all that keeps an ended release in its lock is the task of a check or an `After` step.
+fn is_finishing(release: &Release) -> bool {
+    let has_left_services = !release.queues.iter().any(|it| matches!(it, QueueId::Service { .. }));
+    let mut late = release.work.steps.iter().filter(|step| step.phase != Phase::Before);
+    !release.is_in_progress() && has_left_services && late.any(|step| step.task().is_some() || step.is_under_way())
 }

@@ -1,150 +1,137 @@
-//! Giving families their new revisions once the steps have passed, or their old ones in a rollback.
+//! Giving families their new revisions, or their old ones again.
 
-use std::collections::BTreeMap;
-
-use super::record::{Publication, Release, Rollback, Source, WayBack};
-use super::{given, storage, undo};
 use crate::context::Context;
-use crate::model::{Code, Definition, DefinitionArn, Document, Edits, Error};
+use crate::model::{Code, Definition, DefinitionArn, Document, Edits, Error, Fault, FaultKind, Images};
+use crate::release::plan::Registering;
+use crate::release::record::{IfOvertaken, Planned, Purpose, Registered, Registration, Release, Wanted};
+use crate::release::store::given;
+use crate::release::timeline::Reader;
+use crate::release::undo;
 
-/// The new revision for each of some unpublished definitions.
-pub type Revisions = BTreeMap<DefinitionArn, DefinitionArn>;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Published {
-    /// The family's latest revision.
-    pub revision: DefinitionArn,
-    /// Somebody else's revision that it follows, if one was registered during the release.
-    pub follows: Option<DefinitionArn>,
-    /// It is somebody else's, which a rollback has left alone.
-    pub spared: bool,
-}
-
-/// For the definitions that steps and services use.
+/// Registers these families in order, until one must wait. Also gives the fault that it waits for.
 pub async fn register(
     cx: &Context,
     release: &Release,
-    sources: &[DefinitionArn],
-) -> Result<Revisions, Error> {
-    let mut revisions = Revisions::new();
-    for source in sources {
-        let latest = cx.ecs.definition(source.family()).await?;
-        let document = with_images(cx, release, source, latest.as_ref()).await?;
-        revisions.insert(source.clone(), cx.ecs.make_latest(&document, latest.as_ref()).await?);
+    families: &[usize],
+) -> (Vec<(usize, Registering)>, Option<Fault>) {
+    let (mut results, mut fault, mut is_over) = (Vec::new(), None, false);
+    for &index in families {
+        let mut was_sent = false;
+        let registration = &release.work.changes.families[index];
+        let result = if is_over {
+            Ok(Registering::Postponed)
+        } else {
+            register_one(cx, release, registration, &mut was_sent).await
+        };
+        let result = result.unwrap_or_else(|error| match error {
+            Obstacle::Error(error) if error.code != Code::Unavailable => Registering::Refused(error),
+            Obstacle::Fault(met) if !met.is_transient() => Registering::Refused(met.into()),
+            Obstacle::Error(error) => {
+                fault = Some(Fault::new(FaultKind::Unanswered, "Registering", error.message));
+                Registering::Postponed
+            }
+            Obstacle::Fault(met) => {
+                let is_unanswered = was_sent && met.kind == FaultKind::Unanswered;
+                fault = Some(met);
+                if is_unanswered { Registering::Unanswered } else { Registering::Postponed }
+            }
+        });
+        // A rollback puts back what it can.
+        is_over |= fault.is_some() || (matches!(result, Registering::Refused(_)) && !release.is_going_back());
+        results.push((index, result));
     }
-    Ok(revisions)
+    (results, fault)
 }
 
-/// For a family in `Publish`, or one that a rollback puts back.
-pub async fn publish(
+#[derive(Debug, thiserror::Error)]
+enum Obstacle {
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    #[error(transparent)]
+    Error(#[from] Error),
+}
+
+async fn register_one(
     cx: &Context,
     release: &Release,
-    publication: &Publication,
-) -> Result<Published, Error> {
-    let latest = cx.ecs.definition(publication.family()).await?;
-    let newer = latest.as_ref().filter(|it| Some(&it.arn) != publication.previous.as_ref());
-    let source = match (publication.source, newer) {
-        (Source::OnlyFromPrevious, _) => {
-            return put_back(cx, release, publication, latest.as_ref()).await;
-        }
-        (Source::Latest, Some(newer)) if newer.takers_of(&release.work.images).is_empty() => {
-            let name = newer.arn.name();
-            let cause = format!(
-                "{name} was registered during the release, and none of its containers matches \
-                 Image or Images"
-            );
-            return Err(Error::invalid(cause));
-        }
-        (Source::Latest, Some(newer)) => &newer.arn,
-        (Source::Latest, None) | (Source::Chosen, _) => &publication.definition,
+    registration: &Registration,
+    was_sent: &mut bool,
+) -> Result<Registering, Obstacle> {
+    cx.ecs.check_can_register()?;
+    let latest = cx.ecs.definition(registration.family()).await?;
+    let newer = latest.as_ref().filter(|it| Some(&it.arn) != registration.follows.as_ref());
+    let mut document = document(cx, release, &registration.wanted.definition, latest.as_ref()).await?;
+    let instead = match newer.filter(|newer| !newer.document.is_equivalent(&document)) {
+        Some(newer) => overtaken(cx, release, registration, newer).await?,
+        None => None,
     };
-    let document = with_images(cx, release, source, latest.as_ref()).await?;
+    if let Some((instead, newer)) = instead.as_ref().zip(newer) {
+        document = Edits::of_images(instead.definition.images()).applied_to(&newer.document);
+    }
+    *was_sent = true;
     let revision = cx.ecs.make_latest(&document, latest.as_ref()).await?;
-    let follows = newer.map(|it| it.arn.clone()).filter(|arn| *arn != revision);
-    Ok(Published { revision, follows, spared: false })
+    // An earlier try may have registered it, and had no answer.
+    let found = latest.as_ref().filter(|latest| latest.arn == revision);
+    let is_ours = |it: &Definition| it.registered_by.as_ref().is_some_and(|by| cx.config.registered(by));
+    let is_new = found.is_none_or(|found| newer.is_some() && is_ours(found));
+    Ok(Registering::Done(Registered { revision, is_new }, instead))
 }
 
-async fn put_back(
+/// What to register if `newer` has become the family's latest since the release was worked out.
+async fn overtaken(
     cx: &Context,
     release: &Release,
-    publication: &Publication,
-    latest: Option<&Definition>,
-) -> Result<Published, Error> {
-    let old = read(cx, &publication.definition).await?.document;
-    let is_back = |it: &Definition| {
-        it.document.is_equivalent(&old)
-            || release.work.services.iter().any(|target| target.definition == it.arn)
-    };
-    let (revision, spared) = match latest {
-        Some(latest) if is_back(latest) => (latest.arn.clone(), false),
-        Some(latest) if !is_undone(cx, release, publication, latest).await? => {
-            (latest.arn.clone(), true)
+    registration: &Registration,
+    newer: &Definition,
+) -> Result<Option<Wanted>, Obstacle> {
+    let mut reader = Reader::new(cx, &release.cluster);
+    reader.read_families([newer]).await?;
+    reader.save().await?;
+    let maker = reader.timelines.family(newer.arn.family()).registration_of(&newer.arn);
+    let undoing = release.work.changes.undoing.as_ref();
+    // A rollback has reckoned with whatever it, or a release that it has ended, was registering.
+    let is_expected = undoing.is_some()
+        && maker.is_some_and(|it| it.release().is_none_or(|id| *id == release.id) || it.at < release.work.changes.at);
+    let theirs = reader.images_of(newer);
+    let images: Images = match &registration.purpose {
+        Purpose::Deployment | Purpose::Publication(IfOvertaken::Insist) => return Ok(None),
+        Purpose::Publication(IfOvertaken::TakeOut { .. }) if is_expected => return Ok(None),
+        Purpose::Publication(IfOvertaken::TakeOut { withdrawn, old }) => {
+            undo::taken_out(&theirs, withdrawn, old).into()
         }
-        _ => (cx.ecs.make_latest(&old, latest).await?, false),
-    };
-    Ok(Published { revision, follows: None, spared })
-}
-
-/// Whether `latest` is what the release that is being undone gave its family. The revision's number
-/// does not always tell: an earlier rollback may have registered the same again, or the answer to
-/// the release's own call may have been lost.
-async fn is_undone(
-    cx: &Context,
-    rollback: &Release,
-    publication: &Publication,
-    latest: &Definition,
-) -> Result<bool, Error> {
-    let theirs = match (&publication.previous, &rollback.rollback) {
-        (Some(theirs), _) if *theirs == latest.arn => return Ok(true),
-        (Some(theirs), _) => read(cx, theirs).await.map(|it| it.document),
-        (None, Some(Rollback { of, .. })) => {
-            let Some(undone) = storage::load(&cx.table, of).await? else { return Ok(false) };
-            let mut all = undone.value.publications().iter();
-            let Some(due) = all.find(|it| it.family() == publication.family()) else {
-                return Ok(false);
-            };
-            with_images(cx, &undone.value, &due.definition, None).await
+        Purpose::Publication(IfOvertaken::PutIn(images)) if newer.takers_of(images).is_empty() => {
+            return Err(Obstacle::Error(Error::invalid(format!(
+                "{} was registered during the release, and none of its containers matches Image or \
+                 Images",
+                newer.arn.name()
+            ))));
         }
-        (None, None) => return Ok(false),
+        Purpose::Publication(IfOvertaken::PutIn(images)) => images.clone(),
     };
-    match theirs {
-        Err(error) if error.code == Code::NotFound => Ok(false),
-        theirs => Ok(theirs?.is_equivalent(&latest.document)),
-    }
-}
-
-/// A revision that ECS will deploy, and that has the code which a service ran on `old`.
-pub async fn restore(
-    cx: &Context,
-    old: &DefinitionArn,
-    back: &WayBack,
-) -> Result<Definition, Error> {
-    let old = read(cx, old).await?;
-    let mut restored = undo::with_old_digests(&old, back)
-        .map_err(|why| Error::new(Code::DeploymentFailed, why))?;
-    if restored != old || !old.active {
-        let latest = cx.ecs.definition(old.arn.family()).await?;
-        restored.arn = cx.ecs.make_latest(&restored.document, latest.as_ref()).await?;
-    }
-    Ok(restored)
-}
-
-async fn read(cx: &Context, arn: &DefinitionArn) -> Result<Definition, Error> {
-    let found = cx.ecs.definition(arn.as_str()).await?;
-    found.ok_or_else(|| Error::not_found(format!("{arn} no longer exists")))
+    let edited = newer.edited(&Edits::of_images(images.clone()));
+    Ok(Some(Wanted {
+        images: reader.images_of(&edited),
+        settings_from: Some(reader.timelines.settings_of(&newer.arn).clone()),
+        definition: Planned::Copy { source: newer.arn.clone(), images },
+    }))
 }
 
 /// `known` saves a read if it is the source.
-async fn with_images(
+async fn document(
     cx: &Context,
     release: &Release,
-    source: &DefinitionArn,
+    planned: &Planned,
     known: Option<&Definition>,
-) -> Result<Document, Error> {
-    let document = match known.filter(|known| known.arn == *source) {
-        Some(known) => known.document.clone(),
-        None if source.is_given() => given::load(cx, release, source.family()).await?,
-        None => read(cx, source).await?.document,
+) -> Result<Document, Obstacle> {
+    let source = match (planned, known.filter(|known| known.arn == *planned.arn())) {
+        (Planned::Given { family, .. }, _) => given::load(cx, release, family.name()).await?,
+        (_, Some(known)) => known.document.clone(),
+        (_, None) => read(cx, planned.arn()).await?.document,
     };
-    Ok(Edits::of_images(release.work.images.clone()).applied_to(&document))
+    Ok(Edits::of_images(planned.images()).applied_to(&source))
+}
+
+async fn read(cx: &Context, arn: &DefinitionArn) -> Result<Definition, Obstacle> {
+    let found = cx.ecs.definition(arn.as_str()).await?;
+    Ok(found.ok_or_else(|| Error::not_found(format!("{arn} no longer exists")))?)
 }

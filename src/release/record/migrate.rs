@@ -133,7 +133,7 @@ impl<'a> Old<'a> {
             }
         };
         let family = DefinitionArn::from(work["definition"].as_str()?).family().to_owned();
-        let is_default = old["lock"] == format!("{}/{family}", self.cluster.name());
+        let is_default = old["lock"] == QueueId::default_lock(&self.cluster, &family);
         let deploy = Deploy {
             fingerprints,
             version: read(&work["version"]),

@@ -17,11 +17,12 @@ use serde::{Deserialize, Serialize};
 pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
 pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
-pub use step::{Attempt, Identity, Lingering, Outcome, Phase, Run, Step, StepState, Verdict};
+pub use step::{Attempt, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
 pub use target::{Before, Binding, Followed, IfMoved, Setback, Target, TargetState, Update};
 pub use wanted::{Planned, Wanted};
 pub use work::{Changes, Undoing, Work};
 
+pub use super::spec::Phase;
 use super::spec::ReleaseSpec;
 use crate::api::ReleaseKind;
 use crate::model::{
@@ -98,6 +99,11 @@ pub enum Place {
 }
 
 impl QueueId {
+    /// The name of the lock for a release that neither states nor remembers one.
+    pub fn default_lock(cluster: &ClusterArn, family: &str) -> String {
+        format!("{}/{family}", cluster.name())
+    }
+
     pub fn service(cluster: &ClusterArn, name: &str) -> Self {
         Self::Service { cluster: cluster.clone(), name: name.to_owned() }
     }

@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Planned, Sending};
+use super::{Phase, Planned, Sending};
 use crate::model::{
     Attachment, Code, ContainerImages, DefinitionArn, Edits, Image, Overrides, Seconds, TaskArn,
     Volume, has_digest,
@@ -31,14 +31,7 @@ pub struct Step {
     pub identity: Option<Identity>,
 }
 
-/// In the order in which they run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Phase {
-    /// Before the services are updated.
-    Before,
-    Check,
-    After,
-}
+
 
 /// The digests by which a step's passes are found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

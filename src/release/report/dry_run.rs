@@ -1,76 +1,34 @@
 //! What a release would do, in words, for a dry run.
 
-use super::record::{Place, Redeploy, Release, Source, Step, Target, Work};
 use super::summary::{UNDONE_BY_HAND, superseded_clause};
-use crate::model::is_same_image;
-
-/// Whether a service would be deployed though its revision stays the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Force {
-    No,
-    /// It depends on the digest that a step turns out to run.
-    Conditional,
-    Yes,
-}
-
-/// For work in which the steps that would be skipped have been marked so.
-pub fn force(work: &Work, target: &Target) -> Force {
-    let will_run = |tag: &String| {
-        let steps = work.steps.iter().filter(|step| !step.after && step.outcome().is_none());
-        steps.flat_map(Step::code).any(|(_, image)| is_same_image(tag, image))
-    };
-    let depends_on_a_step = match target.redeploy {
-        Redeploy::UnlessDigestMatches => work.tags_for(target).into_iter().all(will_run),
-        Redeploy::Never | Redeploy::IfDigestDiffers => target.tags_in_common.values().any(will_run),
-    };
-    if !work.keeps_revision(target) {
-        return Force::No;
-    }
-    if work.force {
-        return Force::Yes;
-    }
-    match target.redeploy {
-        Redeploy::IfDigestDiffers | Redeploy::UnlessDigestMatches if depends_on_a_step => {
-            Force::Conditional
-        }
-        Redeploy::UnlessDigestMatches => Force::Yes,
-        Redeploy::Never | Redeploy::IfDigestDiffers => Force::No,
-    }
-}
+use crate::release::record::{Phase, Place, Planned, Registration, Release, Step, Target};
 
 pub fn summary(release: &Release) -> String {
-    let work = &release.work;
-    let steps = |is_meant: fn(&Step) -> bool| {
-        work.steps.iter().filter(move |step| is_meant(step)).map(|it| step_clause(work, it))
+    let (work, is_back) = (&release.work, release.is_going_back());
+    let steps = |phase| work.steps_in(phase).map(|step| step_clause(release, step));
+    let is_deployed = |it: &&Registration| {
+        work.changes.services.iter().any(|target| target.wanted.definition == it.wanted.definition)
     };
-    let is_deployed = |arn: &&_| work.services.iter().any(|target| target.definition == **arn);
-    let due = work.due_before_update();
-    let families = due.iter().filter(|arn| !is_deployed(arn));
-    let families = families.map(|arn| format!("register a new revision of {}", arn.family()));
-    let services = work.services.iter().map(|target| service_clause(work, target));
+    let families = work.changes.families.iter().filter(|it| !it.is_publication() && !is_deployed(it));
+    let families = families.map(|it| format!("register a new revision of {}", it.family()));
+    let services = work.changes.services.iter().map(|target| service_clause(target, is_back));
     let queue = match &release.place {
-        Place::Behind(holder) => Some(format!("wait for the lock, which release {holder} holds")),
+        Place::Behind(holder, queue) => Some(format!("wait for {queue}, which release {holder} holds")),
         Place::Holder | Place::Beside | Place::Alone | Place::Outside => None,
     };
-    let superseded = release.rollback.iter().filter_map(|it| superseded_clause("end", it));
-    let before = queue.into_iter().chain(superseded).chain(steps(|it| !it.after)).chain(families);
-    let published = work.publications.iter().map(|it| match (it.source, &it.previous) {
-        (Source::OnlyFromPrevious, Some(ours)) => {
-            format!(
-                "register {} again if {} is still the latest",
-                it.definition.name(),
-                ours.name()
-            )
-        }
-        (Source::OnlyFromPrevious, None) | (Source::Chosen | Source::Latest, _) => {
-            format!("publish {}", it.family())
-        }
+    let superseded = release.rollback().and_then(|it| superseded_clause("end", it));
+    let before = queue.into_iter().chain(superseded).chain(steps(Phase::Before)).chain(families);
+    let published = work.changes.publications().map(|it| {
+        let (family, source) = (it.family(), it.wanted.definition.arn().name());
+        if is_back { format!("put the family {family} back, from {source}") } else { format!("publish {family}") }
     });
-    let after = steps(|it| it.check).chain(published).chain(steps(Step::is_in_after));
+    let stranded = work.changes.undoing.iter().flat_map(|it| &it.stranded);
+    let stranded = stranded.map(|what| format!("fail, because {what}"));
+    let after = steps(Phase::Check).chain(published).chain(steps(Phase::After)).chain(stranded);
     let all: Vec<String> = before.chain(services).chain(after).collect();
-    let aside = if release.is_going_back() {
+    let aside = if is_back {
         &format!("; it would undo no migration ({UNDONE_BY_HAND})")
-    } else if work.rolls_back {
+    } else if release.policy().rolls_back {
         "; if a service or a check failed, it would roll back"
     } else {
         ""
@@ -82,44 +40,36 @@ pub fn summary(release: &Release) -> String {
     }
 }
 
-fn step_clause(work: &Work, step: &Step) -> String {
-    let (name, mut definition) = (step.title(), step.definition.name().to_owned());
-    if step.definition.is_given() {
+fn step_clause(release: &Release, step: &Step) -> String {
+    let (name, mut definition) = (step.title(), step.definition.arn().name().to_owned());
+    if matches!(step.definition, Planned::Given { .. }) {
         definition.insert_str(0, "a new revision of ");
     }
-    match step.image().filter(|_| !work.images.is_empty()) {
+    match step.image().filter(|_| release.policy().brings_code) {
         _ if step.outcome().is_some() => format!("skip {name}"),
-        Some(image) => format!("run {name} on {definition} with the image {image}"),
+        Some(image) => format!("run {name} on {definition} with the image {}", image.name()),
         None => format!("run {name} on {definition}"),
     }
 }
 
-fn service_clause(work: &Work, target: &Target) -> String {
-    let (name, from, to) = (target.arn.name(), target.previous.name(), target.definition.name());
-    if let Some(back) = &target.back {
-        let is_pinned = !back.moved_tags.is_empty();
-        return match (from == to, is_pinned) {
-            (true, true) => format!("put {name} back on the code that {to} had before"),
-            (true, false) => format!("keep {name} on {to}"),
-            (false, _) => format!("put {name} back from {from} to {to}"),
-        };
-    }
-    if work.unpublished.contains(&target.definition) {
-        let is_plain = from == to || target.definition.is_given();
-        let source = if is_plain { String::new() } else { format!(" based on {to}") };
-        return format!("move {name} from {from} to a new revision{source}");
-    }
-    match (force(work, target), target.redeploy) {
-        _ if !work.keeps_revision(target) => format!("move {name} from {from} to {to}"),
-        (Force::No, _) => format!("leave {name} on {from}"),
-        (Force::Yes, _) => format!("force a deployment of {name} on {from}"),
-        (Force::Conditional, Redeploy::UnlessDigestMatches) => format!(
-            "force a deployment of {name} on {from} (conditional: not if a step runs the digest \
-             that its tasks run)"
-        ),
-        (Force::Conditional, Redeploy::Never | Redeploy::IfDigestDiffers) => format!(
-            "leave {name} on {from} (conditional: a deployment is forced if a step runs another \
-             digest than its tasks do)"
-        ),
+fn service_clause(target: &Target, is_back: bool) -> String {
+    let (name, from, to) = (target.arn.name(), target.before.definition.name(), target.definition().name());
+    match (&target.wanted.definition, is_back) {
+        (Planned::Registered(_), _) if target.keeps_revision() && target.is_forced => {
+            format!("force a deployment of {name} on {from}")
+        }
+        (Planned::Registered(_), true) if target.keeps_revision() => format!("keep {name} on {to}"),
+        (Planned::Registered(_), false) if target.keeps_revision() => format!("leave {name} on {from}"),
+        (Planned::Registered(_), true) => format!("put {name} back from {from} to {to}"),
+        (Planned::Registered(_), false) => format!("move {name} from {from} to {to}"),
+        (Planned::Copy { .. } | Planned::Given { .. }, true) => {
+            format!("put {name} back from {from} to a copy of {to} with the code that it ran")
+        }
+        (Planned::Copy { .. }, false) if from != to => {
+            format!("move {name} from {from} to a new revision based on {to}")
+        }
+        (Planned::Copy { .. } | Planned::Given { .. }, false) => {
+            format!("move {name} from {from} to a new revision")
+        }
     }
 }

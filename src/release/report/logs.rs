@@ -1,6 +1,6 @@
 //! The output of a step, or of a service's failed task.
 
-use super::record::{Release, Step};
+use crate::release::record::{Release, Step};
 use crate::api::LogPage;
 use crate::context::Context;
 use crate::model::{Error, listed, quoted};
@@ -26,11 +26,11 @@ pub async fn tail_of_step(cx: &Context, step: &Step) -> Tail {
 
 /// Of a task that made a deployment fail: the first of a few services' that has lines to show.
 pub async fn tail_of_services(cx: &Context, release: &Release) -> Option<Tail> {
-    let services = release.work.services.iter();
+    let services = release.work.changes.services.iter();
     let failed = services.filter_map(|target| Some((target, target.failed_task()?)));
     let mut first = None;
     for (target, task) in failed.take(SERVICES_TRIED) {
-        let source = definition(cx, target.definition.as_str())
+        let source = definition(cx, target.definition().as_str())
             .await
             .and_then(|definition| Source::of(&task.arn, &definition, &task.container, Vec::new()));
         let mut tail = tail(cx, source).await;

@@ -1,8 +1,10 @@
 //! A stored release as its callers see it.
 
-use super::dry_run::{self, Force};
-use super::record::{
-    Failure, Place, Progress, Publication, Release, Step, StepState, Target, TargetState, Verdict,
+use std::collections::BTreeMap;
+
+use super::dry_run;
+use crate::release::record::{
+    Failure, Phase, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict,
 };
 use super::summary::{advice, summary};
 use crate::api::{
@@ -20,12 +22,15 @@ pub fn status(release: &Release) -> ReleaseStatus {
         kind: release.kind().into(),
         state: state(release).into(),
         cluster: release.cluster.name().to_owned(),
-        lock: release.lock.clone(),
-        task_definition: work.definition.clone(),
-        version: work.version.clone(),
+        lock: release.lock.clone().unwrap_or_default(),
+        task_definition: work.definition.arn().clone(),
+        version: release.version().cloned(),
         author: release.author.clone(),
-        rollback_of: release.rollback.as_ref().map(|rollback| rollback.of.clone()),
-        superseded: release.rollback.iter().flat_map(|it| it.superseded.clone()).collect(),
+        rollback_of: release.rollback().and_then(|rollback| rollback.of.clone()),
+        superseded: release.rollback().map(|it| it.superseded.clone()).unwrap_or_default(),
+        replayed: false,
+        undone_by: None,
+        replaced_by: None,
         summary: summary(release),
         error: release.failure().map(|failure| ErrorStatus {
             code: failure.code.into(),
@@ -33,8 +38,8 @@ pub fn status(release: &Release) -> ReleaseStatus {
             log_tail: failure.log_tail.clone(),
         }),
         steps: work.steps.iter().map(step).collect(),
-        services: release.services().iter().map(|target| service(release, target)).collect(),
-        families: work.publications.iter().map(family).collect(),
+        services: services(release),
+        families: families(release),
         warnings: work.warnings.clone(),
         accepted_at: release.accepted_at,
         ended_at: release.ending.as_ref().map(|ending| ending.at),
@@ -42,25 +47,21 @@ pub fn status(release: &Release) -> ReleaseStatus {
 }
 
 /// For a release that has not been stored.
-pub fn dry_run_status(release: &Release, changes: Vec<Change>) -> DryRunStatus {
-    let work = &release.work;
-    let services = work.services.iter().map(|target| {
-        let force = dry_run::force(work, target);
-        let (forced, conditional) = (force == Force::Yes, force == Force::Conditional);
-        ServiceStatus { forced, conditional, ..service(release, target) }
-    });
+pub fn dry_run_status(release: &Release, changes: Vec<Change>, unknown_images: BTreeMap<String, String>) -> DryRunStatus {
+    let ReleaseStatus { kind, lock, task_definition, rollback_of, steps, services, families, warnings, .. } = status(release);
     DryRunStatus {
         dry_run: true,
-        kind: release.kind().into(),
-        rollback_of: release.rollback.as_ref().map(|rollback| rollback.of.clone()),
-        lock: release.lock.clone(),
-        task_definition: work.definition.clone(),
+        kind,
+        lock,
+        task_definition,
+        rollback_of,
         summary: dry_run::summary(release),
-        steps: work.steps.iter().map(step).collect(),
-        services: services.collect(),
-        families: work.publications.iter().map(family).collect(),
+        steps,
+        services,
+        families,
         changes,
-        warnings: work.warnings.clone(),
+        unknown_images,
+        warnings,
     }
 }
 
@@ -82,14 +83,16 @@ pub fn failure(release: &Release) -> Option<Error> {
 
 pub fn state(release: &Release) -> ReleaseState {
     let work = &release.work;
-    let at_update = work.steps.iter().all(|step| step.after || step.is_cleared())
-        && work.steps.iter().all(|step| !step.after || step.state == StepState::Pending);
+    let at_update = work.steps.iter().all(|step| match step.phase {
+        Phase::Before => step.is_cleared(),
+        Phase::Check | Phase::After => step.state == StepState::Pending,
+    });
     match (&release.ending, &release.place) {
         (Some(ending), _) if ending.failure.is_some() => ReleaseState::Failed,
         (Some(_), _) => ReleaseState::Succeeded,
-        (None, Place::Behind(_)) => ReleaseState::Queued,
+        (None, Place::Behind(..)) => ReleaseState::Queued,
         (None, _) if release.is_going_back() => ReleaseState::Deploying,
-        (None, _) if at_update && !work.services.is_empty() => ReleaseState::Deploying,
+        (None, _) if at_update && !work.changes.services.is_empty() => ReleaseState::Deploying,
         (None, _) => ReleaseState::Running,
     }
 }
@@ -97,7 +100,7 @@ pub fn state(release: &Release) -> ReleaseState {
 /// The states of the release, its steps and its services. A change in any makes an event.
 pub fn states(release: &Release) -> impl PartialEq + use<> {
     let steps: Vec<_> = release.work.steps.iter().map(|it| step(it).state).collect();
-    let services: Vec<_> = release.services().iter().map(|it| service_state(release, it)).collect();
+    let services: Vec<_> = release.intended().services.iter().map(|it| service_state(release, it)).collect();
     (state(release), steps, services)
 }
 
@@ -132,9 +135,9 @@ fn step(step: &Step) -> StepStatus {
     StepStatus {
         name: step.name.clone(),
         state: state.into(),
-        check: step.check,
-        image: step.image().map(str::to_owned),
-        containers: step.contents.as_ref().map(|contents| contents.containers.clone()),
+        check: step.phase == Phase::Check,
+        image: step.image().map(|image| image.name().to_owned()),
+        containers: Some(step.containers.clone()).filter(|names| !names.is_empty()),
         task_arn: step.task().cloned(),
         exit_code: step.outcome().and_then(|outcome| outcome.exit_code),
         reason: reason.cloned(),
@@ -142,17 +145,23 @@ fn step(step: &Step) -> StepStatus {
     }
 }
 
-fn family(publication: &Publication) -> FamilyStatus {
-    FamilyStatus {
-        name: publication.family().to_owned(),
-        task_definition: publication.published.clone(),
-        left_alone: publication.spared,
-    }
+fn families(release: &Release) -> Vec<FamilyStatus> {
+    let changes = &release.work.changes;
+    let families = changes.publications().map(|it| FamilyStatus {
+        name: it.family().to_owned(),
+        task_definition: it.registered().map(|done| done.revision.clone()),
+        left_alone: changes.undoing.is_some() && it.registered().is_some_and(|done| !done.is_new),
+    });
+    families.collect()
+}
+
+fn services(release: &Release) -> Vec<ServiceStatus> {
+    release.intended().services.iter().map(|target| service(release, target)).collect()
 }
 
 fn service_state(release: &Release, target: &Target) -> ServiceState {
     let own = match target.state {
-        TargetState::Untouched if target.in_doubt => ServiceState::Deploying,
+        TargetState::Untouched if target.update.in_doubt => ServiceState::Deploying,
         TargetState::Untouched | TargetState::Spared => ServiceState::Untouched,
         TargetState::Updating { .. } | TargetState::Deploying(_) => ServiceState::Deploying,
         TargetState::Deployed(_) => ServiceState::Deployed,
@@ -174,14 +183,15 @@ fn service(release: &Release, target: &Target) -> ServiceStatus {
     // problem stay those of the deployment that failed.
     let forward = target.progress.as_ref();
     let progress = release.own_rollback_of(&target.arn).map_or(forward, |it| it.progress.as_ref());
+    let images = || target.wanted.images.iter().filter(|(_, image)| !image.name().is_empty());
     ServiceStatus {
         name: target.arn.name().to_owned(),
         state: service_state(release, target).into(),
-        task_definition: target.definition.clone(),
-        forced: release.work.redeploys(target),
-        conditional: false,
-        previous: target.last_good.clone(),
-        images: target.images.clone(),
+        task_definition: target.definition().clone(),
+        forced: target.is_forced && target.keeps_revision(),
+        previous: target.before.last_good.clone(),
+        images: images().map(|(name, image)| (name.clone(), image.name().to_owned())).collect(),
+        digests: images().filter_map(|(name, it)| Some((name.clone(), it.digest()?.to_owned()))).collect(),
         desired: progress.map(|progress| progress.desired),
         running: progress.map(|progress| progress.running),
         failed_tasks: forward.map(Progress::failed_tasks),

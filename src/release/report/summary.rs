@@ -1,7 +1,7 @@
 //! A release in words: what happened, how the services stand, and what to do next.
 
-use super::record::{
-    Place, Publication, Release, Rollback, Source, Step, StepState, Target, TargetState, Verdict,
+use crate::release::record::{
+    Phase, Place, Registration, Release, Rollback, Step, StepState, Target, TargetState, Verdict,
 };
 use crate::api::ReleaseKind;
 use crate::model::{Code, listed};
@@ -10,24 +10,21 @@ use crate::model::{Code, listed};
 pub const UNDONE_BY_HAND: &str = "if you undo one by hand, set Rerun in the next release";
 
 pub fn summary(release: &Release) -> String {
-    if let (None, Place::Behind(holder)) = (&release.ending, &release.place) {
-        return format!("waiting for the lock {}, which release {holder} holds", release.lock);
+    if let (None, Place::Behind(holder, queue)) = (&release.ending, &release.place) {
+        return format!("waiting for {queue}, which release {holder} holds");
     }
     let (work, is_rollback) = (&release.work, release.kind() == ReleaseKind::Rollback);
-    let cause = release.failure().or_else(|| release.abandoned.as_ref()?.cause.as_ref());
-    let steps = |is_meant: fn(&Step) -> bool| {
-        let steps = work.steps.iter().filter(move |step| is_meant(step));
-        steps.filter_map(move |step| step_clause(release, step))
-    };
-    let services = release.services().iter().flat_map(|target| service_clauses(release, target));
-    let families = work.publications.iter().filter_map(|it| family_clause(release, it));
+    let cause = release.failure().or_else(|| release.retreat()?.cause.as_ref());
+    let steps = |phase| work.steps_in(phase).filter_map(|step| step_clause(release, step));
+    let services = release.intended().services.iter().flat_map(|target| service_clauses(release, target));
+    let families = work.changes.publications().filter_map(|it| family_clause(release, it));
     let all = (cause.iter().map(|cause| cause.what.clone()))
-        .chain(steps(|step| !step.after))
+        .chain(steps(Phase::Before))
         .chain(services)
-        .chain(release.rollback.iter().filter_map(|it| superseded_clause("it has ended", it)))
-        .chain(steps(|step| step.check))
+        .chain(release.rollback().and_then(|it| superseded_clause("it has ended", it)))
+        .chain(steps(Phase::Check))
         .chain(families)
-        .chain(steps(Step::is_in_after))
+        .chain(steps(Phase::After))
         .chain(release.trouble.iter().map(|trouble| trouble.fault.to_string()));
     let mut clauses: Vec<String> = Vec::new();
     for clause in all {
@@ -66,7 +63,7 @@ fn step_clause(release: &Release, step: &Step) -> Option<String> {
         (StepState::Launching(_) | StepState::Running(_), Some(ending)) if ending.stops_step => {
             "is being stopped"
         }
-        (StepState::Launching(_) | StepState::Running(_), Some(_)) if release.lock.is_empty() => {
+        (StepState::Launching(_) | StepState::Running(_), Some(_)) if release.lock.is_none() => {
             "was not stopped"
         }
         (StepState::Launching(_) | StepState::Running(_), Some(_)) => {
@@ -87,29 +84,29 @@ fn service_clauses(release: &Release, target: &Target) -> impl Iterator<Item = S
     let back = release.own_rollback_of(&target.arn);
     // Of a service that the release puts back, only a failure is worth telling as well.
     let is_told = back.is_none() || target.has_failed();
-    let forward = service_clause(release, target).filter(|_| is_told);
-    let back = back.and_then(|back| service_clause(release, back));
+    let forward = service_clause(release, target, release.rollback().is_some()).filter(|_| is_told);
+    let back = back.and_then(|back| service_clause(release, back, true));
     [forward, problem_clause(target), back].into_iter().flatten()
 }
 
-fn service_clause(release: &Release, target: &Target) -> Option<String> {
-    let (previous, wanted) = (target.previous.name(), target.definition.name());
+fn service_clause(release: &Release, target: &Target, is_back: bool) -> Option<String> {
+    let (previous, wanted) = (target.before.definition.name(), target.definition().name());
     let is_superseded = release.failure().is_some_and(|it| it.code == Code::Superseded);
     let what = match &target.state {
-        TargetState::Untouched if release.is_in_progress() && target.unanswered => {
+        TargetState::Untouched if release.is_in_progress() && target.update.unanswered => {
             "waits for an earlier update that may still reach ECS"
         }
         TargetState::Untouched if release.is_in_progress() => return None,
         TargetState::Updating { .. } | TargetState::Deploying(_)
-            if release.is_in_progress() && target.back.is_some() =>
+            if release.is_in_progress() && is_back =>
         {
             &format!("is going back to {wanted}")
         }
-        TargetState::Deployed(_) if target.back.is_some() => &format!("is back on {wanted}"),
+        TargetState::Deployed(_) if is_back => &format!("is back on {wanted}"),
         // Whatever took the release's place is about to move the service, or has done so.
-        TargetState::Untouched if !target.in_doubt && is_superseded => "was not updated",
-        TargetState::Untouched if !target.in_doubt => &format!("stays on {previous}"),
-        TargetState::Spared => &format!("has moved on from {previous}, and was left alone"),
+        TargetState::Untouched if !target.update.in_doubt && is_superseded => "was not updated",
+        TargetState::Untouched if !target.update.in_doubt => &format!("stays on {previous}"),
+        TargetState::Spared => "has been moved by something else, and was left alone",
         TargetState::Updating { .. } | TargetState::Deploying(_) if release.is_in_progress() => {
             &format!("is deploying {wanted}")
         }
@@ -123,11 +120,12 @@ fn service_clause(release: &Release, target: &Target) -> Option<String> {
     Some(format!("{} {what}", target.arn.name()))
 }
 
-fn family_clause(release: &Release, publication: &Publication) -> Option<String> {
-    let (family, is_back) = (publication.family(), publication.source == Source::OnlyFromPrevious);
-    match &publication.published {
-        Some(revision) if publication.spared => Some(format!(
-            "the family {family} has moved on to {}, and was left alone",
+fn family_clause(release: &Release, publication: &Registration) -> Option<String> {
+    let (family, is_back) = (publication.family(), release.work.changes.undoing.is_some());
+    let is_left = is_back && publication.registered().is_some_and(|done| !done.is_new);
+    match publication.registered().map(|done| &done.revision) {
+        Some(revision) if is_left => Some(format!(
+            "the family {family} is on {}, and was left alone",
             revision.name()
         )),
         Some(revision) if is_back => Some(format!(
@@ -151,12 +149,12 @@ pub fn advice(release: &Release, code: Code) -> String {
         return format!(
             "The lock {} stays held. Make sure that the task has stopped, check what it did, then \
              call ResolveStep with Id {} and Step {}.",
-            release.lock, release.id, step.name
+            release.lock.as_deref().unwrap_or_default(), release.id, step.name
         );
     }
     let mut steps = release.work.steps.iter();
-    let applied = steps.any(|step| !step.check && step.verdict() == Some(Verdict::Passed));
-    let kept = match (applied, &release.abandoned) {
+    let applied = steps.any(|step| step.phase != Phase::Check && step.verdict() == Some(Verdict::Passed));
+    let kept = match (applied, release.retreat()) {
         (true, Some(_)) => &format!("No migration was undone ({UNDONE_BY_HAND}). "),
         (true, None) => "What the passed steps did has been applied, and is not undone. ",
         (false, _) => "",
@@ -165,8 +163,9 @@ pub fn advice(release: &Release, code: Code) -> String {
         .work
         .steps
         .iter()
-        .any(|step| step.check && !step.is_cleared() && step.outcome().is_some());
-    let is_explained = release.services().iter().any(|it| problem_clause(it).is_some());
+        .any(|step| step.phase == Phase::Check && !step.is_cleared() && step.outcome().is_some());
+    let is_explained = release.intended().services.iter().any(|it| problem_clause(it).is_some());
+    let is_stranded = release.rollback().is_some() && !release.targets().any(Target::has_failed);
     let next = match code {
         Code::StepFailed if is_check => "Fix what the check found, then release again.",
         Code::StepFailed => "Fix the step, then release again.",
@@ -175,16 +174,18 @@ pub fn advice(release: &Release, code: Code) -> String {
         Code::StepTimedOut => {
             "Check how far the step got, then release again with a longer StepTimeout."
         }
-        Code::OutcomeUnknown if release.lock.is_empty() => {
+        Code::OutcomeUnknown if release.lock.is_none() => {
             "Make sure that the task has stopped, and check what it did, before you release again."
         }
         Code::OutcomeUnknown => "The step has since been resolved, so you can release again.",
+        Code::DeploymentFailed if is_stranded => "The rest is back. Deploy older code there yourself, with --no-steps.",
         Code::DeploymentFailed if is_explained => "Fix the cause, then release again.",
         Code::DeploymentFailed | Code::RolloutFailed => {
             "See the service's events for the cause, then release again."
         }
         Code::AccessDenied => "Check the stack's ClusterArns and TaskRoleArns, then release again.",
         Code::TimedOut => "Release again, with a longer Timeout if it needs one.",
+        Code::Conflict => "See what else has changed, and release again if yours should replace it.",
         Code::Frozen => "Release again once the freeze has ended.",
         Code::Superseded => "Follow the newer release.",
         Code::Cancelled | Code::Unavailable => "Release again when you are ready.",

@@ -1,22 +1,27 @@
-//! Taking a request: as a new release in its lock's queue, or as one more waiter of a known
+//! Taking a request: as a new release in its queues, or as one more waiter of a known
 //! release.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::account::Account;
 use super::freeze::refuse_if_frozen;
-use super::lock::Lock;
-use super::record::{Outcome, Place, Release, StepState, Verdict};
-use super::resolve::{Origin, resolve};
-use super::save::save;
-use super::spec::ReleaseSpec;
-use super::status::dry_run_status;
-use super::storage::{self, RequestNote};
-use super::{given, passes, record_size};
 use crate::api::{Change, DryRunStatus, ReleaseKind};
 use crate::context::Context;
-use crate::model::{Author, Error, Placement, ReleaseId, Seconds, ServiceArn, digest, quoted};
+use crate::inspect::{Asked, inspect, to_ask_about};
+use crate::model::{
+    Author, Error, Inspection, Inspections, Placement, ReleaseId, Seconds, ServiceArn, digest, quoted,
+};
 use crate::ports::{Stored, Wake, Write};
+use crate::release::passes;
+use crate::release::queue::{Entry, Queue, Queues, place_in};
+use crate::release::record::{
+    Deploy, Kind, Outcome, Place, Policy, QueueId, Release, StepState, Unprepared, Verdict,
+};
+use crate::release::report::dry_run_status;
+use crate::release::resolve::{Account, Origin, Resolved, needs, resolve};
+use crate::release::save::save;
+use crate::release::spec::{OnFailure, ReleaseSpec};
+use crate::release::store::{self, RequestNote, given, size};
 use crate::waiters::Waiter;
 
 pub(super) const DEFAULT_TIMEOUT: Seconds = Seconds(3 * 3600);
@@ -35,6 +40,15 @@ pub struct Request {
     pub caller: Caller,
     /// Set if the request comes from a deployment's hook.
     pub hook: Option<DeploymentHook>,
+    /// What its sender has found out about images, if it can inspect any.
+    pub reported: Option<Inspections>,
+}
+
+/// The release that answers a request.
+pub struct Accepted {
+    pub release: Release,
+    /// Whether the request had a known `RequestId`.
+    pub is_replay: bool,
 }
 
 pub struct DeploymentHook {
@@ -55,21 +69,22 @@ impl Request {
     }
 }
 
-pub async fn accept(cx: &Context, request: &Request) -> Result<Release, Error> {
+pub async fn accept(cx: &Context, request: &Request) -> Result<Asked<Accepted>, Error> {
     let digest = request.digest();
     // A repeat gets its release even if the account has changed since, so look before checking.
-    let (release, superseded) =
-        if let Some(known) = cx.table.transact(|| rejoin(cx, &request.caller, &digest)).await? {
-            (known, Vec::new())
-        } else {
-            let draft = draft(cx, request).await?;
-            cx.table.transact(|| enter(cx, request, &digest, &draft)).await?
-        };
+    let known = cx.table.transact(|| rejoin(cx, &request.caller, &digest)).await?;
+    let (accepted, superseded) = match known {
+        Some(release) => (Accepted { release, is_replay: true }, BTreeSet::new()),
+        None => match draft(cx, request).await? {
+            Asked::Answer(draft) => cx.table.transact(|| enter(cx, request, &digest, &draft.release)).await?,
+            Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+        },
+    };
     for id in superseded {
         cx.wake_now(&Wake::Release(id)).await;
     }
-    wake(cx, &release, &request.caller).await;
-    Ok(release)
+    wake(cx, &accepted.release, &request.caller).await;
+    Ok(Asked::Answer(accepted))
 }
 
 /// A release that already has a wake-up coming needs another only for a new callback.
@@ -80,32 +95,34 @@ pub(super) async fn wake(cx: &Context, release: &Release, caller: &Caller) {
 }
 
 /// What `accept` would start, with nothing recorded.
-pub async fn dry_run(cx: &Context, request: &Request) -> Result<DryRunStatus, Error> {
-    let Draft { mut release, changes, .. } = draft(cx, request).await?;
-    let mut lock = storage::load_lock(&cx.table, &release.lock).await?.value;
-    release.place = queue(cx, &mut lock, &release, request.spec.supersede).await?;
+pub async fn dry_run(cx: &Context, request: &Request) -> Result<Asked<DryRunStatus>, Error> {
+    let Draft { mut release, changes, unknown_images } = match draft(cx, request).await? {
+        Asked::Answer(draft) => draft,
+        Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+    };
+    release.place = queue(cx, &mut load_queues(cx, &release).await?, &release).await?;
     for index in 0..release.work.steps.len() {
         let step = &release.work.steps[index];
-        if !passes::may_be_skipped(&release.work, step) {
+        if !passes::may_be_skipped(&release, step) {
             continue;
         }
         let evidence = passes::evidence(cx, &release, step).await?;
-        if let Some(reason) = evidence.skip_reason(&release.work, step) {
+        if let Some(reason) = evidence.skip_reason(&release, step) {
             let skipped = Outcome::new(Verdict::Skipped, reason, cx.now());
             release.work.steps[index].state = StepState::Ended(skipped);
         }
     }
-    Ok(dry_run_status(&release, changes))
+    Ok(Asked::Answer(dry_run_status(&release, changes, unknown_images)))
 }
 
 /// The release that a request would be, checked against the account.
 struct Draft {
     release: Release,
     changes: Vec<Change>,
-    needs_copies: bool,
+    unknown_images: BTreeMap<String, String>,
 }
 
-async fn draft(cx: &Context, request: &Request) -> Result<Draft, Error> {
+async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
     let spec = &request.spec;
     let cluster = cx.config.cluster(&spec.cluster)?;
     let (hook, is_run) = (request.hook.as_ref(), request.kind == ReleaseKind::Run);
@@ -115,22 +132,63 @@ async fn draft(cx: &Context, request: &Request) -> Result<Draft, Error> {
         is_accepted: false,
         is_run,
     };
-    let account = Account::read(cx, &cluster, spec, origin.gated).await?;
-    let resolved = resolve(spec, &account, origin)?;
+    let (account, _) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
+    let mut inspections = inspect(cx, needs.images.clone(), reported).await;
+    let untried = to_ask_about(&inspections, reported);
+    if !untried.is_empty() {
+        return Ok(Asked::Inspect(untried));
+    }
+    let resolved = resolve(spec, &account, origin, &needs, &inspections)?;
+
+    // No rule reads a label, and they can be large.
+    for found in inspections.values_mut() {
+        if let Inspection::Known(image) = found {
+            image.builds.iter_mut().for_each(|build| build.labels.clear());
+        }
+    }
+    let unprepared = Unprepared {
+        spec: ReleaseSpec { definitions: None, ..account.pin(spec) },
+        given: account.given.keys().cloned().collect(),
+        inspections,
+    };
+    let kind = kind(request, &resolved);
     let now = cx.now();
     let deadline = now + Duration::from(spec.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let Caller { waiter, author, .. } = &request.caller;
     let deadline = waiter.answer_by().map_or(deadline, |at| at.min(deadline));
     let mut release = Release {
         author: author.clone(),
-        // With no fingerprint, no other request joins it. Each run is meant to run.
-        fingerprints: if is_run { Vec::new() } else { account.fingerprints(spec) },
-        unprepared: Some(Box::new(ReleaseSpec { definitions: None, ..account.pin(spec) })),
-        ..Release::new(request.kind, resolved.lock, cluster, resolved.work, now, deadline)
+        unprepared: Some(Box::new(unprepared)),
+        queues: resolved.queues,
+        ..Release::new(kind, resolved.lock, cluster, resolved.work, now, deadline)
     };
     release.waiters.join(waiter)?;
-    record_size::check(&release)?;
-    Ok(Draft { release, changes: resolved.changes, needs_copies: resolved.needs_copies })
+    size::check(&release)?;
+    Ok(Asked::Answer(Draft { release, changes: resolved.changes, unknown_images: resolved.unknown_images }))
+}
+
+fn kind(Request { kind, spec, hook, .. }: &Request, resolved: &Resolved) -> Kind {
+    if *kind == ReleaseKind::Run {
+        return Kind::Run { service: resolved.launched_like.clone() };
+    }
+    Kind::Deploy(Box::new(Deploy {
+        fingerprints: resolved.fingerprints.clone(),
+        version: spec.version.clone(),
+        lock_source: resolved.lock_source,
+        policy: Policy {
+            rerun: spec.rerun,
+            forces: spec.force_new_deployment,
+            brings_code: spec.brings_code(),
+            supersedes: spec.supersede,
+            ignores_freeze: spec.ignore_freeze == Some(true),
+            rolls_back: spec.on_failure == Some(OnFailure::Rollback),
+            max_failed_tasks: spec.max_failed_tasks,
+        },
+        gated: hook.as_ref().map(|hook| hook.service.clone()),
+        launched_like: resolved.launched_like.clone(),
+        retreat: None,
+    }))
 }
 
 /// Joins the release that the request's `RequestId` is known for, if it is known.
@@ -140,7 +198,7 @@ pub(super) async fn rejoin(
     digest: &str,
 ) -> Result<(Vec<Write>, Option<Release>), Error> {
     let Some(request_id) = &caller.request_id else { return Ok((Vec::new(), None)) };
-    let Some(note) = cx.table.value::<RequestNote>(storage::request_key(request_id)).await? else {
+    let Some(note) = cx.table.value::<RequestNote>(store::request_key(request_id)).await? else {
         return Ok((Vec::new(), None));
     };
     let (request_id, id) = (quoted(request_id), &note.release);
@@ -157,7 +215,7 @@ pub(super) async fn rejoin(
              this request a new id"
         ))
     };
-    let mut known = storage::load(&cx.table, id).await?.ok_or_else(expired)?;
+    let mut known = store::load(&cx.table, id).await?.ok_or_else(expired)?;
     Ok((join(cx, &mut known, &caller.waiter)?, Some(known.value)))
 }
 
@@ -172,19 +230,22 @@ pub(super) fn remember(
     Some(note.write(caller.request_id.as_ref()?, cx.now()))
 }
 
-/// Puts `release` at the end of `lock`'s queue, and gives its place.
-async fn queue(
-    cx: &Context,
-    lock: &mut Lock,
-    release: &Release,
-    supersede: bool,
-) -> Result<Place, Error> {
-    if release.lock.is_empty() {
+/// Its own queues, and that of a service which it gates, since a freeze there holds it too.
+async fn load_queues(cx: &Context, release: &Release) -> Result<Queues, Error> {
+    let gated = release.gated().map(|service| QueueId::service(&release.cluster, service.name()));
+    Ok(Queues::load_to_enter(cx, release.queues.iter().chain(&gated)).await?)
+}
+
+/// Puts `release` at the end of each of its queues, and gives its place.
+async fn queue(cx: &Context, queues: &mut Queues, release: &Release) -> Result<Place, Error> {
+    if release.queues.is_empty() {
         return Ok(Place::Alone);
     }
-    refuse_if_frozen(cx, lock, release).await?;
-    lock.enter(&release.lock, &release.id, supersede)?;
-    Ok(lock.place_of(&release.id))
+    refuse_if_frozen(cx, queues, release).await?;
+    for (id, queue) in queues.iter_mut().filter(|(id, _)| release.queues.contains(id)) {
+        queue.enter(id, release)?;
+    }
+    Ok(place_in(queues.iter(), release))
 }
 
 pub(super) fn join(
@@ -198,56 +259,61 @@ pub(super) fn join(
         return Ok(Vec::new());
     }
     if waiter.is_callback() {
-        record_size::check(&known.value)?;
+        size::check(&known.value)?;
     }
     Ok(save(Some(&before), known, cx.now()))
 }
 
-/// Joins the last release in the queue, or queues `draft`. Also gives the releases that it
+/// Joins the last release in its queues, or queues `draft`. Also gives the releases that it
 /// supersedes.
 async fn enter(
     cx: &Context,
     request: &Request,
     digest: &str,
-    Draft { release: draft, needs_copies, .. }: &Draft,
-) -> Result<(Vec<Write>, (Release, Vec<ReleaseId>)), Error> {
-    if let (writes, Some(known)) = rejoin(cx, &request.caller, digest).await? {
-        return Ok((writes, (known, Vec::new())));
+    draft: &Release,
+) -> Result<(Vec<Write>, (Accepted, BTreeSet<ReleaseId>)), Error> {
+    let mut superseded = BTreeSet::new();
+    if let (writes, Some(release)) = rejoin(cx, &request.caller, digest).await? {
+        return Ok((writes, (Accepted { release, is_replay: true }, superseded)));
     }
-    let mut lock = storage::load_lock(&cx.table, &draft.lock).await?;
-    let last = match lock.value.queue.last().filter(|entry| !entry.is_to_end()) {
-        Some(entry) => storage::load(&cx.table, &entry.release).await?,
+    let mut queues = load_queues(cx, draft).await?;
+    let last = match last_in_all(&queues, draft) {
+        Some(id) => store::load(&cx.table, id).await?,
         None => None,
     };
-    let mut superseded = Vec::new();
     let (mut writes, release) =
         if let Some(mut last) = last.filter(|last| may_join(&last.value, draft)) {
             (join(cx, &mut last, &request.caller.waiter)?, last.value)
         } else {
-            if request.spec.supersede {
-                superseded.extend(lock.value.queue.iter().map(|entry| entry.release.clone()));
-            }
-            let place = queue(cx, &mut lock.value, draft, request.spec.supersede).await?;
-            let mut release = Release { place, ..draft.clone() };
-            if !matches!(release.place, Place::Behind(_))
-                && !needs_copies
-                && !request.spec.brings_code()
-            {
-                release.unprepared = None;
-            }
-            let mut new = Stored::new(storage::release_key(&draft.id), release);
+            let own = queues.iter().filter(|(id, _)| request.spec.supersede && draft.queues.contains(id));
+            superseded.extend(own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()));
+            let release = Release { place: queue(cx, &mut queues, draft).await?, ..draft.clone() };
+            let mut new = Stored::new(store::release_key(&draft.id), release);
             let mut writes = save(None, &mut new, cx.now());
             writes.extend(given::writes(draft, request.spec.given()));
-            writes.extend((new.value.place != Place::Alone).then(|| lock.put()));
+            queues.save(&mut writes, |_| true);
             (writes, new.value)
         };
     writes.extend(remember(cx, &request.caller, digest, &release));
-    Ok((writes, (release, superseded)))
+    Ok((writes, (Accepted { release, is_replay: false }, superseded)))
+}
+
+/// The last release in the lock of `draft`, unless another is to change its services afterwards.
+fn last_in_all<'a>(queues: &'a Queues, draft: &Release) -> Option<&'a ReleaseId> {
+    let own = || draft.queues.iter().filter_map(|id| Some((id, queues.get(id)?)));
+    let last = own().find(|(id, _)| matches!(id, QueueId::Lock(_)))?.1.entries.last()?;
+    let is_followed = |(id, queue): (&QueueId, &Queue)| {
+        let is_last = queue.entries.last().is_none_or(|it| it.release == last.release);
+        queue.entry_of(&last.release).is_some_and(Entry::is_to_end)
+            || (!is_last && matches!(id, QueueId::Service { .. }))
+    };
+    (!own().any(is_followed)).then_some(&last.release)
 }
 
 /// A release that has ended takes no more waiters, since a retry must run. One with an unknown
 /// outcome does: that is the true answer to a retry, and a second run could do harm.
 fn may_join(last: &Release, draft: &Release) -> bool {
+    let Some((theirs, ours)) = last.deploy().zip(draft.deploy()) else { return false };
     (last.is_in_progress() || last.unknown_step().is_some())
-        && draft.fingerprints.iter().any(|fingerprint| last.fingerprints.contains(fingerprint))
+        && ours.fingerprints.iter().any(|fingerprint| theirs.fingerprints.contains(fingerprint))
 }

@@ -2,9 +2,9 @@
 
 use futures_util::future::join_all;
 
-use super::record::{Failure, Outcome, Release, Step, StepState, Verdict};
-use super::save::save;
-use super::storage;
+use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
+use crate::release::save::save;
+use crate::release::store;
 use crate::api::Resolution;
 use crate::context::Context;
 use crate::model::{Author, Code, Error, ReleaseId, printable, quoted};
@@ -17,9 +17,9 @@ pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {
 
 async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if id.starts_with("arn:") {
-        return storage::load_by_deployment(cx, &id.into()).await;
+        return store::load_by_deployment(cx, &id.into()).await;
     }
-    let found = storage::load(&cx.table, &id.into()).await?;
+    let found = store::load(&cx.table, &id.into()).await?;
     found.ok_or_else(|| Error::not_found(format!("there is no release {}", quoted(id))))
 }
 
@@ -46,7 +46,7 @@ pub async fn detach_custom_resource(
     physical_id: &str,
     why: &str,
 ) -> Result<Option<Release>, Error> {
-    let Some(found) = storage::load_by_request(&cx.table, request_id).await? else {
+    let Some(found) = store::load_by_request(&cx.table, request_id).await? else {
         return Ok(None);
     };
     let leave = |release: &mut Release| {
@@ -94,7 +94,7 @@ pub async fn resolve_step(
                 });
                 // The controller may not have got as far as failing the release. A rollback
                 // that a check has set off goes on.
-                if release.abandoned.is_none() {
+                if release.retreat().is_none() {
                     release.end(Some(Failure::new(Code::OutcomeUnknown, what)), cx.now());
                 }
                 Ok(())
@@ -119,7 +119,7 @@ pub async fn resolve_step(
     .await
 }
 
-/// Ends releases that their lock marks as superseded or frozen out. Each would end itself at its
+/// Ends releases that a queue marks as superseded or frozen out. Each would end itself at its
 /// next reconcile, so this only makes their statuses true by the time that the request is answered.
 pub(super) async fn end_now(cx: &Context, ids: &[ReleaseId], failure: &Failure) {
     let end = |release: &mut Release| {

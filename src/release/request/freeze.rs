@@ -1,64 +1,100 @@
-//! Freezing a lock, so that nothing is released on it.
+//! Freezing a lock, or a service and its lock, so that nothing is released there.
 //!
-//! The freeze is in the lock's own record. So a release either enters the queue before it, and is
+//! The freeze is in the queue's own record. So a release either enters the queue before it, and is
 //! ended by it, or comes after it and is refused.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::control::end_now;
-use super::history::{self, Filter};
-use super::lock::{Freeze, Lock};
-use super::record::{Failure, Place, Release};
-use super::save::save;
-use super::storage;
-use crate::api::{self, FreezeAnswer, FreezeStatus, LockChoice, ReleaseKind};
+use crate::api::{self, FreezeAnswer, FreezeStatus, LockChoice};
 use crate::context::Context;
-use crate::model::{ClusterArn, Code, Error, Fault, ReleaseId, listed, moment, quoted};
+use crate::model::{ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in, quoted};
 use crate::ports::{Key, Query, Stored, Write};
+use crate::release::queue::{Freeze, Queue, Queues};
+use crate::release::record::{Failure, Place, QueueId, Release};
+use crate::release::save::save;
+use crate::release::store::{self, history::{self, Filter}};
+use crate::release::timeline::{Course, Reader, Subject};
 
-/// The partition that lists frozen locks.
+/// The partition that lists frozen locks. A frozen service's lock is frozen too.
 const INDEX: &str = "frozen";
 
 pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer, Error> {
-    let name = lock_name(cx, &request.which).await?;
-    let (recent, _) =
-        history::page(cx, Filter { lock: Some(&name), ..Filter::default() }, None).await?;
-    let clusters: BTreeSet<_> = recent.iter().map(|release| release.cluster.clone()).collect();
+    let named = named(cx, &request.which)?;
+    let (lock, mut clusters) = match &named {
+        QueueId::Service { cluster, name } => (lock_of(cx, cluster, name).await?, BTreeSet::from([cluster.clone()])),
+        QueueId::Lock(lock) | QueueId::Step(lock) => (lock.clone(), BTreeSet::new()),
+    };
+    let (recent, _) = history::page(cx, Filter { lock: Some(&lock), ..Filter::default() }, None).await?;
+    clusters.extend(recent.iter().map(|release| release.cluster.clone()));
+    let unused = clusters.is_empty().then(|| {
+        format!("No release has used the lock {} in 90 days. Check its spelling.", quoted(&lock))
+    });
     let freeze = Freeze {
+        of: Some(named.clone()),
+        lock: Some(lock.clone()),
         reason: request.reason.clone(),
         since: cx.now(),
         until: request.r#for.map(|time| cx.now() + Duration::from(time)),
         author: request.author.clone(),
         clusters: clusters.into_iter().collect(),
     };
-    let failure = Failure::new(Code::Frozen, freeze.describe(&name));
+    let failure = Failure::new(Code::Frozen, freeze.describe(&named));
     let decide = || async {
-        let (writes, effect) = impose(cx, &name, &freeze, &failure).await?;
+        let (writes, effect) = impose(cx, &named, &lock, &freeze, &failure).await?;
         Ok::<_, Error>((if request.dry_run { Vec::new() } else { writes }, effect))
     };
     let effect = cx.table.transact(decide).await?;
     if !request.dry_run {
-        tracing::info!(lock = name, "{}", failure.what);
+        tracing::info!(lock, "{}", failure.what);
         end_now(cx, &effect.ended, &failure).await;
     }
-    let unused = recent.is_empty().then(|| {
-        format!("No release has used the lock {} in 90 days. Check its spelling.", quoted(&name))
-    });
     let replaced = (effect.replaced.iter())
-        .map(|old| format!("This replaces an earlier freeze: {}", old.describe(&name)));
+        .map(|old| format!("This replaces an earlier freeze: {}", old.describe(&named)));
     Ok(FreezeAnswer {
-        summary: effect.summary(&name, &freeze, request.dry_run),
-        freeze: Some(status(&name, &freeze)),
+        summary: effect.summary(&in_words(&named, &lock), &freeze, request.dry_run),
+        freeze: Some(status(&lock, &freeze)),
         warnings: unused.into_iter().chain(replaced).collect(),
         ended: effect.ended,
         under_way: effect.under_way,
         dry_run: request.dry_run,
-        lock: name,
+        lock,
     })
 }
 
-/// What a freeze does to its lock's queue.
+fn named(cx: &Context, which: &LockChoice) -> Result<QueueId, Error> {
+    Ok(match (&which.cluster, &which.service) {
+        (Some(cluster), Some(service)) => QueueId::service(&cx.config.cluster(cluster)?, name_in(service)),
+        _ => QueueId::Lock(which.lock.clone().unwrap_or_default()),
+    })
+}
+
+fn in_words(named: &QueueId, lock: &str) -> String {
+    match named {
+        QueueId::Service { .. } => format!("{named}, with the lock {lock},"),
+        QueueId::Lock(_) | QueueId::Step(_) => named.to_string(),
+    }
+}
+
+/// The lock that a service remembers, or else that of its last deploy, or else its default. Only
+/// the last needs ECS, which may be down.
+async fn lock_of(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<String, Error> {
+    let mut reader = Reader::new(cx, cluster);
+    reader.load([Subject::Service(name.to_owned())]).await?;
+    if let Some(lock) = reader.timelines.service(name).remembered_lock() {
+        return Ok(lock.clone());
+    }
+    if let Some(lock) = history::last_deploy(cx, cluster, name).await?.and_then(|it| it.lock) {
+        return Ok(lock);
+    }
+    let service = cx.ecs.services(cluster, &[name]).await?.pop();
+    let missing = || Error::not_found(format!("Service: there is no active service {name} in {}", cluster.name()));
+    let definition = service.ok_or_else(missing)?.definition;
+    Ok(QueueId::default_lock(cluster, definition.as_ref().map_or(name, DefinitionArn::family)))
+}
+
+/// What a freeze does to its queues.
 #[derive(Default)]
 struct Effect {
     ended: Vec<ReleaseId>,
@@ -72,51 +108,63 @@ struct Effect {
 
 async fn impose(
     cx: &Context,
-    name: &str,
+    named: &QueueId,
+    lock: &str,
     freeze: &Freeze,
     failure: &Failure,
 ) -> Result<(Vec<Write>, Effect), Error> {
-    let mut lock = storage::load_lock(&cx.table, name).await?;
-    let mut effect =
-        Effect { replaced: lock.value.freeze_at(cx.now()).cloned(), ..Effect::default() };
-    let mut writes = Vec::new();
-    let mut open = storage::open_as_stored(cx).await?;
-    for (position, entry) in lock.value.queue.iter_mut().enumerate() {
-        let Some(stored) = open.iter_mut().find(|it| it.value.id == entry.release) else {
-            entry.is_frozen_out = true;
-            continue;
-        };
+    let mut queues = Queues::load_to_enter(cx, [named, &QueueId::Lock(lock.to_owned())]).await?;
+    let (mut effect, mut writes) = (Effect::default(), Vec::new());
+    for mut stored in store::open_as_stored(cx).await? {
         let release = stored.value.clone();
-        if !release.is_in_progress() {
+        let entries: Vec<_> = queues.iter().filter_map(|(_, queue)| queue.entry_of(&release.id)).collect();
+        if entries.is_empty() || !release.is_in_progress() {
             continue;
         }
         if release.place == Place::Holder {
+            effect.is_superseded = entries.iter().any(|entry| entry.superseded_by.is_some());
             effect.under_way = Some(release.id);
-            effect.is_superseded = entry.superseded_by.is_some();
         } else if is_let_through(cx, &release).await == Ok(true) {
             // A freeze must work while ECS is down, so a failed read lets nothing through.
             effect.let_through.push(release.id);
         } else {
-            entry.is_frozen_out = true;
-            // The first in the queue may have seen its turn come, and be about to begin.
-            if position == 0 {
+            // It may have seen its turn come, and be about to begin.
+            if queues.iter().all(|(_, queue)| queue.ahead_of(&release).is_none()) {
                 stored.value.end(Some(failure.clone()), cx.now());
-                writes.extend(save(Some(&release), stored, cx.now()));
+                writes.extend(save(Some(&release), &mut stored, cx.now()));
             }
+            let entries = queues.iter_mut().flat_map(|(_, queue)| &mut queue.entries);
+            entries.filter(|it| it.release == release.id).for_each(|it| it.is_frozen_out = true);
             effect.ended.push(release.id);
         }
     }
-    lock.value.freeze = Some(freeze.clone());
-    writes.push(lock.put());
-    writes.push(Stored::replacing(Key::new(INDEX, name), ()).put().expiring(freeze.until));
+    for (_, queue) in queues.iter_mut() {
+        queue.freezes.retain(|old| old.is_in_force(cx.now()));
+        let replaced = queue.freezes.extract_if(.., |old| old.of.as_ref().is_none_or(|of| of == named));
+        effect.replaced = replaced.last().or(effect.replaced);
+        queue.freezes.push(freeze.clone());
+    }
+    queues.save(&mut writes, |_| true);
+    writes.extend(index_writes(&queues));
     Ok((writes, effect))
 }
 
+fn index_writes(queues: &Queues) -> Vec<Write> {
+    let write = |(id, queue): (&QueueId, &Queue)| {
+        let QueueId::Lock(name) = id else { return None };
+        let mut listed = Stored::replacing(Key::new(INDEX, name), ());
+        let ends: Option<Vec<_>> = queue.freezes.iter().map(|freeze| freeze.until).collect();
+        let end = ends.and_then(|ends| ends.into_iter().max());
+        Some(if queue.freezes.is_empty() { listed.delete() } else { listed.put().expiring(end) })
+    };
+    queues.iter().filter_map(write).collect()
+}
+
 impl Effect {
-    fn summary(&self, lock: &str, freeze: &Freeze, dry_run: bool) -> String {
+    fn summary(&self, what: &str, freeze: &Freeze, dry_run: bool) -> String {
         let end = freeze.until.map_or("it is unfrozen".into(), moment);
         let (is, was) = if dry_run { ("would be", "would be") } else { ("is", "was") };
-        let mut clauses = vec![format!("the lock {lock} {is} frozen until {end}")];
+        let mut clauses = vec![format!("{what} {is} frozen until {end}")];
         clauses.extend(self.ended.iter().map(|id| format!("the queued release {id} {was} ended")));
         let fate = if self.is_superseded {
             "but has been superseded, and will update no service".to_owned()
@@ -131,63 +179,81 @@ impl Effect {
 }
 
 pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAnswer, Error> {
-    let name = lock_name(cx, &request.which).await?;
+    let named = named(cx, &request.which)?;
     let decide = || async {
-        let mut lock = storage::load_lock(&cx.table, &name).await?;
-        let was_frozen = lock.value.freeze_at(cx.now()).is_some();
-        if request.dry_run || lock.value.freeze.take().is_none() {
-            return Ok::<_, Fault>((Vec::new(), was_frozen));
-        }
-        Ok((vec![lock.put(), Stored::replacing(Key::new(INDEX, &name), ()).delete()], was_frozen))
+        let (writes, outcome) = lift(cx, &named).await?;
+        Ok::<_, Error>((if request.dry_run { Vec::new() } else { writes }, outcome))
     };
-    let mut warnings = Vec::new();
-    let summary = match cx.table.transact(decide).await? {
-        true if request.dry_run => format!("the lock {name} would no longer be frozen"),
-        true => {
-            tracing::info!(lock = name, "a freeze was lifted{}", request.author.attribution());
-            format!(
-                "the lock {name} is no longer frozen; releases that the freeze ended or refused do not start again"
-            )
+    let (lock, was_frozen) = cx.table.transact(decide).await?;
+    let what = in_words(&named, &lock);
+    let summary = match (was_frozen, request.dry_run) {
+        (true, true) => format!("{what} would no longer be frozen"),
+        (true, false) => {
+            tracing::info!(lock, "a freeze was lifted{}", request.author.attribution());
+            format!("{what} is no longer frozen; releases that the freeze ended or refused do not start again")
         }
-        false => {
-            let others = in_force(cx).await?;
-            let others = listed(others.iter().map(|(lock, _)| quoted(lock)));
-            warnings
-                .extend((!others.is_empty()).then(|| format!("These locks are frozen: {others}.")));
-            format!("the lock {name} is not frozen, so there is nothing to lift")
-        }
+        (false, _) => format!("{named} is not frozen, so there is nothing to lift"),
     };
+    let mut others = if request.dry_run && was_frozen { Vec::new() } else { in_force(cx).await? };
+    others.retain(|(other, _)| !was_frozen || *other == lock);
+    let others = listed(others.iter().map(|(lock, _)| quoted(lock)).collect::<BTreeSet<_>>());
+    let still = if was_frozen { "Another freeze still holds" } else { "These locks are frozen:" };
     Ok(FreezeAnswer {
-        lock: name,
+        lock,
         summary,
         freeze: None,
         ended: Vec::new(),
         under_way: None,
-        warnings,
+        warnings: Vec::from_iter((!others.is_empty()).then(|| format!("{still} {others}."))),
         dry_run: request.dry_run,
     })
 }
 
-pub(super) async fn refuse_if_frozen(
-    cx: &Context,
-    lock: &Lock,
-    release: &Release,
-) -> Result<(), Error> {
-    match lock.freeze_at(cx.now()) {
-        Some(freeze) if !is_let_through(cx, release).await? => Err(freeze.refusal(&release.lock)),
+/// A service lifts the freeze that named it. A lock lifts every freeze that holds it. Gives the
+/// lock, and whether a freeze was in force.
+async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, bool)), Error> {
+    let found = Queues::load(cx, [named]).await?;
+    let freezes = || found.iter().flat_map(|(_, queue)| &queue.freezes);
+    let lock = match (named, freezes().find_map(|freeze| freeze.lock.clone())) {
+        (QueueId::Service { .. }, Some(lock)) => lock,
+        (QueueId::Service { cluster, name }, None) => lock_of(cx, cluster, name).await?,
+        (QueueId::Lock(lock) | QueueId::Step(lock), _) => lock.clone(),
+    };
+    let is_meant = |freeze: &Freeze| match named {
+        QueueId::Service { .. } => freeze.of.as_ref().is_none_or(|of| of == named),
+        QueueId::Lock(_) | QueueId::Step(_) => freeze.lock.as_ref().is_none_or(|its| *its == lock),
+    };
+    let held = freezes().filter_map(|freeze| freeze.of.clone()).chain([QueueId::Lock(lock.clone())]);
+    let mut queues = Queues::load(cx, &held.collect::<Vec<_>>()).await?;
+    let lifted = queues.iter_mut().flat_map(|(_, queue)| queue.freezes.extract_if(.., |it| is_meant(it)));
+    let lifted: Vec<_> = lifted.collect();
+    let mut writes = Vec::new();
+    if !lifted.is_empty() {
+        queues.save(&mut writes, |_| true);
+        writes.extend(index_writes(&queues));
+    }
+    let was_frozen = lifted.iter().any(|freeze| freeze.is_in_force(cx.now()));
+    Ok((writes, (lock, was_frozen)))
+}
+
+pub(super) async fn refuse_if_frozen(cx: &Context, queues: &Queues, release: &Release) -> Result<(), Error> {
+    match queues.iter().find_map(|(id, queue)| Some((id, queue.freeze_at(cx.now())?))) {
+        Some((id, freeze)) if !is_let_through(cx, release).await? => Err(freeze.refusal(id)),
         _ => Ok(()),
     }
 }
 
 async fn is_let_through(cx: &Context, release: &Release) -> Result<bool, Fault> {
-    if release.kind() != ReleaseKind::Deploy || release.work.ignores_freeze {
+    if release.deploy().is_none_or(|deploy| deploy.policy.ignores_freeze) {
         return Ok(true);
     }
-    let Some(service) = &release.work.gated else { return Ok(false) };
+    let Some(service) = release.gated() else { return Ok(false) };
     // The hook cannot tell a stack's rollback from any other deployment. A rollback returns to the
     // last deployment that succeeded or, if the stack failed after that one, to the one before.
-    let last_two = cx.ecs.past_deployments(&release.cluster, service, 2).await?;
-    Ok(last_two.iter().any(|past| past.definition == release.work.definition))
+    let mut reader = Reader::new(cx, &release.cluster);
+    reader.read_services(&cx.ecs.services(&release.cluster, &[service.as_str()]).await?).await?;
+    let succeeded = reader.timelines.service(service.name()).changes().rev().filter(|it| it.course == Course::Deployed);
+    Ok(succeeded.take(2).any(|entry| entry.is_on(release.work.definition.arn())))
 }
 
 /// The freezes on locks that have been used in `cluster`, or have not been used at all.
@@ -200,30 +266,14 @@ pub async fn freezes(cx: &Context, cluster: &ClusterArn) -> Result<Vec<FreezeSta
 async fn in_force(cx: &Context) -> Result<Vec<(String, Freeze)>, Fault> {
     let mut all = Vec::new();
     for name in cx.table.names(&Query::all(INDEX, "")).await? {
-        let lock = storage::load_lock(&cx.table, &name).await?.value;
-        all.extend(lock.freeze_at(cx.now()).map(|freeze| (name, freeze.clone())));
+        let queues = Queues::load(cx, [&QueueId::Lock(name.clone())]).await?;
+        let freezes = queues.iter().flat_map(|(_, queue)| &queue.freezes);
+        all.extend(freezes.filter(|it| it.is_in_force(cx.now())).map(|it| (name.clone(), it.clone())));
     }
     Ok(all)
 }
 
 fn status(lock: &str, freeze: &Freeze) -> FreezeStatus {
-    let Freeze { reason, since, until, author, clusters: _ } = freeze.clone();
+    let Freeze { reason, since, until, author, .. } = freeze.clone();
     FreezeStatus { lock: lock.to_owned(), reason, since, until, author }
-}
-
-async fn lock_name(cx: &Context, which: &LockChoice) -> Result<String, Error> {
-    match (&which.lock, &which.cluster, &which.service) {
-        (None, Some(cluster), Some(service)) => {
-            let cluster = cx.config.cluster(cluster)?;
-            let last = history::last_deploy(cx, &cluster, service).await?;
-            last.map(|release| release.lock).ok_or_else(|| {
-                Error::not_found(format!(
-                    "Service: gatepost has not released {service} in {} in the last 90 days, so its \
-                     lock is not known; give Lock (--lock)",
-                    cluster.name()
-                ))
-            })
-        }
-        (lock, ..) => Ok(lock.clone().unwrap_or_default()),
-    }
 }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 
 use super::accept::{Caller, DeploymentHook, Request, accept};
 use super::control::change;
-use super::record::{Place, Release, Step, TargetState};
-use super::spec::ReleaseSpec;
-use super::status::failure;
-use super::storage::{self, RETENTION, Refusal};
+use crate::inspect::Asked;
+use crate::release::record::{Place, Release, Step, TargetState};
+use crate::release::report::failure;
+use crate::release::spec::ReleaseSpec;
+use crate::release::store::{self, RETENTION, Refusal};
 use crate::api::ReleaseKind;
 use crate::context::Context;
 use crate::model::{
@@ -21,7 +22,8 @@ use crate::spec::{self, Input, Problems};
 use crate::waiters::Waiter;
 
 /// Keys that a hook's spec may not have, and why.
-const REFUSED: [(&str, &str); 13] = [
+const REFUSED: [(&str, &str); 14] = [
+    ("Base", "comes from the deployment"),
     ("Cluster", "comes from the deployment"),
     ("TaskDefinition", "comes from the deployment"),
     ("Image", "comes from the deployment"),
@@ -73,7 +75,7 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
         Some(Gate::Over) => return Err(Error::new(Code::Cancelled, "the deployment is over")),
         Some(Gate::Waiting) => {}
     }
-    let key = storage::refusal_key(&call.deployment);
+    let key = store::refusal_key(&call.deployment);
     if let Some(refusal) = cx.table.value::<Refusal>(key.clone()).await? {
         // ECS rolls a refused deployment back, and may call the hook for that too. A new call so
         // soon after the refusal is taken to be that one, and waits until reads show the rollback.
@@ -91,43 +93,34 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
 }
 
 async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
-    let request_id = storage::hook_request_id(&call.deployment);
-    let known = storage::load_by_request(&cx.table, &request_id).await?.map(|known| known.value);
+    let request_id = store::hook_request_id(&call.deployment);
+    let known = store::load_by_request(&cx.table, &request_id).await?.map(|known| known.value);
     // One that is still queued may be behind a release that waits for this very deployment.
     let is_queued =
-        |known: &Release| known.is_in_progress() && matches!(known.place, Place::Behind(_));
+        |known: &Release| known.is_in_progress() && matches!(known.place, Place::Behind(..));
     if let Some(known) = known.as_ref().filter(|known| !is_queued(known)) {
         return hook_status(known);
     }
     let Some(revision) = cx.ecs.service_revision(&call.revision).await? else {
         return Ok(HookStatus::InProgress);
     };
-    let details = read_details(call.details.clone(), &revision);
-    let lock = details
-        .as_ref()
-        .ok()
-        .map(|(spec, _)| spec.lock_name(&revision.cluster, &revision.definition));
-    if let Some(status) = status_if_ours(cx, &call.service, &revision, lock.as_deref()).await? {
-        // Left in the queue, the hook's own release would run the steps again.
-        if let Some(known) = known.filter(|_| status == HookStatus::Succeeded) {
-            let leave = |release: &mut Release| {
-                release.waiters.retain_deployments(|gate| *gate != call.deployment);
-                Ok(())
-            };
-            change(cx, known.id.as_str(), leave).await?;
-        }
+    if let Some(status) = status_if_ours(cx, call, &revision, known.as_ref()).await? {
         return Ok(status);
     }
-    let (spec, mut author) = details?;
+    let (spec, mut author) = read_details(call.details.clone(), &revision)?;
     author.actor.get_or_insert_with(|| format!("ECS deployment {}", call.deployment.name()));
     let waiter = Waiter::Deployment(call.deployment.clone());
     let request = Request {
         kind: ReleaseKind::Deploy,
         spec,
         caller: Caller { request_id: Some(request_id), waiter, author },
-        hook: Some(DeploymentHook { service: call.service.clone(), placement: revision.placement }),
+        hook: Some(DeploymentHook { service: call.service.clone(), placement: revision.placement.clone() }),
+        reported: None,
     };
-    hook_status(&accept(cx, &request).await?)
+    let Asked::Answer(accepted) = accept(cx, &request).await? else {
+        unreachable!("only a sender that reports on images is asked about them")
+    };
+    hook_status(&accepted.release)
 }
 
 fn read_details(
@@ -150,48 +143,47 @@ fn read_details(
 /// deployment. If the hook queued another release behind that one, each would wait for the other.
 async fn status_if_ours(
     cx: &Context,
-    service: &ServiceArn,
+    call: &HookCall,
     revision: &ServiceRevision,
-    lock: Option<&str>,
+    queued: Option<&Release>,
 ) -> Result<Option<HookStatus>, Error> {
-    // Releases on several locks may deploy one service, so the last to do so is not the only one.
-    let mut ids = Vec::from_iter(storage::release_deploying(cx, service).await?);
-    if let Some(lock) = lock {
-        let lock = storage::load_lock(&cx.table, lock).await?.value;
-        ids.extend(lock.holder().filter(|id| !ids.contains(id)).cloned());
-    }
-    for id in ids {
-        let Some(Stored { value: release, .. }) = storage::load(&cx.table, &id).await? else {
-            continue;
+    let Some(id) = store::release_deploying(cx, &call.service).await? else { return Ok(None) };
+    let Some(Stored { value: release, .. }) = store::load(&cx.table, &id).await? else {
+        return Ok(None);
+    };
+    let status = status_if_deployed_by(&release, &call.service, &revision.definition, queued, cx.now())?;
+    // Left in the queue, the hook's own release would run the steps again.
+    if let Some(queued) = queued.filter(|_| status == Some(HookStatus::Succeeded)) {
+        let leave = |release: &mut Release| {
+            release.waiters.retain_deployments(|gate| *gate != call.deployment);
+            Ok(())
         };
-        if let Some(status) =
-            status_if_deployed_by(&release, service, &revision.definition, lock, cx.now())?
-        {
-            return Ok(Some(status));
-        }
+        change(cx, queued.id.as_str(), leave).await?;
     }
-    Ok(None)
+    Ok(status)
 }
 
+/// `queued` is the hook's own release, if that waits for its turn.
 fn status_if_deployed_by(
     release: &Release,
     service: &ServiceArn,
     definition: &DefinitionArn,
-    lock: Option<&str>,
+    queued: Option<&Release>,
     now: Timestamp,
 ) -> Result<Option<HookStatus>, Error> {
     let recent = release.ending.as_ref().is_none_or(|ending| elapsed(ending.at, now) < LATE_HOOK);
-    let mut targets = release.work.services.iter().chain(release.services()).filter(|_| recent);
-    let Some(target) = targets.find(|t| t.arn == *service && t.definition == *definition) else {
+    let mut targets = release.targets().filter(|_| recent);
+    let Some(target) = targets.find(|t| t.arn == *service && t.wanted.definition.is(definition)) else {
         return Ok(None);
     };
     let holds_our_lock =
-        release.is_in_progress() && release.place == Place::Holder && Some(&*release.lock) == lock;
+        release.is_in_progress()
+        && queued.is_some_and(|queued| queued.queues.iter().any(|it| release.queues.contains(it)));
     Ok(match &target.state {
         // Our update is expected to begin no deployment, so this one may be somebody else's. The
         // hook waits until ECS's answer to the update shows whose it is.
         TargetState::Updating { .. }
-            if target.previous == *definition && !release.work.forces(target) =>
+            if target.keeps_revision() && !target.is_forced =>
         {
             Some(HookStatus::InProgress)
         }
@@ -199,7 +191,7 @@ fn status_if_deployed_by(
         TargetState::Deploying(followed) if followed.ours => Some(HookStatus::Succeeded),
         // This is a rollback to code that was live, so it needs no steps. A release for the hook
         // would queue behind the rollback, and each would wait for the other.
-        TargetState::Deploying(_) if target.back.is_some() && release.is_in_progress() => {
+        TargetState::Deploying(_) if release.is_going_back() && release.is_in_progress() => {
             Some(HookStatus::Succeeded)
         }
         // Our release found the service already deploying the revision, and follows that

@@ -1,95 +1,80 @@
 //! Ending the releases that could deploy on top of a rollback. Pure.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 
-use crate::api::ReleaseKind;
 use crate::model::{Code, ReleaseId};
 use crate::ports::{Stored, Write};
-use crate::release::lock::Lock;
-use crate::release::record::{Failure, Place, Release, Target};
+use crate::release::queue::Queues;
+use crate::release::record::{Failure, Kind, Place, Release, Target};
 use crate::release::save::save;
-use crate::release::undo;
+use crate::release::undo::{Scope, await_calls_of};
 
 pub fn failure(rollback: &ReleaseId) -> Failure {
     Failure::new(Code::Superseded, format!("rollback {rollback} superseded it"))
 }
 
 /// Whether `rollback` ends `other`.
-pub fn is_rival(other: &Release, rollback: &Release) -> bool {
+fn is_rival(other: &Release, rollback: &Release) -> bool {
     let shared = || {
-        let ours = |theirs: &Target| rollback.work.services.iter().find(|it| it.arn == theirs.arn);
-        other.work.services.iter().filter_map(move |theirs| Some((ours(theirs)?, theirs)))
+        let services = &rollback.work.changes.services;
+        let ours = |theirs: &Target| services.iter().find(|it| it.arn == theirs.arn);
+        other.work.changes.services.iter().filter_map(move |theirs| Some((ours(theirs)?, theirs)))
     };
     other.is_in_progress()
-        && match other.kind() {
+        && match &other.kind {
             // It deploys nothing, and to report it as failed would invite a second run.
-            ReleaseKind::Run => false,
+            Kind::Run { .. } => false,
             // Ending a stack's rollback leaves the stack stuck. So it is ended only if the two
             // would put a service on different revisions.
-            ReleaseKind::Rollback if other.place == Place::Outside => {
-                shared().any(|(ours, theirs)| ours.definition != theirs.definition)
+            Kind::Rollback(theirs) if theirs.is_for_stack => {
+                shared().any(|(ours, theirs)| ours.wanted.settings_from != theirs.wanted.settings_from || ours.wanted.images != theirs.wanted.images)
             }
-            ReleaseKind::Deploy if !other.is_going_back() => {
-                other.lock == rollback.lock || shared().next().is_some()
+            Kind::Deploy(deploy) if deploy.retreat.is_none() => {
+                other.queues.iter().any(|queue| rollback.queues.contains(queue))
             }
-            ReleaseKind::Deploy | ReleaseKind::Rollback => shared().next().is_some(),
+            Kind::Deploy(_) | Kind::Rollback(_) => shared().next().is_some(),
         }
 }
 
-/// The writes that end the rivals among `open`, and their ids. `locks` has the rollback's own lock,
-/// and that of each rival.
+/// The writes that end the rivals among `open`. `queues` are the rollback's.
 ///
-/// A hundred releases would not fit in one transaction. So those that wait in a queue get a note in
-/// their lock, and only those that could act at any moment are ended here.
+/// A hundred releases would not fit in one transaction. So those that wait in a queue get a note
+/// there, and only those that could act at any moment are ended here.
 pub fn supersede(
     rollback: &mut Release,
-    undone: &ReleaseId,
+    scope: &Scope,
     open: Vec<Stored<Release>>,
-    mut locks: BTreeMap<String, Stored<Lock>>,
+    queues: &mut Queues,
     now: Timestamp,
-) -> (Vec<Write>, Vec<ReleaseId>) {
-    let (mut writes, mut superseded) = (Vec::new(), Vec::new());
+) -> Vec<Write> {
+    let mut writes = Vec::new();
     for mut stored in open {
         let other = stored.value.clone();
-        await_updates_of(&other, rollback);
+        await_calls_of(&other, &mut rollback.work.changes);
         if !is_rival(&other, rollback) {
             continue;
         }
-        let queue =
-            locks.get_mut(&other.lock).map(|lock| &mut lock.value.queue[..]).unwrap_or_default();
-        let position = queue.iter().position(|entry| entry.release == other.id);
-        if let Some(position) = position {
-            queue[position].superseded_by.get_or_insert_with(|| rollback.id.clone());
+        let mut may_act = !matches!(other.place, Place::Behind(..));
+        for (_, queue) in queues.iter_mut() {
+            may_act |= queue.entry_of(&other.id).is_some() && queue.ahead_of(&other).is_none();
+            for entry in queue.entries.iter_mut().filter(|entry| entry.release == other.id) {
+                entry.superseded_by.get_or_insert_with(|| rollback.id.clone());
+            }
         }
-        if position == Some(0) || !matches!(other.place, Place::Behind(_)) {
+        if may_act {
             stored.value.end(Some(failure(&rollback.id)), now);
             writes.extend(save(Some(&other), &mut stored, now));
         }
-        let left = left_behind(&other, other.id == *undone, rollback);
-        rollback.work.warnings.extend(left);
-        superseded.push(other.id);
-    }
-    writes.extend(locks.values_mut().map(Stored::put));
-    (writes, superseded)
-}
-
-/// An update that has had no answer may be on its way, and must not land after the rollback's.
-fn await_updates_of(other: &Release, rollback: &mut Release) {
-    let theirs = other.work.services.iter().chain(other.services());
-    for theirs in theirs.filter(|target| target.unanswered) {
-        let deadline = |target: &Target| target.update.map(|send| send.deadline);
-        for ours in rollback.work.services.iter_mut().filter(|ours| ours.arn == theirs.arn) {
-            if !ours.unanswered || deadline(ours) < deadline(theirs) {
-                (ours.update, ours.unanswered) = (theirs.update, true);
-            }
+        rollback.work.warnings.extend(left_behind(&other, scope));
+        if let Kind::Rollback(rollback) = &mut rollback.kind {
+            rollback.superseded.push(other.id);
         }
     }
+    writes
 }
 
 /// What stays as it is, though `ended` has been ended.
-fn left_behind(ended: &Release, is_undone: bool, rollback: &Release) -> Vec<String> {
+fn left_behind(ended: &Release, scope: &Scope) -> Vec<String> {
     let id = &ended.id;
     let running = ended.work.steps.iter().filter(|step| step.is_under_way()).map(|step| {
         format!(
@@ -98,15 +83,12 @@ fn left_behind(ended: &Release, is_undone: bool, rollback: &Release) -> Vec<Stri
             step.title()
         )
     });
-    let is_left = |theirs: &&Target| {
-        let is_ours = rollback.work.services.iter().any(|ours| ours.arn == theirs.arn);
-        !is_undone && !is_ours && undo::has_moved(&ended.work, theirs)
-    };
-    let moved = ended.work.services.iter().filter(is_left).map(|target| {
+    let is_left = |it: &&Target| it.is_touched() && !scope.services.contains(it.arn.name());
+    let moved = ended.work.changes.services.iter().filter(is_left).map(|target| {
         format!(
             "{} stays on {}, where release {id} has sent it. To put it back, roll that release back.",
             target.arn.name(),
-            target.definition.name()
+            target.definition().name()
         )
     });
     running.chain(moved).collect()

@@ -1,59 +1,50 @@
-//! The `Rollback` action: a release that puts back what another has moved.
+//! The `Rollback` action: a release that returns services and families to a moment.
 //!
 //! It is stored in one transaction with the end of every release that could deploy on top of it.
-//! So it need not wait for its lock, and the controller can update its services at once.
+//! So it need not wait for its turn, and the controller can update its services at once.
 
-mod rivals;
-mod stack;
-mod survey;
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use stack::roll_back_stack;
-
-use super::accept::{Caller, DEFAULT_TIMEOUT, join, rejoin, remember, wake};
-use super::control::{end_now, find};
-use super::history::{self, Filter};
-use super::lock::Entry;
-use super::record::{Place, Release, Rollback};
-use super::save::save;
-use super::status::dry_run_status;
-use super::storage::{self, RETENTION};
-use super::{record_size, undo};
-use crate::api::{Change, DryRunStatus, ReleaseKind};
+use super::accept::{Accepted, Caller, DEFAULT_TIMEOUT, join, rejoin, remember, wake};
+use super::choose::{Choice, choose};
+use super::control::end_now;
+use super::rivals;
+use crate::api::{Change, DryRunStatus};
 use crate::context::Context;
-use crate::model::{ClusterArn, Error, ReleaseId, digest, name_in};
-use crate::ports::{Stored, Write};
-use survey::Survey;
+use crate::model::{Error, digest, listed};
+use crate::ports::{Stored, Table, Write};
+use crate::release::queue::{Entry, Queues};
+use crate::release::record::{Kind, Phase, Place, QueueId, Release, Rollback, StepState, Work};
+use crate::release::report::dry_run_status;
+use crate::release::save::save;
+use crate::release::store::{self, size};
+use crate::release::timeline::Timelines;
+use crate::release::undo::{Survey, Undo};
 
-/// The release to undo.
-#[derive(serde::Serialize)]
-pub enum Undone {
-    Id(String),
-    /// The last one that moved this service, and was no rollback itself.
-    LastOf {
-        cluster: ClusterArn,
-        service: String,
-    },
-}
+pub use super::choose::Undone;
 
-pub async fn roll_back(cx: &Context, undone: &Undone, caller: &Caller) -> Result<Release, Error> {
+/// Each try begins again because a release has got further, which soon ends.
+const MOST_TRIES: u32 = 10;
+
+pub async fn roll_back(cx: &Context, undone: &Undone, caller: &Caller) -> Result<Accepted, Error> {
     let digest = digest(undone);
     let decide = || async {
-        if let (writes, Some(known)) = rejoin(cx, caller, &digest).await? {
-            return Ok::<_, Error>((writes, (known, false)));
+        if let (writes, Some(release)) = rejoin(cx, caller, &digest).await? {
+            return Ok::<_, Error>((writes, (Accepted { release, is_replay: true }, false)));
         }
-        let Draft { release, mut writes, is_new, .. } = draft(cx, undone, caller).await?;
+        let (Draft { release, mut writes, is_new, .. }, survey) = draft(cx, undone, caller).await?;
+        survey.reader.save().await?;
         writes.extend(remember(cx, caller, &digest, &release));
-        Ok((writes, (release, is_new)))
+        Ok((writes, (Accepted { release, is_replay: false }, is_new)))
     };
-    let (release, is_new) = cx.table.transact(decide).await?;
-    wake(cx, &release, caller).await;
-    if let Some(rollback) = release.rollback.as_ref().filter(|_| is_new) {
+    let (accepted, is_new) = cx.table.transact(decide).await?;
+    let release = &accepted.release;
+    wake(cx, release, caller).await;
+    if let Some(rollback) = release.rollback().filter(|_| is_new) {
         end_now(cx, &rollback.superseded, &rivals::failure(&release.id)).await;
     }
-    Ok(release)
+    Ok(accepted)
 }
 
 /// What `roll_back` would do, with nothing recorded.
@@ -62,8 +53,8 @@ pub async fn dry_run_rollback(
     undone: &Undone,
     caller: &Caller,
 ) -> Result<DryRunStatus, Error> {
-    let Draft { release, changes, is_new, .. } = draft(cx, undone, caller).await?;
-    let mut status = dry_run_status(&release, changes);
+    let (Draft { release, changes, is_new, .. }, _) = draft(cx, undone, caller).await?;
+    let mut status = dry_run_status(&release, changes, BTreeMap::new());
     if !is_new {
         let doing = if release.is_in_progress() { "is doing" } else { "has done" };
         status.summary = format!("would start nothing, since rollback {} {doing} this", release.id);
@@ -75,112 +66,140 @@ struct Draft {
     release: Release,
     writes: Vec<Write>,
     changes: Vec<Change>,
-    /// False if the request joins an earlier rollback of the same release.
+    /// False if the request joins an earlier rollback.
     is_new: bool,
 }
 
-async fn draft(cx: &Context, asked: &Undone, caller: &Caller) -> Result<Draft, Error> {
-    // Each of these is read before the next, so that whatever changes in between makes the
-    // transaction fail and be worked out again: the lock, the open releases, the one to undo.
-    let name = lock_name(cx, asked).await?;
-    let mut lock = storage::load_lock(&cx.table, &name).await?;
-    let open = storage::open_as_stored(cx).await?;
-    let undone = choose(cx, asked).await?;
-    let note = cx.table.get::<ReleaseId>(storage::rollback_key(&undone.id)).await?;
-    let earlier = match &note {
-        Some(note) => storage::load(&cx.table, &note.value).await?,
-        None => None,
-    };
-    let survey = Survey::read(cx, &undone).await?;
-    let is_by_id = matches!(asked, Undone::Id(_));
-
-    if let Some(mut earlier) = earlier.clone().filter(|earlier| may_join(&earlier.value, &undone)) {
-        let warnings = survey.since_rollback(&earlier.value, is_by_id)?;
-        let writes = join(cx, &mut earlier, &caller.waiter)?;
-        earlier.value.work.warnings.extend(warnings);
-        return Ok(Draft { release: earlier.value, writes, changes: Vec::new(), is_new: false });
-    }
-
-    if let Undone::LastOf { service, .. } = asked {
-        survey.check_way_back(service)?;
-    }
-    let (work, changes) = survey.work(earlier.as_ref().map(|it| &it.value), is_by_id)?;
-    let (now, cluster) = (cx.now(), undone.cluster.clone());
-    let deadline = now + Duration::from(DEFAULT_TIMEOUT);
-    let mut release = Release {
-        author: caller.author.clone(),
-        place: Place::Beside,
-        ..Release::new(ReleaseKind::Rollback, name.clone(), cluster, work, now, deadline)
-    };
-    release.waiters.join(&caller.waiter)?;
-
-    let mut locks = BTreeMap::new();
-    for rival in open.iter().map(|it| &it.value).filter(|it| rivals::is_rival(it, &release)) {
-        if rival.lock != name && !locks.contains_key(&rival.lock) {
-            let other = storage::load_lock(&cx.table, &rival.lock).await?;
-            locks.insert(rival.lock.clone(), other);
+async fn draft<'a>(cx: &'a Context, asked: &Undone, caller: &Caller) -> Result<(Draft, Survey<'a>), Error> {
+    for _ in 0..MOST_TRIES {
+        let (choice, mut survey) = choose(cx, asked).await?;
+        let undo = survey.undo(&choice.scope).await?;
+        // Whatever changes after these reads makes the transaction fail, and whatever changed before
+        // them shows in the timelines.
+        let queues = Queues::load_to_enter(cx, &queues_of(&choice)).await?;
+        let open = store::open_as_stored(cx).await?;
+        if survey.reader.is_up_to_date().await? {
+            let request = Request { cx, asked, caller, choice, timelines: &survey.reader.timelines };
+            return Ok((request.draft(undo, queues, open).await?, survey));
         }
     }
-    lock.value.queue.push(Entry::of(&release.id));
-    locks.insert(name, lock);
-    let (mut writes, superseded) = rivals::supersede(&mut release, &undone.id, open, locks, now);
-    release.rollback = Some(Rollback { of: undone.id.clone(), superseded });
-    record_size::check(&release)?;
-
-    let mut note = Stored::over(note, storage::rollback_key(&undone.id), release.id.clone());
-    let mut new = Stored::new(storage::release_key(&release.id), release);
-    writes.extend(save(None, &mut new, now));
-    writes.push(note.put().expiring(deadline + RETENTION));
-    Ok(Draft { release: new.value, writes, changes, is_new: true })
+    Err(Table::contended().into())
 }
 
-/// Whether `earlier`, a rollback of `undone`, does all that a new one would.
-///
-/// A stack's rollback ends no other release, and restores less than the `Rollback` action does. So
-/// it counts only once it has succeeded, and has left nothing to put back.
-fn may_join(earlier: &Release, undone: &Release) -> bool {
-    if earlier.is_in_progress() {
-        return earlier.place == Place::Beside;
-    }
-    let is_from_a_stack = !earlier.waiters.custom_resources().is_empty();
-    earlier.failure().is_none() && (!is_from_a_stack || undo::is_undone_by(undone, earlier))
+fn queues_of(choice: &Choice) -> Vec<QueueId> {
+    let services = choice.scope.services.iter().map(|name| QueueId::service(&choice.cluster, name));
+    choice.lock.clone().map(QueueId::Lock).into_iter().chain(services).collect()
 }
 
-async fn lock_name(cx: &Context, asked: &Undone) -> Result<String, Error> {
-    match asked {
-        Undone::Id(id) => Ok(find(cx, id).await?.lock),
-        Undone::LastOf { cluster, service } => {
-            let last = history::last_deploy(cx, cluster, service).await?;
-            Ok(last.ok_or_else(|| never_moved(cluster, service))?.lock)
+struct Request<'a> {
+    cx: &'a Context,
+    asked: &'a Undone,
+    caller: &'a Caller,
+    choice: Choice,
+    timelines: &'a Timelines,
+}
+
+impl Request<'_> {
+    async fn draft(&self, mut undo: Undo, mut queues: Queues, open: Vec<Stored<Release>>) -> Result<Draft, Error> {
+        if let Some(under_way) = open.iter().find(|it| self.is_done_by(&it.value)) {
+            return self.join(under_way.clone());
         }
-    }
-}
+        if !undo.has_effect {
+            return self.repeat(&undo).await;
+        }
+        undo.warnings.extend(self.check_overrides(&undo)?);
+        undo.warnings.extend(self.steps_after().await?);
+        let Undo { changes, differences, warnings, .. } = undo;
+        let (now, choice) = (self.cx.now(), &self.choice);
+        let services = changes.services.iter().map(|target| &target.wanted);
+        let first = services.chain(changes.families.iter().map(|it| &it.wanted)).next();
+        let definition = first.expect("it has an effect").definition.clone();
+        let kind = Kind::Rollback(Rollback { of: choice.of.clone(), ..Rollback::default() });
+        let (work, deadline) = (Work::of(changes, definition, warnings), now + Duration::from(DEFAULT_TIMEOUT));
+        let mut release = Release {
+            author: self.caller.author.clone(),
+            queues: queues_of(choice),
+            place: Place::Beside,
+            ..Release::new(kind, choice.lock.clone(), choice.cluster.clone(), work, now, deadline)
+        };
+        release.waiters.join(&self.caller.waiter)?;
 
-async fn choose(cx: &Context, asked: &Undone) -> Result<Release, Error> {
-    let (cluster, service) = match asked {
-        Undone::Id(id) => return find(cx, id).await,
-        Undone::LastOf { cluster, service } => (cluster, service),
-    };
-    let name = name_in(service);
-    let moved_it = |release: &Release| {
-        let mut targets = release.services().iter().filter(|target| target.arn.name() == name);
-        release.kind() == ReleaseKind::Deploy
-            && targets.any(|it| undo::has_moved(&release.work, it))
-    };
-    // History is in order of arrival, and releases on different locks can overtake each other.
-    if let Some(arn) = cluster.service(name)
-        && let Some(last) = storage::last_to_deploy(cx, &arn).await?.filter(moved_it)
-    {
-        return Ok(last);
+        let mut writes = rivals::supersede(&mut release, &choice.scope, open, &mut queues, now);
+        queues.iter_mut().for_each(|(_, queue)| queue.entries.push(Entry::of(&release.id)));
+        size::check(&release)?;
+        let mut new = Stored::new(store::release_key(&release.id), release);
+        writes.extend(save(None, &mut new, now));
+        queues.save(&mut writes, |_| true);
+        Ok(Draft { release: new.value, writes, changes: differences, is_new: true })
     }
-    let filter = Filter { cluster: Some(cluster), service: Some(name), lock: None };
-    history::latest(cx, filter, moved_it).await?.ok_or_else(|| never_moved(cluster, service))
-}
 
-fn never_moved(cluster: &ClusterArn, service: &str) -> Error {
-    Error::not_found(format!(
-        "Service: no release has moved {service} in {} in the last 90 days, so there is nothing to \
-         roll back",
-        cluster.name()
-    ))
+    /// Whether `other` is a rollback under way that does all that this request asks.
+    fn is_done_by(&self, other: &Release) -> bool {
+        let moment = other.work.changes.undoing.as_ref().map(|undoing| undoing.moment);
+        let is_same = match (self.asked, &self.choice.service) {
+            // To roll back twice in a hurry must not go back two releases, or forward one.
+            (Undone::LastOf { to: None, .. }, Some(name)) => {
+                other.queues.contains(&QueueId::service(&self.choice.cluster, name))
+            }
+            _ => other.rollback().is_some_and(|it| it.of == self.choice.of) && moment == Some(self.choice.scope.moment),
+        };
+        other.is_in_progress() && other.place == Place::Beside && is_same
+    }
+
+    fn join(&self, mut earlier: Stored<Release>) -> Result<Draft, Error> {
+        let writes = join(self.cx, &mut earlier, &self.caller.waiter)?;
+        Ok(Draft { release: earlier.value, writes, changes: Vec::new(), is_new: false })
+    }
+
+    /// For a request that can change nothing: the rollback that has done it all, or else a refusal.
+    async fn repeat(&self, undo: &Undo) -> Result<Draft, Error> {
+        if !undo.stranded().is_empty() {
+            return Err(Error::invalid(format!("nothing can be rolled back: {}", undo.stranded().join("; "))));
+        }
+        let further = self.choice.way_further_back(self.timelines);
+        let earlier = match self.choice.last_rollback(self.timelines) {
+            Some(id) => store::load(&self.cx.table, id).await?,
+            None => None,
+        };
+        let has_done_it = |it: &Stored<Release>| {
+            it.value.rollback().is_some() && !it.value.is_in_progress() && it.value.failure().is_none()
+        };
+        if let Some(earlier) = earlier.filter(has_done_it) {
+            let mut draft = self.join(earlier)?;
+            let warning = format!("Nothing has changed, since all is as this rollback left it. {further}");
+            draft.release.work.warnings.push(warning);
+            return Ok(draft);
+        }
+        let why = if undo.idle.is_empty() { "its families are as they were".into() } else { undo.idle.join("; ") };
+        Err(Error::invalid(format!("there is nothing to roll back: {why}. {further}")))
+    }
+
+    /// A request that names only a service must not undo what its sender may not know of.
+    fn check_overrides(&self, undo: &Undo) -> Result<Vec<String>, Error> {
+        let overridden = self.choice.overridden(&undo.changes, self.timelines);
+        let (Undone::LastOf { to: None, .. }, Some(id)) = (self.asked, &self.choice.of) else {
+            return Ok(overridden.into_iter().map(|it| format!("{it} It goes back anyway.")).collect());
+        };
+        let by_id = format!("gatepost rollback {id}");
+        if !overridden.is_empty() {
+            let overridden = overridden.join(" ");
+            return Err(Error::invalid(format!("{overridden} To undo that too, roll back by id: {by_id}")));
+        }
+        
+        Ok(Vec::new())
+    }
+
+    async fn steps_after(&self) -> Result<Option<String>, Error> {
+        let ids = Vec::from_iter(self.choice.scope.releases.iter().cloned());
+        let undone = store::load_each(&self.cx.table, &ids[ids.len().saturating_sub(20)..]).await?;
+        let steps = undone.iter().flatten().flatten().flat_map(|it| it.value.work.steps_in(Phase::After));
+        let begun: BTreeSet<_> = steps.filter(|it| it.state != StepState::Pending).map(|it| &it.name).collect();
+        Ok((!begun.is_empty()).then(|| {
+            format!(
+                "The release's After steps have run or begun ({}). They may have removed something \
+                 that the old code needs, so check that it works.",
+                listed(begun)
+            )
+        }))
+    }
 }

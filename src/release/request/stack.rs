@@ -1,17 +1,15 @@
 //! Undoing a custom resource's release, when its stack rolls back. No step runs, no lock is taken,
 //! and no other release is ended.
 
-use crate::api::ReleaseKind;
+use super::accept::{Caller, join, remember};
+use super::control::detach_custom_resource;
 use crate::context::Context;
 use crate::model::Error;
 use crate::ports::{Stored, Wake};
-use crate::release::accept::{Caller, join, remember};
-use crate::release::baseline::Baseline;
-use crate::release::control::detach_custom_resource;
-use crate::release::record::{Outcome, Release, Rollback, Step, StepState, Verdict, Work};
+use crate::release::record::{Kind, Planned, Release, Rollback, Work};
 use crate::release::save::save;
-use crate::release::storage::{self, RETENTION};
-use crate::release::undo;
+use crate::release::store::{self, baseline::Baseline};
+use crate::release::undo::{Scope, Survey, Undo, await_calls_of};
 
 /// Ends the release of the request `abandoned`, and starts one that puts its services back. `None`
 /// if there is nothing to undo: that request led to no release, or to one that others wait for.
@@ -31,21 +29,22 @@ pub async fn roll_back_stack(
         return Ok(None);
     };
     let decide = || async {
-        if let Some(mut known) = storage::load_by_request(&cx.table, request_id).await? {
+        if let Some(mut known) = store::load_by_request(&cx.table, request_id).await? {
             return Ok::<_, Error>((join(cx, &mut known, &caller.waiter)?, known.value));
         }
         let (now, lock, cluster) = (cx.now(), abandoned.lock.clone(), abandoned.cluster.clone());
-        let work = work(&abandoned, baseline, now);
+        let work = work(cx, &abandoned, baseline).await?;
+        let of = Some(abandoned.id.clone());
+        let kind = Kind::Rollback(Rollback { of, superseded: Vec::new(), is_for_stack: true });
         let mut release = Release {
             author: caller.author.clone(),
-            rollback: Some(Rollback { of: abandoned.id.clone(), superseded: Vec::new() }),
-            ..Release::new(ReleaseKind::Rollback, lock, cluster, work, now, deadline)
+            ..Release::new(kind, lock, cluster, work, now, deadline)
         };
         release.waiters.join(&caller.waiter)?;
-        let mut note = Stored::replacing(storage::rollback_key(&abandoned.id), release.id.clone());
-        let mut new = Stored::new(storage::release_key(&release.id), release);
+        
+        let mut new = Stored::new(store::release_key(&release.id), release);
         let mut writes = save(None, &mut new, now);
-        writes.push(note.put().expiring(now + RETENTION));
+        
         writes.extend(remember(cx, caller, "", &new.value));
         Ok((writes, new.value))
     };
@@ -54,39 +53,18 @@ pub async fn roll_back_stack(
     Ok(Some(release))
 }
 
-/// A stack goes back to what its last successful release put in place.
-fn work(abandoned: &Release, baseline: Option<&Baseline>, now: jiff::Timestamp) -> Work {
-    let first_previous = abandoned.services().first().map(|target| &target.previous);
-    let definition = baseline
-        .map(|baseline| &baseline.definition)
-        .or(first_previous)
-        .unwrap_or(&abandoned.work.definition);
-    // Recorded as skipped at the old revision, so that no later release seems to go back from the
-    // abandoned one.
-    let cleared = (abandoned.work.steps.iter()).filter(|step| {
-        step.is_cleared() && !step.check && step.definition == abandoned.work.definition
-    });
-    let steps = cleared.map(|step| Step {
-        definition: definition.clone(),
-        state: StepState::Ended(Outcome::new(
-            Verdict::Skipped,
-            "was skipped: this is a rollback",
-            now,
-        )),
-        after: false,
-        contents: None,
-        ..step.clone()
-    });
-    let touched = abandoned.services().iter().filter(|target| target.is_touched());
-    let services = touched.filter_map(|target| {
-        let restored = baseline
-            .and_then(|baseline| baseline.services.get(&target.arn))
-            .unwrap_or(&target.previous);
-        (*restored != target.definition).then(|| undo::returning(target, restored))
-    });
-    let families = undo::published_families(abandoned).collect();
-    Work {
-        steps: steps.collect(),
-        ..undo::work(&abandoned.work, definition.clone(), services.collect(), families)
+/// What cannot be put back is only told of, since a failed rollback leaves the stack stuck.
+async fn work(cx: &Context, abandoned: &Release, baseline: Option<&Baseline>) -> Result<Work, Error> {
+    let mut undo = Undo::default();
+    if abandoned.intended().have_begun() {
+        let mut survey = Survey::new(cx, &abandoned.cluster);
+        undo = survey.undo(&Scope::before(abandoned)).await?;
+        survey.reader.save().await?;
+        await_calls_of(abandoned, &mut undo.changes);
     }
+    let stranded: Vec<_> = undo.stranded().iter().map(|it| format!("Not rolled back: {it}.")).collect();
+    undo.warnings.extend(stranded);
+    let first = abandoned.intended().services.first().map(|target| &target.before.definition);
+    let definition = baseline.map(Baseline::definition).or(first).unwrap_or(abandoned.work.definition.arn());
+    Ok(Work::of(undo.changes, Planned::Registered(definition.clone()), undo.warnings))
 }

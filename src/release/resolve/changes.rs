@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Resolver;
 use crate::api::Change;
-use crate::model::{Document, items};
+use crate::model::{ContainerImages, Definition, Document, Edits, Image, items};
 use crate::release::record::Work;
 
 /// Fields whose values hold no secret. A command or a log driver's options may, and so may a field
@@ -42,27 +42,47 @@ const SHOWN: [&str; 25] = [
 impl Resolver<'_> {
     pub(super) fn changes(&self, work: &Work) -> Vec<Change> {
         let mut changes = Vec::new();
-        for target in &work.services {
-            if let Some(current) = self.account.definitions.get(target.previous.as_str()) {
-                let wanted = &self.wanted(&target.definition).definition;
-                changes.extend(between(target.arn.name(), &current.document, &wanted.document));
+        let account = self.account;
+        for target in &work.changes.services {
+            let name = target.arn.name();
+            if let Some(current) = account.definitions.get(target.before.definition.as_str()) {
+                let runs = account.timelines.service(name).current().map(|it| &it.state.images);
+                let from = (current, &runs.cloned().unwrap_or_else(|| account.images_of(current)));
+                let to = (self.drafted(&target.wanted.definition).source, &target.wanted.images);
+                changes.extend(between(name, Some(from), to));
             }
         }
-        let published = work.publications.iter().map(|publication| &publication.definition);
-        let unlisted = work.due_before_update();
-        for arn in unlisted.iter().chain(published) {
-            if work.services.iter().any(|target| target.definition.family() == arn.family()) {
+        for registration in &work.changes.families {
+            let (family, wanted) = (registration.family(), &registration.wanted);
+            if work.changes.services.iter().any(|target| target.definition().family() == family) {
                 continue;
             }
-            let wanted = self.wanted(arn);
-            let is_copied = unlisted.contains(arn) && !arn.is_given();
-            let from =
-                if is_copied { Some(wanted.source) } else { self.account.latest(wanted.source) };
-            let from = from.map(|from| from.document.clone()).unwrap_or_default();
-            changes.extend(between(arn.family(), &from, &wanted.definition.document));
+            let source = self.drafted(&wanted.definition).source;
+            let is_copied = !registration.is_publication() && !source.arn.is_given();
+            let from = if is_copied { Some(source) } else { account.latest(source) };
+            let images = from.map(|from| account.images_of(from)).unwrap_or_default();
+            changes.extend(between(family, from.map(|it| (it, &images)), (source, &wanted.images)));
         }
         changes
     }
+}
+
+/// A definition, and the images that it is taken to have.
+type WithImages<'a> = (&'a Definition, &'a ContainerImages);
+
+/// An image goes by its name as typed, unless only its digest changes.
+pub fn between(subject: &str, from: Option<WithImages>, to: WithImages) -> Vec<Change> {
+    let shown = |(definition, images): WithImages, other: Option<WithImages>| {
+        let name = |(container, image): (&String, &Image)| {
+            let other = other.and_then(|(_, images)| images.get(container));
+            let needs_digest = other.is_some_and(|it| it.name() == image.name() && !it.may_be(image));
+            (container.clone(), if needs_digest { image.pinned() } else { image.name().to_owned() })
+        };
+        let names: BTreeMap<_, _> = images.iter().filter(|(_, it)| !it.name().is_empty()).map(name).collect();
+        Edits::of_images(names.into()).applied_to(&definition.document)
+    };
+    let before = from.map(|from| shown(from, Some(to))).unwrap_or_default();
+    between_documents(subject, &before, &shown(to, from))
 }
 
 /// Whether two definitions differ in more than their images. Tags are left aside too, since deploy
@@ -70,10 +90,10 @@ impl Resolver<'_> {
 pub fn differ_beyond_images(a: &Document, b: &Document) -> bool {
     let is_new_image =
         |change: &Change| change.field == "image" && change.from.is_some() && change.to.is_some();
-    between("", a, b).iter().any(|change| !is_new_image(change) && change.field != "tags")
+    between_documents("", a, b).iter().any(|change| !is_new_image(change) && change.field != "tags")
 }
 
-pub fn between(subject: &str, from: &Document, to: &Document) -> Vec<Change> {
+fn between_documents(subject: &str, from: &Document, to: &Document) -> Vec<Change> {
     let (from, to) = (from.comparable(), to.comparable());
     let mut changes = Vec::new();
     let mut compare = |container: Option<&str>, from: &Value, to: &Value| {

@@ -49,7 +49,7 @@ impl Resolver<'_> {
     }
 
     fn unused(&self, given: &Definition) -> Option<String> {
-        self.wanted.iter().all(|wanted| wanted.source.arn != given.arn).then(|| {
+        self.drafts.iter().all(|draft| draft.source.arn != given.arn).then(|| {
             format!(
                 "The definition of {} is not registered, since none of this release's steps or \
                  services runs that family. If a scheduled task runs it, add the family to \

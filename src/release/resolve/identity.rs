@@ -31,7 +31,7 @@ pub fn identity(
     }
 }
 
-pub fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {
+fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {
     digest(&(&step.name, typed, &step.overrides.environment))
 }
 

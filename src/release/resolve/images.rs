@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::Resolver;
-use crate::model::{ContainerDefinition, Definition, is_same_image, listed, repository, tag};
+use super::draft::Draft;
+use crate::model::{Definition, Image, is_same_image, listed, repository, tag};
 
 impl<'a> Resolver<'a> {
-    pub(super) fn takes_an_image(&self, definition: &Definition) -> bool {
-        !definition.takers_of(&self.images).is_empty()
+    pub(super) fn takes_an_image(&self, draft: &Draft) -> bool {
+        draft.had.iter().any(|(name, image)| self.images.for_container(name, image.name()).is_some())
     }
 
-    pub(super) fn gets_code(&self, source: &Definition) -> bool {
-        source.arn.is_given() || self.takes_an_image(source)
+    pub(super) fn gets_code(&self, draft: &Draft) -> bool {
+        draft.source.arn.is_given() || self.takes_an_image(draft)
     }
 
     pub(super) fn check_images(&mut self) {
@@ -25,15 +26,21 @@ impl<'a> Resolver<'a> {
     }
 
     fn containers(&self) -> Vec<Taker<'a>> {
-        let sources = self.wanted.iter().map(|wanted| wanted.source);
-        sources.flat_map(|source| source.containers.iter().map(move |it| (source, it))).collect()
+        let containers = self.drafts.iter().flat_map(|draft| {
+            draft.had.iter().map(|(name, image)| Taker {
+                definition: draft.source,
+                name: name.clone(),
+                image: image.clone(),
+            })
+        });
+        containers.collect()
     }
 
     /// The containers that one of the spec's `Image` goes into.
     fn takers_of(&self, image: &str) -> Vec<Taker<'a>> {
         let mut containers = self.containers();
-        containers.retain(|(_, container)| {
-            repository(&container.image) == repository(image)
+        containers.retain(|container| {
+            repository(container.image.name()) == repository(image)
                 && !self.images.by_container.contains_key(&container.name)
         });
         containers
@@ -41,12 +48,12 @@ impl<'a> Resolver<'a> {
 
     fn check_each_image_is_taken(&mut self) -> bool {
         let containers = self.containers();
-        let definitions = listed(self.wanted.iter().map(|wanted| wanted.source.arn.name()));
-        let names: BTreeSet<_> = containers.iter().map(|(_, container)| &container.name).collect();
+        let definitions = listed(self.drafts.iter().map(|draft| draft.source.arn.name()));
+        let names: BTreeSet<_> = containers.iter().map(|container| &container.name).collect();
         let mut idle = Vec::new();
         for image in self.images.by_repository.0.iter().filter(|it| self.takers_of(it).is_empty()) {
             let from = repository(image);
-            let why = if containers.iter().any(|(_, it)| repository(&it.image) == from) {
+            let why = if containers.iter().any(|it| repository(it.image.name()) == from) {
                 format!(
                     "{image} would not be used, since Images already sets every container that has \
                      an image from {from}"
@@ -71,10 +78,10 @@ impl<'a> Resolver<'a> {
 
     /// A release that left one of its services on old code would look like a success.
     fn check_each_definition_gets_code(&mut self) {
-        for (path, source) in std::mem::take(&mut self.must_get_code) {
-            let name = source.arn.name();
+        for (path, draft) in std::mem::take(&mut self.must_get_code) {
+            let name = draft.source.arn.name();
             match (&self.images.by_repository.0[..], self.images.by_container.len()) {
-                _ if self.gets_code(source) => {}
+                _ if self.gets_code(&draft) => {}
                 ([image], 0) if !path.starts_with("Publish") => {
                     let from = repository(image);
                     self.problems
@@ -101,14 +108,17 @@ impl<'a> Resolver<'a> {
         else {
             return;
         };
-        let [first, second] = [first, second].map(|(definition, container)| {
-            format!("{} in {} runs {}", container.name, definition.arn.name(), container.image)
+        let [first, second] = [first, second].map(|Taker { definition, name, image }| {
+            format!("{name} in {} runs {}", definition.arn.name(), image.name())
         });
+        let names: BTreeSet<_> = takers.iter().map(|taker| &taker.name).collect();
+        let flags: Vec<_> = names.iter().map(|name| format!("--image {name}={image}")).collect();
         self.problems.add(
             "Image",
             format!(
                 "could be meant for either of two containers: {first}, and {second}. Give each \
-                 its image by name, in Images (--image NAME=IMAGE)"
+                 its image by name, in Images. If all are to get this one, that is {}",
+                flags.join(" ")
             ),
         );
     }
@@ -116,25 +126,41 @@ impl<'a> Resolver<'a> {
     /// Whether two containers of one repository may run different programs. Separate services are
     /// often a version apart, as after a failed deployment, so there a version is no sign of that.
     fn may_differ(&self, first: &Taker<'a>, second: &Taker<'a>) -> bool {
-        if first.0.arn == second.0.arn {
-            return !is_same_image(&first.1.image, &second.1.image);
+        let (ours, theirs) = (self.past_of(first), self.past_of(second));
+        let is_same = |a: &Image, b: &Image| a.is(b) || is_same_image(a.name(), b.name());
+        if ours.iter().any(|a| theirs.iter().any(|b| is_same(a, b))) {
+            return false;
         }
         let words = self.words_of(first).zip(self.words_of(second));
-        first.1.name != second.1.name && words.is_some_and(|(first, second)| first != second)
+        first.definition.arn == second.definition.arn
+            || (first.name != second.name && words.is_some_and(|(first, second)| first != second))
+    }
+
+    /// Every image that a container is known to have had.
+    fn past_of<'t>(&'t self, taker: &'t Taker) -> Vec<&'t Image> {
+        let states = self.account.timelines.entries().map(|entry| &entry.state);
+        let own = states.filter(|state| state.definition.family() == taker.definition.arn.family());
+        let images = own.filter_map(|state| state.images.get(&taker.name));
+        images.filter(|image| !image.name().is_empty()).chain([&taker.image]).collect()
     }
 
     /// The words in a container's tag. A definition in `Definitions` often has no tag, so then the
     /// tag in the family's latest revision is used.
-    fn words_of(&self, &(definition, container): &Taker<'a>) -> Option<BTreeSet<&'a str>> {
-        let words = words_of_tag(&container.image);
-        if !definition.arn.is_given() || !words.is_empty() {
+    fn words_of<'t>(&'t self, taker: &'t Taker) -> Option<BTreeSet<&'t str>> {
+        let words = words_of_tag(taker.image.name());
+        if !taker.definition.arn.is_given() || !words.is_empty() {
             return Some(words);
         }
-        Some(words_of_tag(&self.account.latest(definition)?.container(&container.name)?.image))
+        Some(words_of_tag(&self.account.latest(taker.definition)?.container(&taker.name)?.image))
     }
 }
 
-type Taker<'a> = (&'a Definition, &'a ContainerDefinition);
+/// A container, and the image that it has before the release.
+struct Taker<'a> {
+    definition: &'a Definition,
+    name: String,
+    image: Image,
+}
 
 /// The parts of an image's tag that are no version or commit: `nginx` in `shop:nginx-9f2c`.
 fn words_of_tag(image: &str) -> BTreeSet<&str> {

@@ -1,33 +1,39 @@
-//! Turning a spec into work, given what the account has. Pure.
+//! Turning a spec into work, given what the account has. All but [`Account::read`] is pure.
 //!
 //! A dry run shows the work, and a release carries it out. So whatever would stop a release before
 //! its first task is refused here.
 
+mod account;
 mod changes;
+mod code;
 mod containers;
+mod draft;
+mod families;
 mod given_warnings;
 mod identity;
 mod images;
+mod lock;
 mod placement;
-mod publication;
 mod roles;
 mod run;
 mod size;
 mod step;
 mod target;
-mod wanted;
 mod warnings;
 
-pub use changes::between as changes_between;
-pub use identity::{Setting, identity, step_digest};
+use std::collections::BTreeMap;
 
-use super::account::Account;
-use super::record::Work;
-use super::spec::{OnFailure, ReleaseSpec};
+pub use account::Account;
+pub use changes::between as changes_between;
+pub use code::Needs;
+pub use identity::{Setting, identity};
+
+use super::record::{Changes, LockSource, Planned, QueueId, Work};
+use super::spec::ReleaseSpec;
 use crate::api::Change;
-use crate::model::{Definition, DefinitionArn, Error, Images, Placement, Service, ServiceArn};
+use crate::model::{Definition, DefinitionArn, Error, Images, Inspections, Placement, Service, ServiceArn};
 use crate::spec::Problems;
-use wanted::Wanted;
+use draft::Draft;
 
 /// What a release brings with it besides its spec.
 #[derive(Clone, Copy, Default)]
@@ -43,83 +49,53 @@ pub struct Origin<'a> {
 
 pub struct Resolved {
     pub work: Work,
-    pub lock: String,
+    pub lock: Option<String>,
+    pub lock_source: LockSource,
+    pub queues: Vec<QueueId>,
+    /// The service whose launch settings the steps borrow.
+    pub launched_like: Option<ServiceArn>,
+    pub fingerprints: Vec<String>,
     pub changes: Vec<Change>,
-    /// Whether it runs or deploys a task definition that is yet to be registered.
-    pub needs_copies: bool,
+    /// Why each image that is unknown is so.
+    pub unknown_images: BTreeMap<String, String>,
     /// Those of the spec's `Definitions` that ECS has not seen.
-    pub untried: Vec<DefinitionArn>,
+    pub untried: Vec<Planned>,
 }
 
-pub fn resolve(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Result<Resolved, Error> {
-    let mut resolver = Resolver {
-        spec,
-        account,
-        origin,
-        images: spec.all_images(),
-        wanted: Vec::new(),
-        must_get_code: Vec::new(),
-        problems: Problems::default(),
+/// The images that [`resolve`] will ask about. A first try shows which the steps run, and on that
+/// depends which others matter.
+pub fn needs(spec: &ReleaseSpec, account: &Account, origin: Origin) -> Needs {
+    let none = Inspections::new();
+    let ask = |needs: &Needs| {
+        let mut resolver = Resolver::new(spec, account, origin, needs, &none);
+        resolver.work();
+        resolver.asked
     };
-    let main = resolver.main_definition();
-    let launch = resolver.launch_settings();
-    let placement = launch.as_ref().map(|(placement, _)| placement);
-    let steps: Vec<_> = (spec.full_steps().iter())
-        .filter_map(|step| resolver.step(step, main.as_ref(), placement))
-        .collect();
-    let services: Vec<_> = (spec.services.iter().enumerate())
-        .filter_map(|(index, service)| resolver.target(index, service, main.as_ref(), &steps))
-        .collect();
-    let publications = (spec.families().iter().enumerate())
-        .filter_map(|(index, family)| resolver.publication(index, family, &services))
-        .collect();
-    resolver.check_images();
-    if let Some(placement) = placement {
-        resolver.check_placement(placement, &steps);
-    }
-    let (Some(main), Some((placement, tags))) = (main, launch) else {
-        return Err(resolver.problems.into());
-    };
-    let mut work = Work {
-        definition: main.arn().clone(),
-        placement,
-        tags,
-        version: spec.version.clone(),
-        rerun: spec.rerun || origin.is_run,
-        force: spec.force_new_deployment,
-        steps,
-        services,
-        images: resolver.images.clone(),
-        given: spec.given().iter().map(|document| document.family().to_owned()).collect(),
-        publications,
-        unpublished: Vec::new(),
-        gated: origin.gated.cloned(),
-        warnings: Vec::new(),
-        max_failed_tasks: spec.max_failed_tasks,
-        rolls_back: spec.on_failure == Some(OnFailure::Rollback),
-        ignores_freeze: spec.ignore_freeze == Some(true),
-        latest_before: Vec::new(),
-        runs_on: resolver
-            .launch_service()
-            .filter(|_| origin.is_run)
-            .map(|service| service.arn.clone()),
-    };
-    work.unpublished = resolver.unpublished(&work);
-    work.latest_before = resolver.latest_revisions(&work.unpublished);
+    ask(&ask(&Needs::default()))
+}
+
+pub fn resolve(
+    spec: &ReleaseSpec,
+    account: &Account,
+    origin: Origin,
+    needs: &Needs,
+    inspections: &Inspections,
+) -> Result<Resolved, Error> {
+    let mut resolver = Resolver::new(spec, account, origin, needs, inspections);
+    let Some(mut work) = resolver.work() else { return Err(resolver.problems.into()) };
+    let (lock, lock_source) = resolver.lock(&work);
     std::mem::take(&mut resolver.problems).or(())?;
     resolver.check_roles(&work)?;
-    let lock = if origin.is_run {
-        spec.lock.clone().unwrap_or_default()
-    } else {
-        spec.lock_name(&account.cluster, &work.definition)
-    };
-    work.warnings = resolver.warnings(&work, &lock);
+    work.warnings = resolver.warnings(&work);
     Ok(Resolved {
+        queues: resolver.queues(&work, lock.as_ref(), lock_source),
+        launched_like: resolver.launch_service().map(|service| service.arn.clone()),
+        fingerprints: resolver.fingerprints(&work),
         changes: resolver.changes(&work),
-        needs_copies: resolver.wanted.iter().any(|wanted| wanted.is_new)
-            || work.steps.iter().any(|step| !step.edits.is_empty()),
+        unknown_images: resolver.unknown_images(),
         untried: resolver.untried(),
         lock,
+        lock_source,
         work,
     })
 }
@@ -129,17 +105,61 @@ struct Resolver<'a> {
     spec: &'a ReleaseSpec,
     account: &'a Account,
     origin: Origin<'a>,
+    needs: &'a Needs,
+    inspections: &'a Inspections,
+    /// What it has asked about so far.
+    asked: Needs,
     images: Images,
     /// Each task definition that the work has needed so far.
-    wanted: Vec<Wanted<'a>>,
+    drafts: Vec<Draft<'a>>,
     /// Those of them that would be left on old code if they took none of the images, each with the
     /// path that named it.
-    must_get_code: Vec<(String, &'a Definition)>,
+    must_get_code: Vec<(String, Draft<'a>)>,
     problems: Problems,
 }
 
 impl<'a> Resolver<'a> {
-    fn main_definition(&mut self) -> Option<Wanted<'a>> {
+    fn new(
+        spec: &'a ReleaseSpec,
+        account: &'a Account,
+        origin: Origin<'a>,
+        needs: &'a Needs,
+        inspections: &'a Inspections,
+    ) -> Self {
+        let (asked, drafts, must_get_code, problems) = Default::default();
+        let images = spec.all_images();
+        Self { spec, account, origin, needs, inspections, asked, images, drafts, must_get_code, problems }
+    }
+
+    fn work(&mut self) -> Option<Work> {
+        let main = self.main_definition();
+        let launch = self.launch_settings();
+        let placement = launch.as_ref().map(|(placement, _)| placement);
+        let steps: Vec<_> = (self.spec.full_steps().iter())
+            .filter_map(|step| self.step(step, main.as_ref(), placement))
+            .collect();
+        let services: Vec<_> =
+            (0..self.spec.services.len()).filter_map(|index| self.target(index, main.as_ref())).collect();
+        let families = self.registrations(main.as_ref(), &steps, &services);
+        self.check_images();
+        if let Some(placement) = placement {
+            self.check_placement(placement, &steps);
+        }
+        let (main, (placement, tags)) = main.zip(launch)?;
+        let at = self.account.timelines.next_place(self.account.now);
+        Some(Work {
+            definition: main.wanted.definition,
+            placement,
+            tags,
+            loose_tags: self.loose_tags(&steps, &services),
+            steps,
+            changes: Changes { at, services, families, undoing: None },
+            warnings: Vec::new(),
+        })
+    }
+
+    /// What a step runs from, unless it names a definition of its own.
+    fn main_definition(&mut self) -> Option<Draft<'a>> {
         let spec = self.spec;
         if let Some(service) = spec.code_service() {
             return self.running_definition(service);
@@ -148,56 +168,51 @@ impl<'a> Resolver<'a> {
             (Some(reference), ..) => {
                 let main = self.definition("TaskDefinition", reference)?;
                 if !self.images.is_empty() {
-                    self.must_get_code.push(("TaskDefinition".into(), main.source));
+                    self.must_get_code.push(("TaskDefinition".into(), main.clone()));
                 }
                 Some(main)
             }
-            (None, Some(first), _) => {
-                let first = self.service("Services[0]", &first.name)?;
-                self.current("Services[0]", first)
-            }
+            (None, Some(_), _) => self.draft_for_service(0, None).map(|(_, draft, _)| draft),
             (None, None, [only]) => self.definition("Definitions[0]", only.family()),
             (None, None, _) => self.with_new_code("Publish[0]", spec.families().first()?),
         }
     }
 
-    /// What a service runs now, with the release's code.
-    fn current(&mut self, path: &str, service: &Service) -> Option<Wanted<'a>> {
-        let arn = self.driven_definition(path, service)?;
-        self.with_new_code(path, arn.as_str())
-    }
-
     /// A definition that is in the release only to get its code.
-    fn with_new_code(&mut self, path: &str, reference: &str) -> Option<Wanted<'a>> {
-        let wanted = self.definition(path, reference)?;
-        self.must_get_code.push((path.to_owned(), wanted.source));
-        Some(wanted)
+    fn with_new_code(&mut self, path: &str, reference: &str) -> Option<Draft<'a>> {
+        let source = self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
+        let draft = self.draft(source);
+        self.must_get_code.push((path.to_owned(), draft.clone()));
+        Some(draft)
     }
 
-    fn definition(&mut self, path: &str, reference: &str) -> Option<Wanted<'a>> {
-        if let Some(given) = self.account.given_for(reference) {
-            return Some(self.want(given));
-        }
-        let Some(source) = self.account.definitions.get(reference) else {
-            self.problems.add_missing(path, format!("there is no task definition {reference}"));
-            return None;
-        };
-        if !source.active && !self.may_copy_inactive(source) {
+    /// One that the spec names.
+    fn definition(&mut self, path: &str, reference: &str) -> Option<Draft<'a>> {
+        let source = self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
+        let draft = self.draft(source);
+        if !source.active && !self.may_copy_inactive(&draft) {
             let name = source.arn.name();
             self.problems.add(path, format!("{name} is INACTIVE, so ECS will not run it"));
         }
-        Some(self.want(source))
+        self.check_meaning(path, &draft, DefinitionArn::from(reference).revision().is_none());
+        Some(draft)
+    }
+
+    fn registered(&mut self, path: &str, reference: &str) -> Option<&'a Definition> {
+        let found = self.account.definitions.get(reference);
+        if found.is_none() {
+            self.problems.add_missing(path, format!("there is no task definition {reference}"));
+        }
+        found
     }
 
     /// Terraform and CloudFormation deregister a revision at each change, also one that is still in
     /// use. But a revision that nothing runs may have been deregistered to keep it from running.
-    fn may_copy_inactive(&self, source: &Definition) -> bool {
+    fn may_copy_inactive(&self, draft: &Draft) -> bool {
         let runs_it = |service: &Service| {
-            [service.definition.as_ref(), service.running_definition()].contains(&Some(&source.arn))
+            [self.account.live(service), service.running_definition()].contains(&Some(&draft.source.arn))
         };
-        self.origin.is_accepted
-            || self.takes_an_image(source)
-            || self.account.services.iter().any(runs_it)
+        self.origin.is_accepted || self.gets_code(draft) || self.account.services.iter().any(runs_it)
     }
 
     fn service(&mut self, path: &str, name: &str) -> Option<&'a Service> {

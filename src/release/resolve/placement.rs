@@ -70,10 +70,10 @@ impl<'a> Resolver<'a> {
             self.problems.add("PlatformVersion", "is for Fargate, and the steps run elsewhere");
         }
         for step in steps {
-            let own = self.wanted(&step.definition).definition.constraints.len();
+            let own = self.drafted(&step.definition).definition.constraints.len();
             let count = own + placement.constraints.len();
             if count > MAX_CONSTRAINTS {
-                let name = step.definition.name();
+                let name = step.definition.arn().name();
                 self.problems.add(
                     "PlacementConstraints",
                     format!(
@@ -90,10 +90,10 @@ impl<'a> Resolver<'a> {
             (Some(step), _) if placement.network.is_none() => format!(
                 "is required, since {} uses awsvpc. To copy it from a service, name that service \
                  in LaunchLike",
-                step.definition.name()
+                step.definition.arn().name()
             ),
             (None, Some(step)) if self.spec.network_configuration.is_some() => {
-                format!("cannot be used, since {} does not use awsvpc", step.definition.name())
+                format!("cannot be used, since {} does not use awsvpc", step.definition.arn().name())
             }
             _ => return,
         };
@@ -118,7 +118,7 @@ impl<'a> Resolver<'a> {
             self.problems.add("PlacementConstraints", "cannot be used on Fargate");
         }
         for step in steps {
-            let definition = &self.wanted(&step.definition).definition;
+            let definition = &self.drafted(&step.definition).definition;
             let obstacle = if !definition.awsvpc {
                 "does not use awsvpc"
             } else if definition.cpu.is_none() || definition.memory.is_none() {
@@ -128,7 +128,7 @@ impl<'a> Resolver<'a> {
             } else {
                 continue;
             };
-            let name = step.definition.name();
+            let name = step.definition.arn().name();
             let advice = "give another LaunchType or CapacityProviderStrategy";
             self.problems.add(
                 "LaunchType",

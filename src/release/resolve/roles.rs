@@ -10,13 +10,13 @@ use crate::release::record::Work;
 impl Resolver<'_> {
     pub(super) fn check_roles(&self, work: &Work) -> Result<(), Error> {
         let steps = work.steps.iter().map(|step| &step.definition);
-        let services = work.services.iter().map(|target| &target.definition);
-        let families = work.publications.iter().map(|publication| &publication.definition);
+        let services = work.changes.services.iter().map(|target| &target.wanted.definition);
+        let families = work.changes.families.iter().map(|it| &it.wanted.definition);
         let mut passed = BTreeSet::new();
-        for arn in steps.chain(services).chain(families).chain(&work.unpublished) {
-            let definition = &self.wanted(arn).definition;
+        for planned in steps.chain(services).chain(families) {
+            let definition = &self.drafted(planned).definition;
             let roles = definition.task_role.iter().chain(&definition.execution_role);
-            passed.extend(roles.map(|role| (arn.name().to_owned(), role)));
+            passed.extend(roles.map(|role| (planned.arn().name().to_owned(), role)));
         }
         for volume in work.steps.iter().filter_map(|step| step.volume.as_ref()) {
             passed.insert((format!("the volume {}", volume.name), &volume.ebs.role_arn));

@@ -1,14 +1,14 @@
 //! Working out what a service runs now, for a run on it.
 
-use std::collections::BTreeMap;
+
 
 use super::Resolver;
-use super::wanted::Wanted;
-use crate::model::{ContainerDefinition, Definition, Service, at_digest, is_floating};
-use crate::release::record::{Step, Work};
+use super::draft::Draft;
+use crate::model::{Image, Service};
+use crate::release::record::Work;
 
 impl<'a> Resolver<'a> {
-    pub(super) fn running_definition(&mut self, name: &str) -> Option<Wanted<'a>> {
+    pub(super) fn running_definition(&mut self, name: &str) -> Option<Draft<'a>> {
         let Some(arn) = self.service("Service", name)?.running_definition() else {
             let why = format!("is required, since ECS does not say which one {name} runs");
             self.problems.add("TaskDefinition", why);
@@ -21,41 +21,24 @@ impl<'a> Resolver<'a> {
         self.account.service(self.spec.code_service()?)
     }
 
-    /// A service keeps the digest that a tag such as `latest` had when it was deployed, but a new
-    /// task would pull whatever has been pushed since. So a run gets these images, by container.
-    pub(super) fn images_served(
-        &self,
-        definition: &Definition,
-        main: &ContainerDefinition,
-    ) -> BTreeMap<String, String> {
-        let history = self.code_service().and_then(|it| self.account.history.get(&it.arn));
-        let served = history.into_iter().flatten().find(|past| past.definition == definition.arn);
-        let floating = definition.code_of(main).into_iter().filter(|(_, image)| is_floating(image));
-        let pinned = floating.filter_map(|(container, image)| {
-            let image = at_digest(&image, served?.digests.get(&container)?);
-            Some((container, image))
-        });
-        pinned.collect()
+    /// A service keeps the digest that a tag had when it was deployed, but a new task would pull
+    /// whatever has been pushed since. So a run gets the service's.
+    pub(super) fn served(&self, draft: &Draft, container: &str) -> Option<Image> {
+        let timeline = self.account.timelines.service(self.code_service()?.arn.name());
+        let entry = timeline.changes().rfind(|entry| entry.is_on(&draft.source.arn))?;
+        Some(Image::new(draft.named[container].name(), Some(entry.state.images.get(container)?.digest()?)))
     }
 
-    pub(super) fn warnings_of_run(&self, work: &Work) -> Vec<String> {
-        let Some(service) = self.code_service() else { return Vec::new() };
+    pub(super) fn warnings_of_run(&self, work: &Work) -> Option<String> {
+        let service = self.code_service()?;
         let name = service.arn.name();
-        let is_changing = service.deployments.iter().any(|it| it.definition != work.definition);
-        let changing = is_changing.then(|| {
+        let is_changing = service.deployments.iter().any(|it| it.definition != *work.definition.arn());
+        is_changing.then(|| {
             format!(
                 "{name} is being deployed. The run uses {}, which most of its tasks are on. To \
                  choose, give a TaskDefinition.",
-                work.definition.name()
+                work.definition.arn().name()
             )
-        });
-        let mut images = work.steps.iter().flat_map(Step::code).map(|(_, image)| image);
-        let floating = images.find(|image| is_floating(image)).map(|image| {
-            format!(
-                "{name} uses {image}, and ECS does not say which digest that is. The run gets \
-                 whatever that tag holds now. Name images by digest, or by tags that never move."
-            )
-        });
-        changing.into_iter().chain(floating).collect()
+        })
     }
 }

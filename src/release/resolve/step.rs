@@ -1,12 +1,12 @@
 //! Working out one step's task.
 
 use super::identity::{Setting, identity};
-use super::wanted::{Wanted, check_copy};
+use super::draft::{Draft, check_copy};
 use super::{Resolver, containers, size};
 use crate::model::{
-    CapturedLogs, ContainerDefinition, Definition, Overrides, Placement, Seconds, has_digest,
+    CapturedLogs, ContainerDefinition, ContainerImages, Definition, Edits, Overrides, Placement, Seconds,
 };
-use crate::release::record::{Contents, Step, StepState};
+use crate::release::record::{Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
 
@@ -16,17 +16,30 @@ impl<'a> Resolver<'a> {
     pub(super) fn step(
         &mut self,
         full: &FullStep,
-        main: Option<&Wanted<'a>>,
+        main: Option<&Draft<'a>>,
         placement: Option<&Placement>,
     ) -> Option<Step> {
-        let FullStep { path, spec, after, check } = full;
-        let wanted = match &spec.task_definition {
+        let FullStep { path, spec, phase } = full;
+        let draft = match &spec.task_definition {
             Some(reference) => self.definition(&format!("{path}TaskDefinition"), reference)?,
             None => main?.clone(),
         };
-        let definition = &wanted.definition;
+        let definition = &draft.definition;
         let container = self.container(path, &spec.task, definition)?;
         let placement = placement?;
+
+        let mut named = ContainerImages::new();
+        for name in definition.code_of(container).into_keys() {
+            let image = self.served(&draft, &name).unwrap_or_else(|| draft.named[&name].clone());
+            self.asked.step_code.insert(image.pinned());
+            named.insert(name, image);
+        }
+        let (mut code, mut image) = (ContainerImages::new(), None);
+        for (name, named) in named {
+            let build = self.build(&named, definition, placement.is_fargate());
+            image = if name == container.name { build } else { image };
+            code.insert(name, self.inspected(&named));
+        }
 
         let logs = self.captured_logs(path, &spec.task, container);
         let sidecars = spec.task.sidecars.as_deref();
@@ -37,47 +50,43 @@ impl<'a> Resolver<'a> {
             placement,
             overrides_command: spec.task.command.is_some(),
             relay_image: self.account.relay_image.as_deref(),
+            image,
         };
         let options = &spec.task.options;
         edits.container = options.edits(&intended, container, &mut self.problems);
         let task = definition.edited(&edits);
-        if wanted.is_new {
-            edits.images = wanted.source.share_of(&self.images);
-        }
-        let served = self.images_served(definition, container);
-        edits.images.by_container.extend(served.clone());
-        if wanted.is_new || !edits.is_empty() {
-            self.problems.note(full.own_path(), check_copy(&task));
+        edits.images = draft.planned().images();
+        let pins = code.iter().map(|(name, image)| (name.clone(), image.pinned()));
+        edits.images.by_container.extend(pins.filter(|(name, pinned)| draft.registered[name] != *pinned));
+        if !draft.planned().is_registered() || !edits.is_empty() {
+            let copy = task.edited(&Edits::of_images(edits.images.clone()));
+            self.problems.note(full.own_path(), check_copy(&copy));
         }
 
         let command = spec.task.command.as_ref();
         let mut overrides = Overrides {
-            command: options.command(command, path, container, &mut self.problems),
+            command: options.command(command, path, container, &mut self.problems, image),
             ..spec.task.overrides(&container.name)
         };
         size::apply(&mut overrides, &task, placement.is_fargate(), path, &mut self.problems);
         self.problems.note(full.own_path(), overrides.check_size());
 
-        let mut code = definition.code_of(container);
-        code.extend(served);
+        
         let is_the_run = self.origin.is_run && self.spec.steps.is_none();
         let mut step = Step {
             name: if is_the_run { "run".into() } else { spec.name.clone() },
-            after: *after,
-            check: *check,
-            definition: definition.arn.clone(),
+            phase: *phase,
+            definition: draft.planned().clone(),
             edits,
             derived: None,
             overrides,
             volume: options.volume(&intended, &mut self.problems),
             awsvpc: definition.awsvpc,
-            image_pinned: code.values().all(|image| has_digest(image)),
+            
             timeout: spec.timeout.or(self.spec.step_timeout).unwrap_or(DEFAULT_STEP_TIMEOUT),
             state: StepState::Pending,
-            contents: Some(Contents {
-                containers: task.containers.iter().map(|it| it.name.clone()).collect(),
-                code,
-            }),
+            containers: task.containers.iter().map(|it| it.name.clone()).collect(),
+            code,
             identity: None,
         };
         let version = self.spec.version.as_deref();

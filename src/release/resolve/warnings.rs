@@ -1,22 +1,20 @@
 //! What a release may do, but its sender probably does not want. Each says what to do about it.
 
 use super::Resolver;
-use super::changes::differ_beyond_images;
-use super::wanted::Wanted;
-use crate::model::{ContainerDefinition, clip, is_same_image, listed, quoted};
+use crate::model::{Image, clip, listed};
 use crate::release::record::{Step, Target, Work};
+use crate::release::timeline::Course;
 
 impl Resolver<'_> {
-    pub(super) fn warnings(&self, work: &Work, lock: &str) -> Vec<String> {
+    pub(super) fn warnings(&self, work: &Work) -> Vec<String> {
         let mut warnings = Vec::new();
-        let released = self.wanted.iter().filter(|_| !self.origin.is_run);
-        warnings.extend(released.filter_map(|wanted| self.passed_over(wanted)));
+        
         warnings.extend(self.warnings_of_run(work));
         warnings.extend(work.steps.iter().filter_map(|step| self.without_image(step)));
-        for target in &work.services {
+        for target in &work.changes.services {
             warnings.extend(self.old_image(target));
             warnings.extend(self.no_circuit_breaker(target));
-            warnings.extend(self.other_lock(target, lock));
+            
         }
         warnings.extend(self.no_service_connect(work));
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
@@ -26,23 +24,10 @@ impl Resolver<'_> {
         warnings
     }
 
-    fn passed_over(&self, wanted: &Wanted) -> Option<String> {
-        let (source, latest) = (wanted.source, self.account.latest(wanted.source)?);
-        let is_used = self.wanted.iter().any(|other| other.source.arn == latest.arn);
-        let (ours, newer) = (source.arn.name(), latest.arn.name());
-        let is_passed_over = latest.arn.revision()? > source.arn.revision()? && !is_used;
-        (is_passed_over && differ_beyond_images(&source.document, &latest.document)).then(|| {
-            format!(
-                "This release uses {ours}, but {newer} is newer and differs in more than its \
-                 images. To release its changes too, give {newer} as TaskDefinition."
-            )
-        })
-    }
-
     fn without_image(&self, step: &Step) -> Option<String> {
-        let own = step.image().filter(|_| !self.images.is_empty())?;
-        let gets_one = step.code().any(|(_, runs)| self.images.iter().any(|image| image == runs));
-        let is_given = self.wanted(&step.definition).source.arn.is_given();
+        let own = step.image().filter(|_| !self.images.is_empty())?.name();
+        let gets_one = step.code.values().any(|runs| self.images.iter().any(|image| image == runs.name()));
+        let is_given = self.drafted(&step.definition).source.arn.is_given();
         (!gets_one && !is_given).then(|| {
             format!(
                 "The step {} does not get {}: it runs {own}. If it should run the new code, give \
@@ -54,35 +39,31 @@ impl Resolver<'_> {
     }
 
     fn no_role_for_logs(&self, work: &Work, step: &Step) -> Option<String> {
-        let definition = &self.wanted(&step.definition).definition;
+        let definition = &self.drafted(&step.definition).definition;
         let needs_role = step.edits.logs.is_some() && work.placement.is_fargate();
         (needs_role && definition.execution_role.is_none()).then(|| {
             format!(
                 "{} has no executionRoleArn, without which Fargate cannot capture the logs of the \
                  step {}. Give it a role that may write to the stack's StepLogGroupArn.",
-                step.definition.name(),
+                step.definition.arn().name(),
                 step.name
             )
         })
     }
 
     fn old_image(&self, target: &Target) -> Option<String> {
-        let current = self.account.definitions.get(target.previous.as_str())?;
-        let history = self.account.history.get(&target.arn)?;
-        let wanted = self.wanted(&target.definition);
-        let returns = |container: &&ContainerDefinition| {
-            let is_it = |image: &String| is_same_image(image, &container.image);
-            let was_live = history.iter().any(|past| {
-                past.images.iter().any(is_it)
-                    || (past.definition == target.definition && !wanted.is_new)
-            });
-            was_live && current.container(&container.name).is_some_and(|now| !is_it(&now.image))
+        let (name, timeline) = (target.arn.name(), self.account.timelines.service(target.arn.name()));
+        let current = &timeline.current()?.state.images;
+        let returns = |(container, image): &(&String, &Image)| {
+            let mut live = timeline.changes().filter(|entry| entry.course == Course::Deployed);
+            current.get(*container).is_some_and(|now| !now.may_be(image))
+                && live.any(|entry| entry.state.images.values().any(|old| old.may_be(image)))
         };
-        let (name, old) = (target.arn.name(), wanted.definition.containers.iter().find(returns)?);
+        let (_, old) = target.wanted.images.iter().find(returns)?;
         Some(format!(
             "{name} returns to {}, which a later deployment had replaced. If you do not mean to go \
              back, check for an old pipeline run or an old task definition.",
-            old.image
+            old.name()
         ))
     }
 
@@ -93,19 +74,6 @@ impl Resolver<'_> {
                 "{} has no circuit breaker, so a deployment whose tasks keep failing would hold \
                  the lock until the release's Timeout. Enable its deploymentCircuitBreaker.",
                 target.arn.name()
-            )
-        })
-    }
-
-    fn other_lock(&self, target: &Target, lock: &str) -> Option<String> {
-        let last = self.account.last_releases.get(&target.arn)?;
-        (last.lock != lock).then(|| {
-            format!(
-                "The last release of {} used the lock {}, and this one uses {}. Releases on \
-                 different locks can overlap, so give them all one Lock.",
-                target.arn.name(),
-                quoted(&last.lock),
-                quoted(lock)
             )
         })
     }

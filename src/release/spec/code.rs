@@ -15,6 +15,12 @@ impl ReleaseSpec {
                           Definitions";
             problems.add("TaskDefinition", format!("is required, {unless}"));
         }
+        let is_listed_by_name = self.services.iter().any(|it| it.task_definition.is_none());
+        if self.base.is_some() && (self.all_images().is_empty() || !is_listed_by_name) {
+            let why = "says where an image goes, so it needs Image or Images, and a service with no \
+                       TaskDefinition of its own";
+            problems.add("Base", why);
+        }
         self.check_images(problems);
         self.check_definitions(problems);
         self.check_publish(problems);

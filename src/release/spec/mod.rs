@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use run::RunSpec;
 
 use crate::model::{
-    CapacityShare, ClusterArn, Constraint, ConstraintType, DefinitionArn, Document, Environment,
+    CapacityShare, Constraint, ConstraintType, DefinitionArn, Document, Environment,
     ImageList, Images, LaunchType, Network, Overrides, Seconds, Tags, cpu_units, memory_mib,
     name_in,
 };
@@ -181,12 +181,20 @@ impl TaskSpec {
     }
 }
 
+/// When a step runs. They are in that order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// Before the services are updated.
+    Before,
+    Check,
+    After,
+}
+
 /// A step with its defaults filled in.
 pub struct FullStep {
     /// Goes before a key in a problem's path: `Steps[1].`, or nothing for the default step.
     pub path: String,
-    pub after: bool,
-    pub check: bool,
+    pub phase: Phase,
     pub spec: StepSpec,
 }
 
@@ -199,33 +207,29 @@ impl FullStep {
 
 impl ReleaseSpec {
     pub fn full_steps(&self) -> Vec<FullStep> {
-        let full = |path: String, after, step: &StepSpec| FullStep {
+        let full = |path: String, phase, step: &StepSpec| FullStep {
             path,
-            after,
-            check: false,
+            phase,
             spec: StepSpec { task: step.task.or(&self.task), ..step.clone() },
         };
-        let list = |key: &str, after, steps: &[StepSpec]| -> Vec<FullStep> {
+        let list = |key: &str, phase, steps: &[StepSpec]| -> Vec<FullStep> {
             steps
                 .iter()
                 .enumerate()
-                .map(|(i, step)| full(format!("{key}[{i}]."), after, step))
+                .map(|(i, step)| full(format!("{key}[{i}]."), phase, step))
                 .collect()
         };
         let default = StepSpec { name: "migrate".into(), ..StepSpec::default() };
         let mut steps = match &self.steps {
-            Some(steps) => list("Steps", false, steps),
-            None => vec![full(String::new(), false, &default)],
+            Some(steps) => list("Steps", Phase::Before, steps),
+            None => vec![full(String::new(), Phase::Before, &default)],
         };
-        let checks = list("Checks", true, self.checks.as_deref().unwrap_or_default());
-        steps.extend(checks.into_iter().map(|step| FullStep { check: true, ..step }));
-        steps.extend(list("After", true, &self.after));
+        steps.extend(list("Checks", Phase::Check, self.checks.as_deref().unwrap_or_default()));
+        steps.extend(list("After", Phase::After, &self.after));
         steps
     }
 
-    pub fn lock_name(&self, cluster: &ClusterArn, definition: &DefinitionArn) -> String {
-        self.lock.clone().unwrap_or_else(|| format!("{}/{}", cluster.name(), definition.family()))
-    }
+    
 
     pub fn all_images(&self) -> Images {
         Images {
@@ -247,6 +251,14 @@ impl ReleaseSpec {
     /// Whether it has `Image`, `Images` or `Definitions`, and so may need new revisions.
     pub fn brings_code(&self) -> bool {
         !self.all_images().is_empty() || !self.given().is_empty()
+    }
+
+    /// Whether a service of `family` that is listed by name alone gets its revision from a `Base`.
+    pub fn builds_on(&self, family: &str) -> bool {
+        let named = self.task_definition.as_deref().map(DefinitionArn::from);
+        !self.all_images().is_empty()
+            && named.is_none_or(|named| named.family() != family)
+            && self.given().iter().all(|given| given.family() != family)
     }
 
     /// The service whose present code the steps run. Only a run can have one, since a release must
@@ -284,8 +296,8 @@ impl ReleaseSpec {
                 (steps.len(), if self.after.is_empty() { "Checks" } else { "After" });
             problems.add(key, format!("makes {count} steps in all, and the limit is {MAX_STEPS}"));
         }
-        for step in steps.iter().filter(|step| step.after && self.services.is_empty()) {
-            let key = if step.check { "Checks" } else { "After" };
+        for step in steps.iter().filter(|step| step.phase != Phase::Before && self.services.is_empty()) {
+            let key = if step.phase == Phase::Check { "Checks" } else { "After" };
             problems
                 .add(key, "needs Services, since these steps run after the services are deployed");
         }

@@ -18,6 +18,10 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    pub fn definition(&self) -> &DefinitionArn {
+        &self.definition
+    }
+
     /// What `Fn::GetAtt` offered after that release.
     pub fn attributes(&self) -> Vec<(&'static str, String)> {
         vec![("Id", self.release.to_string()), ("TaskDefinition", self.definition.to_string())]

@@ -138,9 +138,9 @@ impl Timeline {
     }
 
     /// Fills in what the current entry lacks: its images' names, and the digests that tasks report.
-    pub(super) fn note_images(&mut self, images: &ContainerImages, digests: &Digests) {
+    pub(super) fn note_images(&mut self, definition: &DefinitionArn, images: &ContainerImages, digests: &Digests) {
         let is_live = |entry: &&mut Entry| !matches!(entry.course, Course::Untouched | Course::Reverted);
-        let Some(current) = self.0.iter_mut().rfind(is_live) else { return };
+        let Some(current) = self.0.iter_mut().rfind(is_live).filter(|it| it.state.definition == *definition) else { return };
         for (container, image) in images {
             let own = current.state.images.entry(container.clone()).or_insert(image.clone());
             if own.name().is_empty() {

@@ -20,7 +20,7 @@ pub use entry::{Checks, Course, Entry, Maker, Mark, Snapshot, Subject};
 pub use read::{Reader, writes};
 
 use super::record::{Before, IfMoved, LockSource};
-use crate::model::{DefinitionArn, Image, ReleaseId, digest_in, tag};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Image, ReleaseId, digest_in, tag};
 
 /// Oldest first. What was there before an entry is what the entries before it left.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -152,6 +152,14 @@ impl Timelines {
     pub fn settings_of<'a>(&'a self, revision: &'a DefinitionArn) -> &'a DefinitionArn {
         let states = self.entries().filter(|entry| entry.is_on(revision)).map(|it| &it.state);
         states.map(|it| &it.settings_from).find(|from| *from != revision).unwrap_or(revision)
+    }
+
+    /// The images that `definition` names. A spec's own definitions are as their sender typed them.
+    pub fn images_of(&self, definition: &Definition, is_ours: bool) -> ContainerImages {
+        let image = |name: &str| {
+            if definition.arn.is_given() { Image::new(name, None) } else { self.image(name, is_ours) }
+        };
+        definition.containers.iter().map(|it| (it.name.clone(), image(&it.image))).collect()
     }
 
     /// What `reference` stands for in a registered definition. `is_ours` says that gatepost

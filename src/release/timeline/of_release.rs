@@ -103,13 +103,14 @@ impl Leg<'_> {
             registered: registration.registered().is_none_or(|done| done.is_new),
             ..self.mark()
         };
+        let pinned = wanted.images.iter().filter(|(_, it)| it.digest().is_some() && self.changes.undoing.is_none());
         let is_good = self.changes.undoing.is_some() || services.iter().all(Target::is_deployed);
         let entry = Entry {
             at,
             name: self.name(index),
             by: Maker::Release(Box::new(mark)),
             state: Snapshot::of(wanted),
-            code: Vec::new(),
+            code: pinned.map(|(container, _)| container.clone()).collect(),
             course: match registration.state {
                 RegistrationState::Due | RegistrationState::Failed(_) => Course::Untouched,
                 RegistrationState::Sending(_) => Course::Requested,

@@ -7,7 +7,7 @@ use futures_util::future::{join_all, try_join_all};
 use super::{Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, ContainerDefinition, ContainerImages, Definition, Digests, Fault, PastDeployment, Service, Task,
+    ClusterArn, ContainerDefinition, ContainerImages, Definition, Deployment, Digests, Fault, PastDeployment, Service, Task, has_digest,
 };
 use crate::ports::{Key, Query, Stored, Write};
 use crate::release::record::Release;
@@ -156,29 +156,40 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Completes a service's current entry from its `definition`, and from its tasks where ECS's
-    /// history has no digests.
-    pub async fn note_live(&mut self, service: &Service, definition: &Definition) {
-        let (name, images) = (service.arn.name(), self.images_of(definition));
-        let Some(timeline) = self.timelines.0.get_mut(&Subject::Service(name.to_owned())) else {
-            return;
-        };
-        timeline.note_images(&images, &Digests::new());
-        let lacks_digest = |it: &ContainerDefinition| {
-            let image = timeline.current().and_then(|entry| entry.state.images.get(&it.name));
-            it.keeps_its_version && image.is_none_or(|image| image.digest().is_none())
-        };
-        let primary = service.primary().filter(|it| it.running > 0 && it.definition == definition.arn);
-        let Some(primary) = primary.filter(|_| definition.containers.iter().any(lacks_digest)) else {
-            return;
-        };
-        match self.cx.ecs.sample_tasks(&self.cluster, name).await {
-            Ok(tasks) => {
-                let tasks = tasks.iter().filter(|task| task.started_by == primary.id);
-                timeline.note_images(&images, &tasks.flat_map(Task::digests).collect());
+    /// Completes each service's current entry from the definition that it is on, and from its tasks
+    /// where ECS's history has no digests.
+    pub async fn note_live(&mut self, live: impl Iterator<Item = (&Service, &Definition)>) {
+        let reads = live.map(|(service, definition)| async {
+            let digests = self.digests_from_tasks(service, definition).await;
+            (service.arn.name().to_owned(), definition.arn.clone(), self.images_of(definition), digests)
+        });
+        for (name, definition, images, digests) in join_all(reads).await {
+            if let Some(timeline) = self.timelines.0.get_mut(&Subject::Service(name)) {
+                timeline.note_images(&definition, &images, &digests);
             }
-            Err(fault) => tracing::warn!(%fault, "a service's tasks were not read"),
         }
+    }
+
+    async fn digests_from_tasks(&self, service: &Service, definition: &Definition) -> Digests {
+        let name = service.arn.name();
+        let current = self.timelines.service(name).current();
+        let lacks_digest = |it: &ContainerDefinition| {
+            let image = current.and_then(|entry| entry.state.images.get(&it.name));
+            it.keeps_its_version && !has_digest(&it.image) && image.is_none_or(|it| it.digest().is_none())
+        };
+        // A read from before the current entry shows the tasks of another deployment.
+        let is_current = |primary: &&Deployment| {
+            let seen = current.and_then(|entry| entry.deployment.as_ref());
+            primary.definition == definition.arn && seen.is_some_and(|it| it.deployment == primary.id)
+        };
+        let primary = service.primary().filter(is_current).filter(|primary| primary.running > 0);
+        let Some(primary) = primary.filter(|_| definition.containers.iter().any(lacks_digest)) else {
+            return Digests::new();
+        };
+        let read = self.cx.ecs.sample_tasks(&self.cluster, name).await;
+        let tasks = read.inspect_err(|fault| tracing::warn!(%fault, "a service's tasks were not read"));
+        let tasks = tasks.iter().flatten().filter(|task| task.started_by == primary.id);
+        tasks.flat_map(Task::digests).collect()
     }
 
     pub fn is_ours(&self, definition: &Definition) -> bool {
@@ -187,15 +198,21 @@ impl<'a> Reader<'a> {
     }
 
     pub fn images_of(&self, definition: &Definition) -> ContainerImages {
-        let is_ours = self.is_ours(definition);
-        let image = |(container, name): (String, String)| (container, self.timelines.image(&name, is_ours));
-        definition.images().into_iter().map(image).collect()
+        self.timelines.images_of(definition, self.is_ours(definition))
     }
 
-    /// Reads a family's timeline, and adds its `latest` revision.
-    pub async fn read_family(&mut self, latest: &Definition) -> Result<(), Fault> {
+    /// Reads the timelines of some families, and adds their `latest` revisions.
+    pub async fn read_families(&mut self, latest: impl IntoIterator<Item = &Definition>) -> Result<(), Fault> {
+        let latest: Vec<_> = latest.into_iter().collect();
+        self.load(latest.iter().map(|it| Subject::Family(it.arn.family().to_owned()))).await?;
+        for latest in latest {
+            self.note_latest(latest).await?;
+        }
+        Ok(())
+    }
+
+    async fn note_latest(&mut self, latest: &Definition) -> Result<(), Fault> {
         let family = latest.arn.family();
-        self.load([Subject::Family(family.to_owned())]).await?;
         self.note_revision(latest, false);
         let mut registered = self.timelines.family(family).changes().rev();
         let last = registered.find(|it| it.is_on(&it.state.definition)).map(|it| &it.state.definition);

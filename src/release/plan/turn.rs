@@ -1,0 +1,73 @@
+//! A release and its queues: getting its turn, being told to end, and leaving.
+
+use std::ops::ControlFlow::Continue;
+
+use jiff::Timestamp;
+
+use super::{Flow, LONGEST_WAIT, Planner, Wait};
+use crate::model::{Code, with_margin};
+use crate::release::queue::{Entry, Queue, place_in};
+use crate::release::record::{Failure, Phase, Place, QueueId, Registration, Step};
+
+impl<'a> Planner<'a> {
+    pub(super) fn take_turn(&mut self) -> Flow {
+        if matches!(self.release.place, Place::Behind(..)) {
+            self.end_if_frozen_out()?;
+            self.end_if_superseded()?;
+            self.release.place = place_in(&self.observed.queues, &self.release);
+        }
+        if matches!(self.release.place, Place::Behind(..)) {
+            return self.wait(Wait::Turn, self.now + LONGEST_WAIT);
+        }
+        Continue(())
+    }
+
+    fn own_entries(&self) -> Vec<(&'a QueueId, &'a Queue, &'a Entry)> {
+        let queues = self.observed.queues.iter();
+        queues.filter_map(|(id, queue)| Some((id, queue, queue.entry_of(&self.release.id)?))).collect()
+    }
+
+    fn end_if_frozen_out(&mut self) -> Flow {
+        let Some((id, queue, _)) = self.own_entries().into_iter().find(|it| it.2.is_frozen_out) else {
+            return Continue(());
+        };
+        let what = queue.freezes.last().map(|freeze| freeze.describe(id));
+        self.fail(Failure::new(Code::Frozen, what.unwrap_or(format!("{id} was frozen"))))
+    }
+
+    /// Whatever is going back is left to finish, or the newer release would start from a mixture.
+    pub(super) fn end_if_superseded(&mut self) -> Flow {
+        let entries = self.own_entries();
+        let is_hurried = entries.iter().any(|(_, _, entry)| entry.is_hurried);
+        let is_awaited =
+            |step: &Step| step.is_under_way() && (step.phase == Phase::Before || !is_hurried);
+        match entries.iter().find_map(|(_, _, entry)| entry.superseded_by.as_ref()) {
+            Some(newer)
+                if !self.release.is_going_back() && !self.release.work.steps.iter().any(is_awaited) =>
+            {
+                self.fail(Failure::new(Code::Superseded, format!("release {newer} superseded it")))
+            }
+            Some(_) | None => Continue(()),
+        }
+    }
+
+    /// Only a lock waits for an ended release's tasks.
+    pub(super) fn leave_services(&mut self) {
+        self.release.queues.retain(|queue| !matches!(queue, QueueId::Service { .. }));
+    }
+
+    /// For an ended release whose step may take long yet.
+    pub(super) fn leave_services_unless_in_flight(&mut self) {
+        let is_quiet = self.in_flight_until().is_none_or(|until| until <= self.now);
+        if is_quiet && self.release.work.steps.iter().any(Step::is_under_way) {
+            self.leave_services();
+        }
+    }
+
+    /// Until when a change that has had no answer may reach ECS.
+    pub(super) fn in_flight_until(&self) -> Option<Timestamp> {
+        let updates = self.release.targets().map(|it| it.update).filter(|it| it.unanswered);
+        let registrations = self.release.work.changes.families.iter().filter_map(Registration::sending_until);
+        updates.filter_map(|it| Some(it.last?.deadline)).chain(registrations).max().map(with_margin)
+    }
+}

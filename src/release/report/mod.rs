@@ -1,0 +1,9 @@
+//! A release as its callers are told of it.
+
+mod dry_run;
+pub mod logs;
+mod status;
+mod summary;
+
+pub use status::{dry_run_status, failure, report, state, states, status};
+pub use summary::summary;

@@ -1,0 +1,186 @@
+//! Which moment a `Rollback` request means, and what returning to it covers.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::control::find;
+use crate::context::Context;
+use crate::model::{ClusterArn, Error, ReleaseId, name_in, quoted, some_of};
+use crate::release::record::{Changes, Kind, Registration};
+use crate::release::timeline::{Entry, Maker, Timeline, Timelines};
+use crate::release::undo::{Scope, Survey};
+
+/// What a request names.
+#[derive(serde::Serialize)]
+pub enum Undone {
+    Id(String),
+    /// The last release that changed this service or, with `to`, all since that one.
+    LastOf { cluster: ClusterArn, service: String, to: Option<String> },
+}
+
+pub struct Choice {
+    pub cluster: ClusterArn,
+    pub scope: Scope,
+    pub lock: Option<String>,
+    /// The first release that is undone.
+    pub of: Option<ReleaseId>,
+    /// The service to go by, in telling what else could be asked for.
+    pub service: Option<String>,
+}
+
+pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Survey<'a>), Error> {
+    let (mut choice, mut survey) = match asked {
+        Undone::Id(id) => {
+            let choice = by_id(cx, id).await?;
+            let survey = Survey::new(cx, &choice.cluster);
+            (choice, survey)
+        }
+        Undone::LastOf { cluster, service, to } => {
+            let (mut survey, name) = (Survey::new(cx, cluster), name_in(service));
+            survey.read_services(&[name.to_owned()].into()).await?;
+            (by_service(cluster, name, to.as_ref(), survey.reader.timelines.service(name))?, survey)
+        }
+    };
+    survey.read_services(&choice.scope.services).await?;
+    cover_later_releases(&mut choice.scope, &survey.reader.timelines);
+    Ok((choice, survey))
+}
+
+async fn by_id(cx: &Context, id: &str) -> Result<Choice, Error> {
+    let release = find(cx, id).await?;
+    let why = match release.kind {
+        Kind::Run { .. } => "is a run, which updates no service, so there is nothing to roll back",
+        Kind::Rollback(_) => "is a rollback itself. To return to the newer code, deploy it again",
+        Kind::Deploy(_) if !release.intended().have_begun() && release.is_in_progress() => {
+            "has changed nothing yet, so there is nothing to roll back. To end it, cancel it"
+        }
+        Kind::Deploy(_) if !release.intended().have_begun() => {
+            "changed no service or family, so there is nothing to roll back"
+        }
+        Kind::Deploy(_) => {
+            let scope = Scope { is_asked_for: true, ..Scope::before(&release) };
+            let service = scope.services.first().cloned();
+            let (cluster, lock) = (release.cluster, release.lock);
+            return Ok(Choice { cluster, scope, lock, of: Some(release.id), service });
+        }
+    };
+    Err(Error::invalid(format!("Id: release {} {why}", release.id)))
+}
+
+fn by_service(cluster: &ClusterArn, name: &str, to: Option<&String>, timeline: &Timeline) -> Result<Choice, Error> {
+    let (entry, moment, needs_checks) = if let Some(to) = to {
+        let entry = succeeded_as(timeline, name, to)?;
+        (entry, entry.until() + Duration::from_nanos(1), false)
+    } else {
+        let last = timeline.changes().rfind(|it| it.is_a_deploy() && timeline.is_a_change(it));
+        let entry = last.ok_or_else(|| {
+            Error::not_found(format!(
+                "Service: no release has moved {name} in {}, so there is nothing to roll back",
+                cluster.name()
+            ))
+        })?;
+        // If a rollback has gone further back already, to go to just before this release would be
+        // to go forward again.
+        let undoer = timeline.undoer_of(entry);
+        let undid_itself = undoer.is_some_and(|undoer| undoer.release() == entry.release());
+        (entry, undoer.and_then(Entry::returns_to).unwrap_or(entry.at), undid_itself)
+    };
+    let mark = entry.mark().expect("it was chosen for its release");
+    let scope = Scope {
+        moment,
+        services: mark.services.iter().cloned().collect(),
+        families: mark.families.iter().cloned().collect(),
+        releases: BTreeSet::new(),
+        is_asked_for: true,
+        needs_checks,
+    };
+    let of = timeline.since(moment).find(|it| it.is_a_deploy()).and_then(Entry::release).cloned();
+    Ok(Choice { cluster: cluster.clone(), scope, lock: mark.lock.clone(), of, service: Some(name.to_owned()) })
+}
+
+fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t Entry, Error> {
+    let succeeded = || {
+        let marked = timeline.changes().rev().filter_map(|entry| Some((entry, entry.mark()?)));
+        marked.filter(|(_, mark)| mark.succeeded_at.is_some())
+    };
+    let found = succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
+    found.map(|(entry, _)| entry).ok_or_else(|| {
+        let known = succeeded().filter(|(entry, _)| entry.is_a_deploy()).map(|(entry, _)| label(entry));
+        let known = some_of(known).map(|known| format!("; the latest are {known}"));
+        Error::not_found(format!(
+            "To: no successful release of {name} has the Version or id {}{}",
+            quoted(to),
+            known.unwrap_or_default()
+        ))
+    })
+}
+
+/// What `To` takes for the release of `entry`.
+fn label(entry: &Entry) -> String {
+    entry.mark().map(|it| it.version.clone().unwrap_or(it.id.to_string())).unwrap_or_default()
+}
+
+/// Adds the services and families of every release since the moment that names one of the scope's
+/// services.
+fn cover_later_releases(scope: &mut Scope, timelines: &Timelines) {
+    for name in scope.services.clone() {
+        let later = timelines.service(&name).entries().filter(|entry| entry.at >= scope.moment);
+        for mark in later.filter_map(Entry::mark) {
+            scope.releases.insert(mark.id.clone());
+            scope.services.extend(mark.services.iter().cloned());
+            scope.families.extend(mark.families.iter().cloned());
+        }
+    }
+}
+
+impl Choice {
+    /// A sentence for each change that `changes` would undo, though it is somebody else's or that of
+    /// a release which did not name the service.
+    pub fn overridden(&self, changes: &Changes, timelines: &Timelines) -> Vec<String> {
+        let own = self.service.as_ref().map(|name| timelines.service(name));
+        let is_unrelated = |id| own.is_some_and(|own| own.of_release(id).is_none());
+        let mut sentences = Vec::new();
+        for name in changes.service_names() {
+            let timeline = timelines.service(&name);
+            let mut since = timeline.since(self.scope.moment).rev();
+            let theirs = since.find(|entry| {
+                (entry.by == Maker::SomebodyElse || (entry.is_a_deploy() && entry.release().is_some_and(is_unrelated)))
+                    && timeline.is_a_change(entry)
+                    && timeline.undoer_of(entry).is_none()
+            });
+            sentences.extend(theirs.map(|entry| {
+                let by = entry.release().map_or("something else".into(), |id| format!("release {id}"));
+                format!("{name} has since been moved to {} by {by}.", entry.state.definition.name())
+            }));
+        }
+        for family in changes.publications().map(Registration::family) {
+            let timeline = timelines.family(family);
+            let standing = timeline.since(self.scope.moment).filter(|it| it.is_a_deploy() && timeline.undoer_of(it).is_none());
+            let mut marks = standing.filter_map(Entry::mark).filter(|it| it.published && is_unrelated(&it.id));
+            sentences.extend(marks.next().map(|it| format!("Release {} has since published {family}.", it.id)));
+        }
+        sentences
+    }
+
+    /// For a rollback that finds nothing left to do.
+    pub fn way_further_back(&self, timelines: &Timelines) -> String {
+        let advice = self.service.as_ref().and_then(|name| {
+            let timeline = timelines.service(name);
+            let current = timeline.current()?;
+            let has_succeeded = |it: &Entry| it.mark().is_some_and(|mark| mark.succeeded_at.is_some());
+            let mut earlier = timeline.standing_before(self.scope.moment);
+            let earlier = earlier.find(|it| it.is_a_deploy() && has_succeeded(it) && !current.holds(&it.state))?;
+            let flags = ["--cluster", self.cluster.name(), "--service", name, "--to", earlier.release()?.as_str()];
+            Some(format!("To go further back, run gatepost rollback {}", flags.join(" ")))
+        });
+        advice.unwrap_or("To go further back, deploy an older revision with --no-steps".into())
+    }
+
+    /// The last rollback that has put back any of what this one covers.
+    pub fn last_rollback<'t>(&self, timelines: &'t Timelines) -> Option<&'t ReleaseId> {
+        let services = self.scope.services.iter().map(|name| timelines.service(name));
+        let families = self.scope.families.iter().map(|name| timelines.family(name));
+        let since = services.chain(families).flat_map(|timeline| timeline.since(self.scope.moment));
+        since.filter(|entry| entry.returns_to().is_some()).max_by_key(|entry| entry.at)?.release()
+    }
+}

@@ -1,0 +1,137 @@
+//! Putting a family back, so that the schedules which name it run the old code too. Pure.
+
+use std::collections::BTreeMap;
+
+use super::rules::{Ground, Undo};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Edits, ImageList, Images, repository};
+use crate::release::record::{IfOvertaken, Planned, Purpose, Registration, Wanted};
+use crate::release::resolve::changes_between;
+use crate::release::timeline::{Course, Entry, Maker, Timeline};
+
+impl<'a> Ground<'a> {
+    /// What the services' timelines say of `revision`: good, if one was in a good state on it
+    /// before the moment, and otherwise bad, if a release deployed it. Who registered it does not
+    /// matter, since a pipeline may register a revision and have gatepost release it.
+    fn is_proven(&self, revision: &DefinitionArn) -> Option<bool> {
+        let services = self.scope.services.iter().map(|name| self.timelines.service(name));
+        let on_it: Vec<_> = services.flat_map(Timeline::changes).filter(|it| it.is_on(revision)).collect();
+        let is_good = on_it.iter().any(|it| it.at < self.scope.moment && self.is_good(it));
+        (is_good || on_it.iter().any(|it| it.mark().is_some())).then_some(is_good)
+    }
+
+    fn old_state_in(&self, family: &str) -> Option<&'a Entry> {
+        self.old_states().find(|entry| entry.state.definition.family() == family)
+    }
+
+    /// A family's last good revision at the moment.
+    pub(super) fn old_revision(&self, family: &str) -> Option<&'a Entry> {
+        let timeline = self.timelines.family(family);
+        for entry in timeline.standing_before(self.scope.moment).filter(|it| it.course != Course::Requested) {
+            match self.is_proven(&entry.state.definition) {
+                Some(true) => return Some(entry),
+                None if self.is_good(entry) => return Some(entry),
+                // The timeline may lack the revision that this one replaced.
+                Some(false) if entry.mark().is_none() && self.old_state_in(family).is_some() => break,
+                Some(false) | None => {}
+            }
+        }
+        self.old_state_in(family)
+    }
+
+    /// The last revision since the moment whose settings are not the rollback's to undo.
+    pub(super) fn theirs(&self, family: &str) -> Option<&'a Entry> {
+        let is_theirs = |entry: &&Entry| match &entry.by {
+            Maker::SomebodyElse => self.is_proven(&entry.state.definition) != Some(false),
+            Maker::Gatepost => false,
+            Maker::Release(mark) => {
+                !self.scope.releases.contains(&mark.id)
+                    && entry.course != Course::Requested
+                    && !(mark.published && self.scope.is_asked_for)
+            }
+        };
+        self.timelines.family(family).since(self.scope.moment).rfind(is_theirs)
+    }
+
+    /// The error says why it cannot be, in words that follow its name.
+    pub(super) fn put_family_back(&self, family: &str, undo: &mut Undo) -> Result<(), String> {
+        // With no ACTIVE revision, no schedule can run it.
+        let Some(latest) = self.latest.get(family).map(|arn| &self.definitions[arn]) else { return Ok(()) };
+        let since = || self.timelines.family(family).since(self.scope.moment);
+        let is_published = since().filter_map(Entry::mark).any(|it| it.published && it.returns_to.is_none());
+        let is_untouched = since().next().is_none() && self.is_proven(&latest.arn) != Some(false);
+        let restored = self.old_revision(family).map(|old| self.restored(&old.state));
+        let of_service = || self.restored(&self.old_state_in(family)?.state).ok();
+        let old_images = self.old_images(restored.as_ref().and_then(|it| it.as_ref().ok()));
+
+        let theirs = self.theirs(family).and_then(|it| self.definitions.get(&it.state.definition));
+        let wanted = match (theirs, restored) {
+            (Some(theirs), _) => self.with_old_images(theirs, latest, &old_images)?,
+            (None, Some(Ok(restored))) => restored,
+            (None, _) if is_untouched => return Ok(()),
+            // An owner's revision often names an image that never existed, and that nothing ran.
+            (None, Some(Err(why))) => of_service().filter(|_| !is_published).ok_or(why)?,
+            (None, None) if is_published => {
+                return Err("was created by the release, so it has nothing to go back to. Stop its \
+                            schedules, or deregister its revisions".into());
+            }
+            (None, None) => return Ok(()),
+        };
+        let source = &self.definitions[wanted.definition.arn()];
+        let document = Edits::of_images(wanted.definition.images()).applied_to(&source.document);
+        let differs = !document.is_equivalent(&latest.document);
+        let may_change = undo.changes.families.iter().any(|it| it.family() == family)
+            || since().any(|entry| entry.course == Course::Requested);
+        if !(differs || may_change || theirs.is_some()) {
+            return Ok(());
+        }
+        undo.has_effect |= differs;
+        if undo.changes.services.iter().all(|target| target.definition().family() != family) {
+            let now = (latest, &self.named[&latest.arn]);
+            undo.differences.extend(changes_between(family, Some(now), (source, &wanted.images)));
+        }
+        let mut withdrawn = self.withdrawn();
+        // Only what is live now is likely to be copied, and a record must stay small.
+        withdrawn.retain(|image| self.named[&latest.arn].values().any(|own| own.may_be(image)));
+        let purpose = Purpose::Publication(IfOvertaken::TakeOut { withdrawn, old: old_images });
+        undo.changes.families.push(Registration::new(wanted, purpose, Some(latest.arn.clone())));
+        Ok(())
+    }
+
+    /// The family's own old images, and else those that the services get of each repository.
+    fn old_images(&self, own: Option<&Wanted>) -> Images {
+        let by_container = own.map(|own| self.names_in(own)).unwrap_or_default();
+        let services = self.old_states().filter_map(|entry| self.restored(&entry.state).ok());
+        let mut others: Vec<_> = services.flat_map(|wanted| self.names_in(&wanted).into_values()).collect();
+        others.sort_by(|a, b| repository(a).cmp(repository(b)));
+        others.dedup_by(|a, b| repository(a) == repository(b));
+        Images { by_repository: ImageList(others), by_container }
+    }
+
+    /// By container, the images in the revision that `wanted` is or will be.
+    fn names_in(&self, wanted: &Wanted) -> BTreeMap<String, String> {
+        let mut names = self.definitions[wanted.definition.arn()].images();
+        names.extend(wanted.definition.images().by_container);
+        names
+    }
+
+    /// The settings of `theirs`, and the images of `latest` but for those that are withdrawn.
+    fn with_old_images(&self, theirs: &Definition, latest: &Definition, old: &Images) -> Result<Wanted, String> {
+        let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
+        for (container, own) in &self.named[&theirs.arn] {
+            let mut image = self.named[&latest.arn].get(container).unwrap_or(own).clone();
+            if self.is_withdrawn(&image) {
+                let known = old.for_container(container, image.name()).map(|it| self.timelines.image(it, true));
+                image = known.or((!self.is_withdrawn(own)).then(|| own.clone())).ok_or_else(|| {
+                    format!("cannot go back, since it had no image to take the place of {}", image.name())
+                })?;
+            }
+            pins.extend((image.pinned() != own.pinned()).then(|| (container.clone(), image.pinned())));
+            images.insert(container.clone(), image);
+        }
+        Ok(Wanted {
+            definition: Planned::Copy { source: theirs.arn.clone(), images: pins.into() },
+            images,
+            settings_from: Some(self.timelines.settings_of(&theirs.arn).clone()),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Getting back the very code that ran, whatever has become of its tags. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rules::Ground;
+use crate::model::{ContainerImages, Image, Images, Inspection, has_digest, is_same_image, repository};
+use crate::release::record::{Planned, Wanted};
+use crate::release::timeline::{Entry, Snapshot, Timeline};
+
+/// By container, the `old` image for each of `images` that is among the `withdrawn`.
+pub fn taken_out(images: &ContainerImages, withdrawn: &[Image], old: &Images) -> BTreeMap<String, String> {
+    let bad = images.iter().filter(|(_, image)| withdrawn.iter().any(|it| it.may_be(image)));
+    let replaced = |(container, image): (&String, &Image)| {
+        Some((container.clone(), old.for_container(container, image.name())?.clone()))
+    };
+    bad.filter_map(replaced).collect()
+}
+
+impl Ground<'_> {
+    /// What a container of `state` ran. Where that was never reported, as for a schedule or a
+    /// service with no tasks, its tag meant what it did for the other services then.
+    fn had(&self, state: &Snapshot, container: &str, named: &Image) -> Image {
+        let own = state.images.get(container).into_iter();
+        let others = self.old_states().flat_map(|entry| entry.state.images.values());
+        let mut known = own.chain(others.filter(|it| is_same_image(it.name(), named.name())));
+        let digest = named.digest().or_else(|| known.find_map(Image::digest));
+        Image::new(named.name(), digest)
+    }
+
+    /// Each old image under the name that its definition has, and under its digest.
+    pub fn images_needed(&self) -> BTreeSet<String> {
+        let mut needed = BTreeSet::new();
+        let of_families = self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
+        for Entry { state, .. } in self.old_states().chain(of_families.flatten()) {
+            for (container, named) in self.named.get(&state.definition).into_iter().flatten() {
+                needed.extend([named.pinned(), self.had(state, container, named).pinned()]);
+            }
+        }
+        needed
+    }
+
+    /// A definition with the code and settings of `state`.
+    /// The error is in words that follow the name of a service or a family.
+    pub(super) fn restored(&self, state: &Snapshot) -> Result<Wanted, String> {
+        let deleted = || format!("cannot go back, since {} has been deleted", state.definition.name());
+        let source = self.definitions.get(&state.definition).ok_or_else(deleted)?;
+        let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
+        for (container, named) in &self.named[&source.arn] {
+            let (name, had) = (named.pinned(), self.had(state, container, named));
+            let found = self.inspections.get(&name);
+            let image = match (found, had.digest()) {
+                _ if self.inspections.get(&had.pinned()) == Some(&Inspection::Missing) => {
+                    return Err(format!("cannot go back, since the image {} no longer exists", had.pinned()));
+                }
+                (_, None) if self.is_withdrawn(named) => {
+                    return Err(format!(
+                        "cannot go back, since {name} now holds the code that is being rolled back, \
+                         and nothing tells which digest it held before"
+                    ));
+                }
+                (_, None) => had,
+                _ if has_digest(&name) => had.inspected(found),
+                (Some(Inspection::Known(now)), Some(old)) if now.digests().any(|it| it == old) => had.inspected(found),
+                // A sidecar that no release has touched goes on following its tag.
+                (Some(Inspection::Unknown(_)) | None, Some(_)) if !self.is_withdrawn_from(named) => {
+                    named.clone()
+                }
+                (_, Some(_)) => {
+                    pins.insert(container.clone(), had.pinned());
+                    had
+                }
+            };
+            images.insert(container.clone(), image);
+        }
+        let definition = if source.active && pins.is_empty() {
+            Planned::Registered(source.arn.clone())
+        } else {
+            Planned::Copy { source: source.arn.clone(), images: pins.into() }
+        };
+        Ok(Wanted { definition, images, settings_from: Some(state.settings_from.clone()) })
+    }
+
+    /// The images that releases have brought since the states that the rollback returns to.
+    pub(super) fn withdrawn(&self) -> Vec<Image> {
+        let services = self.scope.services.iter().map(|it| (self.timelines.service(it), self.old_state(it)));
+        let families = self.scope.families.iter().map(|it| (self.timelines.family(it), self.old_revision(it)));
+        let mut all: Vec<Image> = Vec::new();
+        for (timeline, old) in services.chain(families) {
+            for image in self.brought_since(timeline, old) {
+                all.extend((!all.contains(image)).then(|| image.clone()));
+            }
+        }
+        all
+    }
+
+    fn brought_since<'t>(&self, timeline: &'t Timeline, old: Option<&'t Entry>) -> impl Iterator<Item = &'t Image> {
+        let is_undone = |entry: &&Entry| {
+            let is_meant = |id| self.scope.releases.contains(id) || entry.at < self.scope.moment;
+            entry.release().is_some_and(is_meant) && old.is_none_or(|old| entry.at > old.at)
+        };
+        let undone: Vec<_> = timeline.changes().filter(is_undone).collect();
+        undone.into_iter().flat_map(move |entry| {
+            let is_new = move |(container, image): &(&String, &Image)| {
+                let before = old.and_then(|old| old.state.images.get(*container));
+                let is_code = entry.code.contains(container);
+                before.map_or(is_code, |it| if is_code { !it.is(image) } else { !it.may_be(image) })
+            };
+            entry.state.images.iter().filter(is_new).map(|(_, image)| image)
+        })
+    }
+
+    /// Whether a task that pulls `named` now may get code that is being withdrawn.
+    pub(super) fn is_withdrawn(&self, named: &Image) -> bool {
+        let now = named.clone().inspected(self.inspections.get(&named.pinned()));
+        self.withdrawn().iter().any(|it| it.may_be(named) || it.is(&now))
+    }
+
+    /// Whether any image of the repository of `named` is being withdrawn.
+    fn is_withdrawn_from(&self, named: &Image) -> bool {
+        self.withdrawn().iter().any(|it| repository(it.name()) == repository(named.name()))
+    }
+}
