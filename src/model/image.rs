@@ -20,6 +20,12 @@ pub fn has_digest(image: &str) -> bool {
     image.contains('@')
 }
 
+/// Whether `text` is `sha256:` and 64 hex digits.
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |digit: u8| matches!(digit, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))
+}
+
 /// `image` with `digest` in the place of its tag.
 pub fn at_digest(image: &str, digest: &str) -> String {
     format!("{}@{digest}", repository(image))

@@ -14,6 +14,7 @@ mod image;
 mod images;
 mod inspection;
 mod launch;
+mod manifest;
 mod platform;
 mod room;
 mod secret;
@@ -41,7 +42,7 @@ pub use ids::{
     covers_role, name_in,
 };
 pub use image::{
-    Digests, at_digest, has_digest, is_floating, is_same_image, pinned, repository, tag,
+    Digests, at_digest, has_digest, is_digest, is_floating, is_same_image, pinned, repository, tag,
 };
 pub use images::{ImageList, Images};
 pub use inspection::{Build, Inspection, Inspections, KnownImage};
@@ -49,6 +50,7 @@ pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,
 };
+pub use manifest::{IndexEntry, Manifest};
 pub use platform::Platform;
 pub use room::{Footprint, Room};
 pub use secret::{Environment, Secret};
