@@ -143,10 +143,10 @@ impl Build {
     /// left out. Words never are, since the rest would be another program.
     pub fn checked(mut self) -> Result<Self, String> {
         self.digest = checked(self.digest)?;
-        let mut words = [&self.platform.system, &self.platform.processor, &self.stop_signal]
-            .into_iter()
-            .flatten();
-        if words.any(|word| word.len() > 32 || !word.bytes().all(|it| it.is_ascii_graphic())) {
+        let is_word =
+            |text: &String| text.len() <= 32 && text.bytes().all(|it| it.is_ascii_graphic());
+        let words = [&self.platform.system, &self.platform.processor, &self.stop_signal];
+        if !words.into_iter().flatten().all(is_word) {
             return Err("its platform or stop signal is malformed".into());
         }
         if json_bytes(&(&self.entry_point, &self.command)) > MAX_PROGRAM_BYTES {
