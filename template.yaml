@@ -49,6 +49,7 @@ Globals:
     MemorySize: 256
     Environment:
       Variables:
+        GATEPOST_STACK: !Ref AWS::StackName
         GATEPOST_TABLE: !Ref Table
         GATEPOST_QUEUE_URL: !Ref Queue
         GATEPOST_CLUSTERS: !Join [",", !Ref ClusterArns]
@@ -436,31 +437,34 @@ Resources:
             Effect: Allow
             Action: ecs:DescribeClusters
             Resource: !Ref ClusterArns
-          - Sid: ReadServices
+          - Sid: ReadServicesAndTasks
             Effect: Allow
-            Action: [ecs:DescribeServiceRevisions, ecs:DescribeServices]
+            Action:
+              - ecs:DescribeServiceRevisions
+              - ecs:DescribeServices
+              - ecs:DescribeTasks
+              - ecs:ListServiceDeployments
+              - ecs:ListTasks
             Resource: "*"
             Condition:
               ArnEquals: {ecs:cluster: !Ref ClusterArns}
-          # Cannot be scoped: this action has no resource type and no condition key.
+          # Cannot be scoped: these actions have no resource type and no condition key.
           - Sid: ReadTaskDefinitions
             Effect: Allow
-            Action: ecs:DescribeTaskDefinition
+            Action: [ecs:DescribeTaskDefinition, ecs:ListTaskDefinitions]
             Resource: "*"
-
-  ServiceHistoryPolicy:
-    Type: AWS::IAM::ManagedPolicy
-    Properties:
-      Description: What a function needs to learn which revisions a service has run
-      PolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Sid: ListDeployments
+          # Cannot be scoped further: a task definition may name an image in any account and Region.
+          # Another account's repository must allow these too.
+          - Sid: InspectImages
             Effect: Allow
-            Action: ecs:ListServiceDeployments
+            Action: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+            Resource: !Sub arn:${AWS::Partition}:ecr:*:*:repository/*
+          # Cannot be scoped: this action has no resource type. It tells an image that does not exist
+          # from one that a cache has yet to pull.
+          - Sid: FindPullThroughCaches
+            Effect: Allow
+            Action: ecr:DescribePullThroughCacheRules
             Resource: "*"
-            Condition:
-              ArnEquals: {ecs:cluster: !Ref ClusterArns}
 
   DaemonChecksPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -504,7 +508,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceHistoryPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy]
       Policies:
         - PolicyName: controller
           PolicyDocument:
@@ -532,8 +536,6 @@ Resources:
                   - ecs:DeleteAttributes
                   - ecs:DescribeContainerInstances
                   - ecs:DescribeServiceDeployments
-                  - ecs:DescribeTasks
-                  - ecs:ListTasks
                   - ecs:PutAttributes
                   - ecs:RunTask
                   - ecs:StartTask
@@ -624,7 +626,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceHistoryPolicy, !Ref DaemonChecksPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: api
           PolicyDocument:
@@ -654,7 +656,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceHistoryPolicy, !Ref DaemonChecksPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: cloudformation
           PolicyDocument:
@@ -674,7 +676,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceHistoryPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy]
       Policies:
         - PolicyName: hook
           PolicyDocument:

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::aws::autoscaling::AutoScaling;
+use crate::aws::ecr::Ecr;
 use crate::aws::ecs::Ecs;
 use crate::aws::eventbridge::Bus;
 use crate::aws::logs::Logs;
@@ -49,6 +50,7 @@ pub struct App {
     config: Arc<Config>,
     ports: Ports,
     ecs: Ecs,
+    ecr: Ecr,
     scaling: AutoScaling,
     logs: Logs,
     bus: Bus,
@@ -60,6 +62,7 @@ impl App {
             config: Arc::new(config),
             ports,
             ecs: Ecs::new(sdk),
+            ecr: Ecr::new(sdk),
             scaling: AutoScaling::new(sdk),
             logs: Logs::new(sdk),
             bus: Bus::new(sdk),
@@ -76,6 +79,13 @@ impl App {
         Self::new(config, ports, sdk)
     }
 
+    pub(crate) fn context(&self, function: Function, deadline: Timestamp) -> Context {
+        let Self { config, ports, ecs, ecr, scaling, logs, bus } = self.clone();
+        let ecs = if function == Function::Controller { ecs } else { ecs.patient() };
+        let table = Table(ports.store.clone());
+        Context { config, ports, table, ecs, ecr, scaling, logs, bus, deadline }
+    }
+
     /// `deadline` is when Lambda will end the invocation. The future is boxed because it is large,
     /// and so that the handlers are compiled here instead of again in each caller's crate.
     pub fn invoke<'a>(
@@ -84,10 +94,7 @@ impl App {
         payload: &'a str,
         deadline: Timestamp,
     ) -> BoxFuture<'a, Result<Value, Error>> {
-        let Self { config, ports, ecs, scaling, logs, bus } = self.clone();
-        let ecs = if function == Function::Controller { ecs } else { ecs.patient() };
-        let table = Table(ports.store.clone());
-        let cx = Context { config, ports, table, ecs, scaling, logs, bus, deadline };
+        let cx = self.context(function, deadline);
         match function {
             Function::Controller => async move { controller::handle(&cx, payload).await }.boxed(),
             Function::Api => async move { api::handle(&cx, payload).await }.boxed(),

@@ -4,6 +4,8 @@ use crate::model::{ClusterArn, Error, listed, quoted};
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
+    /// The stack's name, with which its functions' names begin.
+    pub stack: String,
     pub table: String,
     pub queue_url: String,
     /// The only clusters that gatepost touches.
@@ -18,6 +20,9 @@ pub struct Config {
     pub monitoring: Monitoring,
     /// Set when an emulator stands in for AWS, and so issues response URLs of its own.
     pub endpoint_overridden: bool,
+    /// The id of a simulated registry that has every image from outside ECR. No variable sets it,
+    /// so a real stack never has one.
+    pub stand_in_registry: Option<String>,
 }
 
 /// The stack's parameter of that name: which metrics CloudWatch is to keep, and so to charge for.
@@ -65,6 +70,7 @@ impl Config {
         let monitoring = variable("GATEPOST_MONITORING")
             .map(|text| text.parse().map_err(|_| ConfigError::UnknownMonitoring(quoted(&text))));
         Ok(Self {
+            stack: variable("GATEPOST_STACK").unwrap_or_default(),
             table: required("GATEPOST_TABLE")?,
             queue_url: required("GATEPOST_QUEUE_URL")?,
             clusters: clusters.collect::<Result<_, _>>()?,
@@ -73,7 +79,22 @@ impl Config {
             step_log_group: variable("GATEPOST_STEP_LOG_GROUP"),
             monitoring: monitoring.transpose()?.unwrap_or_default(),
             endpoint_overridden: variable("AWS_ENDPOINT_URL").is_some(),
+            stand_in_registry: None,
         })
+    }
+
+    /// Whether a task definition's `registeredBy` is one of this stack's functions.
+    ///
+    /// Lambda names a role's session after the function. Every version of the template has named
+    /// the functions alike, while a role's name is made up, and changes with a new install.
+    pub fn registered(&self, registered_by: &str) -> bool {
+        let parts: Vec<_> = registered_by.split([':', '/']).collect();
+        let ["arn", _, "sts", "", account, "assumed-role", _, session] = parts[..] else {
+            return false;
+        };
+        let handler = session.strip_prefix(&self.stack).and_then(|rest| rest.strip_prefix('-'));
+        matches!(handler, Some("controller" | "api" | "cloudformation" | "hook"))
+            && self.clusters.iter().any(|arn| arn.as_str().split(':').nth(4) == Some(account))
     }
 
     /// The cluster with this name or ARN, if it is one of ours.
@@ -109,6 +130,26 @@ mod tests {
         assert_eq!(config.cluster("prod"), Ok(PROD.into()));
         assert_eq!(config.cluster(PROD), Ok(PROD.into()));
         assert!(config.cluster(&PROD.replace("1111", "9999")).is_err());
+    }
+
+    #[test]
+    fn only_the_stacks_own_functions_count_as_having_registered() {
+        let config = Config { stack: "gate".into(), ..with_clusters(PROD).unwrap() };
+        for (principal, is_ours) in [
+            ("sts::111122223333:assumed-role/gate-ControllerRole-1AB/gate-controller", true),
+            ("sts::111122223333:assumed-role/of-an-earlier-install/gate-controller", true),
+            ("sts::111122223333:assumed-role/gate-2-ControllerRole-1AB/gate-2-controller", false),
+            ("sts::999922223333:assumed-role/gate-ControllerRole-1AB/gate-controller", false),
+            ("sts::111122223333:assumed-role/gate-controller/terraform", false),
+            ("iam::111122223333:user/ci/gate-controller", false),
+        ] {
+            assert_eq!(config.registered(&format!("arn:aws:{principal}")), is_ours, "{principal}");
+        }
+    }
+
+    #[test]
+    fn no_variable_gives_a_stack_the_simulators_registry() {
+        assert_eq!(with_clusters(PROD).unwrap().stand_in_registry, None);
     }
 
     #[test]

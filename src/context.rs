@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::aws::autoscaling::AutoScaling;
+use crate::aws::ecr::Ecr;
 use crate::aws::ecs::Ecs;
 use crate::aws::eventbridge::Bus;
 use crate::aws::logs::Logs;
@@ -19,6 +20,7 @@ pub struct Context {
     pub ports: Ports,
     pub table: Table,
     pub ecs: Ecs,
+    pub ecr: Ecr,
     pub scaling: AutoScaling,
     pub logs: Logs,
     pub bus: Bus,

@@ -10,7 +10,7 @@ use crate::error::ApiError;
 /// retries counts as a call. Where several faults match a call, the first injected wins.
 ///
 /// Auto Scaling gives the three stock errors in its own words: `Throttling`, `AccessDenied` and
-/// `InternalFailure`.
+/// `InternalFailure`. The download of an image's config is the operation `"GetObject"`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Fault {

@@ -1,5 +1,5 @@
-//! A simulated Amazon ECS, EC2 Auto Scaling, CloudWatch Logs and event bus, behind the real SDK
-//! clients.
+//! A simulated Amazon ECS, ECR, EC2 Auto Scaling, CloudWatch Logs and event bus, behind the real
+//! SDK clients.
 //!
 //! It is written from AWS's behaviour and does not depend on gatepost, so that the two share no
 //! mistake. It is as awkward as AWS: pages, limits, token buckets, lagging reads,
@@ -20,6 +20,7 @@ mod autoscaling;
 mod bus;
 mod clock;
 mod ec2;
+mod ecr;
 mod ecs;
 mod error;
 mod events;
@@ -31,7 +32,6 @@ mod options;
 mod page;
 mod program;
 mod record;
-mod registry;
 mod shell;
 mod staging;
 mod surprise;
@@ -54,6 +54,8 @@ use self::autoscaling::{AutoScaling, ScalingStep};
 use self::bus::Bus;
 use self::clock::{Clock, History, Timers};
 use self::ec2::Interruption;
+use self::ecr::Registry;
+pub use self::ecr::{Image, OTHER_REGISTRIES};
 use self::ecs::{
     ClientToken, Cluster, Definitions, HookCalls, HookKey, Instance, ManagedScaling, Service, Step,
     Task,
@@ -69,7 +71,6 @@ use self::program::Rule;
 pub use self::program::{Launch, Program, VolumeFailure};
 use self::record::LoggedCall;
 pub use self::record::{Call, ContainerRecord, TaskRecord};
-use self::registry::Registry;
 pub use self::shell::Command;
 pub use self::surprise::Surprise;
 use self::throttle::{Bucket, Buckets};
@@ -153,6 +154,8 @@ struct World {
     /// The filesystem of each EBS snapshot.
     snapshots: BTreeMap<String, String>,
 
+    /// The principal of each access key that is a Lambda function's.
+    functions: BTreeMap<String, String>,
     rules: Vec<Rule>,
     faults: Vec<Fault>,
     surprises: BTreeSet<Surprise>,
@@ -188,6 +191,8 @@ enum Timer {
 struct Caller<'a> {
     /// The call comes from the test itself, not over the wire.
     staging: bool,
+    /// The access key that signed it.
+    key: Option<&'a str>,
     /// The moment that its reads show.
     sees: Timestamp,
     /// An injected reason for which nothing can be placed.
@@ -217,6 +222,7 @@ impl World {
             bus: Bus::default(),
             scaling: AutoScaling::default(),
             snapshots: BTreeMap::new(),
+            functions: BTreeMap::new(),
             rules: Vec::new(),
             faults: Vec::new(),
             surprises: BTreeSet::new(),
@@ -255,6 +261,15 @@ impl World {
             return Ok(());
         }
         self.buckets.take(bucket, tokens, self.clock.now)
+    }
+
+    /// The ARN by which AWS knows a caller. A key that is no function's is a user's.
+    fn principal(&self, caller: Caller) -> String {
+        let Some(key) = caller.key else {
+            return format!("arn:aws:sts::{ACCOUNT}:assumed-role/infrastructure/terraform");
+        };
+        let user = || format!("arn:aws:iam::{ACCOUNT}:user/{key}");
+        self.functions.get(key).cloned().unwrap_or_else(user)
     }
 
     fn cluster_mut(&mut self, name: &str) -> &mut Cluster {

@@ -58,9 +58,13 @@ pub struct Options {
     pub refuses_lone_parentheses: bool,
     /// Tasks and service revisions give `imageDigest`, which is optional.
     pub reports_digests: bool,
-    /// For a tag, a service revision gives the digest of a multi-architecture index, while tasks
-    /// give that of the image that they pulled from it.
-    pub revisions_give_index_digests: bool,
+    /// A task gives the digest of the build that it pulled, instead of that of its index. EC2's
+    /// agent gives the index's, and what Fargate gives is not known.
+    pub tasks_give_build_digests: bool,
+    /// A service revision gives the digest of its first task's build, instead of that of its index.
+    pub revisions_give_build_digests: bool,
+    /// `ListServiceDeployments` begins with the oldest. It promises no order.
+    pub lists_oldest_deployment_first: bool,
     /// During a rollback, the bad deployment still reads `IN_PROGRESS`, and one that is `PRIMARY`
     /// again has a new `createdAt`.
     pub rollback_looks_like_deployment: bool,
@@ -99,7 +103,9 @@ impl Default for Options {
             refuses_daemon_group: false,
             refuses_lone_parentheses: false,
             reports_digests: true,
-            revisions_give_index_digests: false,
+            tasks_give_build_digests: false,
+            revisions_give_build_digests: false,
+            lists_oldest_deployment_first: false,
             rollback_looks_like_deployment: false,
             events_rename_volumes: false,
             refuses_idle_log_router: false,

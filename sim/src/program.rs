@@ -16,19 +16,21 @@ pub struct Launch {
     pub revision: usize,
     /// The container's name.
     pub container: String,
-    /// Its image.
+    /// Its image's name. Of `repo:tag@digest`, this is `repo:tag`.
     pub image: String,
-    /// The digest that its image resolved to.
+    /// The digest that its image resolved to: that of its index, if it has one.
     pub digest: String,
     /// It is the first container whose command is overridden, or else the first essential one that
     /// is not a log router.
     pub main: bool,
     /// Another container waits for it to end, with `SUCCESS` or `COMPLETE`.
     pub awaited: bool,
-    /// The definition's `entryPoint`; empty if it leaves that to the image.
+    /// The definition's `entryPoint`, or else the image's.
     pub entry_point: Vec<String>,
-    /// Its command, after overrides.
+    /// Its command, after overrides, or else the image's.
     pub command: Vec<String>,
+    /// The signal that asks it to stop: its image's `STOPSIGNAL`, or else `SIGTERM`.
+    pub stop_signal: String,
     /// Its health check's `command`, which begins with `CMD` or `CMD-SHELL`; empty if it has none.
     pub health_check: Vec<String>,
     /// Its environment, after overrides.

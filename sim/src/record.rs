@@ -94,6 +94,8 @@ pub struct ContainerRecord {
     pub image: String,
     /// The digest that it ran, whatever ECS reports; none if it never started.
     pub digest: Option<String>,
+    /// See [`Launch::stop_signal`](crate::Launch::stop_signal).
+    pub stop_signal: String,
     /// See [`Launch::words`](crate::Launch::words).
     pub words: Vec<String>,
     /// Its environment, after overrides.
@@ -135,6 +137,7 @@ impl From<&Task> for TaskRecord {
                 words: launch.words(),
                 name: launch.container,
                 image: launch.image,
+                stop_signal: launch.stop_signal,
                 digest: state.started_at.map(|_| launch.digest),
                 environment: launch.environment,
                 secrets: launch.secrets,

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::ids::Id;
-use crate::{ApiError, Caller, Fault, Host, Launch, Program, Sim, World};
+use crate::{ACCOUNT, ApiError, Caller, Fault, Host, Launch, Program, Sim, World};
 
 impl Sim {
     /// Makes an ECS call with the JSON that the wire would carry. A service created this way starts
@@ -19,6 +19,24 @@ impl Sim {
         let mut world = self.world();
         let caller = world.stagehand();
         world.call_ecs(operation, &input, caller)
+    }
+
+    /// As [`Sim::ecs`], by whoever has this access key.
+    #[expect(
+        clippy::needless_pass_by_value,
+        reason = "callers write the input in place with `json!`"
+    )]
+    pub fn ecs_as(&self, key: &str, operation: &str, input: Value) -> Result<Value, ApiError> {
+        let mut world = self.world();
+        let caller = Caller { key: Some(key), ..world.stagehand() };
+        world.call_ecs(operation, &input, caller)
+    }
+
+    /// Makes an access key that of a Lambda function. Lambda names its role's session after the
+    /// function.
+    pub fn add_function(&self, key: &str, role: &str, function: &str) {
+        let principal = format!("arn:aws:sts::{ACCOUNT}:assumed-role/{role}/{function}");
+        self.world().functions.insert(key.to_owned(), principal);
     }
 
     /// Has a service described as one of Express Mode, with no `taskDefinition` of its own. Whether
@@ -113,7 +131,7 @@ impl Sim {
 
 impl World {
     pub(super) fn stagehand(&self) -> Caller<'static> {
-        Caller { staging: true, sees: self.clock.now, placement_failure: None }
+        Caller { staging: true, key: None, sees: self.clock.now, placement_failure: None }
     }
 
     pub(super) fn staged_host(&self, arn: &str) -> Id {

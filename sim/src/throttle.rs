@@ -26,6 +26,7 @@ pub enum Bucket {
     FargateCalls,
     FargateTasks,
     LogReads,
+    ImageReads,
 }
 
 impl Bucket {
@@ -58,6 +59,7 @@ impl Bucket {
             "CreateCapacityProvider" => Self::ProviderWrites,
             "DescribeCapacityProviders" => Self::ProviderReads,
             "GetLogEvents" => Self::LogReads,
+            "BatchGetImage" => Self::ImageReads,
             _ => return None,
         })
     }
@@ -75,6 +77,7 @@ impl Bucket {
             Self::DefinitionWrites | Self::ClusterWrites | Self::ProviderWrites => (20, 1),
             Self::FargateCalls => (20, 20),
             Self::LogReads => (25, 25),
+            Self::ImageReads => (2000, 2000),
         }
     }
 }

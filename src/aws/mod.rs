@@ -2,6 +2,7 @@
 
 pub(crate) mod autoscaling;
 mod dynamodb;
+pub(crate) mod ecr;
 pub(crate) mod ecs;
 pub(crate) mod eventbridge;
 pub(crate) mod fault;
@@ -22,6 +23,7 @@ pub use dynamodb::DynamoDb;
 pub use replies::AwsReplies;
 pub use sqs::Sqs;
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TLS: tls::Provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
 
 /// The SDK's configuration, from the environment.
@@ -42,7 +44,7 @@ fn own_retry_budget() -> RetryPartition {
 /// Every client is built from this, so that every call has a timeout.
 pub(crate) fn bounded(sdk: &SdkConfig) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(3))
+        .connect_timeout(CONNECT_TIMEOUT)
         .operation_attempt_timeout(Duration::from_secs(8))
         .operation_timeout(Duration::from_secs(12))
         .build();

@@ -18,13 +18,19 @@ use crate::config::{Config, Monitoring};
 use crate::model::{Error, Hook};
 use crate::ports::Ports;
 use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, Message, TokioClock};
-use gatepost_sim::{ACCOUNT, REGION, Sim};
+use gatepost_sim::{ACCOUNT, OTHER_REGISTRIES, REGION, Sim};
 
 /// How often the event bus is looked at, and how long a message takes to reach an idle controller.
 pub const POLL: Duration = Duration::from_millis(100);
 
 /// The stack's `RelayImage`.
 pub const RELAY_IMAGE: &str = "repo/gatepost-relay:1";
+
+/// The access key of the stack's functions, by which the simulator tells their calls from others'.
+pub const ACCESS_KEY: &str = "simulated";
+const STACK: &str = "gatepost";
+
+type Watcher = Arc<dyn Fn(Function, &str) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Local {
@@ -34,6 +40,7 @@ pub struct Local {
     pub replies: Arc<MemoryReplies>,
     config: Config,
     handler: App,
+    watcher: Option<Watcher>,
 }
 
 impl Local {
@@ -45,7 +52,12 @@ impl Local {
     pub fn with_monitoring(sim: Sim, clusters: &[&str], monitoring: Monitoring) -> Self {
         let arn = |name| format!("arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{name}").as_str().into();
         let relay_image = Some(RELAY_IMAGE.into());
+        // Of the four functions, only the controller makes calls whose caller ECS records.
+        let role = format!("{STACK}-ControllerRole-1KX4ZJ7Q2M9VB");
+        sim.add_function(ACCESS_KEY, &role, &format!("{STACK}-controller"));
         let config = Config {
+            stack: STACK.into(),
+            stand_in_registry: Some(OTHER_REGISTRIES.into()),
             clusters: clusters.iter().map(arn).collect(),
             relay_image,
             step_log_group: Some("/gatepost/gatepost/steps".into()),
@@ -55,7 +67,12 @@ impl Local {
         let (store, queue, replies) = (Arc::default(), Arc::default(), Arc::default());
         let ports = ports(&sim, &store, &queue, &replies);
         let handler = App::new(config.clone(), ports, &sdk_config(sim.http_client()));
-        Self { sim, store, queue, replies, config, handler }
+        Self { sim, store, queue, replies, config, handler, watcher: None }
+    }
+
+    /// Shows `watcher` each payload just before its function gets it.
+    pub fn on_request(&mut self, watcher: impl Fn(Function, &str) + Send + Sync + 'static) {
+        self.watcher = Some(Arc::new(watcher));
     }
 
     pub fn ports(&self) -> Ports {
@@ -77,6 +94,9 @@ impl Local {
         function: Function,
         payload: &str,
     ) -> Result<Value, Error> {
+        if let Some(watcher) = &self.watcher {
+            watcher(function, payload);
+        }
         let limit = Duration::from_secs(if function == Function::Api { 900 } else { 60 });
         let result = timeout(limit, app.invoke(function, payload, self.sim.now() + limit)).await;
         result
@@ -193,7 +213,7 @@ fn ports(
 
 /// It reads nothing from the environment, so it cannot reach a real account.
 pub fn sdk_config(wire: SharedHttpClient) -> SdkConfig {
-    let keys = Credentials::new("simulated", "simulated", None, None, "gatepost");
+    let keys = Credentials::new(ACCESS_KEY, "simulated", None, None, "gatepost");
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new(REGION))

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::document::{is_fixed, items, linked_container};
@@ -12,6 +13,9 @@ use super::{DefinitionArn, Document, Edits, Environment, Images, listed, quoted}
 pub struct Definition {
     pub arn: DefinitionArn,
     pub active: bool,
+    /// The ARN of the principal that registered it. ECS has neither for its oldest revisions.
+    pub registered_by: Option<String>,
+    pub registered_at: Option<Timestamp>,
     pub awsvpc: bool,
     /// Whether it requires compatibility with Fargate, and so must keep Fargate's limits.
     pub fargate: bool,
@@ -36,6 +40,8 @@ pub struct Definition {
 pub struct ContainerDefinition {
     pub name: String,
     pub image: String,
+    /// Whether a service's tasks all run the digest that its first did: `versionConsistency`.
+    pub keeps_its_version: bool,
     pub essential: bool,
     pub log_router: bool,
     pub logs_to_router: bool,
@@ -88,7 +94,13 @@ impl Definition {
         let arn = found["taskDefinitionArn"].as_str()?.into();
         let active = found["status"].as_str().is_none_or(|status| status == "ACTIVE");
         let document = Document::described(found.as_object()?.clone(), &answer["tags"]);
-        Some(Self::read(arn, active, document))
+        let seconds = found["registeredAt"].as_f64();
+        let since_epoch = seconds.and_then(|it| SignedDuration::try_from_secs_f64(it).ok());
+        Some(Self {
+            registered_by: text(&found["registeredBy"]),
+            registered_at: since_epoch.and_then(|it| Timestamp::from_duration(it).ok()),
+            ..Self::read(arn, active, document)
+        })
     }
 
     /// One that a spec gives in full. ECS cannot run it until it is registered.
@@ -104,6 +116,8 @@ impl Definition {
         Self {
             arn,
             active,
+            registered_by: None,
+            registered_at: None,
             awsvpc: mode == Some("awsvpc"),
             fargate: items(&json["requiresCompatibilities"]).contains(&"FARGATE".into()),
             windows: system.is_some_and(|system| system.starts_with("WINDOWS")),
@@ -119,7 +133,8 @@ impl Definition {
         }
     }
 
-    /// What a copy with `edits` would be. It keeps this one's ARN, for messages.
+    /// What a copy with `edits` would be. It keeps this one's ARN, for messages, and nobody has
+    /// registered it.
     #[must_use]
     pub fn edited(&self, edits: &Edits) -> Self {
         Self::read(self.arn.clone(), self.active, edits.applied_to(&self.document))
@@ -228,6 +243,7 @@ fn container(json: &Value, mode: Option<&str>) -> ContainerDefinition {
     ContainerDefinition {
         name: text(&json["name"]).unwrap_or_default(),
         image: text(&json["image"]).unwrap_or_default(),
+        keeps_its_version: json["versionConsistency"] != "disabled",
         essential: json["essential"] != false,
         log_router: json["firelensConfiguration"].is_object(),
         logs_to_router: json["logConfiguration"]["logDriver"] == "awsfirelens",

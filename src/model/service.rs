@@ -1,5 +1,7 @@
 //! What ECS says of a service and its deployments.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::{ClusterArn, DefinitionArn, DeploymentArn, Digests, Placement, ServiceArn, Tags};
@@ -112,8 +114,8 @@ pub enum RolloutState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PastDeployment {
     pub definition: DefinitionArn,
-    /// Empty if ECS did not record them.
-    pub images: Vec<String>,
+    /// By container. Empty if ECS did not record them.
+    pub images: BTreeMap<String, String>,
     /// For an image that suits several processors, these may not be the ones that tasks report.
     pub digests: Digests,
     pub created_at: Timestamp,

@@ -34,6 +34,8 @@ impl Bare {
     /// service `web` on `web:1`.
     pub async fn open() -> Self {
         let sim = Sim::new(SystemClock.now());
+        // ministack gives every function its account's id as its access key.
+        sim.add_function(ACCOUNT, "gatepost-ControllerRole", "gatepost-controller");
         let hosts = set_the_scene(&sim);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let ministack = Ministack::beside(&format!("http://{}", listener.local_addr().unwrap()));

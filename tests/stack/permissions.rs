@@ -13,11 +13,17 @@ const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
 #[tokio::test]
 async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs() {
     let shared = [
+        "ecr:BatchGetImage",
+        "ecr:DescribePullThroughCacheRules",
+        "ecr:GetDownloadUrlForLayer",
         "ecs:DescribeClusters",
         "ecs:DescribeServiceRevisions",
         "ecs:DescribeServices",
         "ecs:DescribeTaskDefinition",
+        "ecs:DescribeTasks",
         "ecs:ListServiceDeployments",
+        "ecs:ListTaskDefinitions",
+        "ecs:ListTasks",
     ];
     let checks = [
         "autoscaling:DescribeAutoScalingGroups",
@@ -51,8 +57,12 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
         "autoscaling:DescribeAutoScalingInstances",
         "autoscaling:DescribeLifecycleHooks",
         "autoscaling:DescribeWarmPool",
+        "ecr:BatchGetImage",
+        "ecr:DescribePullThroughCacheRules",
+        "ecr:GetDownloadUrlForLayer",
         "ecs:DescribeCapacityProviders",
         "ecs:DescribeTaskDefinition",
+        "ecs:ListTaskDefinitions",
         "ecs:RegisterTaskDefinition",
         "ecs:TagResource",
         "events:PutEvents",

@@ -21,7 +21,15 @@ impl Passing {
         self.request.headers().get("x-amz-target")
     }
 
+    /// Whether it fetches a presigned URL, as for an image's config, and so is no call to an API.
+    pub fn is_download(&self) -> bool {
+        self.request.method() == "GET"
+    }
+
     pub fn operation(&self) -> String {
+        if self.is_download() {
+            return "GetObject".to_owned();
+        }
         if let Some((_, operation)) = self.target().and_then(|target| target.split_once('.')) {
             return operation.to_owned();
         }

@@ -37,7 +37,8 @@ impl World {
             "DescribeCapacityProviders" => self.describe_providers(&parse(input)?),
 
             "RegisterTaskDefinition" => {
-                self.definitions.register(input, self.clock.now, &self.options)
+                let by = self.principal(caller);
+                self.definitions.register(input, by, self.clock.now, &self.options)
             }
             "DescribeTaskDefinition" => self.definitions.describe(&parse(input)?),
             "ListTaskDefinitions" => self.definitions.list(&parse(input)?, self.options.page_size),

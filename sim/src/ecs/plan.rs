@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
+use crate::ecr::Pulled;
 use crate::ecs::capacity::{Capacity, LaunchType};
 use crate::ecs::definition::{ContainerSpec, Definition, Needs, Overrides};
 use crate::ecs::tags::{Source, Tag, Tagging, by_key};
@@ -68,11 +69,11 @@ impl Plan {
 pub struct Pins(pub Arc<OnceLock<(Timestamp, Digests)>>);
 
 /// By container, with none for one that has turned `versionConsistency` off.
-pub type Digests = Vec<Option<Arc<str>>>;
+pub type Digests = Vec<Option<Arc<Pulled>>>;
 
 impl Pins {
     /// A container's digest, if it had been fixed by `moment`.
-    pub fn at(&self, container: usize, moment: Timestamp) -> Option<&Arc<str>> {
+    pub fn at(&self, container: usize, moment: Timestamp) -> Option<&Arc<Pulled>> {
         let (since, digests) = self.0.get()?;
         digests[container].as_ref().filter(|_| *since <= moment)
     }

@@ -79,14 +79,14 @@ async fn digests_may_be_missing_or_differ_between_a_revision_and_its_tasks() {
     for reports_digests in [true, false] {
         let options = Options::default();
         let scene =
-            Scene::with(Options { reports_digests, revisions_give_index_digests: true, ..options });
+            Scene::with(Options { reports_digests, tasks_give_build_digests: true, ..options });
         scene.create_service(json!({}));
         let task = scene.task(&scene.sim.tasks()[0].arn).await;
         let of_task = task.containers()[0].image_digest().map(str::to_owned);
         let of_revision = revision_digest(&scene).await;
 
-        assert_eq!(of_task, reports_digests.then(|| scene.sim.image_digest("web")));
-        assert_eq!(of_revision.is_some(), reports_digests);
+        assert_eq!(of_revision, reports_digests.then(|| scene.sim.image_digest("web")));
+        assert_eq!(of_task.is_some(), reports_digests);
         assert_eq!(of_revision != of_task, reports_digests);
         assert_eq!(with_digests(&scene).len(), 2);
     }

@@ -13,6 +13,7 @@ mod launches;
 mod lifecycle;
 mod logs;
 mod managed_scaling;
+mod registry;
 mod reports;
 mod services;
 mod settings;

@@ -19,20 +19,24 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response};
+use hyper::{Method, Request, Response, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use self::message::Message;
+use self::message::{Message, Sender};
 use crate::error::{ApiError, Reply};
 use crate::fault::Effect;
 use crate::record::LoggedCall;
 use crate::throttle::Bucket;
-use crate::{Caller, Sim, World};
+use crate::{Caller, REGION, Sim, World};
 
 const TARGET_HEADER: &str = "x-amz-target";
 const ECS: &str = "AmazonEC2ContainerServiceV20141113";
+const ECR: &str = "AmazonEC2ContainerRegistry_V20150921";
+const S3: &str = "S3";
+/// Where downloads are for a client in this process. No such host can exist.
+const IN_PROCESS: &str = "https://layers.invalid";
 const LOGS: &str = "Logs_20140328";
 const EVENTS: &str = "AWSEvents";
 const AUTO_SCALING: &str = "2011-01-01";
@@ -88,18 +92,25 @@ impl Sim {
         if let Some(answering) = other(&head, &body) {
             return answering.await;
         }
-        let target = head.headers.get(TARGET_HEADER).and_then(|value| value.to_str().ok());
-        self.exchange(target, &body).await
+        if head.method == Method::GET {
+            return self.carry(Message::download(head.uri.path())).await;
+        }
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let sender = Sender::read(header("authorization"), header("host"));
+        self.carry(Message::read(header(TARGET_HEADER), &body, sender)).await
     }
 
-    /// One call, from leaving the client to coming back. `target` is its `X-Amz-Target` header. An
-    /// error is a broken connection.
+    /// One unsigned call, from leaving the client to coming back. `target` is its `X-Amz-Target`
+    /// header. An error is a broken connection.
     pub async fn exchange(
         &self,
         target: Option<&str>,
         body: &[u8],
     ) -> io::Result<Response<String>> {
-        let message = Message::read(target, body);
+        self.carry(Message::read(target, body, Sender::default())).await
+    }
+
+    async fn carry(&self, message: Message) -> io::Result<Response<String>> {
         let (one_way, fault) = {
             let mut world = self.world();
             (
@@ -158,15 +169,27 @@ impl World {
 
     fn route(&mut self, message: &Message, placement_failure: Option<&str>) -> Reply {
         let (service, operation) = (message.service.as_str(), message.operation.as_str());
-        let caller = Caller { staging: false, sees: self.clock.horizon(), placement_failure };
+        let Sender { key, region, origin } = &message.sender;
+        let caller = Caller {
+            staging: false,
+            key: key.as_deref(),
+            sees: self.clock.horizon(),
+            placement_failure,
+        };
         if let Some(bucket) = Bucket::of(operation) {
             self.spend(bucket, 1, caller)?;
         }
-        let input = serde_json::from_slice(&message.input)
+        let input = serde_json::from_slice::<serde_json::Value>(&message.input)
             .map_err(|error| ApiError::new("SerializationException", error.to_string()));
         match (service, operation) {
             (ECS, _) => self.call_ecs(operation, &input?, caller),
             (AUTO_SCALING, _) => self.call_autoscaling(operation, &input?, caller),
+            (ECR, _) => {
+                let region = region.as_deref().unwrap_or(REGION);
+                let origin = origin.as_deref().unwrap_or(IN_PROCESS);
+                self.registry.call(operation, &input?, region, origin, self.options.page_size)
+            }
+            (S3, _) => self.registry.download(input?["Key"].as_str().unwrap_or_default()),
             (LOGS, "GetLogEvents") => self.logs.get_events(&input?, &self.options),
             (EVENTS, "PutEvents") => self.bus.put_events(&input?),
             ("", _) => Err(ApiError::not_simulated("requests that name no operation")),
@@ -182,8 +205,14 @@ impl HttpConnector for InProcess {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let sim = self.0.clone();
         HttpConnectorFuture::new(async move {
-            let (target, body) = (request.headers().get(TARGET_HEADER), request.body().bytes());
-            let response = sim.exchange(target, body.unwrap_or_default()).await;
+            let message = if request.method() == Method::GET {
+                Message::download(request.uri().parse::<Uri>().unwrap_or_default().path())
+            } else {
+                let (headers, body) = (request.headers(), request.body().bytes());
+                let sender = Sender::read(headers.get("authorization"), None);
+                Message::read(headers.get(TARGET_HEADER), body.unwrap_or_default(), sender)
+            };
+            let response = sim.carry(message).await;
             let response = response.map_err(|error| ConnectorError::io(error.into()))?;
             HttpResponse::try_from(response.map(SdkBody::from))
                 .map_err(|error| ConnectorError::other(error.into(), None))

@@ -41,6 +41,34 @@ impl Ecs {
         }
     }
 
+    /// The newest `most` ACTIVE revisions of exactly this family, newest first.
+    pub async fn active_revisions(
+        &self,
+        family: &str,
+        most: usize,
+    ) -> Result<Vec<DefinitionArn>, Fault> {
+        let (mut revisions, mut token) = (Vec::new(), None);
+        while revisions.len() < most {
+            let request = self.client.list_task_definitions().family_prefix(family);
+            let request = request.status(sdk::TaskDefinitionStatus::Active);
+            let request = request.sort(sdk::SortOrder::Desc).set_next_token(token);
+            let page = self.sit_out_throttles(|| async {
+                self.definition_pacer.turn().await;
+                request.clone().send().await.or_fault("ListTaskDefinitions")
+            });
+            let page = page.await?;
+            let arns =
+                page.task_definition_arns().iter().map(|it| DefinitionArn::from(it.as_str()));
+            revisions.extend(arns.filter(|arn| arn.family() == family));
+            token = page.next_token;
+            if token.is_none() {
+                break;
+            }
+        }
+        revisions.truncate(most);
+        Ok(revisions)
+    }
+
     /// Registers `document`, unless `latest`, the latest revision of its family, is that already.
     pub async fn make_latest(
         &self,

@@ -7,7 +7,7 @@ use crate::aws::fault::OrFault;
 use crate::model::{ClusterArn, Fault, Observed, PastDeployment, ServiceArn};
 
 impl Ecs {
-    /// A service's latest deployments that succeeded, newest first. `most` is 100 at most.
+    /// A service's latest deployments that succeeded, newest first.
     pub async fn past_deployments(
         &self,
         cluster: &ClusterArn,
@@ -34,13 +34,23 @@ impl Ecs {
         statuses: &[Status],
         most: i32,
     ) -> Result<Vec<PastDeployment>, Fault> {
-        let request = self.client.list_service_deployments().cluster(cluster.as_str());
-        let request = request.service(service.as_str()).set_status(Some(statuses.to_vec()));
-        let answer = request.max_results(most).send().await.or_fault("ListServiceDeployments")?;
-        let mut listed = answer.service_deployments.unwrap_or_default();
+        // ECS promises no order, and a page may be short, so the latest can be on any of them.
+        let (mut listed, mut token) = (Vec::new(), None);
+        loop {
+            let request = self.client.list_service_deployments().cluster(cluster.as_str());
+            let request = request.service(service.as_str()).set_status(Some(statuses.to_vec()));
+            let answer = request.max_results(100).set_next_token(token).send().await;
+            let answer = answer.or_fault("ListServiceDeployments")?;
+            listed.extend(answer.service_deployments.unwrap_or_default());
+            token = answer.next_token;
+            if token.is_none() {
+                break;
+            }
+        }
         listed.retain(|deployment| deployment.status().is_some_and(|it| statuses.contains(it)));
         listed.retain(|deployment| deployment.target_service_revision_arn.is_some());
         listed.sort_by_key(|deployment| std::cmp::Reverse(deployment.created_at));
+        listed.truncate(most.try_into().unwrap_or_default());
 
         let mut past = Vec::new();
         for listed in listed.chunks(20) {
@@ -66,9 +76,10 @@ fn past_deployment(
     let revision = revisions.iter().find(|it| it.service_revision_arn() == arn)?;
     let containers = || revision.container_images().iter();
     let digest = |it: &sdk::ContainerImage| it.container_name.clone().zip(it.image_digest.clone());
+    let image = |it: &sdk::ContainerImage| it.container_name.clone().zip(it.image.clone());
     Some(PastDeployment {
         definition: revision.task_definition()?.into(),
-        images: containers().filter_map(|it| it.image.clone()).collect(),
+        images: containers().filter_map(image).collect(),
         digests: containers().filter_map(digest).collect(),
         created_at: timestamp(deployment.created_at()).unwrap_or_default(),
     })

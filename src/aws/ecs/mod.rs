@@ -10,6 +10,9 @@ mod placement;
 mod scratch;
 mod services;
 mod tasks;
+#[cfg(test)]
+#[cfg(feature = "cli")]
+mod tests;
 mod volumes;
 
 use std::sync::{Arc, Mutex};

@@ -3,15 +3,12 @@
 //! The sandbox runs in real time, so `web` is set up to deploy as quickly as ECS allows. It runs on
 //! the hosts, with a health check that passes at once.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::programs;
-use crate::cli::local::Local;
 use crate::cli::sample_account::{self, CLUSTER};
-use crate::ports::Key;
 use gatepost_sim::{ApiError, Host, Sim};
 
 const PREVIEW: &str = "preview";
@@ -46,18 +43,4 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
     sim.ecs("CreateService", service)?;
     sim.add_host(PREVIEW, Host::default());
     Ok(())
-}
-
-/// Simulates a CI system that pushes a new image for each accepted release, to every tag with no
-/// digit in it, such as `latest`. Releases are counted in the table, so that those from any caller
-/// count.
-pub fn move_tags(local: &Local) {
-    let store = Arc::clone(&local.store);
-    local.sim.on_pull(move |tag| {
-        if tag.contains(|c: char| c.is_ascii_digit()) {
-            return 0;
-        }
-        let is_release = |key: &Key| key.pk.starts_with("release#") && key.sk == "record";
-        store.items().iter().filter(|item| is_release(&item.key)).count()
-    });
 }

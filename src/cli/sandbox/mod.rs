@@ -5,6 +5,7 @@
 mod account;
 mod cloudformation;
 mod elastic;
+mod images;
 mod lambda;
 mod programs;
 mod shop;
@@ -73,8 +74,8 @@ pub fn stage() -> Local {
     account::set_up(&sim).expect("the simulator takes the sandbox's account");
     shop::set_up(&sim).expect("the simulator takes the example");
     elastic::set_up(&sim).expect("the simulator takes the scaled cluster");
-    let local = Local::new(sim, &clusters());
-    account::move_tags(&local);
+    let mut local = Local::new(sim, &clusters());
+    images::set_up(&mut local);
     local
 }
 

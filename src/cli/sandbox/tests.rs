@@ -1,5 +1,6 @@
 //! The sandbox's account, with the stack at work in it on a paused clock.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,6 +8,8 @@ use serde_json::{Value, json};
 use super::stage;
 use crate::app::Function;
 use crate::cli::local::Local;
+use crate::inspect::inspect;
+use crate::model::Inspection;
 use gatepost_sim::TaskRecord;
 
 /// The task of a step whose container `app` has this entry point and command, a minute on.
@@ -61,20 +64,53 @@ async fn an_init_container_ends_before_a_step_and_a_sidecar_outlasts_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_an_accepted_release_moves_tags_and_only_those_with_no_digit() {
+async fn each_release_request_moves_the_tags_that_name_no_version_once() {
     let local = stage();
-    let digests = || ["r2/web:latest", "r2/web", "r2/web:v2"].map(|it| local.sim.image_digest(it));
-    let send = async |service: &str, dry_run: bool| -> Option<Value> {
-        let spec =
-            json!({"Cluster": "prod", "Services": [service], "Image": "repo/web:9", "Steps": []});
-        let request = json!({"Action": "Release", "Spec": spec, "DryRun": dry_run});
-        local.invoke(Function::Api, &request.to_string()).await.ok()
+    let images = ["r2/web:main", "r2/web", "r2/web:v2-latest", "r2/web:v2"];
+    let moved_by = async |request: Value| {
+        let before = images.map(|it| local.sim.image_digest(it));
+        // What becomes of the request does not matter.
+        local.invoke(Function::Api, &request.to_string()).await.ok();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        images.into_iter().zip(before).filter(|(it, was)| local.sim.image_digest(it) != *was)
     };
-    let before = digests();
-    assert!(send("web", true).await.is_some() && send("nobody", false).await.is_none());
-    assert_eq!(digests(), before);
+    for (request, count) in [
+        (json!({"Action": "Release"}), 3),
+        (json!({"action": "release", "Inspected": {}}), 3),
+        (json!({"Action": "Release", "Inspected": {"127.0.0.1/web": "Missing"}}), 0),
+        (json!({"Action": "Rollback"}), 0),
+    ] {
+        let moved: Vec<_> = moved_by(request.clone()).await.map(|(image, _)| image).collect();
+        assert_eq!(moved, images[..count], "{request}");
+    }
+}
 
-    assert!(send("web", false).await.is_some());
-    let after = digests();
-    assert_eq!([0, 1, 2].map(|index| after[index] != before[index]), [true, true, false]);
+#[tokio::test(start_paused = true)]
+async fn the_words_in_a_tag_decide_what_its_image_is() {
+    let local = stage();
+    let app = local.app(local.ports(), local.sim.http_client());
+    let images = ["web:1-missing", "web:1-armonly", "web:1-shell"];
+    let cx = app.context(Function::Api, jiff::Timestamp::MAX);
+    let found = inspect(&cx, images.map(str::to_owned).into(), None).await;
+    let builds = |image: &str| found[image].known().unwrap().builds.iter();
+    assert_eq!(found["web:1-missing"], Inspection::Missing);
+    assert!(builds("web:1-armonly").map(|it| it.platform.processor.as_deref()).eq([Some("arm64")]));
+    assert_eq!(builds("web:1-shell").next().unwrap().entry_point, ["sh", "-c"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_what_the_stack_registers_is_its_own() {
+    let local = stage();
+    let app = local.app(local.ports(), local.sim.http_client());
+    let cx = app.context(Function::Controller, jiff::Timestamp::MAX);
+    let is_ours = async |name| {
+        let definition = cx.ecs.definition(name).await.unwrap().unwrap();
+        cx.config.registered(&definition.registered_by.unwrap())
+    };
+    let document = cx.ecs.definition("web:1").await.unwrap().unwrap().document;
+    cx.ecs.make_latest(&document, None).await.unwrap();
+    let users_key = BTreeMap::from(super::variables("", ""))["AWS_ACCESS_KEY_ID"];
+    local.sim.ecs_as(users_key, "RegisterTaskDefinition", document.json().clone()).unwrap();
+    let ours = [is_ours("web:3").await, is_ours("web:4").await, is_ours("web:5").await];
+    assert_eq!(ours, [false, true, false]);
 }

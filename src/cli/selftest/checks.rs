@@ -54,6 +54,7 @@ pub enum Check {
     #[strum(message = "it would have to push over an image's tag")]
     KeptDigests,
     SameDigest,
+    TagAndDigest,
     SuccessfulDeployment,
     RuntimeId,
     StaleReads,

@@ -164,6 +164,7 @@ async fn make_checks(trial: &Trial<'_>) {
         C::StopCode,
         C::Digests,
         C::SameDigest,
+        C::TagAndDigest,
         C::StoppedListed,
     ];
     tokio::join!(

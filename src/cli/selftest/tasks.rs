@@ -9,7 +9,7 @@ use super::site::CONTAINER;
 use super::trial::{Trial, exit_code, is_rejected};
 use crate::aws::ecs::TaskFilter;
 use crate::cli::failure::{Failure, Outcome};
-use crate::model::{Launch, Launched, READ_LAG, Task, TaskArn, TaskStatus, quoted};
+use crate::model::{Launch, Launched, READ_LAG, Task, TaskArn, TaskStatus, quoted, repository};
 
 const EXITED: &str = "EssentialContainerExited";
 
@@ -63,7 +63,30 @@ impl Trial<'_> {
             "ListTasks leaves out a task that has stopped",
         ];
         self.observe(Check::StoppedListed, listed.contains(&ended.arn), answers);
+
+        let finding = match digests[0] {
+            Some(digest) => self.check_a_tag_and_digest(digest).await?,
+            None => Finding::NotMade("a task reported no digest".into()),
+        };
+        self.report.note(Check::TagAndDigest, finding);
         Ok(())
+    }
+
+    /// The tag is one that nobody has pushed, so the task can start only if ECS goes by the digest.
+    async fn check_a_tag_and_digest(&self, digest: &str) -> Outcome<Finding> {
+        let mut container = self.site.container(CONTAINER);
+        let repository = repository(container["image"].as_str().unwrap_or_default());
+        container["image"] = format!("{repository}:{}@{digest}", self.name).into();
+        let document = self.site.definition(&self.named("pinned"), &[container]);
+        let launch = self.launch(&self.register(&document).await?, Some("false"));
+        let task = self.stopped(&self.run(&launch, "pinned").await?).await?;
+        let has_run = exit_code(&task) == Some(1);
+        let seen = if has_run {
+            "a task ran repo:tag@digest, though its tag does not exist".into()
+        } else {
+            format!("a task did not run repo:tag@digest, and its reason was {}", reason(&task))
+        };
+        Ok(Finding::judged(has_run, seen))
     }
 
     async fn check_a_task_that_ends(&self, launch: &Launch) -> Outcome<Task> {

@@ -73,7 +73,7 @@ impl Resolver<'_> {
         let returns = |container: &&ContainerDefinition| {
             let is_it = |image: &String| is_same_image(image, &container.image);
             let was_live = history.iter().any(|past| {
-                past.images.iter().any(is_it)
+                past.images.values().any(is_it)
                     || (past.definition == target.definition && !wanted.is_new)
             });
             was_live && current.container(&container.name).is_some_and(|now| !is_it(&now.image))

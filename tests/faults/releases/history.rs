@@ -125,11 +125,8 @@ impl<'a> History<'a> {
     pub fn is_way_back(&self, release: &Release, service: &str, definition: &str) -> bool {
         let key = if release.is_rollback { "TaskDefinition" } else { "Previous" };
         let old = release.service(service).and_then(|it| it[key].as_str());
-        let digests = |definition| {
-            let (sim, image) = (&self.play.stack.sim, self.image(definition));
-            [sim.image_digest(&image), sim.index_digest(&image)]
-        };
-        let is_same_code = |old| digests(old).iter().any(|it| digests(definition).contains(it));
+        let digest = |definition| self.play.stack.sim.image_digest(&self.image(definition));
+        let is_same_code = |old| digest(old) == digest(definition);
         (release.is_rollback || release.rolls_itself_back()) && old.is_some_and(is_same_code)
     }
 

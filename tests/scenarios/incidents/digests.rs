@@ -63,8 +63,8 @@ async fn a_move_that_only_its_own_tasks_show_is_made_good_before_it_succeeds() {
 
 #[tokio::test(start_paused = true)]
 async fn a_tag_that_has_not_moved_needs_no_copy_whichever_digest_ecs_records() {
-    for revisions_give_index_digests in [false, true] {
-        let world = on_latest(Options { revisions_give_index_digests, ..Options::default() }).await;
+    for tasks_give_build_digests in [false, true] {
+        let world = on_latest(Options { tasks_give_build_digests, ..Options::default() }).await;
         world.ship(json!({"TaskDefinition": "web:2"})).await;
         assert_eq!(world.rolled_back().await["Warnings"], json!([]));
         assert_eq!(world.web_runs(), "web:4");

@@ -80,9 +80,11 @@ def needs_of_call(function: str, call: Call) -> Iterator[Need]:
     request, cluster = call.input, cluster_of(call.input)
     table = [*values_of(request, "TableName"), *request.get("RequestItems", [])]
     names = {
+        "Account": request.get("registryId", ACCOUNT),
         "ClusterName": cluster,
         "EventBusName": ",".join(set(values_of(request, "EventBusName"))) or "default",
         "QueueName": request.get("QueueUrl", "").rpartition("/")[2],
+        "RepositoryName": request.get("repositoryName", ""),
         "TableName": ",".join(set(table)),
     }
     context = {"ecs:cluster": f"arn:aws:ecs:{REGION}:{ACCOUNT}:cluster/{cluster}"} | GROUP_TAG
@@ -160,4 +162,5 @@ def unsupported(roles: dict[str, list[Grant]]) -> Iterator[str]:
 def overlaps(pattern: str, arn_format: str) -> bool:
     """Whether both have the same service and type of resource."""
     start = re.match(r".*?\$\{Account}:[^$]*", arn_format)
-    return start is not None and pattern.startswith(fill(start[0], {}, ""))
+    ours = pattern.replace(":*:*:", f":{REGION}:{ACCOUNT}:", 1)
+    return start is not None and ours.startswith(fill(start[0], {}, ""))

@@ -19,6 +19,7 @@ SERVICES = {
     "": "autoscaling",
     "AWSEvents": "events",
     "AWSStepFunctions": "stepfunctions",
+    "AmazonEC2ContainerRegistry_V20150921": "ecr",
     "AmazonEC2ContainerServiceV20141113": "ecs",
     "AmazonSQS": "sqs",
     "DynamoDB_20120810": "dynamodb",

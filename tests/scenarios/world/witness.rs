@@ -72,6 +72,10 @@ impl Witness {
             let witness = witness.clone();
             let (target, request) = (call.target().map(str::to_owned), text(call.request.body()));
             async move {
+                // A presigned URL has no model, and needs no permission.
+                if call.is_download() {
+                    return call.send().await;
+                }
                 let response = call.send().await;
                 let reply = response.as_ref().ok().filter(|_| with_replies);
                 let reply = reply.map(|it| (it.status().as_u16(), text(it.body())));

@@ -15,12 +15,12 @@ use serde_json::{Value, json};
 pub use self::overrides::{Needs, Overrides};
 pub use self::rules::SLOW_TO_STOP;
 pub use self::spec::{Condition, Constraint, ContainerSpec, Spec};
+use crate::Options;
 use crate::ecs::tags::{self, Include, Tag};
 use crate::error::{ApiError, Reply, require, require_batch};
 use crate::ids::{arn, local_name};
 use crate::json::{Style, merged, object, parse};
 use crate::page::Paging;
-use crate::{ACCOUNT, Options};
 
 const LARGEST_DEFINITION: usize = 64 * 1024;
 
@@ -32,6 +32,7 @@ pub struct Definition {
     document: Value,
     pub tags: Vec<Tag>,
     registered_at: Timestamp,
+    registered_by: String,
 }
 
 impl Definition {
@@ -111,7 +112,13 @@ impl Definitions {
         }
     }
 
-    pub(super) fn register(&mut self, input: &Value, now: Timestamp, options: &Options) -> Reply {
+    pub(super) fn register(
+        &mut self,
+        input: &Value,
+        by: String,
+        now: Timestamp,
+        options: &Options,
+    ) -> Reply {
         if input.to_string().len() > LARGEST_DEFINITION {
             return Err(ApiError::client(
                 "Actual length exceeds the maximum task definition size of 65536.",
@@ -132,6 +139,7 @@ impl Definitions {
             document,
             tags,
             registered_at: now,
+            registered_by: by,
         });
         family.push(Arc::clone(&definition));
         Ok(json!({"taskDefinition": self.view(&definition), "tags": definition.tags}))
@@ -215,7 +223,7 @@ impl Definitions {
             "compatibilities": compatibilities,
             "requiresAttributes": [{"name": "com.amazonaws.ecs.capability.docker-remote-api.1.18"}],
             "registeredAt": Style::Reply.time(definition.registered_at),
-            "registeredBy": format!("arn:aws:iam::{ACCOUNT}:root"),
+            "registeredBy": definition.registered_by,
             "deregisteredAt": Style::Reply.time(self.deregistered.get(&definition.name()).copied()),
         });
         object(merged(definition.document.clone(), read_only))

@@ -64,13 +64,16 @@ pub struct StopDeployment {
 }
 
 impl World {
-    /// Newest first.
     pub fn list_deployments(&self, request: &ListDeployments, caller: Caller) -> Reply {
         let id = self.service_id(request.cluster.as_deref(), &request.service)?;
         let service = &self.services[&id];
         let seen = service.at(caller.sees).filter(|seen| seen.controller == Controller::Ecs);
         let after = request.paging.after()?;
-        let briefs = (seen.into_iter().flat_map(|seen| &seen.records).rev())
+        let mut records: Vec<_> = seen.into_iter().flat_map(|seen| &seen.records).collect();
+        if !self.options.lists_oldest_deployment_first {
+            records.reverse();
+        }
+        let briefs = (records.into_iter())
             .skip_while(|record| after.is_some_and(|after| record.id != after))
             .skip(usize::from(after.is_some()))
             .filter(|record| request.status.is_empty() || request.status.contains(&record.status))

@@ -14,7 +14,6 @@ use crate::ecs::plan::Pins;
 use crate::ecs::volume::VolumeOrder;
 use crate::error::ApiError;
 use crate::json::object;
-use crate::registry::index_of;
 
 pub struct Revision {
     pub definition: Arc<Definition>,
@@ -86,9 +85,8 @@ impl Revision {
     pub(super) fn images_view(&self, moment: Timestamp, options: &Options) -> Value {
         let containers = self.definition.spec.container_definitions.iter().enumerate();
         let images = containers.map(|(index, container)| {
-            let of_index = options.revisions_give_index_digests && !container.image.contains('@');
             let digest = (self.pins.at(index, moment).filter(|_| options.reports_digests))
-                .map(|digest| if of_index { index_of(digest) } else { digest.to_string() });
+                .map(|pulled| pulled.reported(options.revisions_give_build_digests));
             object(json!({
                 "containerName": container.name,
                 "image": container.image,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Status, Step, StopCode};
+use crate::ecr::Pulled;
 use crate::ids::Id;
 use crate::program::Exit;
 use crate::{Program, Timer, World};
@@ -24,8 +25,8 @@ pub struct Container {
     pub succeeded: bool,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
-    /// Empty until its task is placed.
-    pub(super) digest: Arc<str>,
+    /// Absent until its task is placed, and if its image cannot be pulled.
+    pub(super) pulled: Option<Arc<Pulled>>,
     pub(super) out_of_memory: bool,
     /// Its `startTimeout` has run out, so nothing waits for it any longer.
     pub(super) overdue: bool,
@@ -94,6 +95,9 @@ impl Container {
 impl World {
     pub(super) fn choose_programs(&mut self, id: Id) {
         for index in 0..self.tasks[&id].containers.len() {
+            if self.tasks[&id].containers[index].pulled.is_none() {
+                continue;
+            }
             let launch = self.tasks[&id].launch_of(index);
             let chosen = self.rules.iter().rev().find_map(|rule| rule(&launch));
             let init = || launch.awaited.then(|| Program::exits(0, Duration::ZERO));

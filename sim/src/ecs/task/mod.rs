@@ -23,6 +23,7 @@ use self::container::{Container, Happening};
 pub use self::launch::ClientToken;
 
 use crate::Launch;
+use crate::ecr::as_tagged;
 use crate::ecs::definition::ContainerSpec;
 use crate::ecs::index::Filter;
 use crate::ecs::plan::Plan;
@@ -166,23 +167,30 @@ impl Task {
             .environment
             .iter()
             .chain(changes.into_iter().flat_map(|changes| &changes.environment));
+        let pulled = self.containers[container].pulled.as_deref();
+        let image = pulled.map(|pulled| &*pulled.image);
+        // As in Docker, an entry point of the definition's also sets the image's command aside.
+        let (entry_point, image_command) = match image.filter(|_| spec.entry_point.is_empty()) {
+            Some(image) => (&image.entry_point, &image.command[..]),
+            None => (&spec.entry_point, &[][..]),
+        };
+        let command = changes.and_then(|changes| changes.command.as_ref()).unwrap_or(&spec.command);
         Launch {
             cluster: self.plan.cluster.clone(),
             family: self.plan.definition.spec.family.clone(),
             revision: self.plan.definition.revision,
             container: spec.name.clone(),
-            image: spec.image.clone(),
-            digest: self.containers[container].digest.to_string(),
+            image: as_tagged(&spec.image).to_owned(),
+            digest: pulled.map(|pulled| pulled.whole.clone()).unwrap_or_default(),
             main: container == self.plan.main_container(),
             awaited: self.plan.definition.spec.awaits_end_of(&spec.name),
             secrets: (spec.secrets.iter())
                 .map(|secret| (secret.name.clone(), secret.value_from.clone()))
                 .collect(),
-            entry_point: spec.entry_point.clone(),
-            command: changes
-                .and_then(|changes| changes.command.as_ref())
-                .unwrap_or(&spec.command)
-                .clone(),
+            entry_point: entry_point.clone(),
+            command: if command.is_empty() { image_command } else { command }.to_vec(),
+            stop_signal: (image.and_then(|image| image.stop_signal.clone()))
+                .unwrap_or_else(|| "SIGTERM".to_owned()),
             environment: variables
                 .map(|variable| (variable.name.clone(), variable.value.clone()))
                 .collect(),

@@ -79,6 +79,7 @@ impl Task {
             State::Running { .. } => Status::Running,
             State::Ended => Status::Stopped,
         };
+        let pulled = container.pulled.as_ref().filter(|_| started && options.reports_digests);
         let path = format!("{}/{}/{}", self.plan.cluster, self.id, spec.name);
         let failure = (container.program.start_failure.as_deref())
             .or(container.out_of_memory.then_some(OUT_OF_MEMORY));
@@ -87,7 +88,7 @@ impl Task {
             "taskArn": self.arn(),
             "name": spec.name,
             "image": spec.image,
-            "imageDigest": (started && options.reports_digests).then_some(&*container.digest),
+            "imageDigest": pulled.map(|it| it.reported(options.tasks_give_build_digests)),
             "runtimeId": started.then(|| spec.runtime_id(self.id)),
             "lastStatus": status.name(),
             "exitCode": container.exit_code.filter(|_| !untold),
