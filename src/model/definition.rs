@@ -133,11 +133,15 @@ impl Definition {
         }
     }
 
-    /// What a copy with `edits` would be. It keeps this one's ARN, for messages, and nobody has
-    /// registered it.
+    /// What a copy with `edits` would be. It keeps what ECS says of this one, so that it equals
+    /// this one if the edits change nothing.
     #[must_use]
     pub fn edited(&self, edits: &Edits) -> Self {
-        Self::read(self.arn.clone(), self.active, edits.applied_to(&self.document))
+        Self {
+            registered_by: self.registered_by.clone(),
+            registered_at: self.registered_at,
+            ..Self::read(self.arn.clone(), self.active, edits.applied_to(&self.document))
+        }
     }
 
     pub fn container(&self, name: &str) -> Option<&ContainerDefinition> {
