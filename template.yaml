@@ -459,8 +459,8 @@ Resources:
             Effect: Allow
             Action: [ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
             Resource: !Sub arn:${AWS::Partition}:ecr:*:*:repository/*
-          # Cannot be scoped: this action has no resource type. It tells an image that does not exist
-          # from one that a cache has yet to pull.
+          # Cannot be scoped: this action has no resource type. It tells an image that does not
+          # exist from one that a cache has yet to pull.
           - Sid: FindPullThroughCaches
             Effect: Allow
             Action: ecr:DescribePullThroughCacheRules

@@ -211,7 +211,10 @@ mod tests {
 
     #[test]
     fn an_index_keeps_only_the_platforms_that_ecs_has() {
-        let entry = |digit, os, architecture| json!({"digest": digest(digit), "platform": {"os": os, "architecture": architecture}});
+        let entry = |digit, os, architecture| {
+            let platform = json!({"os": os, "architecture": architecture});
+            json!({"digest": digest(digit), "platform": platform})
+        };
         let entries = [
             entry('1', "linux", "s390x"),
             entry('2', "linux", "amd64"),

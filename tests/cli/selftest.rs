@@ -70,6 +70,7 @@ fn it_passes_on_hosts_and_leaves_the_cluster_as_it_was() {
     let report = ran.exits(0).json();
     let passed = with_verdict(&report, "PASSED");
     assert!(passed.is_superset(&FEATURES.into()) && passed.len() >= 18, "{report:#}");
+    assert!(passed.contains("tag-and-digest"), "{report:#}");
     assert!(with_verdict(&report, "NOT_MADE").contains("draining-counts"));
     assert_eq!(snapshot(&sandbox, "prod"), before);
     for operation in [

@@ -98,8 +98,8 @@ impl Registry {
             match self.look_up(&repository, id) {
                 Ok(digest) => {
                     // ECR never translates what is asked for by its digest.
-                    let accepted =
-                        if id.image_digest.is_some() { &[][..] } else { &request.accepted_media_types };
+                    let by_tag = id.image_digest.is_none();
+                    let accepted = if by_tag { &request.accepted_media_types[..] } else { &[] };
                     let (digest, manifest) = self.serve(&repository, digest, accepted);
                     images.push(json!({
                         "registryId": account,
@@ -109,9 +109,11 @@ impl Registry {
                         "imageManifest": manifest.to_string(),
                     }));
                 }
-                Err((code, reason)) => failures.push(
-                    json!({"imageId": object(json!(id)), "failureCode": code, "failureReason": reason}),
-                ),
+                Err((code, reason)) => failures.push(json!({
+                    "imageId": object(json!(id)),
+                    "failureCode": code,
+                    "failureReason": reason,
+                })),
             }
         }
         // ECR promises no order.

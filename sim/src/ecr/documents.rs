@@ -62,7 +62,7 @@ impl Format {
     }
 }
 
-/// The config of the build with this platform and digest. What is not set is `null`, as Docker's is.
+/// The config of the build with this platform and digest. Docker writes `null` for what is unset.
 pub fn config(image: &Image, platform: &str, build: &str) -> String {
     let (os, architecture) = platform.split_once('/').unwrap_or_default();
     let config = json!({

@@ -8,8 +8,8 @@ use super::{Image, digest_of};
 use crate::Sim;
 
 impl Sim {
-    /// The digest that `reference` has now, or had when it was deleted: that of its index, if it has
-    /// one. A tag that was never pushed has one all the same.
+    /// The digest that `reference` has now, or had when it was deleted: that of its index, if it
+    /// has one. A tag that was never pushed has one all the same.
     pub fn image_digest(&self, reference: &str) -> String {
         let registry = &mut self.world().registry;
         let digest = registry.resolve(&Name::read(reference));
@@ -86,8 +86,8 @@ impl Sim {
         self.world().registry.denied.insert(usual(repository));
     }
 
-    /// Makes the repositories under `prefix/` a pull-through cache. It has an image only once a task
-    /// has pulled that by its tag.
+    /// Makes the repositories under `prefix/` a pull-through cache. It has an image only once a
+    /// task has pulled that by its tag.
     pub fn pull_through_cache(&self, prefix: &str) {
         self.world().registry.caches.insert(usual(prefix));
     }

@@ -4,7 +4,7 @@
 //! that an unused grant shows, and proof that the checks can fail.
 
 use gatepost::cli::sample_account::{self, CLUSTER};
-use gatepost_sim::{Host, Program};
+use gatepost_sim::{Host, Image, Program};
 use serde_json::{Value, json};
 
 use crate::callers::cloudformation::Resource;
@@ -102,6 +102,38 @@ async fn daemons(world: &World) {
     world.api(json!({"Action": "DeleteDaemon", "Cluster": CLUSTER, "Name": "agent"})).await;
     resource.create(&logs).await;
     resource.delete(&logs).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_function_may_inspect_another_accounts_images_and_ecr_answers_as_its_model_has_it() {
+    let sim = gatepost_sim::Sim::new(jiff::Timestamp::UNIX_EPOCH);
+    let registry = format!("444455556666.dkr.ecr.{}.amazonaws.com", gatepost_sim::REGION);
+    let one_build = Image { platforms: vec!["linux/amd64".into()], ..Image::default() };
+    sim.describe_image(&format!("{registry}/web:1"), one_build);
+    sim.delete_image(&format!("{registry}/web:0"));
+    sim.pull_through_cache(&format!("{registry}/hub"));
+
+    let mut calls = Vec::new();
+    let mut call = async |operation: &str, request: Value| -> Value {
+        let target = Some(format!("AmazonEC2ContainerRegistry_V20150921.{operation}"));
+        let request = merged(json!({"registryId": "444455556666"}), request).to_string();
+        let response = sim.exchange(target.as_deref(), request.as_bytes()).await.unwrap();
+        calls.extend(["api", "cloudformation", "controller", "hook"].map(|function| Call {
+            function,
+            target: target.clone(),
+            request: request.clone(),
+            reply: Some((response.status().as_u16(), response.body().clone())),
+        }));
+        serde_json::from_str(response.body()).unwrap()
+    };
+    let ids = json!([{"imageTag": "0"}, {"imageTag": "1"}]);
+    let found = call("BatchGetImage", json!({"repositoryName": "web", "imageIds": ids})).await;
+    let manifest: Value = serde_json::from_str(text(&found["images"][0]["imageManifest"])).unwrap();
+    let config = json!({"repositoryName": "web", "layerDigest": manifest["config"]["digest"]});
+    call("GetDownloadUrlForLayer", config).await;
+    call("BatchGetImage", json!({"repositoryName": "hub/web", "imageIds": ids})).await;
+    call("DescribePullThroughCacheRules", json!({})).await;
+    assert_eq!(judge(&calls, false), [""; 0]);
 }
 
 fn ecs(function: &'static str, operation: &str, request: &Value, reply: &Value) -> Call {

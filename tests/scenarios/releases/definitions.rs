@@ -16,6 +16,7 @@ impl World {
             "taskDefinitionArn": null,
             "revision": null,
             "registeredAt": null,
+            "registeredBy": null,
             "tags": found["tags"],
         });
         merged(found["taskDefinition"].take(), read_only)

@@ -42,8 +42,8 @@ impl Ministack {
         Self::start_with(Vec::new())
     }
 
-    /// One whose functions and [commands](Self::command) find ECS, ECR, Auto Scaling and tasks' logs
-    /// at the URL `simulator`, even if their template is as it ships.
+    /// One whose functions and [commands](Self::command) find ECS, ECR, Auto Scaling and tasks'
+    /// logs at the URL `simulator`, even if their template is as it ships.
     pub fn beside(simulator: &str) -> Self {
         let variable = |service| (format!("AWS_ENDPOINT_URL_{service}"), simulator.to_owned());
         Self::start_with(["ECS", "ECR", "AUTO_SCALING", "CLOUDWATCH_LOGS"].map(variable).into())
