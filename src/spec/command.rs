@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::script::Parameters;
+
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"];
 
 /// A program and its arguments, as a list. Each item reaches the program as one argument.
@@ -15,19 +17,39 @@ impl Command {
     pub fn behind(&self, entry_point: &[String]) -> Result<Vec<String>, String> {
         match script_of(entry_point) {
             // `sh -c python manage.py migrate` runs `python` alone, which exits with 0.
-            // A first word that mentions `$1` is a script already, and the rest are its arguments.
-            Script::Awaited if self.0.len() > 1 && !reads_arguments(&self.0[0]) => {
+            // A first word that reads `$1` is a script already, and the rest are its arguments.
+            Script::Awaited
+                if self.0.len() > 1 && Parameters::read_by(&self.0[0]) == Parameters::default() =>
+            {
                 shlex::try_join(self.0.iter().map(String::as_str))
                     .map(|script| vec![script])
                     .map_err(|_| "holds a NUL character, which no shell can take".into())
             }
-            Script::Given(script) if !reads_arguments(script) => Err(
-                "would never run, since the container's entry point is a shell script that does \
-                 not use its arguments; give another EntryPoint, such as [sh, -c]"
-                    .into(),
-            ),
-            Script::Awaited | Script::Given(_) | Script::None => Ok(self.0.clone()),
+            Script::Given { script, words_after } => {
+                self.check_read_by(script, words_after).map(|()| self.0.clone())
+            }
+            Script::Awaited | Script::None => Ok(self.0.clone()),
         }
+    }
+
+    /// The words after a script are its `$0`, `$1` and so on. The command's begin at `first`.
+    fn check_read_by(&self, script: &str, first: usize) -> Result<(), String> {
+        let read = Parameters::read_by(script);
+        if !read.all && read.highest < first.max(1) {
+            return Err(
+                "would never run, since the container's entry point is a shell script that \
+                        does not use its arguments; give another EntryPoint, such as [sh, -c]"
+                    .into(),
+            );
+        }
+        let is_filler = |word: &String| word == "--" || word == "_";
+        if first == 0 && !read.name && !self.0.first().is_some_and(is_filler) {
+            return Err("would lose its first word, since the container's entry point is a shell \
+                        script that takes that word as $0; put -- before it, or give another \
+                        EntryPoint, such as [sh, -c]"
+                .into());
+        }
+        Ok(())
     }
 }
 
@@ -37,7 +59,10 @@ enum Script<'a> {
     None,
     /// The script is to be the command's first word.
     Awaited,
-    Given(&'a str),
+    Given {
+        script: &'a str,
+        words_after: usize,
+    },
 }
 
 /// The shell may follow a wrapper, as in `tini -- bash -eo pipefail -c`.
@@ -47,7 +72,8 @@ fn script_of(entry_point: &[String]) -> Script<'_> {
     let mut has_c = false;
     while let Some(word) = words.next() {
         let Some(letters) = word.strip_prefix(['-', '+']) else {
-            return if has_c { Script::Given(word) } else { Script::None };
+            let given = Script::Given { script: word, words_after: words.count() };
+            return if has_c { given } else { Script::None };
         };
         if !letters.starts_with('-') {
             has_c |= letters.contains('c');
@@ -58,17 +84,6 @@ fn script_of(entry_point: &[String]) -> Script<'_> {
         }
     }
     if has_c { Script::Awaited } else { Script::None }
-}
-
-/// Whether a script mentions `$@`, `$*` or a numbered parameter, or sources a file that may.
-fn reads_arguments(script: &str) -> bool {
-    let is_parameter = |after_dollar: &str| {
-        let name = after_dollar.trim_start_matches('{');
-        name.starts_with(|c: char| c.is_ascii_digit() || c == '@' || c == '*')
-    };
-    script.split('$').skip(1).any(is_parameter)
-        || script.starts_with(". ")
-        || script.starts_with("source ")
 }
 
 #[cfg(test)]
@@ -122,5 +137,65 @@ mod tests {
     fn a_script_that_would_ignore_the_command_is_refused() {
         let refusal = behind(&["sh", "-c", "exec serve --port $PORT"], &["migrate"]).unwrap_err();
         assert!(refusal.starts_with("would never run"), "{refusal}");
+    }
+
+    /// Whether the guard lets a command through, and whether a real shell then shows it.
+    fn verdicts(script: &str, after: &[&str]) -> (bool, bool) {
+        let (entry_point, command) = ([&["bash", "-c", script], after].concat(), ["echo", "MARK"]);
+        let mut shell = std::process::Command::new("bash");
+        shell.args(&entry_point[1..]).args(command).stdin(std::process::Stdio::null());
+        let printed = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+        (behind(&entry_point, &command).is_ok(), printed.contains("MARK"))
+    }
+
+    #[test]
+    fn a_parameter_that_the_shell_would_not_expand_as_an_argument_does_not_defeat_the_guard() {
+        for script in [
+            "IP=$(echo a b | awk '{print $1}'); echo serve",
+            r#"echo "$(echo a b | awk '{print $2}')""#,
+            r#"echo "`echo a b | awk '{print $2}'`""#,
+            r#"echo a b | awk "{print \$2}""#,
+            r"echo \$2 $'it\'s $2'",
+            "echo serve # not $@",
+            "echo $$2 $0 ${0} $# ${#} ${#2} ${#@}",
+            r#"log() { echo "$@"; }; log serve"#,
+            r#"log ( ) ( case a in a) : ;; esac; echo "$2" ); log serve"#,
+            "function log {\n { :; }; echo } $2\n}\nlog serve",
+            r#"log() if true; then echo "$@"; fi; log serve"#,
+            "cat <<'END'\n$@\nEND\necho serve",
+            r#"set -e -- echo serve; exec "$@""#,
+            ". /dev/null; echo serve",
+            r#"sh -c 'echo "$@"'"#,
+        ] {
+            assert_eq!(verdicts(script, &["sh"]), (false, false), "{script}");
+        }
+        assert_eq!(verdicts("echo serve --port $1", &["sh", "80"]), (false, false));
+        assert!(behind(&["sh", "-c", &"$(".repeat(30_000), "sh"], &["migrate"]).is_err());
+    }
+
+    #[test]
+    fn a_script_that_does_read_its_arguments_gets_the_command() {
+        for script in [
+            r#"IP=$(echo a b | awk '{print $1}'); exec "$@""#,
+            r#"echo "it's"; exec ${@}"#,
+            r#"echo "'$2'""#,
+            "echo a#b ${X:-$2}",
+            "# it's a comment\nexec $* 2>&1",
+            r#"log() { echo "$1"; }; log serve; { "$@"; }"#,
+            r#"set -euo pipefail; case a in a) echo "$(echo "${2}")";; esac"#,
+            r#"if [ $# = 0 ]; then set -- serve; fi; exec "$@""#,
+            r#"set -- env "$@"; exec "$@""#,
+            "cat <<-END\n\tit's\n\tEND\nexec \"$@\"",
+            r#"cd /; . <(echo '"$@"')"#,
+        ] {
+            assert_eq!(verdicts(script, &["sh"]), (true, true), "{script}");
+        }
+    }
+
+    #[test]
+    fn a_script_that_would_take_the_commands_first_word_as_its_name_is_refused() {
+        assert_eq!(verdicts(r#"exec "$@""#, &[]), (false, false));
+        assert_eq!(verdicts(r#"exec "$0" "$@""#, &[]), (true, true));
+        assert!(behind(&["sh", "-c", r#"exec "$@""#], &["--", "migrate"]).is_ok());
     }
 }
