@@ -32,7 +32,9 @@ fn perform(request: Request) -> Result<u8, Failure> {
         Request::Version => print(concat!("gatepost-relay ", env!("CARGO_PKG_VERSION"))),
         Request::Install { directory } => install::install(&directory).map(|()| 0),
         #[cfg(target_os = "linux")]
-        Request::Run { stop, program, arguments } => run::run(stop, &program, &arguments),
+        Request::Run { stop, from, program, arguments } => {
+            run::run(stop, from, &program, &arguments)
+        }
         #[cfg(not(target_os = "linux"))]
         Request::Run { .. } => Err(Failure::new("running a program needs Linux")),
     }

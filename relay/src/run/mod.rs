@@ -18,12 +18,19 @@ use inbox::Inbox;
 /// kernel does not say when a process installs a handler.
 const RECHECK_MILLISECONDS: u8 = 50;
 
-/// Returns the exit code that stands for the program's end.
-pub fn run(stop: StopSignal, program: &OsStr, arguments: &[OsString]) -> Result<u8, Failure> {
+/// Returns the exit code that stands for the program's end. SIGTERM is a stop, and so is the signal
+/// with the number `from`.
+pub fn run(
+    stop: StopSignal,
+    from: Option<u8>,
+    program: &OsStr,
+    arguments: &[OsString],
+) -> Result<u8, Failure> {
     // First, so that a signal sent while the program is being started waits for it.
     let inbox = Inbox::open().map_err(Failure::to("take over signals"))?;
     let child = Child::spawn(program, arguments)?;
     let stop = signal_for(stop);
+    let is_stop = |it: Signal| it == Signal::TERM || Some(it.as_raw()) == from.map(i32::from);
 
     // A program that is still starting may discard the stop: it has no handler yet, or is a bash
     // script, which ignores SIGQUIT until it execs. It is told again once it would notice.
@@ -36,7 +43,7 @@ pub fn run(stop: StopSignal, program: &OsStr, arguments: &[OsString]) -> Result<
                     return Ok(code);
                 }
             }
-            Some(Signal::TERM) => stop_is_owed = child.stop(stop),
+            Some(signal) if is_stop(signal) => stop_is_owed = child.stop(stop),
             Some(other) => child.send(other),
             None => {}
         }

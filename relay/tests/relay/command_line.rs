@@ -31,12 +31,15 @@ fn any_other_name_is_refused_with_the_choices() {
 
 #[test]
 fn a_malformed_command_line_is_refused_with_the_usage() {
-    let lines: [&[&str]; 8] = [
+    let lines: [&[&str]; 11] = [
         &[],
         &["--", "true"],
         &["--signal", "--", "true"],
         &["--signal", "QUIT", "sh", "true"],
         &["--signal", "QUIT", "--"],
+        &["--signal", "QUIT", "--from", "9", "--", "true"],
+        &["--signal", "QUIT", "--from", "INT", "--", "true"],
+        &["--signal", "QUIT", "--from", "--", "true"],
         &["--install"],
         &["--install", ""],
         &["--install", "/dev/null/a", "b"],

@@ -5,7 +5,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use rustix_libc_wrappers::process::SignalExt;
 
-use crate::process::{Running, after, python, relay, sh};
+use crate::process::{RELAY, Running, after, python, relay, sh};
 
 /// Prints the number of each signal that it gets.
 fn listener() -> Vec<String> {
@@ -52,6 +52,19 @@ fn a_stop_arrives_as_the_chosen_signal() {
         assert_arrives(&running, Signal::TERM, signal);
         // Lower numbers are delivered first, so a second copy or a stray SIGTERM would show here.
         assert_arrives(&running, Signal::rt_max(), Signal::rt_max());
+    }
+}
+
+#[test]
+fn an_images_own_stop_signal_arrives_as_the_chosen_one_too() {
+    for from in [Signal::INT, Signal::WINCH, Signal::from_raw(37).unwrap()] {
+        let mut command = Command::new(RELAY);
+        command.args(["--signal", "QUIT", "--from", &from.as_raw().to_string(), "--"]);
+        command.args(listener());
+        let running = Running::ready(command);
+        assert_arrives(&running, from, Signal::QUIT);
+        assert_arrives(&running, Signal::TERM, Signal::QUIT);
+        assert_arrives(&running, Signal::HUP, Signal::HUP);
     }
 }
 
