@@ -19,6 +19,9 @@ inputs:
   image:
     description: The images, one on each line, each as IMAGE or CONTAINER=IMAGE
     default: (not given)
+  base:
+    description: Where an image goes, service or latest
+    default: (not given)
   definition:
     description: Task definition files, one on each line
     default: (not given)

@@ -36,6 +36,25 @@ conda_install() {
     fi
 }
 
+# Puts docker-registry on PATH. Debian's package is unpacked and not installed, since installing it
+# starts a registry that listens on every interface.
+use_registry() {
+    local prefix=$target/ci/registry
+    ! command -v docker-registry >/dev/null || return 0
+    if [[ ! -f $prefix/installed.txt ]]; then
+        require apt-get apt
+        rm -rf "$prefix"
+        mkdir -p "$prefix/lists/partial"
+        # With package lists of its own, apt needs no root.
+        local apt=(apt-get --quiet -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix")
+        (cd "$prefix" && "${apt[@]}" update && "${apt[@]}" download docker-registry)
+        dpkg-deb --extract "$prefix"/docker-registry_*.deb "$prefix"
+        rm -rf "$prefix/lists" "$prefix"/*.bin "$prefix"/*.deb
+        touch "$prefix/installed.txt"
+    fi
+    PATH=$prefix/usr/bin:$PATH
+}
+
 # Fails unless the program $1 is on PATH. $2 is the Debian package that has it.
 require() {
     command -v "$1" >/dev/null || fail "this needs $1, which Debian has in the package $2"

@@ -4,6 +4,3 @@ Name: proxy
 TaskDefinition: nginx:3
 StopSignal: SIGQUIT
 StopTimeout: 2m
-# The image's own, which ECS does not reveal.
-EntryPoint: [/docker-entrypoint.sh]
-Command: [nginx, -g, "daemon off;"]

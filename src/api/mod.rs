@@ -11,6 +11,7 @@ mod cluster;
 mod cluster_requests;
 mod freeze;
 mod hosts;
+mod inspected;
 mod open;
 mod release;
 mod requests;
@@ -29,6 +30,7 @@ pub use cluster_requests::{
 };
 pub use freeze::{FreezeAnswer, FreezeStatus};
 pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
+pub use inspected::{ImagesToInspect, read_inspected};
 pub use open::Open;
 pub use release::{
     Change, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,

@@ -32,6 +32,15 @@ pub struct ReleaseStatus {
     /// The releases that a rollback has ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub superseded: Vec<ReleaseId>,
+    /// Whether this is the answer to a known `RequestId`, which started nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
+    /// The rollback that has undone it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone_by: Option<ReleaseId>,
+    /// The later release that has taken its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced_by: Option<ReleaseId>,
     pub summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorStatus>,
@@ -89,6 +98,9 @@ pub struct DryRunStatus {
     pub families: Vec<FamilyStatus>,
     #[serde(default)]
     pub changes: Vec<Change>,
+    /// The images that nobody could inspect, each with why.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "texts_only")]
+    pub unknown_images: BTreeMap<String, String>,
     #[serde(default)]
     pub warnings: Vec<String>,
 }
@@ -167,15 +179,15 @@ pub struct ServiceStatus {
     /// Whether it is deployed even if its revision stays the same.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forced: bool,
-    /// Set in a dry run if the digest that a step runs will decide whether it is forced.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub conditional: bool,
     /// The last revision whose deployment succeeded before this release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<DefinitionArn>,
     /// The images that the release gives it, by container.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "texts_only")]
     pub images: BTreeMap<String, String>,
+    /// The digests of its images, by container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "texts_only")]
+    pub digests: BTreeMap<String, String>,
     /// How many new tasks ECS is to run. The counts appear once the deployment has begun.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub desired: Option<u32>,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Action, DryRunStatus, FreezeAnswer, LogPage, ReleaseList, ReleaseStatus, Request, declare,
 };
-use crate::model::{Author, Seconds, Secret, to_json};
+use crate::model::{Author, Inspections, Seconds, Secret, to_json};
 use crate::spec::{Name, Problems, Spec};
 
 const MAX_TOKEN_BYTES: usize = 2048;
@@ -83,22 +83,32 @@ impl Options {
 #[serde(rename_all = "PascalCase")]
 pub struct WithSpec<S> {
     pub spec: S,
+    /// What the sender has found out about images, by name. With this key, even if it is empty, the
+    /// answer may be `Inspect`.
+    pub inspected: Option<Inspections>,
     #[serde(flatten)]
     pub options: Options,
 }
 
 impl<S> WithSpec<S> {
     pub fn new(spec: S) -> Self {
-        Self { spec, options: Options::default() }
+        Self::with(spec, Options::default())
+    }
+
+    pub fn with(spec: S, options: Options) -> Self {
+        Self { spec, inspected: None, options }
     }
 }
 
 /// The handler takes `Spec` out and reads it on its own, since it has its own limit and paths. So
-/// whatever is left under that key here is a second one.
+/// whatever is left under that key here is a second one. The same goes for `Inspected`.
 impl Spec for WithSpec<Option<String>> {
     fn check(&self, problems: &mut Problems) {
         if self.spec.is_some() {
             problems.add("Spec", "is given twice");
+        }
+        if self.inspected.is_some() {
+            problems.add("Inspected", "is given twice");
         }
         self.options.check(problems);
     }
@@ -115,7 +125,7 @@ pub struct DryRunRelease(WithSpec<Value>);
 
 impl DryRunRelease {
     pub fn of(spec: Value) -> Self {
-        Self(WithSpec { spec, options: Options::dry_run() })
+        Self(WithSpec::with(spec, Options::dry_run()))
     }
 }
 
@@ -127,7 +137,7 @@ pub struct DryRunRun(WithSpec<Value>);
 
 impl DryRunRun {
     pub fn of(spec: Value) -> Self {
-        Self(WithSpec { spec, options: Options::dry_run() })
+        Self(WithSpec::with(spec, Options::dry_run()))
     }
 }
 
@@ -139,6 +149,8 @@ pub struct Rollback {
     pub cluster: Option<String>,
     /// In place of `Id`: undoes the last release that changed this service.
     pub service: Option<String>,
+    /// With `Service`: goes back to its last successful release with this `Version` or id.
+    pub to: Option<String>,
     #[serde(flatten)]
     pub options: Options,
 }
@@ -151,6 +163,10 @@ impl Spec for Rollback {
             ("Service", Name::Reference, self.service.as_ref()),
             problems,
         );
+        problems.name("To", Name::Label, &self.to);
+        if self.to.is_some() && self.service.is_none() {
+            problems.add("To", "needs Service");
+        }
         self.options.check(problems);
     }
 }

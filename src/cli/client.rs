@@ -113,7 +113,7 @@ impl Client {
 }
 
 /// `error` itself, and then each error that led to it.
-fn causes<'a>(
+pub fn causes<'a>(
     error: &'a (dyn StdError + 'static),
 ) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     std::iter::successors(Some(error), |&it| it.source())

@@ -121,7 +121,7 @@ impl Demo<'_> {
         sim.add_group(GROUP, sample_account::group());
         let spec = json!({"Cluster": CLUSTER, "AutoScalingGroup": GROUP});
         let options = Options { wait: true, ..Options::default() };
-        self.send(&PutFleet(WithSpec { spec, options })).await?;
+        self.send(&PutFleet(WithSpec::with(spec, options))).await?;
         let instance = sim.launch_instance(GROUP, Some(Duration::from_secs(20)));
         self.watch_instance(&instance, "InService").await?;
 

@@ -111,7 +111,11 @@ impl From<Fault> for Failure {
 impl From<Error> for Failure {
     fn from(Error { code, message }: Error) -> Self {
         let exit = match code {
-            Code::InvalidSpec | Code::NotFound | Code::AccessDenied | Code::Frozen => Exit::Usage,
+            Code::InvalidSpec
+            | Code::NotFound
+            | Code::AccessDenied
+            | Code::Frozen
+            | Code::Conflict => Exit::Usage,
             // `Unavailable` usually leaves the outcome unknown. With a full queue, we know that the
             // release was not accepted.
             Code::Unavailable if is_full_queue(&message) => Exit::Usage,

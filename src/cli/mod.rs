@@ -15,6 +15,7 @@ mod demo;
 mod doctor;
 mod failure;
 mod files;
+mod images;
 mod install;
 pub mod local;
 pub mod sample_account;

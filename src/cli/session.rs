@@ -16,7 +16,7 @@ use super::args::{AuthorFlags, DEFAULT_STACK, Global};
 use super::client::{self, Client};
 use super::failure::{Exit, Failure, Hint, Outcome};
 use super::screen::Screen;
-use super::{actor, version};
+use super::{actor, images, version};
 use crate::api::{Request, payload};
 use crate::aws;
 use crate::model::{Author, Code};
@@ -33,6 +33,8 @@ pub struct Session<'a> {
     unsent: RefCell<Vec<String>>,
     /// The actor that the command has found out for itself, if it has had to.
     found_actor: OnceCell<Option<String>>,
+    /// Known once the stack has refused a request.
+    stack_version: OnceCell<semver::Version>,
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +115,7 @@ impl<'a> Session<'a> {
             under_way: RefCell::default(),
             unsent: RefCell::default(),
             found_actor: OnceCell::new(),
+            stack_version: OnceCell::new(),
         })
     }
 
@@ -167,31 +170,43 @@ impl<'a> Session<'a> {
             Asking::Afresh => client::BRIEFLY,
             Asking::ToFollow => client::PATIENTLY,
         };
-        let mut payload = payload(request);
-        let notice = |it: &Failure| self.screen.warn(&format!("{}; trying again", it.message));
-        let mut answer = client::persist(patience, || self.client.invoke(&payload), notice).await;
-        // An older stack knows no `Actor`. It must not refuse a key that the user never gave.
-        if self.found_actor.initialized()
-            && answer.as_ref().is_err_and(knows_no_actor)
-            && let Value::Object(keys) = &mut payload
-        {
-            keys.remove("Actor");
-            answer = client::persist(patience, || self.client.invoke(&payload), notice).await;
-        }
+        let answer = if R::ACTION.may_ask_about_images() {
+            images::send(payload(request), async |it| self.deliver(it, patience).await).await
+        } else {
+            self.deliver(payload(request), patience).await
+        };
         match (answer.and_then(Answer::new), asking) {
             (Ok(answer), _) => Ok(answer),
-            (Err(failure), Asking::Afresh) => Err(self.minding_versions(failure).await),
+            (Err(failure), Asking::Afresh) => Err(self.minding_versions(failure)),
             (Err(failure), Asking::ToFollow) => Err(failure.while_following()),
         }
     }
 
+    /// An older stack must not refuse a key that the user never gave. Its version is asked for only
+    /// after a refusal, so that the usual request takes one call.
+    async fn deliver(&self, mut request: Value, patience: Duration) -> Outcome<Value> {
+        let notice = |it: &Failure| self.screen.warn(&format!("{}; trying again", it.message));
+        loop {
+            let answer = client::persist(patience, || self.client.invoke(&request), notice).await;
+            if !answer.as_ref().is_err_and(|failure| failure.code == Some(Code::InvalidSpec)) {
+                return answer;
+            }
+            let stack =
+                self.stack_version.get_or_try_init(|| version::of_stack(&self.client)).await;
+            let has_found_actor = self.found_actor.initialized();
+            if !stack.is_ok_and(|stack| version::spare(stack, &mut request, has_found_actor)) {
+                return answer;
+            }
+        }
+    }
+
     /// Adds to a refusal that the stack is older than this command, if it is.
-    async fn minding_versions(&self, failure: Failure) -> Failure {
+    fn minding_versions(&self, failure: Failure) -> Failure {
         if failure.code == Some(Code::InvalidSpec)
-            && let Ok(stack) = version::of_stack(&self.client).await
-            && stack < version::of_command()
+            && let Some(stack) = self.stack_version.get()
+            && *stack < version::of_command()
         {
-            let remark = Some(version::remark(&failure.message, &stack));
+            let remark = Some(version::remark(&failure.message, stack));
             return Failure { remark, ..failure }
                 .with_hints([("To upgrade the stack", self.command(&["install"]))]);
         }
@@ -240,11 +255,6 @@ impl<'a> Session<'a> {
             [("--profile", profile), ("--region", region), ("--endpoint-url", endpoint_url)];
         options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?])).flatten()
     }
-}
-
-fn knows_no_actor(failure: &Failure) -> bool {
-    failure.code == Some(Code::InvalidSpec)
-        && failure.message.lines().any(|line| line.starts_with("Actor: unknown key"))
 }
 
 /// `words` as a POSIX shell would have to be given them.

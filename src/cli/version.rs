@@ -4,26 +4,45 @@
 //! from a typo, so the command adds that the stack needs an upgrade.
 
 use semver::Version;
+use serde_json::Value;
 
-use super::client::Client;
+use super::answer::Answer;
+use super::client::{self, Client};
 use super::failure::{Failure, Outcome};
-use crate::api::{GetVersion, VERSION};
+use crate::api::{GetVersion, StackVersion, VERSION, payload};
 use crate::model::Code;
 
 /// The one version that has neither the action `GetVersion` nor the output `Version`.
 pub const FIRST: Version = Version::new(0, 1, 0);
+
+const FIRST_WITH_INSPECTED: Version = Version::new(0, 3, 0);
 
 pub fn of_command() -> Version {
     Version::parse(VERSION).expect("Cargo takes only a semantic version")
 }
 
 pub async fn of_stack(client: &Client) -> Outcome<Version> {
-    match client.try_once(&GetVersion {}).await {
+    let request = payload(&GetVersion {});
+    let answer = client::persist(client::BRIEFLY, || client.invoke(&request), |_| {}).await;
+    match answer.and_then(Answer::<StackVersion>::new) {
         Ok(answer) => Version::parse(&answer.version)
             .map_err(|_| Failure::unknown("the stack's version was not understood")),
         Err(failure) if failure.code == Some(Code::InvalidSpec) => Ok(FIRST),
         Err(failure) => Err(failure),
     }
+}
+
+/// Takes out of `request` the keys that the user never gave, and that `stack` would refuse. Says
+/// whether there were any.
+pub fn spare(stack: &Version, request: &mut Value, has_found_actor: bool) -> bool {
+    let Value::Object(keys) = request else { return false };
+    let count = keys.len();
+    keys.retain(|key, _| match key.as_str() {
+        "Actor" => !has_found_actor || *stack > FIRST,
+        "Inspected" => *stack >= FIRST_WITH_INSPECTED,
+        _ => true,
+    });
+    keys.len() < count
 }
 
 /// What to add to an older stack's `refusal`. The command has read the request by its own rules

@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::{Kind, ResourceId, owned};
 use crate::api::ResourceStatus;
 use crate::context::Context;
-use crate::daemon::{self, DaemonSpec};
+use crate::daemon::{self, DaemonSpec, Sender};
 use crate::fleet::{self, FleetSpec};
+use crate::inspect::Asked;
 use crate::model::{Author, Error, digest};
 use crate::resource::{ClusterTable, Progress, Put};
 use crate::spec::{self, Input, Problems};
@@ -24,6 +25,7 @@ pub struct PutRequest {
     pub request_id: Option<String>,
     pub waiter: Waiter,
     pub author: Author,
+    pub sender: Sender,
 }
 
 impl ResourceSpec {
@@ -47,7 +49,7 @@ impl PutRequest {
         }
     }
 
-    pub async fn put(&self, cx: &Context) -> Result<Progress, Error> {
+    pub async fn put(&self, cx: &Context) -> Result<Asked<Progress>, Error> {
         let id = self.id(cx)?;
         // First, so that the custom resource's Delete finds it however this invocation ends.
         if let Some(owner) = self.waiter.physical_id() {
@@ -55,23 +57,33 @@ impl PutRequest {
         }
         let (table, put) = (ClusterTable::new(cx, &id.cluster), self.without_spec());
         let progress = match &self.spec {
-            ResourceSpec::Daemon(spec) => daemon::put(cx, table, &put, spec).await?,
+            ResourceSpec::Daemon(spec) => {
+                match daemon::put(cx, table, &put, spec, &self.sender).await? {
+                    Asked::Answer(progress) => progress,
+                    asked @ Asked::Inspect(_) => return Ok(asked),
+                }
+            }
             ResourceSpec::Fleet(spec) => fleet::put(cx, table, &put, spec).await?,
         };
         id.wake_controller(cx, &progress, self.waiter.is_callback()).await;
-        Ok(progress)
+        Ok(Asked::Answer(progress))
     }
 
     /// What `put` would do, with nothing stored.
-    pub async fn dry_run(&self, cx: &Context) -> Result<ResourceStatus, Error> {
+    pub async fn dry_run(&self, cx: &Context) -> Result<Asked<ResourceStatus>, Error> {
         let id = self.id(cx)?;
         let (table, put) = (ClusterTable::new(cx, &id.cluster), self.without_spec());
         let (Progress { mut status, .. }, summary) = match &self.spec {
-            ResourceSpec::Daemon(spec) => daemon::dry_run(cx, table, &put, spec).await?,
+            ResourceSpec::Daemon(spec) => {
+                match daemon::dry_run(cx, table, &put, spec, &self.sender).await? {
+                    Asked::Answer(answer) => answer,
+                    Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+                }
+            }
             ResourceSpec::Fleet(spec) => fleet::dry_run(cx, table, &put, spec).await?,
         };
         status.mark_dry_run(summary);
-        Ok(status)
+        Ok(Asked::Answer(status))
     }
 
     fn without_spec(&self) -> Put<'_> {

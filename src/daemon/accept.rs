@@ -1,6 +1,7 @@
 //! Taking a request to put or delete a daemon.
 
 use super::account::{Resolved, resolve};
+use super::image::Sender;
 use super::needs::cycle_through;
 use super::record::{Daemon, Phase, ServiceStage};
 use super::revise::revise;
@@ -8,6 +9,7 @@ use super::spec::DaemonSpec;
 use super::status::read_progress;
 use super::storage::{daemon_key, read_daemons};
 use crate::context::Context;
+use crate::inspect::Asked;
 use crate::model::{Error, listed};
 use crate::ports::{Stored, Write};
 use crate::resource::{
@@ -22,10 +24,15 @@ pub async fn put(
     table: ClusterTable<'_>,
     request: &Put<'_>,
     spec: &DaemonSpec,
-) -> Result<Progress, Error> {
-    let fresh = resolve(cx, table.cluster, spec).await?;
-    let daemon = cx.table.transact(|| record(cx, table, request, &fresh)).await?;
-    Ok(read_progress(table, &daemon, cx.now()).await?)
+    sender: &Sender,
+) -> Result<Asked<Progress>, Error> {
+    let fresh = match resolve(cx, table.cluster, spec, sender).await {
+        Ok(Asked::Inspect(images)) => return Ok(Asked::Inspect(images)),
+        Ok(Asked::Answer(fresh)) => Ok(fresh),
+        Err(error) => Err(error),
+    };
+    let daemon = cx.table.transact(|| record(cx, table, request, spec, fresh.as_ref())).await?;
+    Ok(Asked::Answer(read_progress(table, &daemon, cx.now()).await?))
 }
 
 /// The status that `put` would give, and in words what it would do.
@@ -34,12 +41,16 @@ pub async fn dry_run(
     table: ClusterTable<'_>,
     request: &Put<'_>,
     spec: &DaemonSpec,
-) -> Result<(Progress, String), Error> {
-    let fresh = resolve(cx, table.cluster, spec).await?;
+    sender: &Sender,
+) -> Result<Asked<(Progress, String)>, Error> {
+    let fresh = match resolve(cx, table.cluster, spec, sender).await? {
+        Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+        Asked::Answer(fresh) => fresh,
+    };
     let before = cx.table.value::<Daemon>(daemon_key(table, &spec.name)).await?;
-    let (_, daemon) = record(cx, table, request, &fresh).await?;
+    let (_, daemon) = record(cx, table, request, spec, Ok(&fresh)).await?;
     let summary = describe_change(before.as_ref(), &daemon);
-    Ok((read_progress(table, &daemon, cx.now()).await?, summary))
+    Ok(Asked::Answer((read_progress(table, &daemon, cx.now()).await?, summary)))
 }
 
 fn describe_change(before: Option<&Daemon>, daemon: &Daemon) -> String {
@@ -92,16 +103,19 @@ pub async fn delete(
     }
 }
 
+/// A refusal in `fresh` does not apply to a known `RequestId`, whose image may have gone since.
 async fn record(
     cx: &Context,
     table: ClusterTable<'_>,
     request: &Put<'_>,
-    fresh: &Resolved,
+    spec: &DaemonSpec,
+    fresh: Result<&Resolved, &Error>,
 ) -> Result<(Vec<Write>, Daemon), Error> {
     let counter = table.counter().await?;
     let all = read_daemons(table).await?;
-    let key = daemon_key(table, &fresh.daemon.name);
+    let key = daemon_key(table, &spec.name);
     record_put(table, counter, key, request, cx.now(), |before| {
+        let fresh = fresh.map_err(Error::clone)?;
         check_among(&fresh.daemon, &all)?;
         revise(before, fresh, cx.now())
     })

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::filter::Filter;
-use super::record::{Backing, Daemon, Phase, RestartRequests, Revision, Unready};
+use super::image::{self, Sender};
+use super::record::{Backing, Daemon, Expected, Phase, RestartRequests, Revision, Unready};
 use super::service::{canary, daemon_service, host_constraints};
 use super::spec::{DaemonSpec, check_not_circular};
 use crate::context::Context;
+use crate::inspect::Asked;
 use crate::model::{ClusterArn, Definition, Error, Fault, FaultKind, InstanceId, Service, listed};
 use crate::resource::Ownership;
 use crate::spec::Problems;
@@ -29,7 +31,8 @@ pub async fn resolve(
     cx: &Context,
     cluster: &ClusterArn,
     spec: &DaemonSpec,
-) -> Result<Resolved, Error> {
+    sender: &Sender,
+) -> Result<Asked<Resolved>, Error> {
     let providers = cx.ecs.require_cluster(cluster).await?;
     let service = match &spec.service {
         Some(name) => Some(daemon_service(cx, cluster, name).await?),
@@ -63,15 +66,17 @@ pub async fn resolve(
         if spec.allow_managed_scaling != Some(true) {
             problems.note(key, check_scaling(&cx.ecs.scaling_providers(providers).await?));
         }
-        let wanted = Revision::resolve(spec, &definition, cx.config.relay_image.as_deref());
-        wanted.map(|wanted| Revisions { wanted, good: None, canary: None })
+        match image::revision(cx, spec, &definition, sender).await {
+            Asked::Answer(it) => it.map(|wanted| Revisions { wanted, good: None, canary: None }),
+            Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+        }
     };
     let (Revisions { wanted, good, canary }, ()) = Problems::both(revisions, problems.or(()))?;
     let unready = |limit| Unready { limit, hosts: BTreeSet::new(), is_full: false };
     let daemon = Daemon {
         name: spec.name.clone(),
         filter,
-        service: service.map(|service| Backing::new(service.arn, canary)),
+        service: service.map(|it| Backing::new(it.arn.clone(), canary, Expected::from(&it))),
         r#where: spec.r#where.clone(),
         required: spec.required.unwrap_or(true),
         needs: spec.needs.iter().cloned().collect(),
@@ -90,7 +95,7 @@ pub async fn resolve(
         ownership: Ownership::default(),
         announced: None,
     };
-    Ok(Resolved { daemon, current, matches_no_host: tried == Ok(true) })
+    Ok(Asked::Answer(Resolved { daemon, current, matches_no_host: tried == Ok(true) }))
 }
 
 /// Reports a refused filter under the key that it came from. `key` is the one with the

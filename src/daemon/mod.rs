@@ -10,6 +10,7 @@ mod census;
 pub mod drift;
 mod filter;
 pub mod host_status;
+mod image;
 pub mod logs;
 mod needs;
 mod observations;
@@ -29,6 +30,7 @@ pub use accept::MAX_DAEMONS;
 pub use accept::{delete, dry_run, put};
 pub use census::Census;
 pub use filter::Filter;
+pub use image::Sender;
 #[cfg(feature = "cli")]
 pub use needs::cycle_through;
 pub use observations::Hints;

@@ -52,6 +52,10 @@ pub fn revise(
     }
     if let Some((backing, earlier)) = daemon.service.as_mut().zip(before.service) {
         backing.call = earlier.call;
+        // The put's read may not show gatepost's last update, or ECS's rollback of it.
+        let sent = earlier.update.iter().flat_map(|update| &update.revision);
+        let sent = sent.filter(|_| earlier.may_be_misread(now));
+        backing.allow(sent.chain(&daemon.good).map(|it| it.definition.clone()));
         let is_of_use =
             is_steered || earlier.update.as_ref().is_some_and(|it| it.outcome.is_none());
         backing.update = earlier.update.filter(|_| is_of_use && is_same_service);

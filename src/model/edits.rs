@@ -54,6 +54,9 @@ pub struct Relay {
     pub image: String,
     /// Such as `QUIT`.
     pub signal: String,
+    /// The number of the image's own stop signal, which ECS sends in place of SIGTERM.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<u8>,
     pub entry_point: Vec<String>,
 }
 
@@ -150,9 +153,11 @@ impl ContainerEdits {
             Some(words) => container["entryPoint"] = json!(words),
             None => {}
         }
-        if let Some(Relay { signal, entry_point, .. }) = &self.relay {
+        if let Some(Relay { signal, from, entry_point, .. }) = &self.relay {
             let program = format!("{RELAY_DIRECTORY}/{}", Relay::NAME);
-            let wrapper = [program, "--signal".into(), signal.clone(), "--".into()];
+            let mut wrapper = vec![program, "--signal".into(), signal.clone()];
+            wrapper.extend(from.iter().flat_map(|number| ["--from".into(), number.to_string()]));
+            wrapper.push("--".into());
             container["entryPoint"] = json!([&wrapper[..], entry_point].concat());
             list(container, "mountPoints").push(relay_mount(true));
             let installed = json!({"containerName": Relay::NAME, "condition": "SUCCESS"});

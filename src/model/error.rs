@@ -12,6 +12,7 @@ pub enum Code {
     NotFound,
     AccessDenied,
     Frozen,
+    Conflict,
     Unavailable,
     LaunchFailed,
     StepFailed,

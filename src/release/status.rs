@@ -1,5 +1,7 @@
 //! A stored release as its callers see it.
 
+use std::collections::BTreeMap;
+
 use super::dry_run::{self, Force};
 use super::record::{
     Failure, Place, Progress, Publication, Release, Step, StepState, Target, TargetState, Verdict,
@@ -26,6 +28,9 @@ pub fn status(release: &Release) -> ReleaseStatus {
         author: release.author.clone(),
         rollback_of: release.rollback.as_ref().map(|rollback| rollback.of.clone()),
         superseded: release.rollback.iter().flat_map(|it| it.superseded.clone()).collect(),
+        replayed: false,
+        undone_by: None,
+        replaced_by: None,
         summary: summary(release),
         error: release.failure().map(|failure| ErrorStatus {
             code: failure.code.into(),
@@ -45,9 +50,8 @@ pub fn status(release: &Release) -> ReleaseStatus {
 pub fn dry_run_status(release: &Release, changes: Vec<Change>) -> DryRunStatus {
     let work = &release.work;
     let services = work.services.iter().map(|target| {
-        let force = dry_run::force(work, target);
-        let (forced, conditional) = (force == Force::Yes, force == Force::Conditional);
-        ServiceStatus { forced, conditional, ..service(release, target) }
+        let forced = dry_run::force(work, target) == Force::Yes;
+        ServiceStatus { forced, ..service(release, target) }
     });
     DryRunStatus {
         dry_run: true,
@@ -60,6 +64,7 @@ pub fn dry_run_status(release: &Release, changes: Vec<Change>) -> DryRunStatus {
         services: services.collect(),
         families: work.publications.iter().map(family).collect(),
         changes,
+        unknown_images: BTreeMap::new(),
         warnings: work.warnings.clone(),
     }
 }
@@ -179,9 +184,9 @@ fn service(release: &Release, target: &Target) -> ServiceStatus {
         state: service_state(release, target).into(),
         task_definition: target.definition.clone(),
         forced: release.work.redeploys(target),
-        conditional: false,
         previous: target.last_good.clone(),
         images: target.images.clone(),
+        digests: BTreeMap::new(),
         desired: progress.map(|progress| progress.desired),
         running: progress.map(|progress| progress.running),
         failed_tasks: forward.map(Progress::failed_tasks),

@@ -186,6 +186,7 @@ pub fn advice(release: &Release, code: Code) -> String {
         Code::AccessDenied => "Check the stack's ClusterArns and TaskRoleArns, then release again.",
         Code::TimedOut => "Release again, with a longer Timeout if it needs one.",
         Code::Frozen => "Release again once the freeze has ended.",
+        Code::Conflict => "Find out who made the other change, then release again.",
         Code::Superseded => "Follow the newer release.",
         Code::Cancelled | Code::Unavailable => "Release again when you are ready.",
         Code::InvalidSpec | Code::NotFound => "Fix the spec, then release again.",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
 
 use super::names::spells;
 use crate::model::digest;
@@ -89,6 +90,22 @@ impl Input {
                     .collect::<BTreeMap<_, _>>(),
             ),
         }
+    }
+
+    /// `None` if a map has a key twice.
+    pub(super) fn to_json(&self) -> Option<Value> {
+        Some(match self {
+            Self::Null => Value::Null,
+            Self::Text(text) => text.as_str().into(),
+            Self::Literal(text) => text.parse().unwrap_or_else(|_| text.as_str().into()),
+            Self::Fraction(number) => (*number).into(),
+            Self::List(items) => items.iter().map(Self::to_json).collect::<Option<_>>()?,
+            Self::Map(entries) => {
+                let entry = |(key, value): &(String, Self)| Some((key.clone(), value.to_json()?));
+                let map: Map<_, _> = entries.iter().map(entry).collect::<Option<_>>()?;
+                (map.len() == entries.len()).then_some(map)?.into()
+            }
+        })
     }
 
     /// Its size as compact JSON, but for escapes, so that layout and comments do not count.

@@ -20,7 +20,9 @@ mod input;
 mod names;
 mod options;
 mod problems;
+mod script;
 mod shape;
+mod signal;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -41,7 +43,7 @@ pub use names::{Name, UNREPLACED, choose};
 pub use options::{IntendedTask, TaskOptions};
 pub use problems::Problems;
 
-use crate::model::Author;
+use crate::model::{Author, clip, printable};
 use shape::Shape;
 
 const MAX_BYTES: usize = 64 * 1024;
@@ -86,6 +88,20 @@ pub fn understand<T: Spec>(input: &Input) -> Result<(T, Value), Problems> {
     spec.check(&mut broken_rules);
     problems.add_unrelated(broken_rules);
     problems.or((spec, value))
+}
+
+/// For the value of `key`, which a program has written: nothing is matched loosely or converted.
+pub fn read_strictly<T: DeserializeOwned>(
+    key: &str,
+    input: &Input,
+    max_bytes: usize,
+) -> Result<T, Problems> {
+    let size = input.size();
+    if size > max_bytes {
+        return Err(Problems::one(key, &format!("has {size} bytes, and the limit is {max_bytes}")));
+    }
+    let json = input.to_json().ok_or_else(|| Problems::one(key, "has a key twice"))?;
+    T::deserialize(json).map_err(|it| Problems::one(key, &clip(&printable(&it.to_string()), 300)))
 }
 
 /// A map of names to text, read as `Environment` is.

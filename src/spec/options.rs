@@ -3,14 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Problems, choose};
+use super::{Command, Problems, signal};
 use crate::model::{
-    ContainerDefinition, ContainerEdits, Definition, Ebs, Placement, Relay, Seconds, Volume, quoted,
+    Build, ContainerDefinition, ContainerEdits, Definition, Ebs, Placement, Relay, Seconds, Volume,
+    quoted,
 };
 
-/// Those that `gatepost-relay` can send.
-const SIGNALS: [&str; 11] =
-    ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH", "ABRT", "ALRM", "PWR", "KILL"];
 const FARGATE_STOP_TIMEOUT: Seconds = Seconds(Definition::FARGATE_STOP_SECONDS);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -22,7 +20,8 @@ pub struct TaskOptions {
     pub stop_timeout: Option<Seconds>,
     /// The signal that the program gets in place of SIGTERM at a stop, such as `SIGQUIT`.
     pub stop_signal: Option<String>,
-    /// Replaces the container's entry point. Give `[]` if the image has none.
+    /// Replaces the container's entry point. `[]` leaves it to the image or, beside `StopSignal`,
+    /// means that there is none.
     pub entry_point: Option<EntryPoint>,
     /// The EBS volume for the definition's `configuredAtLaunch` volume.
     #[schemars(length(max = 1))]
@@ -42,6 +41,8 @@ pub struct IntendedTask<'a> {
     pub placement: &'a Placement,
     pub overrides_command: bool,
     pub relay_image: Option<&'a str>,
+    /// The build of the container's image, if it is known.
+    pub image: Option<&'a Build>,
 }
 
 impl TaskOptions {
@@ -68,7 +69,7 @@ impl TaskOptions {
     pub fn check(&self, path: &str, problems: &mut Problems) {
         problems.positive(&format!("{path}StopTimeout"), self.stop_timeout);
         if let Some(name) = &self.stop_signal {
-            problems.note(format!("{path}StopSignal"), signal(name));
+            problems.note(format!("{path}StopSignal"), signal::chosen(name));
         }
         for volume in self.volumes.iter().flatten() {
             check_volume(&volume.ebs, &format!("{path}Volumes[0].ManagedEBSVolume"), problems);
@@ -117,9 +118,33 @@ impl TaskOptions {
         path: &str,
         container: &ContainerDefinition,
         problems: &mut Problems,
+        image: Option<&Build>,
     ) -> Option<Vec<String>> {
-        let entry_point = self.entry_point.as_ref().map_or(&container.entry_point, |it| &it.0);
-        problems.note(format!("{path}Command"), command?.behind(entry_point))
+        let entry_point = self.stated_entry_point(container).or(image.map(|it| &*it.entry_point));
+        problems.note(format!("{path}Command"), command?.behind(entry_point.unwrap_or_default()))
+    }
+
+    /// Whether `edits` or `command` has a use for the image of `container`.
+    pub fn depend_on_image(&self, container: &ContainerDefinition, has_command: bool) -> bool {
+        self.stop_signal.is_some() || (has_command && self.stated_entry_point(container).is_none())
+    }
+
+    /// Whether `edits` copies something from the task's image, and so suits no other image.
+    pub fn copy_from_image(&self, task: &IntendedTask, container: &ContainerDefinition) -> bool {
+        let blind = IntendedTask { image: None, ..*task };
+        let differs =
+            |name| self.relay(name, task, container) != self.relay(name, &blind, container);
+        self.stop_signal.as_deref().is_some_and(differs)
+    }
+
+    /// `None` where the entry point is left to the image.
+    fn stated_entry_point<'a>(
+        &'a self,
+        container: &'a ContainerDefinition,
+    ) -> Option<&'a [String]> {
+        let given = self.entry_point.as_ref().map(|given| &given.0);
+        let words = given.unwrap_or(&container.entry_point);
+        (!words.is_empty() || (given.is_some() && self.stop_signal.is_some())).then_some(words)
     }
 
     fn relay(
@@ -145,24 +170,45 @@ impl TaskOptions {
                 Definition::MAX_CONTAINERS
             ));
         }
-        let own = Some(container.entry_point.clone()).filter(|words| !words.is_empty());
-        let entry_point = self.entry_point.clone().map(|given| given.0).or(own);
-        let lacking = match (entry_point, task.overrides_command || container.has_command) {
-            (Some(entry_point), true) => {
-                return Ok(Relay {
-                    image: image.into(),
-                    signal: signal(name)?.into(),
-                    entry_point,
-                });
+        let signal = signal::chosen(name)?;
+        let own = task.image.and_then(|build| build.stop_signal.as_deref());
+        Ok(Relay {
+            image: image.into(),
+            signal: signal.into(),
+            from: signal::to_catch(own, signal)?,
+            entry_point: self.program(task, container)?,
+        })
+    }
+
+    /// The words between the relay and the container's command. The relay is an entry point, and
+    /// setting one drops both the image's own and its `CMD`:
+    /// <https://docs.docker.com/engine/containers/run/#default-entrypoint>
+    fn program(
+        &self,
+        task: &IntendedTask,
+        container: &ContainerDefinition,
+    ) -> Result<Vec<String>, String> {
+        let stated = self.stated_entry_point(container);
+        let has_command = task.overrides_command || container.has_command;
+        let name = task.definition.arn.name();
+        let lacking = match (stated, has_command, task.image) {
+            (Some(stated), true, _) | (Some(stated @ [_, ..]), false, Some(_)) => {
+                return Ok(stated.to_vec());
             }
-            (Some(_), false) => "Command",
-            (None, true) => "EntryPoint ([] for none)",
-            (None, false) => "EntryPoint ([] for none) and Command",
+            (None, true, Some(image)) => return Ok(image.entry_point.clone()),
+            (_, false, Some(image)) => {
+                let words = [stated.unwrap_or(&image.entry_point), &image.command].concat();
+                let nothing =
+                    || format!("needs Command, since neither {name} nor its image has one");
+                return Some(words).filter(|words| !words.is_empty()).ok_or_else(nothing);
+            }
+            (Some(_), false, None) => "Command",
+            (None, true, None) => "EntryPoint ([] for none)",
+            (None, false, None) => "EntryPoint ([] for none) and Command",
         };
         Err(format!(
-            "needs {lacking}, which {} leaves to the image. gatepost cannot read an image's \
-             defaults, so copy them into the spec",
-            arn.name()
+            "needs {lacking}, which {name} leaves to the image. That image is unknown, so copy its \
+             defaults into the spec"
         ))
     }
 
@@ -187,12 +233,6 @@ impl TaskOptions {
         }
         volume.cloned()
     }
-}
-
-/// `SIGQUIT`, `QUIT` and `quit` are one signal.
-fn signal(name: &str) -> Result<&'static str, String> {
-    let name = name.to_uppercase();
-    choose(name.strip_prefix("SIG").unwrap_or(&name), &SIGNALS)
 }
 
 fn check_volume(ebs: &Ebs, path: &str, problems: &mut Problems) {

@@ -8,6 +8,8 @@ mod connection;
 mod daemons;
 mod definition_files;
 mod doctor;
+#[path = "../support/fence.rs"]
+mod fence;
 mod files;
 mod harness;
 mod hosts;
@@ -16,7 +18,9 @@ mod install;
 mod manual;
 mod policies;
 mod refusals;
+mod registries;
 mod releases;
+mod replays;
 mod runners;
 mod scaling;
 mod schema;

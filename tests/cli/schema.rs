@@ -8,8 +8,11 @@ use gatepost::app::Function;
 use gatepost::cli::sandbox;
 use serde_json::{Value, json};
 
-use crate::harness::{Run, offline};
+use crate::harness::{Run, container, offline};
 use crate::tools::install;
+
+/// An image that the stack does not inspect.
+const ELSEWHERE: &str = "127.0.0.1:5000/proxy:1";
 
 /// Prints a list of errors for each document.
 const VALIDATE: &str = "import json, sys, jsonschema
@@ -41,6 +44,19 @@ async fn exchanges() -> Vec<(Value, Value)> {
     {
         send(json!({"Action": action, "Spec": spec, "DryRun": true})).await;
         send(json!({"Action": action, "Spec": spec, "RequestId": action})).await;
+    }
+    let proxy = json!({"family": "proxy", "containerDefinitions": [container("proxy", ELSEWHERE, json!({}))]});
+    local.sim.ecs("RegisterTaskDefinition", proxy).unwrap();
+    let proxy =
+        json!({"Cluster": "prod", "Name": "proxy", "TaskDefinition": "proxy", "Command": ["a"]});
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let known =
+        json!({"Known": {"Digest": digest, "Builds": [{"Digest": digest, "EntryPoint": ["env"]}]}});
+    let all = json!({ELSEWHERE: known, "b": "Missing", "c": {"Unknown": "it is down"}});
+    for (inspected, asks) in [(json!({}), true), (all, false)] {
+        let put =
+            json!({"Action": "PutDaemon", "Spec": proxy, "DryRun": true, "Inspected": inspected});
+        assert_eq!(send(put).await.get("Inspect").is_some(), asks);
     }
     let id = send(json!({"Action": "Release", "Spec": release})).await["Id"].take();
     tokio::time::sleep(Duration::from_mins(1)).await;

@@ -69,7 +69,7 @@ fn an_older_stack_is_sent_only_what_was_given_and_need_not_have_a_plans_lists() 
     ran.exits(0).says(&["would run step migrate"]);
     let spec = json!({"Cluster": "prod", "Services": [{"Name": "web"}], "TaskDefinition": "web:2", "Command": ["migrate"]});
     let sent: Vec<_> = stack.requests.try_iter().collect();
-    assert_eq!(sent, [json!({"Action": "Release", "DryRun": true, "Spec": spec})]);
+    assert_eq!(sent, [json!({"Action": "Release", "DryRun": true, "Spec": spec, "Inspected": {}})]);
 }
 
 #[test]
@@ -77,8 +77,14 @@ fn an_older_stack_is_spared_an_actor_that_nobody_gave_and_its_statuses_are_read(
     let sandbox = Staged::start();
     let mut older = sandbox.release(&format!("{DEPLOY} -- migrate"));
     older.as_object_mut().unwrap().retain(|key, _| !["Kind", "Cluster", "Actor"].contains(&&**key));
-    let stack =
-        canned::lambda_refusing(|it| it.get("Actor").and(Some("Actor: unknown key")), &older);
+    let first = |request: &Value| match request["Action"].as_str() {
+        Some("GetVersion") => Some("Action: must be one of Release, GetRelease"),
+        _ => request
+            .get("Actor")
+            .map(|_| "Actor: unknown key")
+            .or(request.get("Inspected").map(|_| "no")),
+    };
+    let stack = canned::lambda_refusing(first, &older);
     let deploy = |flags: &str| {
         let line =
             format!("{DEPLOY} --no-wait {flags} --endpoint-url {} -- migrate", stack.endpoint);
@@ -87,6 +93,26 @@ fn an_older_stack_is_spared_an_actor_that_nobody_gave_and_its_statuses_are_read(
 
     deploy("").exits(0);
     deploy("--actor on-call").exits(2).complains(&["Actor: unknown key"]);
+}
+
+#[test]
+fn inspected_is_left_out_for_a_stack_that_is_too_old_for_it_whatever_its_refusal_says() {
+    let sandbox = Staged::start();
+    let plan = sandbox.plan(&format!("{DEPLOY} -- migrate"));
+    for (version, exit, has_key) in [("0.2.0", 0, &[true, false][..]), ("0.3.0", 2, &[true])] {
+        let plan = plan.clone();
+        let stack = canned::lambda_with(move |request| match request.get("Inspected") {
+            _ if request["Action"] == "GetVersion" => Ok(json!({"Version": version})),
+            Some(_) => Err(("InvalidSpec", "no")),
+            None => Ok(plan.clone()),
+        });
+
+        let line = format!("{DEPLOY} --dry-run --endpoint-url {} -- migrate", stack.endpoint);
+        sandbox.run(&line).exits(exit);
+
+        let releases = stack.requests.try_iter().filter(|it| it["Action"] == "Release");
+        assert_eq!(releases.map(|it| it.get("Inspected").is_some()).collect::<Vec<_>>(), has_key);
+    }
 }
 
 #[test]
@@ -112,7 +138,7 @@ fn a_refusal_says_so_when_the_stack_is_older_and_only_then() {
     let releases = stack.requests.try_iter().filter(|it| it["Action"] == "Release");
     assert_eq!(
         releases.map(|it| it["Spec"]["OnFailure"].clone()).collect::<Vec<_>>(),
-        ["Rollback"]
+        ["Rollback"; 2]
     );
 
     let ran = deploy(&canned::lambda_refusing(later, &json!({"Version": "10.0.0"})));

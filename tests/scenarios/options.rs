@@ -185,6 +185,7 @@ async fn an_option_that_cannot_work_is_refused_by_name() {
     ] {
         assert_says(&world.refuses("Release", spec(gate(changes))).await, &[why]);
     }
+    world.sim.deny_repository("repo/agent");
     let commandless = daemon(json!({"StopSignal": "QUIT", "EntryPoint": ["nginx"]}));
     assert_says(&world.refuses("PutDaemon", commandless).await, &["StopSignal: needs Command"]);
 }
@@ -287,7 +288,8 @@ async fn the_derived_entry_point_turns_a_real_stop_into_the_chosen_signal() {
     use std::process::{Command, Stdio};
 
     let world = World::new();
-    let script = r#"trap 'echo "USR1 for $0"; exit 7' USR1; echo up; while :; do sleep 0.1; done"#;
+    let script =
+        r#"n=$0; trap 'echo "USR1 for $n"; exit 7' USR1; echo up; while :; do sleep 0.1; done"#;
     let changes =
         json!({"StopSignal": "usr1", "EntryPoint": ["sh", "-c"], "Command": [script, "a b;$(c)"]});
     let launches = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));

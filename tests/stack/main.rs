@@ -9,6 +9,8 @@ mod cli;
 mod daemons;
 mod distribution;
 mod examples;
+#[path = "../support/fence.rs"]
+mod fence;
 mod fixture;
 mod harness;
 mod install;

@@ -17,6 +17,10 @@ pub struct Rollback {
     /// too
     #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
     pub service: Option<String>,
+    /// Go back to the service's last successful release with this version or id
+    #[arg(long, value_name = "VERSION", value_parser = filled)]
+    #[arg(requires = "service", conflicts_with = "id")]
+    pub to: Option<String>,
     /// An id that makes the command safe to retry. If it has been used before, you get that
     /// rollback and no new one starts
     #[arg(long, value_name = "ID", value_parser = filled)]

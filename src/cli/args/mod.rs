@@ -204,6 +204,10 @@ pub struct ReleaseFlags {
     /// NAME=, it goes into the container of that name. Can be repeated
     #[arg(long = "image", value_name = "[NAME=]IMAGE", value_parser = filled, help_heading = WHAT)]
     pub images: Vec<String>,
+    /// Where an image goes: service (the default) for what the service runs, or latest for the
+    /// family's newest revision that gatepost did not register
+    #[arg(long, value_name = "WHICH", value_parser = filled, help_heading = WHAT)]
+    pub base: Option<String>,
     /// A JSON or YAML file with a task definition, to use in place of its family's current one. Can
     /// be repeated
     #[arg(long = "definition", value_name = "FILE", value_parser = filled, help_heading = WHAT)]

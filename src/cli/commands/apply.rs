@@ -32,7 +32,7 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
     if mode.dry_run || specs.len() > 1 {
         for (index, (target, spec)) in specs.iter().enumerate() {
             let value = without_needs_met_by(&specs[..index], target, spec);
-            let request = WithSpec { spec: value, options: Options::dry_run() };
+            let request = WithSpec::with(value, Options::dry_run());
             let status = put(session, target, request).await.map_err(|it| spec.add_origin(it))?;
             if mode.dry_run {
                 let line = Line::new().prose(format!("{target}: {}", status.summary()));
@@ -49,7 +49,7 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
         screen.say([view::heading(format!("Applying {target}"))]);
         let what = format!("The change to {target} may have been accepted; it is safe to repeat.");
         session.if_cut_off(what, Vec::new());
-        let request = WithSpec { spec: spec.value.clone(), options: options.clone() };
+        let request = WithSpec::with(spec.value.clone(), options.clone());
         let status = put(session, target, request).await.map_err(|it| spec.add_origin(it))?;
         if mode.no_wait {
             screen.answer(&status.json, []);

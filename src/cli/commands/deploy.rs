@@ -40,8 +40,8 @@ pub async fn run(session: &Session<'_>, args: &ReleaseFlags, specs: &[Spec]) -> 
     for (number, spec) in (1..).zip(specs) {
         session.still_to_come(specs[number..].iter().map(|spec| &spec.origin));
         let options = submission.options(session, "release", number);
-        let request = Release(WithSpec { spec: spec.value.clone(), options });
-        let release = session.ask(&request).await.map_err(|it| spec.add_origin(it))?;
+        let request = Release(WithSpec::with(spec.value.clone(), options));
+        let release = submission.send(session, &request).await.map_err(|it| spec.add_origin(it))?;
         follow_unless_detached(session, args.mode, release).await?;
     }
     Ok(())

@@ -105,6 +105,7 @@ fn overlay(args: &ReleaseFlags, spec: &mut Input) {
         ("Services", list(&args.services)),
         ("Image", list(&bare)),
         ("Images", (!named.is_empty()).then_some(Input::Map(named))),
+        ("Base", text(&args.base)),
         ("Definitions", list(&args.definitions)),
         ("Publish", list(&args.publish)),
         ("TaskDefinition", text(&args.task_definition)),

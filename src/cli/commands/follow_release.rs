@@ -57,8 +57,20 @@ pub async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) ->
         screen.show(release::progress(&status, SystemClock.now()));
         output.stream(status.steps.iter().filter(|step| !step.has_ended())).await;
         session.pause().await;
-        status = session.look(&GetRelease { id: id.clone() }).await?;
+        status = look_again(session, &status).await?;
     }
+}
+
+/// Only the first answer says that a request was a replay, so this carries that over.
+pub async fn look_again(
+    session: &Session<'_>,
+    last: &ReleaseStatus,
+) -> Outcome<Answer<ReleaseStatus>> {
+    let mut status = session.look(&GetRelease { id: last.id.to_string() }).await?;
+    if last.replayed {
+        (status.read.replayed, status.json["Replayed"]) = (true, true.into());
+    }
+    Ok(status)
 }
 
 struct Output<'a> {
@@ -110,10 +122,19 @@ fn ends_with(log_tail: &[String], line: Option<&str>) -> bool {
         .is_some_and(|(last, line)| line.starts_with(last.trim_end_matches('…')))
 }
 
-/// Of a release that has ended. Only an explicit success is one.
+/// Of a release that has ended. Only an explicit success is one, and a request that gets an old
+/// success has failed if that has been undone.
 pub fn verdict(release: &ReleaseStatus) -> Outcome {
     if release.state == ReleaseState::Succeeded {
-        return Ok(());
+        let Some(rollback) = release.undone_by.as_ref().filter(|_| release.replayed) else {
+            return Ok(());
+        };
+        return Err(Failure::failed(format!(
+            "{} {} was undone by {rollback}, and nothing was deployed this time\nTo deploy it \
+             again, give another --request-id.",
+            release::noun(&release.kind),
+            release.id
+        )));
     }
     let exit = if release.unknown_step().is_some() { Exit::Unknown } else { Exit::Failed };
     let message = match &release.error {
@@ -146,6 +167,7 @@ fn way_to_roll_back(session: &Session, release: &ReleaseStatus) -> Option<Hint> 
     let is_superseded = release.error.as_ref().is_some_and(|error| error.code == Code::Superseded);
     let is_due = release.kind == ReleaseKind::Deploy
         && !is_superseded
+        && release.undone_by.is_none()
         && moved.any(|it| !it.state.known().is_some_and(is_back));
     is_due
         .then(|| ("To put its services back", session.command(&["rollback", release.id.as_str()])))

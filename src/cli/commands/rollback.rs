@@ -11,7 +11,8 @@ use crate::model::moment;
 
 pub async fn run(session: &Session<'_>, args: &args::Rollback) -> Outcome {
     let (id, cluster, service) = (args.id.clone(), args.cluster.clone(), args.service.clone());
-    let request = Rollback { id, cluster, service, options: Options::default() };
+    let request =
+        Rollback { id, cluster, service, to: args.to.clone(), options: Options::default() };
     if args.mode.dry_run {
         let plan = session.ask(&DryRunRollback::of(request)).await?;
         session.screen.answer(&plan.json, view::plan::plan(&plan));
@@ -19,8 +20,8 @@ pub async fn run(session: &Session<'_>, args: &args::Rollback) -> Outcome {
     }
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
     let options = submission.options(session, "rollback", 1);
-    let status = session.ask(&Rollback { options, ..request }).await?;
-    if let Some(at) = status.ended_at {
+    let status = submission.send(session, &Rollback { options, ..request }).await?;
+    if let Some(at) = status.ended_at.filter(|_| !status.replayed) {
         session.screen.warn(&format!(
             "this rollback has already been run, and ended at {}; nothing was changed this time",
             moment(at)

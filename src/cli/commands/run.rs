@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::follow_release::{detaches, verdict, way_to_resolve, ways_back};
+use super::follow_release::{detaches, look_again, verdict, way_to_resolve, ways_back};
 use super::logs::Tail;
 use super::submission::Submission;
-use crate::api::{DryRunRun, GetRelease, LogPage, ReleaseStatus, Run, WithSpec};
+use crate::api::{DryRunRun, LogPage, ReleaseStatus, Run, WithSpec};
 use crate::cli::answer::Answer;
 use crate::cli::args;
 use crate::cli::failure::{Failure, Outcome};
@@ -45,7 +45,7 @@ pub async fn run(session: &Session<'_>, args: &args::Run, spec: Value) -> Outcom
     }
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
     let options = submission.options(session, "run", 1);
-    let status = session.ask(&Run(WithSpec { spec, options })).await?;
+    let status = submission.send(session, &Run(WithSpec::with(spec, options))).await?;
     if detaches(session, args.mode, &status) { Ok(()) } else { follow(session, status).await }
 }
 
@@ -63,7 +63,7 @@ async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) -> Out
         }
         output.print(session, &status).await;
         session.pause().await;
-        status = session.look(&GetRelease { id: id.clone() }).await?;
+        status = look_again(session, &status).await?;
     }
     session.settle();
     // A task's last lines can reach the log some seconds after its verdict.

@@ -35,7 +35,10 @@ pub fn of_specs() -> Value {
 pub fn of_api() -> Value {
     let mut definitions = Map::new();
     for action in Action::VARIANTS {
-        let (mut request, answer) = of_action(*action);
+        let (mut request, mut answer) = of_action(*action);
+        if action.may_ask_about_images() {
+            answer = json!({"anyOf": [answer, schema_of::<api::ImagesToInspect>()]});
+        }
         request["properties"]["Action"] = json!({"const": action});
         let required = request["required"].as_array().into_iter().flatten().cloned();
         request["required"] = [json!("Action")].into_iter().chain(required).collect();
@@ -82,9 +85,13 @@ fn with_dry_run<Input: JsonSchema, Real: Request, DryRun: Request>() -> (Value, 
 }
 
 fn answer_to<R: Request>() -> Value {
+    schema_of::<R::Answer>()
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().for_serialize().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    settings.into_generator().into_root_schema_for::<R::Answer>().to_value()
+    settings.into_generator().into_root_schema_for::<T>().to_value()
 }

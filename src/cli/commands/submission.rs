@@ -1,13 +1,18 @@
 //! Sending a release, a rollback, a run or a restart so that it is safe to send again.
 
-use crate::api::Options;
+use serde_json::Value;
+
+use crate::api::{Options, ReleaseStatus, Request};
+use crate::cli::answer::Answer;
 use crate::cli::args::AuthorFlags;
+use crate::cli::failure::Outcome;
 use crate::cli::session::{Session, shell};
 use crate::model::Author;
 
 pub struct Submission {
     /// With an id, a request whose answer was lost can be sent again and start nothing more.
     request_id: String,
+    is_made_up: bool,
     author: Author,
 }
 
@@ -20,6 +25,7 @@ impl Submission {
         let made_up = || format!("cli-{:016x}", fastrand::u64(..));
         Self {
             request_id: request_id.map_or_else(made_up, str::to_owned),
+            is_made_up: request_id.is_none(),
             author: session.author(author).await,
         }
     }
@@ -36,5 +42,20 @@ impl Submission {
         session.if_cut_off(format!("The {what} may have been accepted."), vec![hint]);
         let request_id = Some(if number == 1 { id.clone() } else { format!("{id}/{number}") });
         Options { request_id, author: self.author.clone(), ..Options::default() }
+    }
+
+    /// Sends a request that has these options. An id that the command has made up is known only if
+    /// the command itself had to send it again, which to the user is no replay.
+    pub async fn send(
+        &self,
+        session: &Session<'_>,
+        request: &impl Request<Answer = ReleaseStatus>,
+    ) -> Outcome<Answer<ReleaseStatus>> {
+        let mut status = session.ask(request).await?;
+        if let (true, Value::Object(keys)) = (self.is_made_up, &mut status.json) {
+            keys.remove("Replayed");
+            status.read.replayed = false;
+        }
+        Ok(status)
     }
 }

@@ -41,7 +41,7 @@ impl Trial<'_> {
             "Required": false,
             "AllowManagedScaling": true,
         });
-        self.session.ask(&PutDaemon(WithSpec { spec, options: self.options() })).await?;
+        self.session.ask(&PutDaemon(WithSpec::with(spec, self.options()))).await?;
         let request = GetDaemon { cluster: cluster.clone(), name: name.clone() };
         let status = self.wait_for("the daemon's rollout", async || {
             Ok(Some(self.session.look(&request).await?.read)

@@ -104,7 +104,7 @@ impl Trial<'_> {
         ] {
             spec[key] = value;
         }
-        Ok(self.session.ask(&Release(WithSpec { spec, options: self.options() })).await?.read)
+        Ok(self.session.ask(&Release(WithSpec::with(spec, self.options()))).await?.read)
     }
 
     pub async fn ended(&self, release: &ReleaseStatus) -> Outcome<ReleaseStatus> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::release::fate;
 use super::table::{self, Row, plain};
 use super::{Line, StateWord, span};
 use crate::api::ReleaseStatus;
@@ -40,7 +41,8 @@ fn what(release: &ReleaseStatus) -> String {
         of_services.chain(release.steps.iter().flat_map(|it| &it.image)).collect();
     let undone = release.rollback_of.iter().map(|id| format!("undoes {id}"));
     let version = release.version.iter().map(|version| format!("version {version}"));
-    let code = listed(undone.chain(version).chain(images.into_iter().cloned()));
+    let code =
+        listed(undone.chain(fate(release)).chain(version).chain(images.into_iter().cloned()));
     let code = if code.is_empty() { code } else { format!("[{code}] ") };
     let note = release.author.note.as_ref().map(|note| format!("({note}) "));
     format!("{code}{}{}", note.unwrap_or_default(), release.summary)

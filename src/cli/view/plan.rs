@@ -21,6 +21,12 @@ pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
             lines.extend(changes.iter().flat_map(diff));
         }
     }
+    if !plan.unknown_images.is_empty() {
+        lines.extend([Line::new(), heading("Unknown images")]);
+    }
+    for (image, why) in &plan.unknown_images {
+        lines.push(Line::new().plain("  ").prose(format!("{image}, since {why}")));
+    }
     if !plan.warnings.is_empty() {
         lines.push(Line::new());
     }

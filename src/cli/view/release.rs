@@ -25,6 +25,10 @@ fn title(release: &ReleaseStatus) -> Line {
 pub fn opening(release: &ReleaseStatus) -> Vec<Line> {
     let intent = |text: String| Line::new().plain("  ").prose(text);
     let mut lines = vec![title(release)];
+    if release.replayed {
+        lines.push(intent("is a replay: its request id is known, so nothing new starts".into()));
+    }
+    lines.extend(fate(release).map(|fate| intent(format!("has since been {fate}"))));
     match release.kind.known().filter(|_| release.ended_at.is_none()) {
         Some(ReleaseKind::Rollback) => lines.extend(release.services.iter().map(|service| {
             let images = images(service).map(|it| format!(", with {it}")).unwrap_or_default();
@@ -38,6 +42,12 @@ pub fn opening(release: &ReleaseStatus) -> Vec<Line> {
         Some(ReleaseKind::Deploy) | None => {}
     }
     lines
+}
+
+/// What a later release has made of it.
+pub fn fate(release: &ReleaseStatus) -> Option<String> {
+    let undone = release.undone_by.as_ref().map(|id| format!("undone by {id}"));
+    undone.or_else(|| release.replaced_by.as_ref().map(|id| format!("replaced by {id}")))
 }
 
 /// An error's message is easier to scan with the cause, the task and the advice on a line each.
@@ -73,7 +83,8 @@ pub fn rows(release: &ReleaseStatus) -> Vec<Line> {
         // revision does not exist yet. So no details are shown.
         let is_sent = service.state != ServiceState::Untouched;
         let problem = service.problem.clone().map(|problem| (Tone::Bad, problem));
-        let notes = images(service).map(|images| (Tone::Quiet, images)).into_iter().chain(problem);
+        let notes = images(service).map(|images| (Tone::Quiet, images)).into_iter();
+        let notes = notes.chain(digests(service).map(|it| (Tone::Quiet, it))).chain(problem);
         let detail = [Some(revisions(service)), counts(service)].into_iter().flatten();
         Row {
             label: format!("service {}", service.name),
@@ -144,6 +155,11 @@ fn images(service: &ServiceStatus) -> Option<String> {
     Some(listed(images)).filter(|images| !images.is_empty() && !is_returning(service))
 }
 
+fn digests(service: &ServiceStatus) -> impl Iterator<Item = String> {
+    let digests = service.digests.iter().filter(|_| !is_returning(service));
+    digests.map(|(container, digest)| format!("{container} is {digest}"))
+}
+
 fn counts(service: &ServiceStatus) -> Option<String> {
     let running = format!("{} of {} running", service.running?, service.desired?);
     let failed = service.failed_tasks.filter(|count| *count > 0).map(|it| format!("{it} failed"));
@@ -197,6 +213,7 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
         let line = Line::new().plain("  ").cell(Tone::Quiet, label, "version".len());
         lines.extend(value.as_ref().map(|value| line.prose(value)));
     }
+    lines.extend(fate(release).map(|fate| Line::new().plain("  ").prose(fate)));
     lines.extend(rows(release));
     lines.extend(release.warnings.iter().map(|text| warning(text)));
     match &release.error {

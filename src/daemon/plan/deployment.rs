@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::conflict::halt;
 use super::rollout::Rollout;
-use crate::daemon::record::{Deployed, HostRecord, Phase, ServiceStage, Slot};
+use crate::daemon::record::{Deployed, HostRecord, ServiceStage, Slot};
 use crate::model::{READ_LAG, RolloutState, Seconds, Service, clip, elapsed, printable};
 
 /// A deployment has stalled once it has started no task for this long plus `ReadyTimeout`.
@@ -59,9 +60,10 @@ impl Rollout<'_> {
         let is_back = is_on_good || deployed.replaced.contains(&primary.definition);
         if is_replaced && !is_back {
             let other = primary.definition.name();
-            self.daemon.phase =
-                Phase::Halted(format!("something else moved its service from {name} to {other}"));
-            self.backing().stage = ServiceStage::Watching;
+            halt(
+                &mut self.daemon,
+                format!("something else moved its service from {name} to {other}"),
+            );
         } else if is_replaced || failure.is_some() {
             let why = failure.unwrap_or_else(|| "it was rolled back".into());
             let made = self.backing().update.clone();

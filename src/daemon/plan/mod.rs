@@ -8,6 +8,7 @@
 //! | [`drain`], [`ready`]: its way out, and its attribute | |
 
 mod canary;
+pub mod conflict;
 mod deployment;
 mod drain;
 mod ending;

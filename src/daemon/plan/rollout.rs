@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::conflict::yield_to_others;
 use super::limits::{MAX_TURNS, count_unready, give_room_turns, hosts_in_a_turn};
 use crate::daemon::record::{Backing, Daemon, Failure, HostRecord, Phase, Slot};
 use crate::daemon::spec::OnFailure;
@@ -15,7 +16,7 @@ use crate::model::{Service, elapsed};
 use crate::resource::Resource;
 
 /// `is_swept` says that every host has been looked at since the daemon was last put. `service` is a
-/// read of its service, if a deployment is being followed.
+/// read of its service, if that is to be moved or is being deployed.
 pub fn plan(
     daemon: &Daemon,
     hosts: &[HostRecord],
@@ -24,6 +25,9 @@ pub fn plan(
     now: Timestamp,
 ) -> Daemon {
     let mut daemon = daemon.clone();
+    if let Some(service) = service {
+        yield_to_others(&mut daemon, service);
+    }
     if daemon.is_leaving() {
         let is_updating = daemon.service.as_ref().is_some_and(Backing::is_updating);
         if is_swept && !is_updating && !hosts.iter().any(|host| holds_up_deletion(host, &daemon)) {
@@ -51,6 +55,10 @@ pub fn plan(
         rollout.end_turns();
         rollout.give_turns();
         rollout.conclude();
+    }
+    if let Some(service) = service {
+        // A rollback that has only just been decided on must not undo somebody else's move either.
+        yield_to_others(&mut rollout.daemon, service);
     }
     give_room_turns(&mut rollout.daemon, hosts, &desired);
     rollout.daemon

@@ -17,6 +17,7 @@ impl Rollout<'_> {
         if !matches!(self.daemon.phase, Phase::Rolling { .. }) {
             return self.review_ended_rollout();
         }
+        self.backing().has_conflict = false;
         match self.backing().stage {
             ServiceStage::Watching => self.watch_service(),
             ServiceStage::Canary => self.judge_canaries(),
@@ -32,6 +33,7 @@ impl Rollout<'_> {
     fn review_ended_rollout(&mut self) {
         let update = self.backing().update.clone();
         let is_mended = update.is_none()
+            && !self.backing().has_conflict
             && self.daemon.fallback().is_none()
             && self.daemon.restarts.current.is_none()
             && self.hosts.iter().any(|(_, slot)| slot.is_ready());

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use super::update;
 use crate::context::Context;
 use crate::daemon::logs::tail_of;
+use crate::daemon::plan::conflict::is_to_move_service;
 use crate::daemon::plan::rollout::{is_due, plan};
-use crate::daemon::record::{Daemon, HostRecord, ServiceStage};
+use crate::daemon::record::{Backing, Daemon, HostRecord, ServiceStage};
 use crate::daemon::status::announce;
 use crate::daemon::storage::read_hosts;
 use crate::model::{Fault, LOG_DELAY, Service, elapsed};
@@ -24,8 +25,10 @@ pub async fn reconcile_rollout(
     is_swept: bool,
 ) -> Result<Commit, Fault> {
     let before = stored.value.clone();
-    let service = read_service(cx, table, &before).await;
-    stored.value = plan(&before, hosts, service.as_ref(), is_swept, cx.now());
+    let read = read_service(cx, table, &before).await;
+    let service = read.as_ref().ok().and_then(Option::as_ref);
+    stored.value = plan(&before, hosts, service, is_swept, cx.now());
+
     if !before.has_failed() {
         add_log_tail(cx, &mut stored.value).await;
     }
@@ -49,6 +52,10 @@ pub async fn reconcile_rollout(
             cx.wake_now(&Wake::Hosts { cluster, hosts: hosts.to_vec() }).await;
         }
     }
+    // An update that is sent blind could undo somebody else's.
+    if read.is_err_and(|fault| fault.is_transient()) && is_to_move_service(&stored.value) {
+        return Ok(Commit::Done);
+    }
     update::send(cx, table, stored).await
 }
 
@@ -63,13 +70,18 @@ pub async fn review_by(cx: &Context, table: ClusterTable<'_>, at: Timestamp) -> 
     Ok(())
 }
 
-/// The daemon's service, if its deployment is being followed. A failed read must hold up no other
-/// daemon's review.
-async fn read_service(cx: &Context, table: ClusterTable<'_>, daemon: &Daemon) -> Option<Service> {
-    let backing = daemon.service.as_ref()?;
-    backing.deployed().filter(|_| backing.stage == ServiceStage::Deploying)?;
+/// The daemon's service, if it is to be moved or its deployment is being followed. A failed read
+/// must hold up no other daemon's review.
+async fn read_service(
+    cx: &Context,
+    table: ClusterTable<'_>,
+    daemon: &Daemon,
+) -> Result<Option<Service>, Fault> {
+    let is_needed =
+        |it: &&Backing| it.stage == ServiceStage::Deploying || is_to_move_service(daemon);
+    let Some(backing) = daemon.service.as_ref().filter(is_needed) else { return Ok(None) };
     let read = cx.ecs.services(table.cluster, &[backing.arn.as_str()]).await;
-    read.inspect_err(|fault| tracing::warn!(%fault, "a daemon's service was not read")).ok()?.pop()
+    Ok(read.inspect_err(|fault| tracing::warn!(%fault, "a daemon's service was not read"))?.pop())
 }
 
 /// For a rollout that has just failed. The task's last lines may still be on their way to its log.

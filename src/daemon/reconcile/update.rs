@@ -82,6 +82,8 @@ fn record_answer(
         }
     }
     let Some(backing) = &mut daemon.service else { return };
+    let deployments = answer.iter().flat_map(|service| &service.deployments);
+    backing.allow(deployments.map(|deployment| deployment.definition.clone()));
     let may_yet_arrive = answer.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered);
     if backing.call == Some(cx.deadline) {
         backing.call = may_yet_arrive.then(|| cx.now());

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-use super::Revision;
-use crate::model::{DefinitionArn, READ_LAG, ServiceArn, elapsed};
+use super::{Revision, is_default};
+use crate::model::{DefinitionArn, READ_LAG, RolloutState, Service, ServiceArn, elapsed};
 
 /// The DAEMON service that starts a daemon's tasks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,42 @@ pub struct Backing {
     /// The last moment at which an UpdateService may have been sent, if it has no answer.
     #[serde(default)]
     pub call: Option<Timestamp>,
+    /// A rollout that began before version 0.3 has none, and is not checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Expected>,
+    /// Whether the rollout ended because somebody else had moved the service.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_conflict: bool,
+}
+
+/// Where the service may be found during a rollout, unless somebody else has moved it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expected {
+    pub definitions: BTreeSet<DefinitionArn>,
+    /// The service's last change before the put, by ECS's clock. An older read is stale.
+    pub since: Option<Timestamp>,
+}
+
+impl From<&Service> for Expected {
+    fn from(service: &Service) -> Self {
+        // ECS may yet roll back a deployment that has not completed.
+        let may_go_back = (service.has_circuit_breaker || service.has_stages)
+            && service.primary().is_some_and(|it| it.rollout != RolloutState::Completed);
+        let others = service.deployments.iter().filter(|_| may_go_back).map(|it| &it.definition);
+        let definitions = service.definition.iter().chain(others).cloned().collect();
+        Self { definitions, since: last_change(service) }
+    }
+}
+
+impl Expected {
+    pub fn is_contradicted_by(&self, service: &Service) -> bool {
+        last_change(service) >= self.since
+            && service.definition.as_ref().is_some_and(|it| !self.definitions.contains(it))
+    }
+}
+
+fn last_change(service: &Service) -> Option<Timestamp> {
+    service.deployments.iter().map(|deployment| deployment.updated_at).max()
 }
 
 /// How far the rollout of a service has got.
@@ -62,8 +98,10 @@ pub struct Deployed {
 }
 
 impl Backing {
-    pub fn new(arn: ServiceArn, canary: Option<Revision>) -> Self {
+    pub fn new(arn: ServiceArn, canary: Option<Revision>, expected: Expected) -> Self {
         Self {
+            expected: canary.as_ref().map(|_| expected),
+            has_conflict: false,
             arn,
             obstacle: None,
             canary,
@@ -77,6 +115,13 @@ impl Backing {
     /// Has the canary try `revision` from now on.
     pub fn aim_at(&mut self, revision: &Revision) {
         self.canary = self.canary.take().map(|it| revision.as_canary(it.placement, it.tags));
+    }
+
+    /// Adds to where the service may be found with nobody else having moved it.
+    pub fn allow(&mut self, definitions: impl IntoIterator<Item = DefinitionArn>) {
+        if let Some(expected) = &mut self.expected {
+            expected.definitions.extend(definitions);
+        }
     }
 
     /// Whether an UpdateService is yet to be sent, or may yet arrive.

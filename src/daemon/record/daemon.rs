@@ -183,7 +183,9 @@ impl Resource for Daemon {
             Phase::Done | Phase::Deleted => Some(Ok(())),
             Phase::RolledBack(why) | Phase::Halted(why) => {
                 let tail = self.failure.as_ref().map(|failure| last_lines(&failure.log_tail));
-                Some(Err(Error::new(Code::RolloutFailed, why.clone() + &tail.unwrap_or_default())))
+                let has_conflict = self.service.as_ref().is_some_and(|it| it.has_conflict);
+                let code = if has_conflict { Code::Conflict } else { Code::RolloutFailed };
+                Some(Err(Error::new(code, why.clone() + &tail.unwrap_or_default())))
             }
         }
     }

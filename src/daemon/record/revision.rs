@@ -8,8 +8,8 @@ use super::STARTED_BY_PREFIX;
 use super::stop_time::stop_time;
 use crate::daemon::spec::DaemonSpec;
 use crate::model::{
-    ClusterArn, Definition, DefinitionArn, Edits, Footprint, Launch, Overrides, Placement,
-    Platform, Seconds, Tags, digest,
+    Build, ClusterArn, Definition, DefinitionArn, Edits, Footprint, KnownImage, Launch, Overrides,
+    Placement, Platform, Seconds, Tags, digest, pinned,
 };
 use crate::spec::{IntendedTask, Problems};
 
@@ -62,11 +62,12 @@ impl Revision {
         }
     }
 
-    /// For tasks that gatepost starts.
+    /// For tasks that gatepost starts. `image` is the container's, with the build that they pull.
     pub fn resolve(
         spec: &DaemonSpec,
         definition: &Definition,
         relay_image: Option<&str>,
+        image: Option<(&KnownImage, &Build)>,
     ) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         check_definition(spec, definition, &mut problems);
@@ -79,6 +80,7 @@ impl Revision {
             placement: &placement,
             overrides_command,
             relay_image,
+            image: image.map(|(_, build)| build),
         };
 
         let overridden = overrides_command || !spec.environment.is_empty();
@@ -89,7 +91,13 @@ impl Revision {
             .flatten();
         let overrides = container.filter(|_| overridden).map(|container| Overrides {
             container: container.name.clone(),
-            command: spec.options.command(spec.command.as_ref(), "", container, &mut problems),
+            command: spec.options.command(
+                spec.command.as_ref(),
+                "",
+                container,
+                &mut problems,
+                task.image,
+            ),
             environment: spec.environment.clone(),
             cpu: None,
             memory: None,
@@ -98,9 +106,17 @@ impl Revision {
         if let Some(overrides) = &overrides {
             problems.note("Environment", overrides.check_size());
         }
-        let container =
-            container.and_then(|container| spec.options.edits(&task, container, &mut problems));
-        let edits = Edits { container, ..Edits::default() };
+        let mut edits = Edits::default();
+        if let Some(container) = container {
+            edits.container = spec.options.edits(&task, container, &mut problems);
+            // A push to the tag must not put other code behind the entry point that was copied.
+            if let Some((known, _)) = image
+                && spec.options.copy_from_image(&task, container)
+            {
+                let image = pinned(&container.image, &known.digest);
+                edits.images.by_container.insert(container.name.clone(), image);
+            }
+        }
         placement.volume = spec.options.volume(&task, &mut problems);
 
         let tags = spec.tags.clone();

@@ -5,16 +5,18 @@ mod resources;
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::Value;
 use strum::VariantNames;
 
 use super::{in_time, malformed};
 use crate::api::{
-    Action, GetLogs, GetVersion, LogPage, Nothing, Options, Request, StackVersion, VERSION,
-    WithSpec,
+    Action, GetLogs, GetVersion, ImagesToInspect, LogPage, Nothing, Options, Request, StackVersion,
+    VERSION, WithSpec, read_inspected,
 };
 use crate::cluster::Kind;
 use crate::context::Context;
+use crate::inspect::Asked;
 use crate::model::{Code, Error, listed, to_json};
 use crate::resource::ClusterTable;
 use crate::spec::{self, Input, Problems, Spec};
@@ -116,8 +118,18 @@ fn read_with_spec<S>(
     let given = input.take("Spec");
     let spec =
         if given.is_absent() { Err(Problems::one("Spec", "is required")) } else { read(&given) };
-    let (rest, spec) = Problems::both(spec::read::<WithSpec<Option<String>>>(&input), spec)?;
-    Ok(WithSpec { spec, options: rest.options })
+    let inspected = read_inspected(&input.take("Inspected"));
+    let rest = Problems::both(spec::read::<WithSpec<Option<String>>>(&input), inspected);
+    let ((rest, inspected), spec) = Problems::both(rest, spec)?;
+    Ok(WithSpec { spec, inspected, options: rest.options })
+}
+
+/// The answer, or else the images that the sender is to inspect before it asks again.
+fn answer_or_ask(asked: Asked<impl Serialize>) -> Value {
+    match asked {
+        Asked::Answer(answer) => to_json(answer),
+        Asked::Inspect(images) => to_json(ImagesToInspect { inspect: images }),
+    }
 }
 
 fn waiter_of(options: &Options) -> Waiter {

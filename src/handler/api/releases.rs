@@ -24,7 +24,7 @@ pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {
 async fn start(
     cx: &Context,
     kind: ReleaseKind,
-    WithSpec { spec, options }: WithSpec<release::ReleaseSpec>,
+    WithSpec { spec, options, .. }: WithSpec<release::ReleaseSpec>,
 ) -> Result<Value, Error> {
     let request = Request { kind, spec, caller: caller(&options), hook: None };
     if options.dry_run {
@@ -34,7 +34,7 @@ async fn start(
 }
 
 pub async fn rollback(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let Rollback { id, cluster, service, options } = spec::read(input)?;
+    let Rollback { id, cluster, service, options, .. } = spec::read(input)?;
     let undone = match cluster.zip(service) {
         Some((cluster, service)) => {
             Undone::LastOf { cluster: cx.config.cluster(&cluster)?, service }

@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
-use super::{read_action, read_with_spec, wait, waiter_of};
+use super::{answer_or_ask, read_action, read_with_spec, wait, waiter_of};
 use crate::api::{
     Action, ClusterStatus, DaemonStatus, DeleteDaemon, DeleteFleet, Deleted, FleetStatus,
-    GetCluster, GetDaemon, HostList, ListHosts, Nothing, ResourceStatus, RestartDaemon, WithSpec,
+    GetCluster, GetDaemon, HostList, ImagesToInspect, ListHosts, Nothing, ResourceStatus,
+    RestartDaemon, WithSpec,
 };
 use crate::cluster::{self, Kind, PutRequest, ResourceId, ResourceSpec};
 use crate::context::Context;
 use crate::daemon::storage::no_such_daemon;
-use crate::daemon::{Restart, host_status};
+use crate::daemon::{Restart, Sender, host_status};
+use crate::inspect::Asked;
 use crate::model::{Code, Error, digest, to_json};
 use crate::resource::{ClusterTable, Deletion, Progress, Put};
 use crate::spec::Input;
@@ -26,15 +28,20 @@ pub async fn put(
     if terraform.get("action").and_then(Input::text) == Some("delete") {
         return destroy(cx, &input, identify(cx, kind, &input)).await;
     }
-    let WithSpec { spec, options: asked } =
+    let WithSpec { spec, inspected, options: asked } =
         read_with_spec(input, |spec| ResourceSpec::read(kind, spec))?;
     let waiter = waiter_of(&asked);
-    let request = PutRequest { spec, request_id: asked.request_id, waiter, author: asked.author };
+    let sender = Sender { reported: inspected, is_rolling_back: false };
+    let request =
+        PutRequest { spec, request_id: asked.request_id, waiter, author: asked.author, sender };
     if asked.dry_run {
-        return request.dry_run(cx).await.map(to_json);
+        return request.dry_run(cx).await.map(answer_or_ask);
     }
     let id = request.id(cx)?;
-    let status = follow(cx, &id, request.put(cx).await?, asked.wait, None).await?;
+    let status = match request.put(cx).await? {
+        Asked::Answer(progress) => follow(cx, &id, progress, asked.wait, None).await?,
+        Asked::Inspect(images) => return Ok(to_json(ImagesToInspect { inspect: images })),
+    };
     // A rename: the old one goes only once the new one is in place.
     if let Some(before) = terraform.get("prev_input") {
         let kind = match before.get("Action").map(read_action) {

@@ -7,6 +7,7 @@ use super::history::{Entry, Intent};
 use super::request::Request;
 use crate::cluster::{Kind, PutRequest, ResourceId, ResourceSpec, owned};
 use crate::context::Context;
+use crate::daemon::Sender;
 use crate::model::{Error, Fault, name_in};
 use crate::ports::{Key, Stored};
 use crate::waiters::{CustomResource, Waiter};
@@ -41,7 +42,9 @@ pub async fn decide(
         _ => {}
     }
     let (request_id, author) = (Some(entry.id.clone()), request.author()?);
-    PutRequest { spec, request_id, waiter, author }.put(cx).await?;
+    let is_rolling_back = matches!(entry.intent, Intent::RollBack { .. });
+    let sender = Sender { reported: None, is_rolling_back };
+    PutRequest { spec, request_id, waiter, author, sender }.put(cx).await?;
     Ok(Outcome::NotHere)
 }
 

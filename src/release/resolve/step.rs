@@ -37,6 +37,7 @@ impl<'a> Resolver<'a> {
             placement,
             overrides_command: spec.task.command.is_some(),
             relay_image: self.account.relay_image.as_deref(),
+            image: None,
         };
         let options = &spec.task.options;
         edits.container = options.edits(&intended, container, &mut self.problems);
@@ -52,7 +53,7 @@ impl<'a> Resolver<'a> {
 
         let command = spec.task.command.as_ref();
         let mut overrides = Overrides {
-            command: options.command(command, path, container, &mut self.problems),
+            command: options.command(command, path, container, &mut self.problems, None),
             ..spec.task.overrides(&container.name)
         };
         size::apply(&mut overrides, &task, placement.is_fargate(), path, &mut self.problems);

@@ -69,6 +69,8 @@ pub struct ReleaseSpec {
     /// New images by container name. They may be from any repository.
     #[schemars(with = "Option<Tags>")]
     pub images: Option<BTreeMap<String, String>>,
+    /// Where an image goes: into what the service runs, or its family's latest revision.
+    pub base: Option<Base>,
     /// Whole task definitions, each used in place of its family. A spec file may give paths.
     #[schemars(length(max = 20))]
     pub definitions: Option<Vec<Document>>,
@@ -107,6 +109,12 @@ pub struct ReleaseSpec {
 pub enum OnFailure {
     Halt,
     Rollback,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Base {
+    Service,
+    Latest,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

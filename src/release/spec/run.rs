@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::ReleaseSpec;
 use crate::spec::{Name, Problems, Spec};
 
-const NOT_FOR_RUNS: [&str; 13] = [
+const NOT_FOR_RUNS: [&str; 14] = [
     "After",
+    "Base",
     "Checks",
     "Definitions",
     "ForceNewDeployment",

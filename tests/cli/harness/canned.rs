@@ -25,13 +25,26 @@ pub fn lambda(answer: &Value) -> Canned {
 
 /// One that first asks `refusal` what is wrong with the request.
 pub fn lambda_refusing(refusal: fn(&Value) -> Option<&'static str>, answer: &Value) -> Canned {
-    let (answer, (note, requests)) = (answer.to_string(), mpsc::channel());
+    let answer = answer.clone();
+    lambda_with(move |request| {
+        refusal(request).map_or(Ok(answer.clone()), |it| Err(("InvalidSpec", it)))
+    })
+}
+
+/// One whose `answer` may be an error's code and message.
+pub fn lambda_with(
+    answer: impl Fn(&Value) -> Result<Value, (&'static str, &'static str)> + Send + 'static,
+) -> Canned {
+    let (note, requests) = mpsc::channel();
     let endpoint = serve(move |_, body| {
         let payload: Value = serde_json::from_slice(body).unwrap();
-        let refused = refusal(&payload);
+        let answer = answer(&payload);
         let _unread = note.send(payload);
-        let Some(message) = refused else { return Response::new(answer.clone()) };
-        let error = json!({"errorType": "Gatepost.InvalidSpec", "errorMessage": message});
+        let (code, message) = match answer {
+            Ok(answer) => return Response::new(answer.to_string()),
+            Err(error) => error,
+        };
+        let error = json!({"errorType": format!("Gatepost.{code}"), "errorMessage": message});
         Response::builder()
             .header("x-amz-function-error", "Unhandled")
             .body(error.to_string())

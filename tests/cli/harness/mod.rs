@@ -4,6 +4,7 @@ mod account;
 pub mod canned;
 pub mod cloud;
 mod proxy;
+pub mod registry;
 mod sandbox;
 
 use std::io::{BufRead, BufReader, Lines, Write};
@@ -20,11 +21,13 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_gatepost");
 /// A release of `web:2`, which takes a command after it.
 pub const DEPLOY: &str = "deploy --cluster prod --service web --task-definition web:2";
 
-/// The command with no Region, no keys and no way to look for any. `line` is split as by a shell.
+/// The command with no Region, no keys and no way to look for any, and with no registry but those on
+/// loopback. `line` is split as by a shell.
 pub fn offline(line: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.args(shlex::split(line).unwrap()).env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
     command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
+    command.envs(crate::fence::variables());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

@@ -48,6 +48,7 @@ impl Sandbox {
         let mut program = Command::new(name);
         program
             .env_clear()
+            .envs(crate::fence::variables())
             .envs(&self.variables)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

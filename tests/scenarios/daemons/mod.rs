@@ -2,11 +2,13 @@
 
 mod callers;
 pub mod canaries;
+mod conflicts;
 mod coverage;
 mod crashes;
 mod drains;
 mod fleets;
 mod hosts;
+mod images;
 mod interruptions;
 mod launches;
 mod matching;

@@ -88,6 +88,7 @@ impl Ministack {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(environment(self.process.home.path()));
+        command.envs(crate::fence::variables());
         command.env("AWS_ENDPOINT_URL", self.endpoint()).envs(self.process.endpoints.clone());
         command
     }
