@@ -716,7 +716,7 @@ Resources:
 Outputs:
   Version:
     Description: The version of gatepost. `gatepost install` goes back to an earlier one only if told to.
-    Value: 0.2.0
+    Value: 0.3.0
   ApiArn:
     Description: The function to invoke. Whoever may invoke it can run any command in the clusters.
     Value: !GetAtt Api.Arn
