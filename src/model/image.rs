@@ -101,9 +101,18 @@ pub fn has_digest(image: &str) -> bool {
     image.contains('@')
 }
 
+
 pub fn digest_in(image: &str) -> Option<&str> {
     image.split_once('@').map(|(_, digest)| digest)
 }
+
+/// Whether `text` is `sha256:` and 64 hex digits.
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |digit: u8| matches!(digit, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))
+}
+
+
 
 /// `image` as gatepost registers it: `repo:tag@digest`. One that has a digest stays as it is.
 pub fn pinned(image: &str, digest: &str) -> String {

@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
-use super::{read_with_spec, wait, waiter_of};
+use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetRelease, ListReleases, Options, ReleaseKind, ReleaseList, ReleaseStatus,
+    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList, ReleaseStatus,
     ResolveStep, Rollback, WithSpec,
 };
 use crate::context::Context;
 use crate::model::{Code, Error, to_json};
-use crate::release::{self, Caller, Filter, Release, Request, RunSpec, Undone, report, status};
+use crate::inspect::Asked;
+use crate::release::{self, Accepted, Caller, Filter, Request, RunSpec, Undone, report, status};
 use crate::spec::{self, Input};
+use crate::waiters::Report;
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
     start(cx, ReleaseKind::Deploy, read_with_spec(input, spec::read)?).await
@@ -24,20 +26,23 @@ pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {
 async fn start(
     cx: &Context,
     kind: ReleaseKind,
-    WithSpec { spec, options }: WithSpec<release::ReleaseSpec>,
+    WithSpec { spec, inspected, options }: WithSpec<release::ReleaseSpec>,
 ) -> Result<Value, Error> {
-    let request = Request { kind, spec, caller: caller(&options), hook: None };
+    let request = Request { kind, spec, caller: caller(&options), hook: None, reported: inspected };
     if options.dry_run {
-        return release::dry_run(cx, &request).await.map(to_json);
+        return release::dry_run(cx, &request).await.map(answer_or_ask);
     }
-    answer(cx, &release::accept(cx, &request).await?, &options).await
+    match release::accept(cx, &request).await? {
+        Asked::Answer(accepted) => answer(cx, &accepted, &options).await,
+        Asked::Inspect(inspect) => Ok(to_json(ImagesToInspect { inspect })),
+    }
 }
 
 pub async fn rollback(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let Rollback { id, cluster, service, options } = spec::read(input)?;
+    let Rollback { id, cluster, service, to, options } = spec::read(input)?;
     let undone = match cluster.zip(service) {
         Some((cluster, service)) => {
-            Undone::LastOf { cluster: cx.config.cluster(&cluster)?, service }
+            Undone::LastOf { cluster: cx.config.cluster(&cluster)?, service, to }
         }
         None => Undone::Id(id.unwrap_or_default()),
     };
@@ -53,13 +58,18 @@ fn caller(options: &Options) -> Caller {
 }
 
 /// The status now or, if the caller waits, at the end.
-async fn answer(cx: &Context, release: &Release, options: &Options) -> Result<Value, Error> {
+async fn answer(cx: &Context, accepted: &Accepted, options: &Options) -> Result<Value, Error> {
+    let (release, replayed) = (&accepted.release, accepted.is_replay);
+    let now = ReleaseStatus { replayed, ..release::status_now(cx, release).await? };
     if !options.wait {
-        return Ok(to_json(status(release)));
+        return Ok(to_json(now));
     }
-    let look = || async { Ok(report(&release::find(cx, release.id.as_str()).await?)) };
+    let look = || async {
+        let release = release::find(cx, release.id.as_str()).await?;
+        Ok(Report { status: to_json(ReleaseStatus { replayed, ..status(&release) }), ..report(&release) })
+    };
     let is_repeatable = release.kind() != ReleaseKind::Run || options.request_id.is_some();
-    wait(cx, report(release), look).await.map_err(|error| match error.code {
+    wait(cx, Report { status: to_json(now), ..report(release) }, look).await.map_err(|error| match error.code {
         // Callers retry that code, and a second request would start a second task.
         Code::Unavailable if !is_repeatable => Error::new(
             Code::OutcomeUnknown,
@@ -75,7 +85,7 @@ async fn answer(cx: &Context, release: &Release, options: &Options) -> Result<Va
 }
 
 pub async fn get(cx: &Context, request: GetRelease) -> Result<ReleaseStatus, Error> {
-    Ok(status(&release::find(cx, &request.id).await?))
+    Ok(release::status_now(cx, &release::find(cx, &request.id).await?).await?)
 }
 
 pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatus, Error> {
