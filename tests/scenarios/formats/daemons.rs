@@ -29,12 +29,6 @@ async fn assert_steady_on(world: &World, definition: &str) {
     world.assert_never_doubled();
 }
 
-/// Stops the controller and waits for its reconciles to end.
-async fn halt(world: &World) {
-    world.runner.set_down(true);
-    wait_secs(1).await;
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_start_with_no_answer_is_not_made_again_and_a_repeat_is_the_same_revision() {
     let spec = || {
@@ -129,7 +123,7 @@ async fn a_deletion_and_a_sweep_that_had_failed_go_on_and_kept_volumes_are_remem
         world.sim.inject(Fault::server_error("DescribeContainerInstances"));
         world.api(json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "backed"})).await;
         wait_secs(10).await;
-        halt(world).await;
+        world.halt().await;
         world.api(json!({"Action": "DeleteDaemon", "Cluster": "prod", "Name": "backed"})).await;
     })
     .await;
@@ -200,7 +194,7 @@ async fn holds_keep_their_clocks_and_a_fleets_change_is_applied() {
             }))
             .await;
         wait_secs(50).await;
-        halt(world).await;
+        world.halt().await;
         world
             .api(json!({
                 "Action": "PutFleet",
@@ -231,7 +225,7 @@ async fn hosts_in_the_backlog_get_their_pass() {
                 world.local.deliver(&json!({"format": 1, "wake": {"hosts": hosts}}));
                 tokio::time::sleep(secs(1) / 10).await;
             }
-            halt(world).await;
+            world.halt().await;
         },
     )
     .await;

@@ -6,8 +6,12 @@
 mod daemons;
 mod daemons_2;
 mod fixture;
+mod histories_2;
 mod releases;
 mod releases_2;
+mod rollbacks_2;
+mod shop;
+mod stages_2;
 
 use std::path::PathBuf;
 
@@ -28,7 +32,8 @@ async fn reopen(name: &str, scene: impl Fn(&World), lead_up: impl AsyncFn(&World
 /// A world as it stood when the fixture `name` was recorded.
 ///
 /// `scene` is what others did to the account at the start. `lead_up` runs only to record: it brings
-/// gatepost to the moment to keep, and may change the account only through gatepost.
+/// gatepost to the moment to keep, and may change the account only through gatepost. What
+/// others do in the meantime goes in the scene, with [`shop::later`].
 async fn reopen_format(
     format: u32,
     name: &str,
@@ -53,11 +58,16 @@ async fn reopen_format(
     world
 }
 
+#[track_caller]
+fn assert_kept(before: &str, words: &str, after: &str) {
+    assert_kept_in(1, before, words, after);
+}
+
 /// Checks that some fixture has each of `words` between `before` and `after`, so that none is lost
 /// when one is recorded anew.
 #[track_caller]
-fn assert_kept(before: &str, words: &str, after: &str) {
-    let files = std::fs::read_dir(directory(1)).unwrap();
+fn assert_kept_in(format: u32, before: &str, words: &str, after: &str) {
+    let files = std::fs::read_dir(directory(format)).unwrap();
     let all: String =
         files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let missing: Vec<_> =
