@@ -14,3 +14,4 @@ mod releases;
 #[allow(dead_code, reason = "the scenarios use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+mod weeks;

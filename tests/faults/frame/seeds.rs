@@ -30,7 +30,8 @@ pub struct Campaign<W> {
 }
 
 impl<W: AsyncFn(&Stack) + Sync> Campaign<W> {
-    pub fn run(&self) {
+    /// Gives the counts, for a workload that bounds some of them.
+    pub fn run(&self) -> Tally {
         let seeds = chosen_seeds().unwrap_or(self.quick.clone());
         let (tally, failed) = (Tally::default(), Mutex::new(Vec::new()));
         let (verbose, rest) = (seeds.end - seeds.start == 1, Mutex::new(seeds.clone()));
@@ -63,6 +64,7 @@ impl<W: AsyncFn(&Stack) + Sync> Campaign<W> {
             let missing: Vec<_> = expected.filter(|what| !tally.has(what)).collect();
             assert!(missing.is_empty(), "these never happened: {missing:?}");
         }
+        tally
     }
 
     /// Runs some seeds in one order and then the other, so that none can owe anything to another.

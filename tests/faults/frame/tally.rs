@@ -16,6 +16,10 @@ impl Tally {
         self.0.lock().unwrap().contains_key(what)
     }
 
+    pub fn get(&self, what: &str) -> u64 {
+        self.0.lock().unwrap().get(what).copied().unwrap_or_default()
+    }
+
     pub fn add(&self, other: &Self) {
         let mut counts = self.0.lock().unwrap();
         for (what, count) in other.0.lock().unwrap().iter() {

@@ -6,7 +6,7 @@ use gatepost_sim::{Call, TaskRecord};
 use jiff::Timestamp;
 
 use super::code::Tags;
-use super::databases::{CONTAINER, Databases, database_of, finished_at};
+use super::databases::{CONTAINER, Databases, database_of};
 use super::pipeline::{Pipeline, Sent};
 use crate::support::text;
 
@@ -60,14 +60,10 @@ impl Judge<'_> {
     fn a_success_leaves_the_wanted_code_running(&self, sent: &Sent) {
         let (code, stack) = (&self.pipeline.scene.code, self.pipeline.play.stack);
         if code.tags == Tags::Moving {
-            // Only a digest from a step can show that a revision's tag has moved.
-            let has_digest =
-                stack.reports_digests && sent.tasks.iter().any(|task| finished_at(task).is_some());
-            if sent.job.spec["Image"].is_null() && sent.job.spec["Images"].is_null() && !has_digest
-            {
-                return;
-            }
             stack.count("case moved-tag-deployed");
+            if self.pipeline.versioned && self.pipeline.reuses_version {
+                stack.count("case reused-version");
+            }
         }
         let wanted = code.digest(sent.job.target.app, &sent.job.commit);
         let serving: Vec<_> = self.serving(sent).collect();

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use gatepost_sim::Sim;
+use gatepost_sim::{ACCOUNT, REGION, Sim};
 
 /// How the team names an image when it releases one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,19 +27,27 @@ pub struct Code {
     sim: Sim,
     apps: Vec<&'static str>,
     pub tags: Tags,
-    commits: RefCell<Vec<String>>,
-    needs: RefCell<BTreeMap<String, Vec<String>>>,
+    commits: RefCell<Vec<Commit>>,
+    /// By digest.
+    builds: RefCell<BTreeMap<String, Build>>,
+}
+
+struct Build {
+    app: &'static str,
+    /// Its commit's name, with a `+` for each time that the commit had been built before.
+    name: String,
+    migrations: Vec<String>,
 }
 
 impl Code {
     pub fn new(sim: &Sim, apps: Vec<&'static str>, tags: Tags) -> Self {
-        let (commits, needs) = Default::default();
-        Self { sim: sim.clone(), apps, tags, commits, needs }
+        let (commits, builds) = Default::default();
+        Self { sim: sim.clone(), apps, tags, commits, builds }
     }
 
     /// A commit on the main branch, into which every hotfix so far has been merged.
     pub fn commit(&self) -> Commit {
-        let all = self.commits.borrow().clone();
+        let all = self.commits.borrow().iter().map(|commit| commit.name.clone()).collect();
         self.build(all)
     }
 
@@ -51,38 +59,95 @@ impl Code {
 
     fn build(&self, mut ancestry: Vec<String>) -> Commit {
         let name = format!("c{}", self.commits.borrow().len());
-        self.commits.borrow_mut().push(name.clone());
         ancestry.push(name.clone());
-        for app in &self.apps {
-            let digest = self.sim.push_image(&format!("repo/{app}:{name}"));
-            let migrations = ancestry.iter().map(|commit| format!("{app}/{commit}"));
-            self.needs.borrow_mut().insert(digest, migrations.collect());
-        }
-        Commit { name, ancestry }
+        let commit = Commit { name, ancestry };
+        self.commits.borrow_mut().push(commit.clone());
+        self.rebuild(&commit);
+        commit
     }
 
-    /// Points `latest` at a commit. No rule could make that safe between a release's step and its
-    /// deployment, so it is done only while no release is under way.
+    /// Builds a commit, and pushes that over its own tag. It has the same migrations each time.
+    pub fn rebuild(&self, commit: &Commit) {
+        let mut builds = self.builds.borrow_mut();
+        for &app in &self.apps {
+            let is_earlier =
+                |it: &&Build| it.app == app && it.name.trim_end_matches('+') == commit.name;
+            let name =
+                commit.name.clone() + &"+".repeat(builds.values().filter(is_earlier).count());
+            let migrations = commit.ancestry.iter().map(|it| format!("{app}/{it}")).collect();
+            let digest = self.sim.push_image(&tagged(app, &commit.name));
+            builds.insert(digest, Build { app, name, migrations });
+        }
+    }
+
+    /// Pushes a new commit, with a migration of its own, over the tag that `commit` is released by.
+    /// [`Self::promote`] puts that right again.
+    pub fn push_over(&self, commit: &Commit) {
+        let other = self.commit();
+        for app in &self.apps {
+            self.sim.tag_image(&self.image(app, commit), &self.digest(app, &other));
+        }
+    }
+
+    /// Points `latest` and a commit's own tag at its last build.
     pub fn promote(&self, commit: &Commit) {
         for app in &self.apps {
-            self.sim.tag_image(&format!("repo/{app}:latest"), &self.digest(app, commit));
+            for tag in ["latest", &commit.name] {
+                self.sim.tag_image(&tagged(app, tag), &self.digest(app, commit));
+            }
         }
     }
 
+    /// The digest of a commit's last build.
     pub fn digest(&self, app: &str, commit: &Commit) -> String {
-        self.sim.image_digest(&format!("repo/{app}:{}", commit.name))
+        let builds = self.builds.borrow();
+        let ours = builds
+            .iter()
+            .filter(|(_, it)| it.app == app && it.name.trim_end_matches('+') == commit.name);
+        ours.max_by_key(|(_, build)| build.name.len()).unwrap().0.clone()
+    }
+
+    pub fn digest_of(&self, app: &str, build: &str) -> String {
+        let builds = self.builds.borrow();
+        builds.iter().find(|(_, it)| it.app == app && it.name == build).unwrap().0.clone()
     }
 
     pub fn image(&self, app: &str, commit: &Commit) -> String {
         match self.tags {
-            Tags::PerCommit => format!("repo/{app}:{}", commit.name),
-            Tags::Digests => format!("repo/{app}@{}", self.digest(app, commit)),
-            Tags::Moving => format!("repo/{app}:latest"),
+            Tags::PerCommit => tagged(app, &commit.name),
+            Tags::Digests => format!("{}@{}", repository(app), self.digest(app, commit)),
+            Tags::Moving => tagged(app, "latest"),
         }
+    }
+
+    /// The name of the build that a digest is of.
+    pub fn build_of(&self, digest: &str) -> String {
+        self.read(digest, |build| build.name.clone())
+    }
+
+    pub fn commit_of(&self, build: &str) -> Commit {
+        let commits = self.commits.borrow();
+        commits.iter().find(|commit| commit.name == build.trim_end_matches('+')).unwrap().clone()
     }
 
     /// The migrations that an image has and needs, the newest last.
     pub fn migrations(&self, digest: &str) -> Vec<String> {
-        self.needs.borrow()[digest].clone()
+        self.read(digest, |build| build.migrations.clone())
     }
+
+    /// A task may have the digest of one platform's part of an image.
+    fn read<T>(&self, digest: &str, read: impl Fn(&Build) -> T) -> T {
+        let whole = self.sim.image_digest(&format!("{}@{digest}", repository(self.apps[0])));
+        let builds = self.builds.borrow();
+        read(builds.get(&whole).unwrap_or_else(|| panic!("the team never built {digest}")))
+    }
+}
+
+/// In ECR, which gatepost can read.
+pub fn repository(app: &str) -> String {
+    format!("{ACCOUNT}.dkr.ecr.{REGION}.amazonaws.com/{app}")
+}
+
+pub fn tagged(app: &str, tag: &str) -> String {
+    format!("{}:{tag}", repository(app))
 }

@@ -1,9 +1,9 @@
 //! What happens to a team from one day to the next.
-//!
-//! What no rule could get right is left out: a `Version` that is used again for other code under
-//! one tag, a tag that moves during a release, and going back to a revision whose tag has moved.
+
+use std::future::pending;
 
 use futures_util::future::join_all;
+use gatepost_sim::TaskRecord;
 use serde_json::json;
 
 use super::code::{Commit, Tags};
@@ -11,7 +11,7 @@ use super::databases::{CONTAINER, UNDO, finished_at};
 use super::pipeline::{Job, Pipeline, Way};
 use super::scene::Layout;
 use crate::frame::dice::{chance, pick};
-use crate::support::wait_secs;
+use crate::support::{text, wait_secs};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Episode {
@@ -22,15 +22,25 @@ pub enum Episode {
     Abandon,
     HalfRerun,
     Deregister,
+    PushOver,
+    GoBackToMovedTag,
 }
 
 /// Each episode gives the commit that is live after it, or `None` if the team had to give up.
 pub async fn play_some(pipeline: &Pipeline<'_>) {
-    use Episode::{Abandon, Deregister, Forward, GoBack, HalfRerun, Hotfix, Repeat};
+    use Episode::{
+        Abandon, Deregister, Forward, GoBack, GoBackToMovedTag, HalfRerun, Hotfix, PushOver, Repeat,
+    };
     let mut live = pipeline.scene.first.clone();
     for _ in 0..fastrand::usize(1..=3) {
-        let episode =
-            pick(&[Forward, Repeat, Hotfix, Hotfix, GoBack, Abandon, HalfRerun, Deregister]);
+        let mut episodes =
+            vec![Forward, Repeat, Hotfix, Hotfix, GoBack, Abandon, HalfRerun, Deregister];
+        episodes.extend(match pipeline.scene.code.tags {
+            Tags::PerCommit => &[PushOver, GoBackToMovedTag][..],
+            Tags::Moving => &[PushOver],
+            Tags::Digests => &[],
+        });
+        let episode = pick(&episodes);
         pipeline.episode.set(episode);
         pipeline.play.stack.count(format!("episode {episode:?}"));
         let next = match episode {
@@ -41,6 +51,8 @@ pub async fn play_some(pipeline: &Pipeline<'_>) {
             Abandon => abandon(pipeline, &live).await,
             HalfRerun => half_rerun(pipeline).await,
             Deregister => deregister(pipeline, &live).await,
+            PushOver => push_over(pipeline).await,
+            GoBackToMovedTag => go_back_to_moved_tag(pipeline, &live).await,
         };
         let Some(next) = next else { return };
         live = next;
@@ -123,6 +135,54 @@ async fn go_back(pipeline: &Pipeline<'_>, live: &Commit) -> Option<Commit> {
             job.spared = Some("going-back");
         }
     }
+    release_all(pipeline, jobs).await
+}
+
+/// The team names the revision that was live, and other code has since been pushed over its tag.
+/// Unless the revision has a digest too, that is new code, which needs its migration.
+async fn go_back_to_moved_tag(pipeline: &Pipeline<'_>, live: &Commit) -> Option<Commit> {
+    let scene = &pipeline.scene;
+    let mut jobs = way_back(pipeline, live);
+    forward(pipeline).await?;
+    scene.code.push_over(live);
+    for job in &mut jobs {
+        job.commit = scene.commit_in(text(&job.spec["TaskDefinition"]));
+        if job.commit.name != live.name {
+            pipeline.play.stack.count("case back-to-moved-tag");
+        }
+    }
+    // A step that has a definition of its own would run other code than such a service.
+    let has_own = |job: &Job| !job.spec["Steps"][0]["TaskDefinition"].is_null();
+    jobs.retain(|job| !has_own(job) || job.commit.name != live.name);
+    let succeeded = join_all(jobs.into_iter().map(|job| pipeline.release(job))).await;
+    succeeded.into_iter().all(|it| it).then_some(())?;
+    forward(pipeline).await
+}
+
+/// Other code is pushed over a release's tag while its step runs. A release that names a revision
+/// may fail for that. The team then pushes its own code again, and releases it.
+async fn push_over(pipeline: &Pipeline<'_>) -> Option<Commit> {
+    let (code, way) = (&pipeline.scene.code, any_way());
+    let commit = code.commit();
+    let jobs = pipeline.jobs(&commit, way);
+    code.promote(&commit);
+    let push = async {
+        let is_at_work =
+            |task: &TaskRecord| task.started_at.is_some() && task.stopping_at.is_none();
+        while !pipeline.play.steps("").iter().any(is_at_work) {
+            wait_secs(3).await;
+        }
+        code.push_over(&commit);
+        pipeline.play.stack.count("case pushed-during-step");
+        pending::<()>().await;
+    };
+    let mut sent = tokio::select! {
+        biased;
+        sent = pipeline.try_once(pick(&jobs), None) => sent,
+        () = push => unreachable!(),
+    };
+    sent.undisturbed &= way == Way::Image;
+    pipeline.sent.borrow_mut().push(sent);
     release_all(pipeline, jobs).await
 }
 

@@ -4,8 +4,8 @@
 //! end applies them, and a service must not be given code that its database is not ready for.
 
 mod checks;
-mod code;
-mod databases;
+pub mod code;
+pub mod databases;
 mod episodes;
 mod pipeline;
 mod scene;
@@ -32,9 +32,11 @@ fn replay_exactly() {
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
     let layouts = "OneService SharedLock TwoClusters TenantsByVariable TenantsBySecret \
                    TenantsInOneFamily TenantsByStepVariable TenantsByStepCommand";
-    let episodes = "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister";
+    let episodes =
+        "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister PushOver GoBackToMovedTag";
     let cases = "shell-entry-point rolled-back-hotfix rerun-stopped-halfway moved-tag-deployed \
-                 spared-repeat spared-going-back";
+                 spared-repeat spared-going-back reused-version pushed-during-step \
+                 back-to-moved-tag";
     let expected = vec![
         ("layout", layouts),
         ("tags", "PerCommit Digests Moving"),

@@ -69,8 +69,10 @@ impl Sent {
 pub struct Pipeline<'a> {
     pub play: &'a Play<'a>,
     pub scene: Scene,
-    /// Its specs give the commit as their `Version`.
+    /// Its specs give a `Version`.
     pub versioned: bool,
+    /// That is the same word each time, and not the commit.
+    pub reuses_version: bool,
     on_hosts: bool,
     /// Its specs give images by container name.
     by_name: bool,
@@ -88,6 +90,7 @@ impl<'a> Pipeline<'a> {
             play,
             scene,
             versioned: chance(60),
+            reuses_version: chance(35),
             on_hosts: chance(50),
             by_name: chance(30),
             from_files: chance(30),
@@ -116,6 +119,7 @@ impl<'a> Pipeline<'a> {
             }),
             _ => json!({}),
         };
+        let is_in_one_family = scene.layout == Layout::TenantsInOneFamily;
         let image = (way == Way::Image).then(|| scene.code.image(target.app, commit));
         let spec = json!({
             "Cluster": target.cluster,
@@ -126,7 +130,9 @@ impl<'a> Pipeline<'a> {
             "Images": image.as_ref().filter(|_| self.by_name).map(|it| json!({CONTAINER: it})),
             "Definitions": (way == Way::Image && self.from_files).then(|| [scene.file(target, source)]),
             "TaskDefinition": (way == Way::Revision).then(|| scene.revision(target, commit)),
-            "Version": self.versioned.then_some(&commit.name),
+            "Version": self.versioned.then_some(if self.reuses_version { "prod" } else { &commit.name }),
+            // The family's newest revision may be the other tenant's.
+            "Base": (is_in_one_family && way == Way::Image && !self.from_files).then_some("Service"),
             "LaunchType": self.on_hosts.then_some("EC2"),
         });
         Job { target: *target, commit: commit.clone(), spec: merged(json!({}), spec), spared: None }

@@ -194,6 +194,13 @@ impl Scene {
         self.sim.service_definition(target.cluster, target.service)
     }
 
+    /// The commit that a task of `revision` would run now.
+    pub fn commit_in(&self, revision: &str) -> Commit {
+        let found = self.ecs("DescribeTaskDefinition", json!({"taskDefinition": revision}));
+        let image = text(&found["taskDefinition"]["containerDefinitions"][0]["image"]);
+        self.code.commit_of(&self.code.build_of(&self.sim.image_digest(image)))
+    }
+
     /// Runs a command on a service's database to its end, without gatepost and in no time.
     pub fn run_by_hand(&self, target: &Target, commit: &Commit, command: [&str; 2]) {
         let command = if self.shell { json!([command.join(" ")]) } else { json!(command) };

@@ -120,16 +120,19 @@ impl<'a> History<'a> {
         text(&found["taskDefinition"]["containerDefinitions"][0]["image"]).to_owned()
     }
 
+    /// Whether two names are of one image, with or without its digest or that of its index.
+    pub fn is_same_code(&self, first: &str, second: &str) -> bool {
+        let sim = &self.play.stack.sim;
+        let digests = |image| [sim.image_digest(image), sim.index_digest(image)];
+        digests(first).iter().any(|it| digests(second).contains(it))
+    }
+
     /// Whether `release` would put `service` back on `definition`. A rollback may use both the old
     /// revision and a copy that names its digest. No tag moves in this workload.
     pub fn is_way_back(&self, release: &Release, service: &str, definition: &str) -> bool {
         let key = if release.is_rollback { "TaskDefinition" } else { "Previous" };
         let old = release.service(service).and_then(|it| it[key].as_str());
-        let digests = |definition| {
-            let (sim, image) = (&self.play.stack.sim, self.image(definition));
-            [sim.image_digest(&image), sim.index_digest(&image)]
-        };
-        let is_same_code = |old| digests(old).iter().any(|it| digests(definition).contains(it));
+        let is_same_code = |old| self.is_same_code(&self.image(old), &self.image(definition));
         (release.is_rollback || release.rolls_itself_back()) && old.is_some_and(is_same_code)
     }
 

@@ -7,7 +7,7 @@ mod history;
 mod on_call;
 pub mod others;
 pub mod play;
-mod resource;
+pub mod resource;
 mod scene;
 
 use futures_util::FutureExt;

@@ -30,7 +30,7 @@ pub async fn life(play: &Play<'_>) {
         }
         merged(play.order(spec).spec, json!({"ServiceToken": "arn", "ServiceTimeout": timeout}))
     });
-    let mut resource = Resource { play, timeout, physical_id: Value::Null };
+    let mut resource = Resource::new(play, timeout);
     if !resource.apply("Create", &Value::Null, &old).await {
         resource.send("Delete", &Value::Null, &old).await;
         return;
@@ -42,13 +42,17 @@ pub async fn life(play: &Play<'_>) {
     }
 }
 
-struct Resource<'a> {
+pub struct Resource<'a> {
     play: &'a Play<'a>,
     timeout: u64,
     physical_id: Value,
 }
 
-impl Resource<'_> {
+impl<'a> Resource<'a> {
+    pub fn new(play: &'a Play<'a>, timeout: u64) -> Self {
+        Self { play, timeout, physical_id: Value::Null }
+    }
+
     /// Nobody else moves the service, so a success must leave it where the properties say.
     async fn apply(&mut self, action: &str, old: &Value, new: &Value) -> bool {
         let response = self.send(action, old, new).await;
@@ -63,7 +67,7 @@ impl Resource<'_> {
     }
 
     /// The first response, or null if there is none in time.
-    async fn send(&mut self, action: &str, old: &Value, new: &Value) -> Value {
+    pub async fn send(&mut self, action: &str, old: &Value, new: &Value) -> Value {
         let (play, id) = (self.play, fastrand::u64(..).to_string());
         let request = json!({
             "RequestType": action,

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::play::Play;
 use crate::frame::dice::{chance, pick, seconds};
+use crate::migrations::code::{repository, tagged};
 use crate::support::{SECRET, merged, secs};
 
 /// The service that has the deployment hook, and the one that only the custom resource updates.
@@ -80,11 +81,11 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
 }
 
 /// The revisions 2 and 3 have the same code.
-fn image_of(revision: u64) -> String {
+pub fn image_of(revision: u64) -> String {
     match revision {
-        PINNED => "repo/web@sha256:4444".into(),
-        2 | 3 => "repo/web:latest".into(),
-        _ => format!("repo/web:{revision}"),
+        PINNED => format!("{}@sha256:{}", repository("web"), "4".repeat(64)),
+        2 | 3 => tagged("web", "latest"),
+        _ => tagged("web", &revision.to_string()),
     }
 }
 
@@ -174,8 +175,8 @@ pub fn run() -> Value {
 
 /// An image that no revision has, in one of the three ways to give it.
 fn new_code() -> Value {
-    let image = pick(&["repo/web:x", "repo/web:y"]);
-    let mut definition = sample_account::web("repo/web");
+    let image = tagged("web", pick(&["x", "y"]));
+    let mut definition = sample_account::web(&repository("web"));
     definition["requiresCompatibilities"] = json!(["FARGATE", "EC2"]);
     definition["containerDefinitions"][0]["environment"] =
         json!([{"name": "KEY", "value": SECRET}]);

@@ -31,7 +31,7 @@ fn every_record_and_state_has_a_fixture() {
                    moved_tags problem progress rollback tags_in_common trouble unprepared";
     kept("\"", objects, "\":{\"");
     kept("\"", "clusters given latest_before superseded unpublished warnings", "\":[\"");
-    let texts = "actor failed_at gated last_good note of published runs_on spec_digest \
+    let texts = "Actor Note failed_at gated last_good of published runs_on spec_digest \
                  stopping_since superseded_by until version";
     kept("\"", texts, "\":\"");
 }

@@ -1,0 +1,157 @@
+//! What the team believes once a release has ended, and whether that is so.
+
+use serde_json::Value;
+
+use super::account::{Thing, View, serving};
+use super::jobs::{AFTER, CHECK};
+use super::releases::{Sent, Twist};
+use super::team::Team;
+use crate::migrations::databases::{CONTAINER, Databases, MIGRATE, database_of, finished_at};
+use crate::support::verdict;
+
+impl Team<'_> {
+    pub fn judge(&mut self, sent: &Sent, status: &Value, twist: Option<Twist>) {
+        let (after, job) = (self.account.look(), &sent.job);
+        let (code, succeeded) =
+            (self.diary.entries[sent.index].code.clone(), status["State"] == "SUCCEEDED");
+        self.require_others_unchanged(&job.things, &sent.before, &after);
+        // A tag that moves under a revision that the job names may end the release.
+        let is_sound = twist.is_none() || (twist == Some(Twist::PushedOver) && job.brings_image());
+        if succeeded {
+            self.require_what_was_meant(sent, &code, &after, twist);
+            self.require_databases_ready(sent, &code);
+        } else {
+            let may_fail = !sent.is_undisturbed || !is_sound;
+            self.require(may_fail, "a sound release failed", || status.to_string());
+            self.require_failure_contained(sent, status, &after, twist);
+        }
+        self.remember(sent, status, after, twist);
+    }
+
+    fn remember(&mut self, sent: &Sent, status: &Value, after: View, twist: Option<Twist>) {
+        let (job, code) = (&sent.job, self.diary.entries[sent.index].code.clone());
+        let succeeded = status["State"] == "SUCCEEDED";
+        let has_bad_check = twist == Some(Twist::CheckFails) && step_is(status, CHECK, "FAILED");
+        for thing in job.things.iter().copied() {
+            let (old, new) = (sent.before.get(&thing), &after[&thing]);
+            let is_changed = old.is_none_or(|old| !old.is(new));
+            // A revision that the job itself registered stays the team's own, good or bad.
+            let is_bad =
+                has_bad_check && new.code == code && (thing.is_service() || job.brings_image());
+            if succeeded {
+                self.diary.works(thing, new);
+            } else if !is_bad && (is_changed || !thing.is_service()) {
+                self.diary.may_work(thing, new);
+            }
+            if !thing.is_service() {
+                continue;
+            }
+            let is_plain = succeeded
+                || (old.is_some() && !matches!(twist, Some(Twist::Meddled | Twist::PushedOver)));
+            if is_changed && is_plain && new.code == code && service_is(status, thing, "DEPLOYED") {
+                self.diary.last_change.insert(thing, sent.index);
+                self.diary.entries[sent.index].has_changed_a_service = true;
+            } else if is_changed || !(succeeded || service_is(status, thing, "UNTOUCHED")) {
+                self.diary.last_change.remove(&thing);
+            }
+        }
+        if twist != Some(Twist::CheckFails)
+            && status["Steps"].as_array().unwrap().iter().any(|it| {
+                it["Name"] == CHECK && it["State"] != "PASSED" && it["State"] != "PENDING"
+            })
+        {
+            // A check of code that had worked came to grief, so what was before it may count too.
+            let earlier = self.diary.entries.iter().flat_map(|entry| entry.before.good.clone());
+            for (thing, states) in earlier.collect::<Vec<_>>() {
+                self.diary.good.entry(thing).or_default().extend(states);
+            }
+        }
+        if succeeded {
+            self.diary.entries[sent.index].after = Some(self.diary.now());
+        }
+        self.view = after;
+    }
+
+    fn require_what_was_meant(&self, sent: &Sent, code: &str, after: &View, twist: Option<Twist>) {
+        // Either build will do for a revision whose tag moved, if the database is ready for it.
+        let is_free = twist == Some(Twist::PushedOver) && !sent.job.brings_image();
+        for (thing, any) in &sent.meant {
+            let state = &after[thing];
+            let detail = || format!("{thing:?} has {state:?}, and not {code} with one of {any:?}");
+            self.require(state.code == code || is_free, "a success left other code", detail);
+            self.require(any.contains(&state.settings), "a success left other settings", detail);
+        }
+    }
+
+    /// The steps reach the first service's database. Another service's may be elsewhere.
+    fn require_databases_ready(&self, sent: &Sent, code: &str) {
+        let tasks = self.account.sim.tasks();
+        let databases = Databases::new(&self.account.code, &tasks);
+        let database = database_of(serving(&tasks, sent.job.things[0]));
+        let all = sent.job.services().map(|service| serving(&tasks, service));
+        for task in all.filter(|task| database_of(task) == database) {
+            let lacking = databases.lacking(task, self.play.now());
+            let detail = || format!("{} runs, and {database} lacks {lacking:?}", task.definition);
+            self.require(lacking.is_empty(), "a success left a database behind", detail);
+        }
+        if let Some(since) = self.untidied.get(code).filter(|_| !sent.job.spec["After"].is_null()) {
+            let has_run = tasks.iter().any(|task| {
+                task.container(CONTAINER).words.contains(&AFTER.into())
+                    && finished_at(task) > Some(*since)
+            });
+            self.require(has_run, "an After step was not run again", || code.to_owned());
+        }
+    }
+
+    /// What the team takes from a failure's own words.
+    fn require_failure_contained(
+        &self,
+        sent: &Sent,
+        status: &Value,
+        after: &View,
+        twist: Option<Twist>,
+    ) {
+        let (job, entry) = (&sent.job, &self.diary.entries[sent.index]);
+        if twist == Some(Twist::StepFails) && step_is(status, MIGRATE[1], "FAILED") {
+            self.require_others_unchanged(&[], &sent.before, after);
+        }
+        let has_crashed = twist == Some(Twist::Crashes) && verdict(status) == "DeploymentFailed";
+        let has_bad_check = twist == Some(Twist::CheckFails) && step_is(status, CHECK, "FAILED");
+        if !has_crashed && !has_bad_check {
+            return;
+        }
+        let has_service =
+            |it: &Thing| job.services().any(|service| service.family() == it.family());
+        let served: Vec<_> = job.things.iter().copied().filter(has_service).collect();
+        self.require_others_unchanged(&served, &sent.before, after);
+        let is_adrift = |thing: Thing| self.is_adrift(thing, &entry.before);
+        let must_go_back = job.spec["OnFailure"] == "Rollback" && sent.is_undisturbed;
+        for service in job.services().filter(|service| !is_adrift(*service)) {
+            let (state, good) = (&after[&service], &entry.before.good[&service]);
+            if must_go_back || service_is(status, service, "ROLLED_BACK") {
+                // A service that was on this very state already was not moved by the release.
+                let is_back = good.iter().any(|it| it.is(state))
+                    || (has_crashed && state.is(&sent.before[&service]));
+                let detail = || format!("{service:?} has {state:?}, and not one of {good:?}");
+                self.require(is_back, "a failure was not rolled back", detail);
+                self.count("case rolled-itself-back");
+            } else if !(has_crashed && service_is(status, service, "FAILED")) {
+                continue;
+            }
+            let schedule = Thing::Schedule(service.family());
+            if let Some(state) = after.get(&schedule).filter(|_| !is_adrift(schedule)) {
+                let detail = || format!("{schedule:?} has {state:?}");
+                self.require(state.code != entry.code, "a schedule kept code that failed", detail);
+            }
+        }
+    }
+}
+
+fn step_is(status: &Value, name: &str, state: &str) -> bool {
+    status["Steps"].as_array().unwrap().iter().any(|it| it["Name"] == name && it["State"] == state)
+}
+
+fn service_is(status: &Value, service: Thing, state: &str) -> bool {
+    let mut all = status["Services"].as_array().unwrap().iter();
+    all.any(|it| it["Name"] == service.name() && it["State"] == state)
+}
