@@ -101,7 +101,6 @@ pub fn has_digest(image: &str) -> bool {
     image.contains('@')
 }
 
-
 pub fn digest_in(image: &str) -> Option<&str> {
     image.split_once('@').map(|(_, digest)| digest)
 }
@@ -112,14 +111,10 @@ pub fn is_digest(text: &str) -> bool {
     text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))
 }
 
-
-
 /// `image` as gatepost registers it: `repo:tag@digest`. One that has a digest stays as it is.
 pub fn pinned(image: &str, digest: &str) -> String {
     if has_digest(image) { image.to_owned() } else { format!("{image}@{digest}") }
 }
-
-
 
 /// Whether two references are spellings of one image.
 pub fn is_same_image(a: &str, b: &str) -> bool {

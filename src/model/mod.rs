@@ -42,7 +42,8 @@ pub use ids::{
     covers_role, name_in,
 };
 pub use image::{
-ContainerImages, Digests, Image, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
+    ContainerImages, Digests, Image, digest_in, has_digest, is_digest, is_same_image, pinned,
+    repository, tag,
 };
 pub use images::{ImageList, Images};
 pub use inspection::{Build, Inspection, Inspections, KnownImage};

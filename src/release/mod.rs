@@ -33,7 +33,7 @@ mod undo;
 #[cfg(feature = "cli")]
 pub use queue::is_full_queue;
 pub use reconcile::{News, overdue, reconcile};
-pub use record::Release;
+
 pub use report::{logs::page as logs, report, status};
 pub use request::accept::{Accepted, Caller, Request, accept, dry_run};
 pub use request::control::{cancel, detach_custom_resource, find, resolve_step};

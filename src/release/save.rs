@@ -25,7 +25,9 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
     if before.is_none_or(|before| before.is_open() != release.is_open()) {
         let mut open = Stored::replacing(open_key(&release.id), ());
         writes.push(if release.is_open() { open.put() } else { open.delete() });
-        for index in [index(None)].into_iter().chain(release.lock.as_deref().map(|it| index(Some(it)))) {
+        for index in
+            [index(None)].into_iter().chain(release.lock.as_deref().map(|it| index(Some(it))))
+        {
             let key = Key::new(index.pk, format!("{}{}", index.prefix, release.id));
             writes.push(Stored::replacing(key, Listing::of(release)).put().expiring(expires));
         }
@@ -36,7 +38,8 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
     }
     writes.extend(timeline::writes(before, release));
     for target in &release.work.changes.services {
-        let was = before.and_then(|it| it.work.changes.services.iter().find(|was| was.arn == target.arn));
+        let was =
+            before.and_then(|it| it.work.changes.services.iter().find(|was| was.arn == target.arn));
         if is_deploying(target) && !was.is_some_and(is_deploying) {
             let note = ServiceNote { release: release.id.clone() };
             writes.push(Stored::replacing(service_key(&target.arn), note).put());

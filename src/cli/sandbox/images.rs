@@ -25,7 +25,7 @@ fn moves(tag: &str) -> bool {
 }
 
 fn described(tag: &str) -> Option<Image> {
-    let mut image = Image::default();
+    let mut image = Image { command: vec!["serve".into()], ..Image::default() };
     if tag.contains("armonly") {
         image.platforms = vec!["linux/arm64".into()];
     }

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList, ReleaseStatus,
-    ResolveStep, Rollback, WithSpec,
+    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList,
+    ReleaseStatus, ResolveStep, Rollback, WithSpec,
 };
 use crate::context::Context;
-use crate::model::{Code, Error, to_json};
 use crate::inspect::Asked;
+use crate::model::{Code, Error, to_json};
 use crate::release::{self, Accepted, Caller, Filter, Request, RunSpec, Undone, report, status};
 use crate::spec::{self, Input};
 use crate::waiters::Report;
@@ -66,7 +66,10 @@ async fn answer(cx: &Context, accepted: &Accepted, options: &Options) -> Result<
     }
     let look = || async {
         let release = release::find(cx, release.id.as_str()).await?;
-        Ok(Report { status: to_json(ReleaseStatus { replayed, ..status(&release) }), ..report(&release) })
+        Ok(Report {
+            status: to_json(ReleaseStatus { replayed, ..status(&release) }),
+            ..report(&release)
+        })
     };
     let is_repeatable = release.kind() != ReleaseKind::Run || options.request_id.is_some();
     wait(cx, Report { status: to_json(now), ..report(release) }, look).await.map_err(|error| match error.code {

@@ -105,7 +105,11 @@ async fn release_resource(
             // A new resource may have a new, empty database, so old passes must not skip a step.
             spec.rerun |= request.action()? == Action::Create;
             let (kind, caller) = (ReleaseKind::Deploy, caller(request.author()?));
-            release::accept(cx, &release::Request { kind, spec, caller, hook: None, reported: None }).await?;
+            release::accept(
+                cx,
+                &release::Request { kind, spec, caller, hook: None, reported: None },
+            )
+            .await?;
             Ok(Outcome::NotHere)
         }
         Intent::RollBack { abandoned } => {

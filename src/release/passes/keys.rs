@@ -25,5 +25,8 @@ pub fn in_cluster(release: &Release, identity: &Identity) -> String {
 }
 
 pub fn key(release: &Release, name: &str) -> Key {
-    Key::new(format!("lock#{}", release.lock.as_deref().unwrap_or_default()), format!("pass#{name}"))
+    Key::new(
+        format!("lock#{}", release.lock.as_deref().unwrap_or_default()),
+        format!("pass#{name}"),
+    )
 }

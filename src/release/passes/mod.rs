@@ -39,11 +39,16 @@ pub fn record(release: &Release, was: Option<&Step>, step: &Step, now: Timestamp
     };
     let has_passed = |step: &Step| step.verdict() == Some(Verdict::Passed);
     let starts = step.is_under_way() && was.is_some_and(|was| was.state == StepState::Pending);
-    if step.phase == Phase::Check || !(starts || (has_passed(step) && !was.is_some_and(has_passed))) {
+    if step.phase == Phase::Check || !(starts || (has_passed(step) && !was.is_some_and(has_passed)))
+    {
         return Vec::new();
     }
-    let pass =
-        Pass { release: release.id.clone(), at: Some(now), code: step.code.clone(), withdrawn: starts };
+    let pass = Pass {
+        release: release.id.clone(),
+        at: Some(now),
+        code: step.code.clone(),
+        withdrawn: starts,
+    };
     let Keys { latest, same_task } = Keys::of(release, identity);
     // `Rerun` says that the database may have lost what any earlier pass did.
     let latest = Some(latest).filter(|_| !starts || deploy.policy.rerun);
@@ -69,7 +74,8 @@ pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Ev
     }
     if evidence.needs_timelines(release, step) {
         let launched_like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
-        let mut names: Vec<_> = release.subjects().chain(launched_like).map(ServiceArn::name).collect();
+        let mut names: Vec<_> =
+            release.subjects().chain(launched_like).map(ServiceArn::name).collect();
         names.sort_unstable();
         names.dedup();
         let mut reader = Reader::new(cx, &release.cluster);

@@ -52,13 +52,22 @@ pub async fn same_task(
 
 /// The last release of format 1 to clear the step, if it was in this cluster. Its code is what its
 /// definition names.
-pub async fn latest(cx: &Context, release: &Release, step: &Step, ours: &Identity) -> Observed<Pass> {
-    let Some(pass) = cx.table.value::<Pass>(key(release, &ours.step)).await? else { return Ok(None) };
+pub async fn latest(
+    cx: &Context,
+    release: &Release,
+    step: &Step,
+    ours: &Identity,
+) -> Observed<Pass> {
+    let Some(pass) = cx.table.value::<Pass>(key(release, &ours.step)).await? else {
+        return Ok(None);
+    };
     let found = earner(cx, &pass, step).await?.filter(|(it, _)| it.cluster == release.cluster);
     let Some((earner, passed)) = found else { return Ok(None) };
     let definition = cx.ecs.definition(passed.definition.arn().as_str()).await?;
-    let names = definition.and_then(|it| Some(it.code_of(it.container(&passed.overrides.container)?)));
-    let code = names.into_iter().flatten().map(|(container, name)| (container, Image::new(&name, None)));
+    let names =
+        definition.and_then(|it| Some(it.code_of(it.container(&passed.overrides.container)?)));
+    let code =
+        names.into_iter().flatten().map(|(container, name)| (container, Image::new(&name, None)));
     Ok(Some(Pass { at: Some(earner.accepted_at), code: code.collect(), ..pass }))
 }
 
@@ -78,5 +87,6 @@ pub async fn is_withdrawn(
     let mut found = cx.table.get_each::<Pass>(&keys).await?.into_iter();
     let mut next = || found.next().unwrap_or(Ok(None)).map(|it| it.map(|stored| stored.value));
     let (on_revision, latest) = (next()?, next()?);
-    Ok(on_revision.is_some_and(|it| it.withdrawn && latest.is_none_or(|latest| latest.release < it.release)))
+    Ok(on_revision
+        .is_some_and(|it| it.withdrawn && latest.is_none_or(|latest| latest.release < it.release)))
 }

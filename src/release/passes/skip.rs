@@ -54,7 +54,10 @@ impl Evidence {
                 return None;
             }
             let (wanted, passed) = (wanted.name(), passed.name());
-            format!("{wanted} goes back from {passed}, which passed it in release {}", latest.release)
+            format!(
+                "{wanted} goes back from {passed}, which passed it in release {}",
+                latest.release
+            )
         };
         Some(format!("was skipped: {why} (Rerun would run it)"))
     }
@@ -68,7 +71,8 @@ impl Evidence {
 
     /// The pass of this very task, if it ran the digests that the step would.
     fn same_code(&self, release: &Release, step: &Step) -> Option<&Pass> {
-        let pass = self.same_task.as_ref().filter(|it| !it.withdrawn && is_pinned(release, step))?;
+        let pass =
+            self.same_task.as_ref().filter(|it| !it.withdrawn && is_pinned(release, step))?;
         // A digest that was typed is part of the pass's key.
         (step.has_typed_digests() || differing(step, pass).next().is_none()).then_some(pass)
     }
@@ -101,21 +105,26 @@ impl Evidence {
             entry.release() == Some(&pass.release)
                 || entry.state.images.values().any(|own| pass.code.values().any(|it| it.is(own)))
         };
-        let mut timelines = self.timelines.services().filter_map(|it| Some((it, passed_in(it)?))).peekable();
+        let mut timelines =
+            self.timelines.services().filter_map(|it| Some((it, passed_in(it)?))).peekable();
         timelines.peek().is_some()
             && timelines.all(|(timeline, at)| {
                 // Even one that a later rollback has undone in turn.
                 let undoes = |entry: &Entry, it: &Entry| {
                     it.at > entry.at && it.returns_to().is_some_and(|moment| moment <= entry.at)
                 };
-                let mut released = timeline.since(at).filter(|it| it.is_a_deploy()).filter(has_its_code);
+                let mut released =
+                    timeline.since(at).filter(|it| it.is_a_deploy()).filter(has_its_code);
                 released.all(|entry| !timeline.changes().any(|it| undoes(entry, it)))
             })
     }
 }
 
 /// Each of the step's images that `pass` is not known to have run, and what it ran in its place.
-fn differing<'a>(step: &'a Step, pass: &'a Pass) -> impl Iterator<Item = (&'a Image, Option<&'a Image>)> {
+fn differing<'a>(
+    step: &'a Step,
+    pass: &'a Pass,
+) -> impl Iterator<Item = (&'a Image, Option<&'a Image>)> {
     let pairs = step.code.iter().map(|(container, wanted)| (wanted, pass.code.get(container)));
     pairs.filter(|(wanted, passed)| !passed.is_some_and(|passed| passed.is(wanted)))
 }

@@ -29,7 +29,7 @@ pub enum Call {
     ReadStoppedTasks {
         service: usize,
     },
-    
+
     ReadStage(DeploymentArn),
     /// The log of a task that made a deployment fail.
     ReadServiceLogs,
@@ -66,11 +66,23 @@ pub enum Call {
 pub enum CallResult {
     Prepared(Result<Prepared, Error>),
     /// `at` is that of the changes which the families are in.
-    Registered { at: Timestamp, results: Vec<(usize, Registering)> },
-    
+    Registered {
+        at: Timestamp,
+        results: Vec<(usize, Registering)>,
+    },
+
     WayBack(Result<WayBack, Error>),
-    Launched { step: usize, attempt: u32, send: Sending, result: Result<Launched, Fault> },
-    Updated { service: usize, send: Sending, result: Result<Service, Fault> },
+    Launched {
+        step: usize,
+        attempt: u32,
+        send: Sending,
+        result: Result<Launched, Fault>,
+    },
+    Updated {
+        service: usize,
+        send: Sending,
+        result: Result<Service, Fault>,
+    },
     Notified(Delivery),
 }
 

@@ -87,7 +87,8 @@ fn displace(target: &mut Target, primary: &Deployment) {
     if target.is_foreign(&primary.definition) {
         moved(target, primary);
     } else {
-        target.fail(Setback::Reverted, &format!("was rolled back to {}", primary.definition.name()));
+        target
+            .fail(Setback::Reverted, &format!("was rolled back to {}", primary.definition.name()));
     }
 }
 
@@ -98,6 +99,7 @@ pub fn moved(target: &mut Target, primary: &Deployment) {
 
 /// For a service that the release has yet to update: whether somebody else has moved it.
 pub fn was_moved(target: &Target, service: &Service, now: Timestamp) -> bool {
-    let is_stale = target.before.deployment.as_ref().is_some_and(|it| it.is_newer_than(service, now));
+    let is_stale =
+        target.before.deployment.as_ref().is_some_and(|it| it.is_newer_than(service, now));
     !is_stale && service.primary().is_some_and(|primary| target.is_foreign(&primary.definition))
 }

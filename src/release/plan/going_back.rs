@@ -24,8 +24,12 @@ impl Planner<'_> {
         self.verify()?;
 
         let refused = self.release.work.changes.publications().filter_map(|it| match &it.state {
-            RegistrationState::Failed(why) => Some(format!("the family {} was not put back: {why}", it.family())),
-            RegistrationState::Due | RegistrationState::Sending(_) | RegistrationState::Done(_) => None,
+            RegistrationState::Failed(why) => {
+                Some(format!("the family {} was not put back: {why}", it.family()))
+            }
+            RegistrationState::Due | RegistrationState::Sending(_) | RegistrationState::Done(_) => {
+                None
+            }
         });
         let stranded: Vec<_> = undoing.stranded.iter().cloned().chain(refused).collect();
         let is_for_stack = self.release.rollback().is_some_and(|rollback| rollback.is_for_stack);
@@ -35,7 +39,9 @@ impl Planner<'_> {
 
     /// Whether a failure of a service or a check would now be followed by a rollback.
     pub(super) fn would_roll_back(&self) -> bool {
-        self.release.policy().rolls_back && self.release.is_in_progress() && !self.release.is_going_back()
+        self.release.policy().rolls_back
+            && self.release.is_in_progress()
+            && !self.release.is_going_back()
     }
 
     /// For the failure of a service or a check. Somebody else's move is none of the release's to
@@ -43,7 +49,8 @@ impl Planner<'_> {
     pub(super) fn fail_or_roll_back(&mut self, cause: Failure) -> Flow {
         let changes = &self.release.work.changes;
         let setbacks = || changes.services.iter().filter_map(Target::setback);
-        let is_others_doing = setbacks().next().is_some() && setbacks().all(|it| it == Setback::Moved);
+        let is_others_doing =
+            setbacks().next().is_some() && setbacks().all(|it| it == Setback::Moved);
         let extent = if !changes.have_begun() || self.release.is_going_back() {
             None
         } else if self.would_roll_back() && !is_others_doing {
@@ -52,7 +59,9 @@ impl Planner<'_> {
             setbacks().any(|it| it == Setback::Reverted).then_some(Extent::FollowingEcs)
         };
         let is_in_progress = self.release.is_in_progress();
-        let Some((extent, deploy)) = extent.filter(|_| is_in_progress).zip(self.release.deploy_mut()) else {
+        let Some((extent, deploy)) =
+            extent.filter(|_| is_in_progress).zip(self.release.deploy_mut())
+        else {
             return self.fail(cause);
         };
         deploy.retreat = Some(Retreat { cause: Some(cause), extent, abandoned: None });
@@ -68,15 +77,20 @@ impl Planner<'_> {
             Err(error) => return self.give_up("no way back was found", error),
         };
         let is_idle = changes.services.is_empty() && changes.families.is_empty();
-        let stranded = changes.undoing.iter().flat_map(|undoing| undoing.stranded.clone()).collect::<Vec<_>>();
+        let stranded =
+            changes.undoing.iter().flat_map(|undoing| undoing.stranded.clone()).collect::<Vec<_>>();
         let abandoned = (!is_idle).then(|| replace(&mut self.release.work.changes, changes));
         self.release.work.warnings.extend(warnings);
         let Some(deploy) = self.release.deploy_mut() else { return };
         if let Some(retreat) = &mut deploy.retreat {
             retreat.abandoned = abandoned;
         }
-        if let Some(mut cause) = deploy.retreat.take_if(|_| is_idle).and_then(|retreat| retreat.cause) {
-            cause.details.extend(stranded.iter().map(|what| format!("It was not rolled back: {what}.")));
+        if let Some(mut cause) =
+            deploy.retreat.take_if(|_| is_idle).and_then(|retreat| retreat.cause)
+        {
+            cause
+                .details
+                .extend(stranded.iter().map(|what| format!("It was not rolled back: {what}.")));
             self.release.end(Some(cause), self.now);
         }
     }

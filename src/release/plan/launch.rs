@@ -6,12 +6,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
+use super::Call;
 use super::{Flow, Next, Planner, Wait};
 use crate::model::{
     Code, Fault, FaultKind, Launched, READ_LAG, TaskArn, backoff, elapsed, is_transient_cause,
     poll_at, with_margin,
 };
-use super::Call;
 use crate::release::record::{Attempt, Outcome, Run, Sending, StepState, Verdict};
 
 /// ECS keeps a token for an hour at least. Past that, a replay could start a second task.

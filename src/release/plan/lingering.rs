@@ -5,9 +5,9 @@
 
 use std::ops::ControlFlow::Continue;
 
+use super::Call;
 use super::{Flow, Planner, STOP_GRACE, Wait};
 use crate::model::{READ_LAG, TaskStatus, elapsed, poll_slowly_at};
-use super::Call;
 use crate::release::record::{Lingering, Outcome, StepState};
 
 impl Planner<'_> {

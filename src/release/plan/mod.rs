@@ -28,7 +28,7 @@ use jiff::Timestamp;
 pub use calls::{Call, CallResult, Prepared, Registering, WayBack};
 pub use observations::Observations;
 
-use super::record::{Failure, Phase, Place, Release, Registration, StepState, Trouble};
+use super::record::{Failure, Phase, Place, Registration, Release, StepState, Trouble};
 use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
 use crate::waiters::Timing;
 
@@ -94,14 +94,11 @@ pub fn plan(
         return Plan { release: planner.release, next: Next::Again };
     }
     let next = match planner.decide() {
-        
         Break(next) => next,
         Continue(()) => Next::Rest,
     };
     Plan { release: planner.release, next }
 }
-
-
 
 /// What a stage of the release comes to. `Continue` means that it is finished, so `?` goes on to
 /// the next stage. `Break` ends the planning, with the call to make or the thing to wait for.
@@ -147,8 +144,6 @@ impl Planner<'_> {
             }
         }
     }
-
-    
 
     fn give_up(&mut self, what: &str, error: &Error) {
         let what = format!("{what}: {}", clip(&error.message, 4000));
@@ -237,7 +232,9 @@ impl Planner<'_> {
 
     fn time_out(&mut self) -> Flow {
         let what = match &self.release.place {
-            Place::Behind(holder, queue) => format!("time ran out while release {holder} held {queue}"),
+            Place::Behind(holder, queue) => {
+                format!("time ran out while release {holder} held {queue}")
+            }
             Place::Holder | Place::Beside | Place::Alone | Place::Outside => {
                 "the release's time ran out".to_owned()
             }
@@ -283,11 +280,7 @@ impl Planner<'_> {
 
     /// Has `call` made, unless this reconcile has made it.
     fn make(&self, call: Call) -> Flow {
-        if self.observed.made.contains(&call) {
-            Continue(())
-        } else {
-            Break(Next::Call(call))
-        }
+        if self.observed.made.contains(&call) { Continue(()) } else { Break(Next::Call(call)) }
     }
 
     fn fail<T>(&mut self, failure: Failure) -> Flow<T> {

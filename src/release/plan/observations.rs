@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::calls::{Call, CallResult};
-use crate::release::passes::Evidence;
-use crate::release::queue::QueueMap;
 use crate::model::{
     Definition, DefinitionArn, DeploymentArn, Fault, Gate, Inspections, Observed, Service,
     ServiceArn, Task, TaskArn,
 };
 use crate::output::Tail;
+use crate::release::passes::Evidence;
+use crate::release::queue::QueueMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {

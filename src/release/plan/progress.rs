@@ -8,10 +8,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-
+use super::Call;
 use super::{Flow, LONGEST_WAIT, Planner, problem};
 use crate::model::{Service, Task, elapsed};
-use super::Call;
 use crate::release::record::{Progress, Setback, TargetState};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(14);
@@ -124,15 +123,17 @@ impl<'a> Planner<'a> {
 
     fn enforce_limit(&mut self, index: usize) {
         let count = self.progress(index).failed_tasks();
-        let limit = self.release.policy().max_failed_tasks.filter(|_| !self.release.is_going_back());
+        let limit =
+            self.release.policy().max_failed_tasks.filter(|_| !self.release.is_going_back());
         if let Some(limit) = limit.filter(|limit| count >= *limit) {
             let is_left = !self.would_roll_back();
             let target = &mut self.release.work.changes.services[index];
-            let left = format!(", and ECS was left trying to deploy {}", target.definition().name());
-            target.fail(Setback::Failed, &format!(
-                "reached MaxFailedTasks ({limit}){}",
-                if is_left { &left } else { "" }
-            ));
+            let left =
+                format!(", and ECS was left trying to deploy {}", target.definition().name());
+            target.fail(
+                Setback::Failed,
+                &format!("reached MaxFailedTasks ({limit}){}", if is_left { &left } else { "" }),
+            );
         }
     }
 

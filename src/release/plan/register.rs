@@ -22,7 +22,8 @@ impl Planner<'_> {
         let due: Vec<_> = due.map(|(index, _)| index).collect();
         let Some(first) = due.first() else { return Continue(()) };
         self.end_if_superseded()?;
-        let was_tried = |call: &Call| matches!(call, Call::Register(tried) if tried.contains(first));
+        let was_tried =
+            |call: &Call| matches!(call, Call::Register(tried) if tried.contains(first));
         if self.observed.made.iter().any(was_tried) {
             return self.wait_to_retry();
         }
@@ -50,7 +51,9 @@ impl Planner<'_> {
 
     pub(super) fn record_registrations(&mut self, at: Timestamp, results: &[(usize, Registering)]) {
         // The release may have turned to rolling back since, and have other families now.
-        for (index, result) in results.iter().filter(|_| self.release.work.changes.at == at).collect::<Vec<_>>() {
+        for (index, result) in
+            results.iter().filter(|_| self.release.work.changes.at == at).collect::<Vec<_>>()
+        {
             let work = &mut self.release.work;
             let registration = &mut work.changes.families[*index];
             match result {

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
+use super::Call;
 use super::verdict::{Judgement, can_be_judged, judge};
 use super::{Flow, LONGEST_WAIT, Planner, STOP_GRACE, Wait};
 use crate::model::{Code, LOG_DELAY, READ_LAG, Task, TaskStatus, elapsed};
-use super::Call;
 use crate::release::passes::may_be_skipped;
 use crate::release::record::{Failure, Lingering, Outcome, Phase, Run, StepState, Verdict};
 
@@ -61,7 +61,8 @@ impl Planner<'_> {
         let Some(evidence) = self.observed.passes.get(&index) else {
             return self.poll(Wait::Aws, self.now);
         };
-        let Some(reason) = evidence.skip_reason(&self.release, &self.release.work.steps[index]) else {
+        let Some(reason) = evidence.skip_reason(&self.release, &self.release.work.steps[index])
+        else {
             return Continue(false);
         };
         self.conclude(index, Outcome::new(Verdict::Skipped, reason, self.now));

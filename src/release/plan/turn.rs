@@ -24,11 +24,14 @@ impl<'a> Planner<'a> {
 
     fn own_entries(&self) -> Vec<(&'a QueueId, &'a Queue, &'a Entry)> {
         let queues = self.observed.queues.iter();
-        queues.filter_map(|(id, queue)| Some((id, queue, queue.entry_of(&self.release.id)?))).collect()
+        queues
+            .filter_map(|(id, queue)| Some((id, queue, queue.entry_of(&self.release.id)?)))
+            .collect()
     }
 
     fn end_if_frozen_out(&mut self) -> Flow {
-        let Some((id, queue, _)) = self.own_entries().into_iter().find(|it| it.2.is_frozen_out) else {
+        let Some((id, queue, _)) = self.own_entries().into_iter().find(|it| it.2.is_frozen_out)
+        else {
             return Continue(());
         };
         let what = queue.freezes.last().map(|freeze| freeze.describe(id));
@@ -43,7 +46,8 @@ impl<'a> Planner<'a> {
             |step: &Step| step.is_under_way() && (step.phase == Phase::Before || !is_hurried);
         match entries.iter().find_map(|(_, _, entry)| entry.superseded_by.as_ref()) {
             Some(newer)
-                if !self.release.is_going_back() && !self.release.work.steps.iter().any(is_awaited) =>
+                if !self.release.is_going_back()
+                    && !self.release.work.steps.iter().any(is_awaited) =>
             {
                 self.fail(Failure::new(Code::Superseded, format!("release {newer} superseded it")))
             }
@@ -67,7 +71,8 @@ impl<'a> Planner<'a> {
     /// Until when a change that has had no answer may reach ECS.
     pub(super) fn in_flight_until(&self) -> Option<Timestamp> {
         let updates = self.release.targets().map(|it| it.update).filter(|it| it.unanswered);
-        let registrations = self.release.work.changes.families.iter().filter_map(Registration::sending_until);
+        let registrations =
+            self.release.work.changes.families.iter().filter_map(Registration::sending_until);
         updates.filter_map(|it| Some(it.last?.deadline)).chain(registrations).max().map(with_margin)
     }
 }

@@ -15,9 +15,7 @@ use super::deployment::{learn, moved, predates, was_moved};
 use super::progress::next_look;
 use super::{Call, Flow, Next, Planner, Wait};
 use crate::model::{Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
-use crate::release::record::{
-    Failure, Followed, IfMoved, Sending, Setback, Target, TargetState,
-};
+use crate::release::record::{Failure, Followed, IfMoved, Sending, Setback, Target, TargetState};
 
 impl Planner<'_> {
     /// Continues only once no service is left to wait for. Some may have failed.
@@ -101,7 +99,11 @@ impl Planner<'_> {
         // An earlier release's update may be on its way, and must not land after ours.
         let last = target.update.last.filter(|_| target.update.unanswered);
         let must_wait = last.is_some_and(|send| self.now < with_margin(send.deadline));
-        if target.state != TargetState::Untouched || gives_up || must_wait || self.observed.made.iter().any(updated) {
+        if target.state != TargetState::Untouched
+            || gives_up
+            || must_wait
+            || self.observed.made.iter().any(updated)
+        {
             return Continue(());
         }
         match (was_moved(target, service, self.now), target.before.if_moved) {
@@ -122,7 +124,8 @@ impl Planner<'_> {
         }
         // An earlier try at the same rollback has failed, and ECS would not try again by itself.
         let has_failed = matches!(primary.rollout, RolloutState::Failed(_));
-        target.is_forced |= is_going_back && has_failed && primary.definition == *target.definition();
+        target.is_forced |=
+            is_going_back && has_failed && primary.definition == *target.definition();
 
         let serial = target.update.last.map_or(1, |last| last.serial + 1);
         let send = Sending { serial, at: self.now, deadline: self.deadline };
@@ -160,7 +163,11 @@ impl Planner<'_> {
                     format!("stays on {}", target.before.definition.name())
                 };
                 let is_express = self.observed.service(&target.arn).is_some_and(|it| it.is_express);
-                let why = if is_express && !denied { ", since ECS manages it in Express Mode" } else { "" };
+                let why = if is_express && !denied {
+                    ", since ECS manages it in Express Mode"
+                } else {
+                    ""
+                };
                 let setback = if denied { Setback::Denied } else { Setback::Failed };
                 target.fail(setback, &format!("{stands}{why}: {fault}"));
             }
@@ -192,9 +199,16 @@ impl Planner<'_> {
 }
 
 /// Takes in ECS's answer to an update. `before` has the deployments that were read before it.
-fn note_answer(target: &mut Target, service: &Service, before: &[String], send: Sending, now: Timestamp) {
+fn note_answer(
+    target: &mut Target,
+    service: &Service,
+    before: &[String],
+    send: Sending,
+    now: Timestamp,
+) {
     let Some(primary) = service.primary().filter(|it| it.definition == *target.definition()) else {
-        let reason = format!("was updated, but ECS began no deployment of {}", target.definition().name());
+        let reason =
+            format!("was updated, but ECS began no deployment of {}", target.definition().name());
         return target.fail(Setback::Failed, &reason);
     };
     let ours = !before.contains(&primary.id)
@@ -203,8 +217,10 @@ fn note_answer(target: &mut Target, service: &Service, before: &[String], send: 
 
     // The read before the update was too old to show a move, and this answer cannot be.
     let known_since = target.before.deployment.as_ref().map(|known| known.created_at);
-    let replaced = service.deployments.iter().filter(|it| !it.primary).max_by_key(|it| it.created_at);
-    let theirs = replaced.filter(|it| target.is_foreign(&it.definition) && Some(it.created_at) > known_since);
+    let replaced =
+        service.deployments.iter().filter(|it| !it.primary).max_by_key(|it| it.created_at);
+    let theirs = replaced
+        .filter(|it| target.is_foreign(&it.definition) && Some(it.created_at) > known_since);
     if let (IfMoved::Fail, Some(theirs)) = (target.before.if_moved, theirs) {
         let (theirs, ours) = (theirs.definition.name(), primary.definition.name());
         let reason = format!(

@@ -22,8 +22,11 @@ impl Planner<'_> {
             return self.poll(Wait::Aws, self.now);
         }
         for target in &mut self.release.work.changes.services {
-            let service = self.observed.service(&target.arn).filter(|it| was_moved(target, it, self.now));
-            if let (IfMoved::Fail, Some(primary)) = (target.before.if_moved, service.and_then(Service::primary)) {
+            let service =
+                self.observed.service(&target.arn).filter(|it| was_moved(target, it, self.now));
+            if let (IfMoved::Fail, Some(primary)) =
+                (target.before.if_moved, service.and_then(Service::primary))
+            {
                 moved(target, primary);
             }
         }
@@ -37,17 +40,22 @@ impl Planner<'_> {
             return Continue(());
         }
         self.make(Call::InspectTags)?;
-        let has_moved = |(tag, ran): &(&String, &String)| {
-            match self.observed.tags.as_ref().and_then(|found| found.get(*tag)) {
-                Some(Inspection::Known(image)) => image.digest != **ran,
-                Some(Inspection::Missing) => true,
-                Some(Inspection::Unknown(_)) | None => false,
-            }
+        let has_moved = |(tag, ran): &(&String, &String)| match self
+            .observed
+            .tags
+            .as_ref()
+            .and_then(|found| found.get(*tag))
+        {
+            Some(Inspection::Known(image)) => image.digest != **ran,
+            Some(Inspection::Missing) => true,
+            Some(Inspection::Unknown(_)) | None => false,
         };
         let Some((tag, _)) = self.release.work.loose_tags.iter().find(has_moved) else {
             return Continue(());
         };
-        let what = format!("{tag} was pushed over during the release, and no longer holds the code that the steps had");
+        let what = format!(
+            "{tag} was pushed over during the release, and no longer holds the code that the steps had"
+        );
         self.fail(Failure::new(Code::Conflict, what))
     }
 
@@ -92,11 +100,14 @@ impl Planner<'_> {
         self.make(Call::ReadServiceTasks { service: index })?;
         let read = self.observed.service_tasks.get(&index).into_iter().flatten();
         let tasks: Vec<_> = read.filter(|task| task.started_by == primary.id).collect();
-        let wrong = wrong_image(&self.release.work, &self.release.work.changes.services[index], &tasks);
+        let wrong =
+            wrong_image(&self.release.work, &self.release.work.changes.services[index], &tasks);
         let target = &mut self.release.work.changes.services[index];
         if let Some(image) = wrong {
             let is_own = primary.id == followed.deployment;
-            let reason = format!("runs another digest of {image} than the release's, since that tag was pushed over");
+            let reason = format!(
+                "runs another digest of {image} than the release's, since that tag was pushed over"
+            );
             target.fail(if is_own { Setback::WrongDigest } else { Setback::Moved }, &reason);
         }
         for (container, digest) in tasks.iter().flat_map(|task| task.digests()) {
@@ -111,7 +122,11 @@ impl Planner<'_> {
     /// Holds back the first `After` step until nothing runs the old code.
     pub(super) fn await_old_tasks(&mut self) -> Flow {
         self.make(Call::CountOldTasks)?;
-        if self.observed.old_tasks == Some(0) { Continue(()) } else { self.poll(Wait::OldTasks, self.now) }
+        if self.observed.old_tasks == Some(0) {
+            Continue(())
+        } else {
+            self.poll(Wait::OldTasks, self.now)
+        }
     }
 }
 

@@ -2,14 +2,14 @@
 
 use super::prepare::prepare;
 use super::register::register;
+use crate::aws::ecs::TaskFilter;
+use crate::context::Context;
 use crate::inspect::inspect;
+use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip};
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
 use crate::release::record::{Release, Sending, TargetState};
 use crate::release::report::{logs, report};
 use crate::release::{passes, undo};
-use crate::aws::ecs::TaskFilter;
-use crate::context::Context;
-use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip};
 use crate::waiters::{self, Timing};
 
 /// Makes one call, and leaves what came of it in `observed`.
@@ -40,7 +40,8 @@ pub async fn make_call(
         }
         Call::ReadLogs { step } => observed.tail = Some(logs::tail_of_step(cx, &steps[step]).await),
         Call::ReadServices => {
-            let names: Vec<_> = release.work.changes.services.iter().map(|t| t.arn.as_str()).collect();
+            let names: Vec<_> =
+                release.work.changes.services.iter().map(|t| t.arn.as_str()).collect();
             let active = cx.ecs.services(cluster, &names).await?;
             observed.services = Some(active.into_iter().map(|s| (s.arn.clone(), s)).collect());
         }
@@ -49,10 +50,11 @@ pub async fn make_call(
             observed.service_tasks.insert(service, cx.ecs.sample_tasks(cluster, name).await?);
         }
         Call::ReadStoppedTasks { service } => {
-            let read = cx.ecs.stopped_tasks(cluster, release.work.changes.services[service].arn.name());
+            let read =
+                cx.ecs.stopped_tasks(cluster, release.work.changes.services[service].arn.name());
             observed.stopped_tasks.extend(optional(read.await).map(|tasks| (service, tasks)));
         }
-        
+
         Call::ReadStage(ref arn) => {
             observed.stages.extend(optional(cx.ecs.stage(arn).await).map(|it| (arn.clone(), it)));
         }
@@ -121,9 +123,11 @@ async fn update_service(
     observed: &mut Observations,
 ) -> Result<(), Fault> {
     let target = &release.work.changes.services[service];
-    
-    let result =
-        cx.ecs.update_service(&release.cluster, &target.arn, Some(target.definition()), target.is_forced).await;
+
+    let result = cx
+        .ecs
+        .update_service(&release.cluster, &target.arn, Some(target.definition()), target.is_forced)
+        .await;
     observed.result = Some(CallResult::Updated { service, send, result: result.clone() });
     observed.services.get_or_insert_default().insert(target.arn.clone(), result?);
     Ok(())
@@ -145,7 +149,8 @@ async fn count_old_tasks(cx: &Context, release: &Release) -> Result<usize, Fault
     for target in &release.work.changes.services {
         let TargetState::Deployed(followed) = &target.state else { continue };
         let replaced = |task: &Task| {
-            task.definition != *target.definition() || (target.is_forced && task.started_by != followed.deployment)
+            task.definition != *target.definition()
+                || (target.is_forced && task.started_by != followed.deployment)
         };
         let tasks =
             cx.ecs.find_tasks(&release.cluster, TaskFilter::Service(target.arn.name())).await?;

@@ -1,8 +1,8 @@
 //! The metrics of releases.
 
-use crate::release::record::{Place, Release};
 use crate::context::Context;
 use crate::model::elapsed;
+use crate::release::record::{Place, Release};
 use crate::telemetry::Metric;
 
 /// Marks a release's ending as counted, so that [`measure`] counts it once. A handler such as

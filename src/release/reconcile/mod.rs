@@ -13,11 +13,11 @@ use super::record::{Phase, QueueId, Release};
 use super::report::{state, summary};
 use super::save::save;
 use super::store;
-use make_call::make_call;
 use crate::context::Context;
 use crate::model::{Fault, ReleaseId, Task};
 use crate::outbox;
 use crate::ports::{Commit, Stored, Table, Wake, Write};
+use make_call::make_call;
 
 /// What events have told of a release since it was last looked at.
 #[derive(Default)]
@@ -129,7 +129,9 @@ impl Reconciler<'_> {
         let before = std::mem::replace(&mut self.release.value, release);
         let mut writes = save(Some(&before), &mut self.release, self.cx.now());
         let next = self.give_way(&before, &mut writes);
-        if before.work.changes.at != self.release.value.work.changes.at && before.unprepared.is_none() {
+        if before.work.changes.at != self.release.value.work.changes.at
+            && before.unprepared.is_none()
+        {
             // Services and families are named by their index, and these are others.
             let Observations { queues, events, notified, .. } = std::mem::take(self.observed);
             *self.observed = Observations { queues, events, notified, ..Observations::default() };
@@ -155,11 +157,15 @@ impl Reconciler<'_> {
     fn give_way(&mut self, before: &Release, writes: &mut Vec<Write>) -> BTreeSet<ReleaseId> {
         let release = &self.release.value;
         let starts_finishing = is_finishing(release) && !is_finishing(before);
-        let is_changed = |id: &QueueId| before.queues.contains(id) && (starts_finishing || !release.queues.contains(id));
+        let is_changed = |id: &QueueId| {
+            before.queues.contains(id) && (starts_finishing || !release.queues.contains(id))
+        };
         let mut next = BTreeSet::new();
         for (id, queue) in self.queues.iter_mut().filter(|(id, _)| is_changed(id)) {
             let front: Vec<_> = queue.at_the_front().cloned().collect();
-            queue.entries.retain(|entry| entry.release != release.id || release.queues.contains(id));
+            queue
+                .entries
+                .retain(|entry| entry.release != release.id || release.queues.contains(id));
             for entry in queue.entries.iter_mut().filter(|entry| entry.release == release.id) {
                 entry.is_finishing = true;
             }
@@ -176,5 +182,7 @@ impl Reconciler<'_> {
 fn is_finishing(release: &Release) -> bool {
     let has_left_services = !release.queues.iter().any(|it| matches!(it, QueueId::Service { .. }));
     let mut late = release.work.steps.iter().filter(|step| step.phase != Phase::Before);
-    !release.is_in_progress() && has_left_services && late.any(|step| step.task().is_some() || step.is_under_way())
+    !release.is_in_progress()
+        && has_left_services
+        && late.any(|step| step.task().is_some() || step.is_under_way())
 }

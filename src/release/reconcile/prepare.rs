@@ -31,7 +31,8 @@ pub async fn prepare(
     };
     let (account, reader) = Account::read(cx, &release.cluster, &spec, origin.gated).await?;
     let needs = needs(&spec, &account, origin);
-    let new = needs.images.iter().filter(|image| !inspections.contains_key(*image)).cloned().collect();
+    let new =
+        needs.images.iter().filter(|image| !inspections.contains_key(*image)).cloned().collect();
     inspections.extend(inspect(cx, new, None).await);
     let resolved = resolve(&spec, &account, origin, &needs, &inspections)?;
     let mut work = resolved.work;
@@ -43,7 +44,9 @@ pub async fn prepare(
         copy(cx, &account, untried, &Edits::of_images(untried.images())).await?;
     }
     let mut copies = BTreeMap::new();
-    for step in work.steps.iter_mut().filter(|it| !it.edits.is_empty() || !it.definition.is_registered()) {
+    for step in
+        work.steps.iter_mut().filter(|it| !it.edits.is_empty() || !it.definition.is_registered())
+    {
         let key = (step.definition.arn().clone(), digest(&step.edits));
         if !copies.contains_key(&key) {
             copies.insert(key.clone(), copy(cx, &account, &step.definition, &step.edits).await?);

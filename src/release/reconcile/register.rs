@@ -1,9 +1,13 @@
 //! Giving families their new revisions, or their old ones again.
 
 use crate::context::Context;
-use crate::model::{Code, Definition, DefinitionArn, Document, Edits, Error, Fault, FaultKind, Images};
+use crate::model::{
+    Code, Definition, DefinitionArn, Document, Edits, Error, Fault, FaultKind, Images,
+};
 use crate::release::plan::Registering;
-use crate::release::record::{IfOvertaken, Planned, Purpose, Registered, Registration, Release, Wanted};
+use crate::release::record::{
+    IfOvertaken, Planned, Purpose, Registered, Registration, Release, Wanted,
+};
 use crate::release::store::given;
 use crate::release::timeline::Reader;
 use crate::release::undo;
@@ -24,7 +28,9 @@ pub async fn register(
             register_one(cx, release, registration, &mut was_sent).await
         };
         let result = result.unwrap_or_else(|error| match error {
-            Obstacle::Error(error) if error.code != Code::Unavailable => Registering::Refused(error),
+            Obstacle::Error(error) if error.code != Code::Unavailable => {
+                Registering::Refused(error)
+            }
             Obstacle::Fault(met) if !met.is_transient() => Registering::Refused(met.into()),
             Obstacle::Error(error) => {
                 fault = Some(Fault::new(FaultKind::Unanswered, "Registering", error.message));
@@ -37,7 +43,8 @@ pub async fn register(
             }
         });
         // A rollback puts back what it can.
-        is_over |= fault.is_some() || (matches!(result, Registering::Refused(_)) && !release.is_going_back());
+        is_over |= fault.is_some()
+            || (matches!(result, Registering::Refused(_)) && !release.is_going_back());
         results.push((index, result));
     }
     (results, fault)
@@ -60,7 +67,8 @@ async fn register_one(
     cx.ecs.check_can_register()?;
     let latest = cx.ecs.definition(registration.family()).await?;
     let newer = latest.as_ref().filter(|it| Some(&it.arn) != registration.follows.as_ref());
-    let mut document = document(cx, release, &registration.wanted.definition, latest.as_ref()).await?;
+    let mut document =
+        document(cx, release, &registration.wanted.definition, latest.as_ref()).await?;
     let instead = match newer.filter(|newer| !newer.document.is_equivalent(&document)) {
         Some(newer) => overtaken(cx, release, registration, newer).await?,
         None => None,
@@ -72,7 +80,8 @@ async fn register_one(
     let revision = cx.ecs.make_latest(&document, latest.as_ref()).await?;
     // An earlier try may have registered it, and had no answer.
     let found = latest.as_ref().filter(|latest| latest.arn == revision);
-    let is_ours = |it: &Definition| it.registered_by.as_ref().is_some_and(|by| cx.config.registered(by));
+    let is_ours =
+        |it: &Definition| it.registered_by.as_ref().is_some_and(|by| cx.config.registered(by));
     let is_new = found.is_none_or(|found| newer.is_some() && is_ours(found));
     Ok(Registering::Done(Registered { revision, is_new }, instead))
 }
@@ -91,7 +100,9 @@ async fn overtaken(
     let undoing = release.work.changes.undoing.as_ref();
     // A rollback has reckoned with whatever it, or a release that it has ended, was registering.
     let is_expected = undoing.is_some()
-        && maker.is_some_and(|it| it.release().is_none_or(|id| *id == release.id) || it.at < release.work.changes.at);
+        && maker.is_some_and(|it| {
+            it.release().is_none_or(|id| *id == release.id) || it.at < release.work.changes.at
+        });
     let theirs = reader.images_of(newer);
     let images: Images = match &registration.purpose {
         Purpose::Deployment | Purpose::Publication(IfOvertaken::Insist) => return Ok(None),

@@ -81,7 +81,8 @@ impl<'a> Old<'a> {
         queues.extend(services.map(|arn| QueueId::service(&self.cluster, name_in(arn))));
         queues.retain(|_| old["place"] != "Outside");
 
-        let steps: Option<Vec<_>> = items(&self.work["steps"]).iter().map(|it| self.step(it)).collect();
+        let steps: Option<Vec<_>> =
+            items(&self.work["steps"]).iter().map(|it| self.step(it)).collect();
         // A stack's rollback had copies of the steps that it went back from, which never ran.
         let steps = if matches!(kind, Kind::Rollback(_)) { Vec::new() } else { steps? };
         let noted = items(&intended["services"]).iter().filter_map(|it| self.noted(it));
@@ -186,9 +187,12 @@ impl<'a> Old<'a> {
 
         // They stored no list of what they had registered, but it was whatever they then named.
         let mut named: Vec<_> = services.iter().map(|target| target.wanted.clone()).collect();
-        let steps = items(&self.work["steps"]).iter().chain([self.work]).filter(|_| moment.is_none());
+        let steps =
+            items(&self.work["steps"]).iter().chain([self.work]).filter(|_| moment.is_none());
         let run = steps.filter_map(|it| Some(bare(self.planned(read(&it["definition"])?))));
-        named.extend(run.filter(|it| published.iter().all(|other| other.family() != it.definition.arn().family())));
+        named.extend(run.filter(|it| {
+            published.iter().all(|other| other.family() != it.definition.arn().family())
+        }));
         let latest_before: Vec<DefinitionArn> = or_default(&self.work["latest_before"]);
         let mut families: Vec<Registration> = Vec::new();
         for wanted in named {
@@ -232,7 +236,8 @@ impl<'a> Old<'a> {
         if let Some(revision) = read::<DefinitionArn>(&old["published"]) {
             let is_new = old["spared"] != true && new.follows.as_ref() != Some(&revision);
             new.wanted.definition = Planned::Registered(revision.clone());
-            (new.at, new.state) = (Some(at), RegistrationState::Done(Registered { revision, is_new }));
+            (new.at, new.state) =
+                (Some(at), RegistrationState::Done(Registered { revision, is_new }));
         }
         Some(new)
     }
@@ -243,26 +248,44 @@ impl<'a> Old<'a> {
         let back = &old["back"];
         let is_copy = !self.images.is_empty() && !self.given.iter().any(|it| it == arn.family());
         let mut wanted = Wanted {
-            images: images(&old["images"], if back.is_null() { &old["digests"] } else { &back["digests"] }),
+            images: images(
+                &old["images"],
+                if back.is_null() { &old["digests"] } else { &back["digests"] },
+            ),
             settings_from: read(&back["revision"])
                 .or((is_copy && previous.family() == arn.family()).then(|| previous.clone())),
-            definition: if back.is_null() { self.planned(arn.clone()) } else { Planned::Registered(arn.clone()) },
+            definition: if back.is_null() {
+                self.planned(arn.clone())
+            } else {
+                Planned::Registered(arn.clone())
+            },
         };
         if back["is_ready"] == false {
             let (tags, digests): (Digests, Digests) =
                 (or_default(&back["moved_tags"]), or_default(&back["digests"]));
-            let pins = tags.iter().filter_map(|(name, tag)| Some((name.clone(), pinned(tag, digests.get(name)?))));
-            wanted.definition = Planned::Copy { source: arn, images: pins.collect::<Digests>().into() };
+            let pins = tags
+                .iter()
+                .filter_map(|(name, tag)| Some((name.clone(), pinned(tag, digests.get(name)?))));
+            wanted.definition =
+                Planned::Copy { source: arn, images: pins.collect::<Digests>().into() };
         }
         let before = Before {
             definition: previous,
             last_good: read(&old["last_good"]),
             deployment: None,
-            if_moved: if old["only_from_previous"] == true { IfMoved::Spare } else { IfMoved::Replace },
+            if_moved: if old["only_from_previous"] == true {
+                IfMoved::Spare
+            } else {
+                IfMoved::Replace
+            },
         };
         let state = match old["state"].get("Failed") {
             Some(failed) => TargetState::Failed {
-                setback: if failed["code"] == "AccessDenied" { Setback::Denied } else { Setback::Failed },
+                setback: if failed["code"] == "AccessDenied" {
+                    Setback::Denied
+                } else {
+                    Setback::Failed
+                },
                 reason: read(&failed["reason"])?,
                 deployment: None,
             },

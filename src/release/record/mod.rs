@@ -173,7 +173,7 @@ impl Release {
             cluster,
             accepted_at: now,
             deadline,
-            
+
             work,
             unprepared: None,
             queues: Vec::new(),

@@ -1,7 +1,5 @@
 //! A step as it is stored: its task, its attempts and its outcome.
 
-
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -30,8 +28,6 @@ pub struct Step {
     pub code: ContainerImages,
     pub identity: Option<Identity>,
 }
-
-
 
 /// The digests by which a step's passes are found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +86,7 @@ pub struct Outcome {
     /// ECS's stop code and reasons.
     pub stop: Option<String>,
     pub volume: Option<Attachment>,
-    
+
     /// Set until its task has been seen to stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lingering: Option<Lingering>,
@@ -178,7 +174,7 @@ impl Outcome {
             exit_code: None,
             stop: None,
             volume: None,
-            
+
             lingering: None,
         }
     }

@@ -6,9 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{FailedTask, Progress, Sending, Wanted};
-use crate::model::{
-    Code, DefinitionArn, Deployment, READ_LAG, Service, ServiceArn, clip, elapsed,
-};
+use crate::model::{Code, DefinitionArn, Deployment, READ_LAG, Service, ServiceArn, clip, elapsed};
 
 /// A service that the release updates.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

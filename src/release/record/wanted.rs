@@ -32,8 +32,9 @@ pub struct Wanted {
 impl Planned {
     /// Its own ARN or, until it has one, that of what it is made from.
     pub fn arn(&self) -> &DefinitionArn {
-        let (Self::Registered(arn) | Self::Copy { source: arn, .. } | Self::Given { family: arn, .. }) =
-            self;
+        let (Self::Registered(arn)
+        | Self::Copy { source: arn, .. }
+        | Self::Given { family: arn, .. }) = self;
         arn
     }
 

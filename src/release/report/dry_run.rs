@@ -9,18 +9,25 @@ pub fn summary(release: &Release) -> String {
     let is_deployed = |it: &&Registration| {
         work.changes.services.iter().any(|target| target.wanted.definition == it.wanted.definition)
     };
-    let families = work.changes.families.iter().filter(|it| !it.is_publication() && !is_deployed(it));
+    let families =
+        work.changes.families.iter().filter(|it| !it.is_publication() && !is_deployed(it));
     let families = families.map(|it| format!("register a new revision of {}", it.family()));
     let services = work.changes.services.iter().map(|target| service_clause(target, is_back));
     let queue = match &release.place {
-        Place::Behind(holder, queue) => Some(format!("wait for {queue}, which release {holder} holds")),
+        Place::Behind(holder, queue) => {
+            Some(format!("wait for {queue}, which release {holder} holds"))
+        }
         Place::Holder | Place::Beside | Place::Alone | Place::Outside => None,
     };
     let superseded = release.rollback().and_then(|it| superseded_clause("end", it));
     let before = queue.into_iter().chain(superseded).chain(steps(Phase::Before)).chain(families);
     let published = work.changes.publications().map(|it| {
         let (family, source) = (it.family(), it.wanted.definition.arn().name());
-        if is_back { format!("put the family {family} back, from {source}") } else { format!("publish {family}") }
+        if is_back {
+            format!("put the family {family} back, from {source}")
+        } else {
+            format!("publish {family}")
+        }
     });
     let stranded = work.changes.undoing.iter().flat_map(|it| &it.stranded);
     let stranded = stranded.map(|what| format!("fail, because {what}"));
@@ -53,13 +60,16 @@ fn step_clause(release: &Release, step: &Step) -> String {
 }
 
 fn service_clause(target: &Target, is_back: bool) -> String {
-    let (name, from, to) = (target.arn.name(), target.before.definition.name(), target.definition().name());
+    let (name, from, to) =
+        (target.arn.name(), target.before.definition.name(), target.definition().name());
     match (&target.wanted.definition, is_back) {
         (Planned::Registered(_), _) if target.keeps_revision() && target.is_forced => {
             format!("force a deployment of {name} on {from}")
         }
         (Planned::Registered(_), true) if target.keeps_revision() => format!("keep {name} on {to}"),
-        (Planned::Registered(_), false) if target.keeps_revision() => format!("leave {name} on {from}"),
+        (Planned::Registered(_), false) if target.keeps_revision() => {
+            format!("leave {name} on {from}")
+        }
         (Planned::Registered(_), true) => format!("put {name} back from {from} to {to}"),
         (Planned::Registered(_), false) => format!("move {name} from {from} to {to}"),
         (Planned::Copy { .. } | Planned::Given { .. }, true) => {

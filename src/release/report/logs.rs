@@ -1,10 +1,10 @@
 //! The output of a step, or of a service's failed task.
 
-use crate::release::record::{Release, Step};
 use crate::api::LogPage;
 use crate::context::Context;
 use crate::model::{Error, listed, quoted};
 use crate::output::{Source, Start, Tail, definition, tail};
+use crate::release::record::{Release, Step};
 
 const SERVICES_TRIED: usize = 3;
 

@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::dry_run;
-use crate::release::record::{
-    Failure, Phase, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict,
-};
 use super::summary::{advice, summary};
 use crate::api::{
     self, Change, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseState, ReleaseStatus,
@@ -13,6 +10,9 @@ use crate::api::{
 };
 use crate::model::{Error, to_json};
 use crate::output::last_lines;
+use crate::release::record::{
+    Failure, Phase, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict,
+};
 use crate::waiters::Report;
 
 pub fn status(release: &Release) -> ReleaseStatus {
@@ -47,8 +47,22 @@ pub fn status(release: &Release) -> ReleaseStatus {
 }
 
 /// For a release that has not been stored.
-pub fn dry_run_status(release: &Release, changes: Vec<Change>, unknown_images: BTreeMap<String, String>) -> DryRunStatus {
-    let ReleaseStatus { kind, lock, task_definition, rollback_of, steps, services, families, warnings, .. } = status(release);
+pub fn dry_run_status(
+    release: &Release,
+    changes: Vec<Change>,
+    unknown_images: BTreeMap<String, String>,
+) -> DryRunStatus {
+    let ReleaseStatus {
+        kind,
+        lock,
+        task_definition,
+        rollback_of,
+        steps,
+        services,
+        families,
+        warnings,
+        ..
+    } = status(release);
     DryRunStatus {
         dry_run: true,
         kind,
@@ -100,7 +114,8 @@ pub fn state(release: &Release) -> ReleaseState {
 /// The states of the release, its steps and its services. A change in any makes an event.
 pub fn states(release: &Release) -> impl PartialEq + use<> {
     let steps: Vec<_> = release.work.steps.iter().map(|it| step(it).state).collect();
-    let services: Vec<_> = release.intended().services.iter().map(|it| service_state(release, it)).collect();
+    let services: Vec<_> =
+        release.intended().services.iter().map(|it| service_state(release, it)).collect();
     (state(release), steps, services)
 }
 
@@ -191,7 +206,9 @@ fn service(release: &Release, target: &Target) -> ServiceStatus {
         forced: target.is_forced && target.keeps_revision(),
         previous: target.before.last_good.clone(),
         images: images().map(|(name, image)| (name.clone(), image.name().to_owned())).collect(),
-        digests: images().filter_map(|(name, it)| Some((name.clone(), it.digest()?.to_owned()))).collect(),
+        digests: images()
+            .filter_map(|(name, it)| Some((name.clone(), it.digest()?.to_owned())))
+            .collect(),
         desired: progress.map(|progress| progress.desired),
         running: progress.map(|progress| progress.running),
         failed_tasks: forward.map(Progress::failed_tasks),

@@ -1,10 +1,10 @@
 //! A release in words: what happened, how the services stand, and what to do next.
 
+use crate::api::ReleaseKind;
+use crate::model::{Code, listed};
 use crate::release::record::{
     Phase, Place, Registration, Release, Rollback, Step, StepState, Target, TargetState, Verdict,
 };
-use crate::api::ReleaseKind;
-use crate::model::{Code, listed};
 
 /// A migration's pass stays on record, so the next release could skip it.
 pub const UNDONE_BY_HAND: &str = "if you undo one by hand, set Rerun in the next release";
@@ -16,7 +16,8 @@ pub fn summary(release: &Release) -> String {
     let (work, is_rollback) = (&release.work, release.kind() == ReleaseKind::Rollback);
     let cause = release.failure().or_else(|| release.retreat()?.cause.as_ref());
     let steps = |phase| work.steps_in(phase).filter_map(|step| step_clause(release, step));
-    let services = release.intended().services.iter().flat_map(|target| service_clauses(release, target));
+    let services =
+        release.intended().services.iter().flat_map(|target| service_clauses(release, target));
     let families = work.changes.publications().filter_map(|it| family_clause(release, it));
     let all = (cause.iter().map(|cause| cause.what.clone()))
         .chain(steps(Phase::Before))
@@ -124,10 +125,9 @@ fn family_clause(release: &Release, publication: &Registration) -> Option<String
     let (family, is_back) = (publication.family(), release.work.changes.undoing.is_some());
     let is_left = is_back && publication.registered().is_some_and(|done| !done.is_new);
     match publication.registered().map(|done| &done.revision) {
-        Some(revision) if is_left => Some(format!(
-            "the family {family} is on {}, and was left alone",
-            revision.name()
-        )),
+        Some(revision) if is_left => {
+            Some(format!("the family {family} is on {}, and was left alone", revision.name()))
+        }
         Some(revision) if is_back => Some(format!(
             "the family {family} has its old definition again, as {}",
             revision.name()
@@ -149,21 +149,23 @@ pub fn advice(release: &Release, code: Code) -> String {
         return format!(
             "The lock {} stays held. Make sure that the task has stopped, check what it did, then \
              call ResolveStep with Id {} and Step {}.",
-            release.lock.as_deref().unwrap_or_default(), release.id, step.name
+            release.lock.as_deref().unwrap_or_default(),
+            release.id,
+            step.name
         );
     }
     let mut steps = release.work.steps.iter();
-    let applied = steps.any(|step| step.phase != Phase::Check && step.verdict() == Some(Verdict::Passed));
+    let applied =
+        steps.any(|step| step.phase != Phase::Check && step.verdict() == Some(Verdict::Passed));
     let kept = match (applied, release.retreat()) {
         (true, Some(_)) => &format!("No migration was undone ({UNDONE_BY_HAND}). "),
         (true, None) => "What the passed steps did has been applied, and is not undone. ",
         (false, _) => "",
     };
-    let is_check = release
-        .work
-        .steps
-        .iter()
-        .any(|step| step.phase == Phase::Check && !step.is_cleared() && step.outcome().is_some());
+    let is_check =
+        release.work.steps.iter().any(|step| {
+            step.phase == Phase::Check && !step.is_cleared() && step.outcome().is_some()
+        });
     let is_explained = release.intended().services.iter().any(|it| problem_clause(it).is_some());
     let is_stranded = release.rollback().is_some() && !release.targets().any(Target::has_failed);
     let next = match code {
@@ -178,14 +180,16 @@ pub fn advice(release: &Release, code: Code) -> String {
             "Make sure that the task has stopped, and check what it did, before you release again."
         }
         Code::OutcomeUnknown => "The step has since been resolved, so you can release again.",
-        Code::DeploymentFailed if is_stranded => "The rest is back. Deploy older code there yourself, with --no-steps.",
+        Code::DeploymentFailed if is_stranded => {
+            "The rest is back. Deploy older code there yourself, with --no-steps."
+        }
         Code::DeploymentFailed if is_explained => "Fix the cause, then release again.",
         Code::DeploymentFailed | Code::RolloutFailed => {
             "See the service's events for the cause, then release again."
         }
         Code::AccessDenied => "Check the stack's ClusterArns and TaskRoleArns, then release again.",
         Code::TimedOut => "Release again, with a longer Timeout if it needs one.",
-        
+
         Code::Frozen => "Release again once the freeze has ended.",
         Code::Conflict => "Find out who made the other change, then release again.",
         Code::Superseded => "Follow the newer release.",

@@ -9,7 +9,8 @@ use crate::api::{Change, DryRunStatus, ReleaseKind};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
-    Author, Error, Inspection, Inspections, Placement, ReleaseId, Seconds, ServiceArn, digest, quoted,
+    Author, Error, Inspection, Inspections, Placement, ReleaseId, Seconds, ServiceArn, digest,
+    quoted,
 };
 use crate::ports::{Stored, Wake, Write};
 use crate::release::passes;
@@ -76,7 +77,9 @@ pub async fn accept(cx: &Context, request: &Request) -> Result<Asked<Accepted>, 
     let (accepted, superseded) = match known {
         Some(release) => (Accepted { release, is_replay: true }, BTreeSet::new()),
         None => match draft(cx, request).await? {
-            Asked::Answer(draft) => cx.table.transact(|| enter(cx, request, &digest, &draft.release)).await?,
+            Asked::Answer(draft) => {
+                cx.table.transact(|| enter(cx, request, &digest, &draft.release)).await?
+            }
             Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
         },
     };
@@ -165,7 +168,11 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
     };
     release.waiters.join(waiter)?;
     size::check(&release)?;
-    Ok(Asked::Answer(Draft { release, changes: resolved.changes, unknown_images: resolved.unknown_images }))
+    Ok(Asked::Answer(Draft {
+        release,
+        changes: resolved.changes,
+        unknown_images: resolved.unknown_images,
+    }))
 }
 
 fn kind(Request { kind, spec, hook, .. }: &Request, resolved: &Resolved) -> Kind {
@@ -281,19 +288,21 @@ async fn enter(
         Some(id) => store::load(&cx.table, id).await?,
         None => None,
     };
-    let (mut writes, release) =
-        if let Some(mut last) = last.filter(|last| may_join(&last.value, draft)) {
-            (join(cx, &mut last, &request.caller.waiter)?, last.value)
-        } else {
-            let own = queues.iter().filter(|(id, _)| request.spec.supersede && draft.queues.contains(id));
-            superseded.extend(own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()));
-            let release = Release { place: queue(cx, &mut queues, draft).await?, ..draft.clone() };
-            let mut new = Stored::new(store::release_key(&draft.id), release);
-            let mut writes = save(None, &mut new, cx.now());
-            writes.extend(given::writes(draft, request.spec.given()));
-            queues.save(&mut writes, |_| true);
-            (writes, new.value)
-        };
+    let (mut writes, release) = if let Some(mut last) =
+        last.filter(|last| may_join(&last.value, draft))
+    {
+        (join(cx, &mut last, &request.caller.waiter)?, last.value)
+    } else {
+        let own =
+            queues.iter().filter(|(id, _)| request.spec.supersede && draft.queues.contains(id));
+        superseded.extend(own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()));
+        let release = Release { place: queue(cx, &mut queues, draft).await?, ..draft.clone() };
+        let mut new = Stored::new(store::release_key(&draft.id), release);
+        let mut writes = save(None, &mut new, cx.now());
+        writes.extend(given::writes(draft, request.spec.given()));
+        queues.save(&mut writes, |_| true);
+        (writes, new.value)
+    };
     writes.extend(remember(cx, &request.caller, digest, &release));
     Ok((writes, (Accepted { release, is_replay: false }, superseded)))
 }

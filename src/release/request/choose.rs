@@ -15,7 +15,11 @@ use crate::release::undo::{Scope, Survey};
 pub enum Undone {
     Id(String),
     /// The last release that changed this service or, with `to`, all since that one.
-    LastOf { cluster: ClusterArn, service: String, to: Option<String> },
+    LastOf {
+        cluster: ClusterArn,
+        service: String,
+        to: Option<String>,
+    },
 }
 
 pub struct Choice {
@@ -67,7 +71,12 @@ async fn by_id(cx: &Context, id: &str) -> Result<Choice, Error> {
     Err(Error::invalid(format!("Id: release {} {why}", release.id)))
 }
 
-fn by_service(cluster: &ClusterArn, name: &str, to: Option<&String>, timeline: &Timeline) -> Result<Choice, Error> {
+fn by_service(
+    cluster: &ClusterArn,
+    name: &str,
+    to: Option<&String>,
+    timeline: &Timeline,
+) -> Result<Choice, Error> {
     let (entry, moment, needs_checks) = if let Some(to) = to {
         let entry = succeeded_as(timeline, name, to)?;
         (entry, entry.until() + Duration::from_nanos(1), false)
@@ -95,7 +104,13 @@ fn by_service(cluster: &ClusterArn, name: &str, to: Option<&String>, timeline: &
         needs_checks,
     };
     let of = timeline.since(moment).find(|it| it.is_a_deploy()).and_then(Entry::release).cloned();
-    Ok(Choice { cluster: cluster.clone(), scope, lock: mark.lock.clone(), of, service: Some(name.to_owned()) })
+    Ok(Choice {
+        cluster: cluster.clone(),
+        scope,
+        lock: mark.lock.clone(),
+        of,
+        service: Some(name.to_owned()),
+    })
 }
 
 fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t Entry, Error> {
@@ -103,9 +118,11 @@ fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t 
         let marked = timeline.changes().rev().filter_map(|entry| Some((entry, entry.mark()?)));
         marked.filter(|(_, mark)| mark.succeeded_at.is_some())
     };
-    let found = succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
+    let found =
+        succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
     found.map(|(entry, _)| entry).ok_or_else(|| {
-        let known = succeeded().filter(|(entry, _)| entry.is_a_deploy()).map(|(entry, _)| label(entry));
+        let known =
+            succeeded().filter(|(entry, _)| entry.is_a_deploy()).map(|(entry, _)| label(entry));
         let known = some_of(known).map(|known| format!("; the latest are {known}"));
         Error::not_found(format!(
             "To: no successful release of {name} has the Version or id {}{}",
@@ -144,20 +161,27 @@ impl Choice {
             let timeline = timelines.service(&name);
             let mut since = timeline.since(self.scope.moment).rev();
             let theirs = since.find(|entry| {
-                (entry.by == Maker::SomebodyElse || (entry.is_a_deploy() && entry.release().is_some_and(is_unrelated)))
+                (entry.by == Maker::SomebodyElse
+                    || (entry.is_a_deploy() && entry.release().is_some_and(is_unrelated)))
                     && timeline.is_a_change(entry)
                     && timeline.undoer_of(entry).is_none()
             });
             sentences.extend(theirs.map(|entry| {
-                let by = entry.release().map_or("something else".into(), |id| format!("release {id}"));
+                let by =
+                    entry.release().map_or("something else".into(), |id| format!("release {id}"));
                 format!("{name} has since been moved to {} by {by}.", entry.state.definition.name())
             }));
         }
         for family in changes.publications().map(Registration::family) {
             let timeline = timelines.family(family);
-            let standing = timeline.since(self.scope.moment).filter(|it| it.is_a_deploy() && timeline.undoer_of(it).is_none());
-            let mut marks = standing.filter_map(Entry::mark).filter(|it| it.published && is_unrelated(&it.id));
-            sentences.extend(marks.next().map(|it| format!("Release {} has since published {family}.", it.id)));
+            let standing = timeline
+                .since(self.scope.moment)
+                .filter(|it| it.is_a_deploy() && timeline.undoer_of(it).is_none());
+            let mut marks =
+                standing.filter_map(Entry::mark).filter(|it| it.published && is_unrelated(&it.id));
+            sentences.extend(
+                marks.next().map(|it| format!("Release {} has since published {family}.", it.id)),
+            );
         }
         sentences
     }
@@ -167,10 +191,19 @@ impl Choice {
         let advice = self.service.as_ref().and_then(|name| {
             let timeline = timelines.service(name);
             let current = timeline.current()?;
-            let has_succeeded = |it: &Entry| it.mark().is_some_and(|mark| mark.succeeded_at.is_some());
+            let has_succeeded =
+                |it: &Entry| it.mark().is_some_and(|mark| mark.succeeded_at.is_some());
             let mut earlier = timeline.standing_before(self.scope.moment);
-            let earlier = earlier.find(|it| it.is_a_deploy() && has_succeeded(it) && !current.holds(&it.state))?;
-            let flags = ["--cluster", self.cluster.name(), "--service", name, "--to", earlier.release()?.as_str()];
+            let earlier = earlier
+                .find(|it| it.is_a_deploy() && has_succeeded(it) && !current.holds(&it.state))?;
+            let flags = [
+                "--cluster",
+                self.cluster.name(),
+                "--service",
+                name,
+                "--to",
+                earlier.release()?.as_str(),
+            ];
             Some(format!("To go further back, run gatepost rollback {}", flags.join(" ")))
         });
         advice.unwrap_or("To go further back, deploy an older revision with --no-steps".into())

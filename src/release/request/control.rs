@@ -2,13 +2,13 @@
 
 use futures_util::future::join_all;
 
-use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
-use crate::release::save::save;
-use crate::release::store;
 use crate::api::Resolution;
 use crate::context::Context;
 use crate::model::{Author, Code, Error, ReleaseId, printable, quoted};
 use crate::ports::{Stored, Wake};
+use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
+use crate::release::save::save;
+use crate::release::store;
 
 /// `id` is a release's, or the ARN of a deployment that a hook gates.
 pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {

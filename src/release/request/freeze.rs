@@ -9,12 +9,17 @@ use std::time::Duration;
 use super::control::end_now;
 use crate::api::{self, FreezeAnswer, FreezeStatus, LockChoice};
 use crate::context::Context;
-use crate::model::{ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in, quoted};
+use crate::model::{
+    ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in, quoted,
+};
 use crate::ports::{Key, Query, Stored, Write};
 use crate::release::queue::{Freeze, Queue, Queues};
 use crate::release::record::{Failure, Place, QueueId, Release};
 use crate::release::save::save;
-use crate::release::store::{self, history::{self, Filter}};
+use crate::release::store::{
+    self,
+    history::{self, Filter},
+};
 use crate::release::timeline::{Course, Reader, Subject};
 
 /// The partition that lists frozen locks. A frozen service's lock is frozen too.
@@ -23,10 +28,13 @@ const INDEX: &str = "frozen";
 pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer, Error> {
     let named = named(cx, &request.which)?;
     let (lock, mut clusters) = match &named {
-        QueueId::Service { cluster, name } => (lock_of(cx, cluster, name).await?, BTreeSet::from([cluster.clone()])),
+        QueueId::Service { cluster, name } => {
+            (lock_of(cx, cluster, name).await?, BTreeSet::from([cluster.clone()]))
+        }
         QueueId::Lock(lock) | QueueId::Step(lock) => (lock.clone(), BTreeSet::new()),
     };
-    let (recent, _) = history::page(cx, Filter { lock: Some(&lock), ..Filter::default() }, None).await?;
+    let (recent, _) =
+        history::page(cx, Filter { lock: Some(&lock), ..Filter::default() }, None).await?;
     clusters.extend(recent.iter().map(|release| release.cluster.clone()));
     let unused = clusters.is_empty().then(|| {
         format!("No release has used the lock {} in 90 days. Check its spelling.", quoted(&lock))
@@ -65,7 +73,9 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
 
 fn named(cx: &Context, which: &LockChoice) -> Result<QueueId, Error> {
     Ok(match (&which.cluster, &which.service) {
-        (Some(cluster), Some(service)) => QueueId::service(&cx.config.cluster(cluster)?, name_in(service)),
+        (Some(cluster), Some(service)) => {
+            QueueId::service(&cx.config.cluster(cluster)?, name_in(service))
+        }
         _ => QueueId::Lock(which.lock.clone().unwrap_or_default()),
     })
 }
@@ -89,7 +99,12 @@ async fn lock_of(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<Strin
         return Ok(lock);
     }
     let service = cx.ecs.services(cluster, &[name]).await?.pop();
-    let missing = || Error::not_found(format!("Service: there is no active service {name} in {}", cluster.name()));
+    let missing = || {
+        Error::not_found(format!(
+            "Service: there is no active service {name} in {}",
+            cluster.name()
+        ))
+    };
     let definition = service.ok_or_else(missing)?.definition;
     Ok(QueueId::default_lock(cluster, definition.as_ref().map_or(name, DefinitionArn::family)))
 }
@@ -117,7 +132,8 @@ async fn impose(
     let (mut effect, mut writes) = (Effect::default(), Vec::new());
     for mut stored in store::open_as_stored(cx).await? {
         let release = stored.value.clone();
-        let entries: Vec<_> = queues.iter().filter_map(|(_, queue)| queue.entry_of(&release.id)).collect();
+        let entries: Vec<_> =
+            queues.iter().filter_map(|(_, queue)| queue.entry_of(&release.id)).collect();
         if entries.is_empty() || !release.is_in_progress() {
             continue;
         }
@@ -140,7 +156,8 @@ async fn impose(
     }
     for (_, queue) in queues.iter_mut() {
         queue.freezes.retain(|old| old.is_in_force(cx.now()));
-        let replaced = queue.freezes.extract_if(.., |old| old.of.as_ref().is_none_or(|of| of == named));
+        let replaced =
+            queue.freezes.extract_if(.., |old| old.of.as_ref().is_none_or(|of| of == named));
         effect.replaced = replaced.last().or(effect.replaced);
         queue.freezes.push(freeze.clone());
     }
@@ -190,7 +207,9 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
         (true, true) => format!("{what} would no longer be frozen"),
         (true, false) => {
             tracing::info!(lock, "a freeze was lifted{}", request.author.attribution());
-            format!("{what} is no longer frozen; releases that the freeze ended or refused do not start again")
+            format!(
+                "{what} is no longer frozen; releases that the freeze ended or refused do not start again"
+            )
         }
         (false, _) => format!("{named} is not frozen, so there is nothing to lift"),
     };
@@ -223,9 +242,11 @@ async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, boo
         QueueId::Service { .. } => freeze.of.as_ref().is_none_or(|of| of == named),
         QueueId::Lock(_) | QueueId::Step(_) => freeze.lock.as_ref().is_none_or(|its| *its == lock),
     };
-    let held = freezes().filter_map(|freeze| freeze.of.clone()).chain([QueueId::Lock(lock.clone())]);
+    let held =
+        freezes().filter_map(|freeze| freeze.of.clone()).chain([QueueId::Lock(lock.clone())]);
     let mut queues = Queues::load(cx, &held.collect::<Vec<_>>()).await?;
-    let lifted = queues.iter_mut().flat_map(|(_, queue)| queue.freezes.extract_if(.., |it| is_meant(it)));
+    let lifted =
+        queues.iter_mut().flat_map(|(_, queue)| queue.freezes.extract_if(.., |it| is_meant(it)));
     let lifted: Vec<_> = lifted.collect();
     let mut writes = Vec::new();
     if !lifted.is_empty() {
@@ -236,7 +257,11 @@ async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, boo
     Ok((writes, (lock, was_frozen)))
 }
 
-pub(super) async fn refuse_if_frozen(cx: &Context, queues: &Queues, release: &Release) -> Result<(), Error> {
+pub(super) async fn refuse_if_frozen(
+    cx: &Context,
+    queues: &Queues,
+    release: &Release,
+) -> Result<(), Error> {
     match queues.iter().find_map(|(id, queue)| Some((id, queue.freeze_at(cx.now())?))) {
         Some((id, freeze)) if !is_let_through(cx, release).await? => Err(freeze.refusal(id)),
         _ => Ok(()),
@@ -252,7 +277,12 @@ async fn is_let_through(cx: &Context, release: &Release) -> Result<bool, Fault> 
     // last deployment that succeeded or, if the stack failed after that one, to the one before.
     let mut reader = Reader::new(cx, &release.cluster);
     reader.read_services(&cx.ecs.services(&release.cluster, &[service.as_str()]).await?).await?;
-    let succeeded = reader.timelines.service(service.name()).changes().rev().filter(|it| it.course == Course::Deployed);
+    let succeeded = reader
+        .timelines
+        .service(service.name())
+        .changes()
+        .rev()
+        .filter(|it| it.course == Course::Deployed);
     Ok(succeeded.take(2).any(|entry| entry.is_on(release.work.definition.arn())))
 }
 
@@ -268,7 +298,9 @@ async fn in_force(cx: &Context) -> Result<Vec<(String, Freeze)>, Fault> {
     for name in cx.table.names(&Query::all(INDEX, "")).await? {
         let queues = Queues::load(cx, [&QueueId::Lock(name.clone())]).await?;
         let freezes = queues.iter().flat_map(|(_, queue)| &queue.freezes);
-        all.extend(freezes.filter(|it| it.is_in_force(cx.now())).map(|it| (name.clone(), it.clone())));
+        all.extend(
+            freezes.filter(|it| it.is_in_force(cx.now())).map(|it| (name.clone(), it.clone())),
+        );
     }
     Ok(all)
 }

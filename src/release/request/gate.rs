@@ -6,18 +6,18 @@ use jiff::Timestamp;
 
 use super::accept::{Caller, DeploymentHook, Request, accept};
 use super::control::change;
-use crate::inspect::Asked;
-use crate::release::record::{Place, Release, Step, TargetState};
-use crate::release::report::failure;
-use crate::release::spec::ReleaseSpec;
-use crate::release::store::{self, RETENTION, Refusal};
 use crate::api::ReleaseKind;
 use crate::context::Context;
+use crate::inspect::Asked;
 use crate::model::{
     Author, Code, DefinitionArn, DeploymentArn, Error, Gate, READ_LAG, ServiceArn, ServiceRevision,
     elapsed,
 };
 use crate::ports::Stored;
+use crate::release::record::{Place, Release, Step, TargetState};
+use crate::release::report::failure;
+use crate::release::spec::ReleaseSpec;
+use crate::release::store::{self, RETENTION, Refusal};
 use crate::spec::{self, Input, Problems};
 use crate::waiters::Waiter;
 
@@ -114,7 +114,10 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
         kind: ReleaseKind::Deploy,
         spec,
         caller: Caller { request_id: Some(request_id), waiter, author },
-        hook: Some(DeploymentHook { service: call.service.clone(), placement: revision.placement.clone() }),
+        hook: Some(DeploymentHook {
+            service: call.service.clone(),
+            placement: revision.placement.clone(),
+        }),
         reported: None,
     };
     let Asked::Answer(accepted) = accept(cx, &request).await? else {
@@ -151,7 +154,8 @@ async fn status_if_ours(
     let Some(Stored { value: release, .. }) = store::load(&cx.table, &id).await? else {
         return Ok(None);
     };
-    let status = status_if_deployed_by(&release, &call.service, &revision.definition, queued, cx.now())?;
+    let status =
+        status_if_deployed_by(&release, &call.service, &revision.definition, queued, cx.now())?;
     // Left in the queue, the hook's own release would run the steps again.
     if let Some(queued) = queued.filter(|_| status == Some(HookStatus::Succeeded)) {
         let leave = |release: &mut Release| {
@@ -173,18 +177,16 @@ fn status_if_deployed_by(
 ) -> Result<Option<HookStatus>, Error> {
     let recent = release.ending.as_ref().is_none_or(|ending| elapsed(ending.at, now) < LATE_HOOK);
     let mut targets = release.targets().filter(|_| recent);
-    let Some(target) = targets.find(|t| t.arn == *service && t.wanted.definition.is(definition)) else {
+    let Some(target) = targets.find(|t| t.arn == *service && t.wanted.definition.is(definition))
+    else {
         return Ok(None);
     };
-    let holds_our_lock =
-        release.is_in_progress()
+    let holds_our_lock = release.is_in_progress()
         && queued.is_some_and(|queued| queued.queues.iter().any(|it| release.queues.contains(it)));
     Ok(match &target.state {
         // Our update is expected to begin no deployment, so this one may be somebody else's. The
         // hook waits until ECS's answer to the update shows whose it is.
-        TargetState::Updating { .. }
-            if target.keeps_revision() && !target.is_forced =>
-        {
+        TargetState::Updating { .. } if target.keeps_revision() && !target.is_forced => {
             Some(HookStatus::InProgress)
         }
         TargetState::Updating { .. } => Some(HookStatus::Succeeded),

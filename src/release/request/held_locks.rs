@@ -1,18 +1,19 @@
 //! The locks that are held in a cluster, for `GetCluster`.
 
+use crate::api::HeldLock;
+use crate::context::Context;
+use crate::model::{ClusterArn, Fault};
 use crate::release::queue::Queues;
 use crate::release::record::QueueId;
 use crate::release::report::status;
 use crate::release::store;
-use crate::api::HeldLock;
-use crate::context::Context;
-use crate::model::{ClusterArn, Fault};
 
 /// The locks that a release in `cluster` holds or waits for.
 pub async fn held_locks(cx: &Context, cluster: &ClusterArn) -> Result<Vec<HeldLock>, Fault> {
     let open = store::open(cx).await?;
     let here = open.iter().filter(|release| release.cluster == *cluster);
-    let locks: Vec<_> = here.filter_map(|release| release.lock.clone().map(QueueId::Lock)).collect();
+    let locks: Vec<_> =
+        here.filter_map(|release| release.lock.clone().map(QueueId::Lock)).collect();
     let mut held = Vec::new();
     for (_, lock) in Queues::load(cx, &locks).await?.iter() {
         if let Some(holder) = open.iter().find(|release| Some(&release.id) == lock.holder()) {

@@ -10,7 +10,11 @@ use crate::release::report::status;
 use crate::release::store::history::{self, Filter};
 use crate::release::timeline::{Reader, Subject, Timelines};
 
-pub async fn list(cx: &Context, filter: Filter<'_>, token: Option<&str>) -> Result<ReleaseList, Fault> {
+pub async fn list(
+    cx: &Context,
+    filter: Filter<'_>,
+    token: Option<&str>,
+) -> Result<ReleaseList, Fault> {
     let (releases, next_token) = history::page(cx, filter, token).await?;
     Ok(ReleaseList { releases: statuses(cx, &releases).await?, next_token })
 }

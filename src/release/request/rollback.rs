@@ -70,7 +70,11 @@ struct Draft {
     is_new: bool,
 }
 
-async fn draft<'a>(cx: &'a Context, asked: &Undone, caller: &Caller) -> Result<(Draft, Survey<'a>), Error> {
+async fn draft<'a>(
+    cx: &'a Context,
+    asked: &Undone,
+    caller: &Caller,
+) -> Result<(Draft, Survey<'a>), Error> {
     for _ in 0..MOST_TRIES {
         let (choice, mut survey) = choose(cx, asked).await?;
         let undo = survey.undo(&choice.scope).await?;
@@ -79,7 +83,8 @@ async fn draft<'a>(cx: &'a Context, asked: &Undone, caller: &Caller) -> Result<(
         let queues = Queues::load_to_enter(cx, &queues_of(&choice)).await?;
         let open = store::open_as_stored(cx).await?;
         if survey.reader.is_up_to_date().await? {
-            let request = Request { cx, asked, caller, choice, timelines: &survey.reader.timelines };
+            let request =
+                Request { cx, asked, caller, choice, timelines: &survey.reader.timelines };
             return Ok((request.draft(undo, queues, open).await?, survey));
         }
     }
@@ -100,7 +105,12 @@ struct Request<'a> {
 }
 
 impl Request<'_> {
-    async fn draft(&self, mut undo: Undo, mut queues: Queues, open: Vec<Stored<Release>>) -> Result<Draft, Error> {
+    async fn draft(
+        &self,
+        mut undo: Undo,
+        mut queues: Queues,
+        open: Vec<Stored<Release>>,
+    ) -> Result<Draft, Error> {
         if let Some(under_way) = open.iter().find(|it| self.is_done_by(&it.value)) {
             return self.join(under_way.clone());
         }
@@ -115,7 +125,8 @@ impl Request<'_> {
         let first = services.chain(changes.families.iter().map(|it| &it.wanted)).next();
         let definition = first.expect("it has an effect").definition.clone();
         let kind = Kind::Rollback(Rollback { of: choice.of.clone(), ..Rollback::default() });
-        let (work, deadline) = (Work::of(changes, definition, warnings), now + Duration::from(DEFAULT_TIMEOUT));
+        let (work, deadline) =
+            (Work::of(changes, definition, warnings), now + Duration::from(DEFAULT_TIMEOUT));
         let mut release = Release {
             author: self.caller.author.clone(),
             queues: queues_of(choice),
@@ -141,7 +152,10 @@ impl Request<'_> {
             (Undone::LastOf { to: None, .. }, Some(name)) => {
                 other.queues.contains(&QueueId::service(&self.choice.cluster, name))
             }
-            _ => other.rollback().is_some_and(|it| it.of == self.choice.of) && moment == Some(self.choice.scope.moment),
+            _ => {
+                other.rollback().is_some_and(|it| it.of == self.choice.of)
+                    && moment == Some(self.choice.scope.moment)
+            }
         };
         other.is_in_progress() && other.place == Place::Beside && is_same
     }
@@ -154,7 +168,10 @@ impl Request<'_> {
     /// For a request that can change nothing: the rollback that has done it all, or else a refusal.
     async fn repeat(&self, undo: &Undo) -> Result<Draft, Error> {
         if !undo.stranded().is_empty() {
-            return Err(Error::invalid(format!("nothing can be rolled back: {}", undo.stranded().join("; "))));
+            return Err(Error::invalid(format!(
+                "nothing can be rolled back: {}",
+                undo.stranded().join("; ")
+            )));
         }
         let further = self.choice.way_further_back(self.timelines);
         let earlier = match self.choice.last_rollback(self.timelines) {
@@ -162,15 +179,22 @@ impl Request<'_> {
             None => None,
         };
         let has_done_it = |it: &Stored<Release>| {
-            it.value.rollback().is_some() && !it.value.is_in_progress() && it.value.failure().is_none()
+            it.value.rollback().is_some()
+                && !it.value.is_in_progress()
+                && it.value.failure().is_none()
         };
         if let Some(earlier) = earlier.filter(has_done_it) {
             let mut draft = self.join(earlier)?;
-            let warning = format!("Nothing has changed, since all is as this rollback left it. {further}");
+            let warning =
+                format!("Nothing has changed, since all is as this rollback left it. {further}");
             draft.release.work.warnings.push(warning);
             return Ok(draft);
         }
-        let why = if undo.idle.is_empty() { "its families are as they were".into() } else { undo.idle.join("; ") };
+        let why = if undo.idle.is_empty() {
+            "its families are as they were".into()
+        } else {
+            undo.idle.join("; ")
+        };
         Err(Error::invalid(format!("there is nothing to roll back: {why}. {further}")))
     }
 
@@ -178,22 +202,29 @@ impl Request<'_> {
     fn check_overrides(&self, undo: &Undo) -> Result<Vec<String>, Error> {
         let overridden = self.choice.overridden(&undo.changes, self.timelines);
         let (Undone::LastOf { to: None, .. }, Some(id)) = (self.asked, &self.choice.of) else {
-            return Ok(overridden.into_iter().map(|it| format!("{it} It goes back anyway.")).collect());
+            return Ok(overridden
+                .into_iter()
+                .map(|it| format!("{it} It goes back anyway."))
+                .collect());
         };
         let by_id = format!("gatepost rollback {id}");
         if !overridden.is_empty() {
             let overridden = overridden.join(" ");
-            return Err(Error::invalid(format!("{overridden} To undo that too, roll back by id: {by_id}")));
+            return Err(Error::invalid(format!(
+                "{overridden} To undo that too, roll back by id: {by_id}"
+            )));
         }
-        
+
         Ok(Vec::new())
     }
 
     async fn steps_after(&self) -> Result<Option<String>, Error> {
         let ids = Vec::from_iter(self.choice.scope.releases.iter().cloned());
         let undone = store::load_each(&self.cx.table, &ids[ids.len().saturating_sub(20)..]).await?;
-        let steps = undone.iter().flatten().flatten().flat_map(|it| it.value.work.steps_in(Phase::After));
-        let begun: BTreeSet<_> = steps.filter(|it| it.state != StepState::Pending).map(|it| &it.name).collect();
+        let steps =
+            undone.iter().flatten().flatten().flat_map(|it| it.value.work.steps_in(Phase::After));
+        let begun: BTreeSet<_> =
+            steps.filter(|it| it.state != StepState::Pending).map(|it| &it.name).collect();
         Ok((!begun.is_empty()).then(|| {
             format!(
                 "The release's After steps have run or begun ({}). They may have removed something \

@@ -41,10 +41,10 @@ pub async fn roll_back_stack(
             ..Release::new(kind, lock, cluster, work, now, deadline)
         };
         release.waiters.join(&caller.waiter)?;
-        
+
         let mut new = Stored::new(store::release_key(&release.id), release);
         let mut writes = save(None, &mut new, now);
-        
+
         writes.extend(remember(cx, caller, "", &new.value));
         Ok((writes, new.value))
     };
@@ -54,7 +54,11 @@ pub async fn roll_back_stack(
 }
 
 /// What cannot be put back is only told of, since a failed rollback leaves the stack stuck.
-async fn work(cx: &Context, abandoned: &Release, baseline: Option<&Baseline>) -> Result<Work, Error> {
+async fn work(
+    cx: &Context,
+    abandoned: &Release,
+    baseline: Option<&Baseline>,
+) -> Result<Work, Error> {
     let mut undo = Undo::default();
     if abandoned.intended().have_begun() {
         let mut survey = Survey::new(cx, &abandoned.cluster);
@@ -62,9 +66,11 @@ async fn work(cx: &Context, abandoned: &Release, baseline: Option<&Baseline>) ->
         survey.reader.save().await?;
         await_calls_of(abandoned, &mut undo.changes);
     }
-    let stranded: Vec<_> = undo.stranded().iter().map(|it| format!("Not rolled back: {it}.")).collect();
+    let stranded: Vec<_> =
+        undo.stranded().iter().map(|it| format!("Not rolled back: {it}.")).collect();
     undo.warnings.extend(stranded);
     let first = abandoned.intended().services.first().map(|target| &target.before.definition);
-    let definition = baseline.map(Baseline::definition).or(first).unwrap_or(abandoned.work.definition.arn());
+    let definition =
+        baseline.map(Baseline::definition).or(first).unwrap_or(abandoned.work.definition.arn());
     Ok(Work::of(undo.changes, Planned::Registered(definition.clone()), undo.warnings))
 }

@@ -113,12 +113,14 @@ impl Account {
         references.extend(live.iter().map(|(_, arn)| arn.to_string()));
 
         // A family's latest revision is usually the one that is named, and is then read only once.
-        let family = |reference: &String| DefinitionArn::from(reference.as_str()).family().to_owned();
+        let family =
+            |reference: &String| DefinitionArn::from(reference.as_str()).family().to_owned();
         let families: BTreeSet<_> = references.iter().map(family).collect();
         self.read_definitions(cx, families.clone()).await?;
         self.read_definitions(cx, references).await?;
         reader.read_families(families.iter().filter_map(|it| self.definitions.get(it))).await?;
-        let live = live.iter().filter_map(|(it, arn)| Some((it, self.definitions.get(arn.as_str())?)));
+        let live =
+            live.iter().filter_map(|(it, arn)| Some((it, self.definitions.get(arn.as_str())?)));
         reader.note_live(live).await;
         Ok(())
     }
@@ -169,8 +171,11 @@ impl Account {
         if wants_latest {
             self.read_definitions(cx, [origin.to_string()].into()).await?;
         }
-        let is_newer = |arn: &DefinitionArn| arn.family() != origin.family() || arn.revision() > origin.revision();
-        let candidates = revisions.into_iter().chain([origin.clone()]).filter(|it| wants_latest || is_newer(it));
+        let is_newer = |arn: &DefinitionArn| {
+            arn.family() != origin.family() || arn.revision() > origin.revision()
+        };
+        let candidates =
+            revisions.into_iter().chain([origin.clone()]).filter(|it| wants_latest || is_newer(it));
         for arn in candidates {
             if reader.timelines.family(family).registration_of(&arn).is_some() {
                 continue;
@@ -211,7 +216,10 @@ impl Account {
                 all => all?,
             };
             let runs_it = |other: &Service| {
-                other.definition.as_ref().is_some_and(|it| self.timelines.settings_of(it) == revision)
+                other
+                    .definition
+                    .as_ref()
+                    .is_some_and(|it| self.timelines.settings_of(it) == revision)
             };
             if all.iter().any(|other| other.arn != service.arn && runs_it(other)) {
                 return Ok(true);

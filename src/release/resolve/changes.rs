@@ -75,10 +75,12 @@ pub fn between(subject: &str, from: Option<WithImages>, to: WithImages) -> Vec<C
     let shown = |(definition, images): WithImages, other: Option<WithImages>| {
         let name = |(container, image): (&String, &Image)| {
             let other = other.and_then(|(_, images)| images.get(container));
-            let needs_digest = other.is_some_and(|it| it.name() == image.name() && !it.may_be(image));
+            let needs_digest =
+                other.is_some_and(|it| it.name() == image.name() && !it.may_be(image));
             (container.clone(), if needs_digest { image.pinned() } else { image.name().to_owned() })
         };
-        let names: BTreeMap<_, _> = images.iter().filter(|(_, it)| !it.name().is_empty()).map(name).collect();
+        let names: BTreeMap<_, _> =
+            images.iter().filter(|(_, it)| !it.name().is_empty()).map(name).collect();
         Edits::of_images(names.into()).applied_to(&definition.document)
     };
     let before = from.map(|from| shown(from, Some(to))).unwrap_or_default();

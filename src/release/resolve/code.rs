@@ -33,16 +33,27 @@ impl<'a> Resolver<'a> {
     }
 
     /// The build of `image` that a task of `definition` would pull, if that is known.
-    pub(super) fn build(&mut self, image: &Image, definition: &Definition, on_fargate: bool) -> Option<&'a Build> {
+    pub(super) fn build(
+        &mut self,
+        image: &Image,
+        definition: &Definition,
+        on_fargate: bool,
+    ) -> Option<&'a Build> {
         let (stated, name) = (Platform::of(definition), image.pinned());
         let platform = if on_fargate { stated.on_fargate() } else { stated };
         let is_brought = self.images.iter().any(|it| *it == name);
-        let (path, place) = if is_brought { ("Image", String::new()) } else { ("", format!(" in {}", definition.arn.name())) };
+        let (path, place) = if is_brought {
+            ("Image", String::new())
+        } else {
+            ("", format!(" in {}", definition.arn.name()))
+        };
         let known = match self.inspections.get(&name)? {
             Inspection::Known(known) => known,
             Inspection::Unknown(_) => return None,
             Inspection::Missing => {
-                let why = format!("the image {name}{place} does not exist; check its name, and that it has been pushed");
+                let why = format!(
+                    "the image {name}{place} does not exist; check its name, and that it has been pushed"
+                );
                 self.problems.add_missing(path, why);
                 return None;
             }
@@ -77,10 +88,17 @@ impl<'a> Resolver<'a> {
             return;
         }
         let (arn, timeline) = (&draft.source.arn, self.account.timelines.family(draft.family()));
-        if let Some(copy) = timeline.registration_of(arn).filter(|it| is_bare && it.returns_to().is_some()) {
-            let earlier = timeline.changes().rfind(|it| it.at < copy.at && it.returns_to().is_none() && it.is_on(&it.state.definition));
-            let (name, id) = (arn.name(), copy.release().map(ToString::to_string).unwrap_or_default());
-            let newer = earlier.map(|it| format!("{} for the code that was rolled back, or ", it.state.definition.name()));
+        if let Some(copy) =
+            timeline.registration_of(arn).filter(|it| is_bare && it.returns_to().is_some())
+        {
+            let earlier = timeline.changes().rfind(|it| {
+                it.at < copy.at && it.returns_to().is_none() && it.is_on(&it.state.definition)
+            });
+            let (name, id) =
+                (arn.name(), copy.release().map(ToString::to_string).unwrap_or_default());
+            let newer = earlier.map(|it| {
+                format!("{} for the code that was rolled back, or ", it.state.definition.name())
+            });
             let why = format!(
                 "{name}, the family's latest revision, is a copy of the old code that the rollback \
                  in {id} registered. Name a revision: {}{name} to stay on the old code. Or give an \
@@ -91,8 +109,10 @@ impl<'a> Resolver<'a> {
         }
         let may_mean_newest = is_bare || self.spec.force_new_deployment;
         for image in draft.code.iter().map(|it| &draft.named[it]).filter(|_| may_mean_newest) {
-            let (tag, was_appended) = (image.name(), image.digest().is_some() && !has_digest(image.name()));
-            let now = was_appended.then(|| self.inspection(tag)).flatten().and_then(Inspection::known);
+            let (tag, was_appended) =
+                (image.name(), image.digest().is_some() && !has_digest(image.name()));
+            let now =
+                was_appended.then(|| self.inspection(tag)).flatten().and_then(Inspection::known);
             if now.is_some_and(|now| !now.digests().any(|digest| image.has(digest))) {
                 let (name, old) = (arn.name(), image.pinned());
                 let why = format!(
@@ -113,7 +133,11 @@ impl<'a> Resolver<'a> {
         images
     }
 
-    pub(super) fn loose_tags(&self, steps: &[Step], services: &[Target]) -> BTreeMap<String, String> {
+    pub(super) fn loose_tags(
+        &self,
+        steps: &[Step],
+        services: &[Target],
+    ) -> BTreeMap<String, String> {
         let mut loose = BTreeSet::new();
         for target in services {
             let tags = target.code.iter().filter(|(_, binding)| **binding != Binding::Definition);
@@ -123,8 +147,10 @@ impl<'a> Resolver<'a> {
             let registered = self.drafts.first().into_iter().flat_map(|it| it.registered.values());
             loose.extend(registered.map(String::as_str).filter(|name| !has_digest(name)));
         }
-        let code = steps.iter().flat_map(|step| step.code.values()).filter(|it| loose.contains(it.name()));
-        code.filter_map(|image| Some((image.name().to_owned(), image.digest()?.to_owned()))).collect()
+        let code =
+            steps.iter().flat_map(|step| step.code.values()).filter(|it| loose.contains(it.name()));
+        code.filter_map(|image| Some((image.name().to_owned(), image.digest()?.to_owned())))
+            .collect()
     }
 
     /// Why each image that nobody could inspect is unknown.
@@ -139,7 +165,8 @@ impl<'a> Resolver<'a> {
     /// Requests that share one of these are the same release. Where code is unknown, only a
     /// `Version` can say so. A run has none, since each is meant to run.
     pub(super) fn fingerprints(&self, work: &Work) -> Vec<String> {
-        let drafted = self.drafts.iter().flat_map(|it| it.code.iter().map(|name| &it.wanted.images[name]));
+        let drafted =
+            self.drafts.iter().flat_map(|it| it.code.iter().map(|name| &it.wanted.images[name]));
         let code = work.steps.iter().flat_map(|step| step.code.values()).chain(drafted);
         let digests: BTreeSet<_> = code.map(Image::digest).collect();
         if self.origin.is_run || (digests.contains(&None) && self.spec.version.is_none()) {

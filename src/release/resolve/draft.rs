@@ -42,7 +42,8 @@ impl Draft<'_> {
 
 /// `definition` with each of `images` under its name as typed.
 pub fn as_typed(definition: &Definition, images: &ContainerImages) -> Definition {
-    let names = images.iter().map(|(container, image)| (container.clone(), image.name().to_owned()));
+    let names =
+        images.iter().map(|(container, image)| (container.clone(), image.name().to_owned()));
     definition.edited(&Edits::of_images(names.collect::<BTreeMap<_, _>>().into()))
 }
 
@@ -52,7 +53,9 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn draft_with(&mut self, source: &'a Definition, had: ContainerImages) -> Draft<'a> {
-        if let Some(known) = self.drafts.iter().find(|it| it.source.arn == source.arn && it.had == had) {
+        if let Some(known) =
+            self.drafts.iter().find(|it| it.source.arn == source.arn && it.had == had)
+        {
             return known.clone();
         }
         let (mut named, mut takers) = (had.clone(), BTreeSet::new());
@@ -67,7 +70,8 @@ impl<'a> Resolver<'a> {
         for (_, image) in images.iter_mut().filter(|(container, _)| code.contains(*container)) {
             *image = self.inspected(image);
         }
-        let is_copied = !source.active || !takers.is_empty() || had != self.account.images_of(source);
+        let is_copied =
+            !source.active || !takers.is_empty() || had != self.account.images_of(source);
         let mut registered = source.images();
         for container in source.containers.iter().filter(|_| is_copied) {
             let from = if self.may_pin(source, container) { &images } else { &named };
@@ -95,15 +99,18 @@ impl<'a> Resolver<'a> {
         named: &ContainerImages,
         takers: &BTreeSet<String>,
     ) -> BTreeSet<String> {
-        let is_run = |(_, image): &(&String, &Image)| self.needs.step_code.contains(&image.pinned());
-        let mut code: BTreeSet<_> = named.iter().filter(is_run).map(|(name, _)| name).chain(takers).cloned().collect();
+        let is_run =
+            |(_, image): &(&String, &Image)| self.needs.step_code.contains(&image.pinned());
+        let mut code: BTreeSet<_> =
+            named.iter().filter(is_run).map(|(name, _)| name).chain(takers).cloned().collect();
         if code.is_empty() {
             let apps = source.containers.iter().filter(|it| it.essential && !it.log_router);
             code.extend(apps.map(|container| container.name.clone()));
         }
         for (container, image) in named.iter().filter(|_| source.arn.is_given()) {
             let inspected = self.inspected(image);
-            if inspected.digest().is_some() && self.is_changed(source, container, image, &inspected) {
+            if inspected.digest().is_some() && self.is_changed(source, container, image, &inspected)
+            {
                 code.insert(container.clone());
             }
         }
@@ -111,11 +118,18 @@ impl<'a> Resolver<'a> {
     }
 
     /// Whether a container of a given definition gets other code than it has now.
-    fn is_changed(&self, given: &Definition, container: &str, named: &Image, inspected: &Image) -> bool {
+    fn is_changed(
+        &self,
+        given: &Definition,
+        container: &str,
+        named: &Image,
+        inspected: &Image,
+    ) -> bool {
         let mut live = self.live_in(given.arn.family());
         let Some(old) = live.next().or(self.account.latest(given)) else { return true };
         let current = self.account.timelines.services().filter_map(|timeline| timeline.current());
-        let mut runs = current.filter(|it| it.is_on(&old.arn)).filter_map(|it| it.state.images.get(container));
+        let mut runs =
+            current.filter(|it| it.is_on(&old.arn)).filter_map(|it| it.state.images.get(container));
         old.container(container).is_none_or(|old| !is_same_image(&old.image, named.name()))
             || runs.any(|runs| runs.digest().is_some() && !runs.is(inspected))
     }
@@ -124,14 +138,15 @@ impl<'a> Resolver<'a> {
     fn live_in(&self, family: &str) -> impl Iterator<Item = &'a Definition> {
         let account = self.account;
         let live = account.services.iter().filter_map(|service| account.live(service));
-        live.filter(move |arn| arn.family() == family).filter_map(|arn| account.definitions.get(arn.as_str()))
+        live.filter(move |arn| arn.family() == family)
+            .filter_map(|arn| account.definitions.get(arn.as_str()))
     }
 
     /// Whoever disables `versionConsistency` wants a service's tasks to follow the tag.
     fn may_pin(&self, source: &Definition, container: &ContainerDefinition) -> bool {
         let family = source.arn.family();
-        let is_only_scheduled =
-            self.spec.families().iter().any(|it| it == family) && self.live_in(family).next().is_none();
+        let is_only_scheduled = self.spec.families().iter().any(|it| it == family)
+            && self.live_in(family).next().is_none();
         container.keeps_its_version || is_only_scheduled
     }
 
@@ -146,7 +161,9 @@ impl<'a> Resolver<'a> {
         let mut candidates = self.live_in(source.arn.family()).chain(self.account.latest(source));
         match candidates.find(|it| it.active && it.document.is_equivalent(&document)) {
             Some(equal) => Planned::Registered(equal.arn.clone()),
-            None if source.arn.is_given() => Planned::Given { family: source.arn.clone(), images: images.into() },
+            None if source.arn.is_given() => {
+                Planned::Given { family: source.arn.clone(), images: images.into() }
+            }
             None => Planned::Copy { source: source.arn.clone(), images: images.into() },
         }
     }

@@ -26,14 +26,20 @@ impl<'a> Resolver<'a> {
         // Oldest first, so that a family's latest revision comes from its latest source.
         due.sort_by_key(|draft| draft.source.arn.revision());
         due.dedup_by(|a, b| a.planned() == b.planned());
-        let mut all: Vec<_> = due.iter().map(|it| self.registration(it, Purpose::Deployment)).collect();
+        let mut all: Vec<_> =
+            due.iter().map(|it| self.registration(it, Purpose::Deployment)).collect();
         for (index, family) in self.spec.families().iter().enumerate() {
             all.extend(self.publication(format!("Publish[{index}]"), family, services));
         }
         all
     }
 
-    fn publication(&mut self, path: String, family: &str, services: &[Target]) -> Option<Registration> {
+    fn publication(
+        &mut self,
+        path: String,
+        family: &str,
+        services: &[Target],
+    ) -> Option<Registration> {
         // Schedules that share a family with a service or a step run what that does.
         let deployed = services.iter().find(|target| target.definition().family() == family);
         let run = self.drafts.iter().find(|draft| draft.family() == family).cloned();

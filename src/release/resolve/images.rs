@@ -8,7 +8,10 @@ use crate::model::{Definition, Image, is_same_image, listed, repository, tag};
 
 impl<'a> Resolver<'a> {
     pub(super) fn takes_an_image(&self, draft: &Draft) -> bool {
-        draft.had.iter().any(|(name, image)| self.images.for_container(name, image.name()).is_some())
+        draft
+            .had
+            .iter()
+            .any(|(name, image)| self.images.for_container(name, image.name()).is_some())
     }
 
     pub(super) fn gets_code(&self, draft: &Draft) -> bool {

@@ -16,11 +16,15 @@ impl Resolver<'_> {
             services.extend(self.origin.gated.or(self.launch_service().map(|it| &it.arn)));
         }
         let remembered = services.iter().filter_map(|service| {
-            Some((self.account.timelines.service(service.name()).remembered_lock()?, service.name()))
+            Some((
+                self.account.timelines.service(service.name()).remembered_lock()?,
+                service.name(),
+            ))
         });
         let remembered: BTreeMap<_, _> = remembered.collect();
         if remembered.len() > 1 && !self.origin.is_accepted {
-            let each = remembered.iter().map(|(lock, name)| format!("{name} under {}", quoted(lock)));
+            let each =
+                remembered.iter().map(|(lock, name)| format!("{name} under {}", quoted(lock)));
             let why = format!(
                 "is required, since the services were last released under different locks: {}. \
                  Say which this release takes, with Lock (--lock)",
@@ -35,10 +39,17 @@ impl Resolver<'_> {
         (Some(QueueId::default_lock(&self.account.cluster, family)), LockSource::Default)
     }
 
-    pub(super) fn queues(&self, work: &Work, lock: Option<&String>, source: LockSource) -> Vec<QueueId> {
+    pub(super) fn queues(
+        &self,
+        work: &Work,
+        lock: Option<&String>,
+        source: LockSource,
+    ) -> Vec<QueueId> {
         let cluster = &self.account.cluster;
         let mut queues = Vec::from_iter(lock.cloned().map(QueueId::Lock));
-        queues.extend(work.changes.services.iter().map(|it| QueueId::service(cluster, it.arn.name())));
+        queues.extend(
+            work.changes.services.iter().map(|it| QueueId::service(cluster, it.arn.name())),
+        );
         // Services of different families that run one migration most likely share a database.
         let steps = work.steps.iter().filter(|step| step.phase != Phase::Check);
         for step in steps.filter(|_| source == LockSource::Default) {

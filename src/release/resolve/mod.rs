@@ -31,7 +31,9 @@ pub use identity::{Setting, identity};
 use super::record::{Changes, LockSource, Planned, QueueId, Work};
 use super::spec::ReleaseSpec;
 use crate::api::Change;
-use crate::model::{Definition, DefinitionArn, Error, Images, Inspections, Placement, Service, ServiceArn};
+use crate::model::{
+    Definition, DefinitionArn, Error, Images, Inspections, Placement, Service, ServiceArn,
+};
 use crate::spec::Problems;
 use draft::Draft;
 
@@ -128,7 +130,18 @@ impl<'a> Resolver<'a> {
     ) -> Self {
         let (asked, drafts, must_get_code, problems) = Default::default();
         let images = spec.all_images();
-        Self { spec, account, origin, needs, inspections, asked, images, drafts, must_get_code, problems }
+        Self {
+            spec,
+            account,
+            origin,
+            needs,
+            inspections,
+            asked,
+            images,
+            drafts,
+            must_get_code,
+            problems,
+        }
     }
 
     fn work(&mut self) -> Option<Work> {
@@ -138,8 +151,9 @@ impl<'a> Resolver<'a> {
         let steps: Vec<_> = (self.spec.full_steps().iter())
             .filter_map(|step| self.step(step, main.as_ref(), placement))
             .collect();
-        let services: Vec<_> =
-            (0..self.spec.services.len()).filter_map(|index| self.target(index, main.as_ref())).collect();
+        let services: Vec<_> = (0..self.spec.services.len())
+            .filter_map(|index| self.target(index, main.as_ref()))
+            .collect();
         let families = self.registrations(main.as_ref(), &steps, &services);
         self.check_images();
         if let Some(placement) = placement {
@@ -180,7 +194,8 @@ impl<'a> Resolver<'a> {
 
     /// A definition that is in the release only to get its code.
     fn with_new_code(&mut self, path: &str, reference: &str) -> Option<Draft<'a>> {
-        let source = self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
+        let source =
+            self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
         let draft = self.draft(source);
         self.must_get_code.push((path.to_owned(), draft.clone()));
         Some(draft)
@@ -188,7 +203,8 @@ impl<'a> Resolver<'a> {
 
     /// One that the spec names.
     fn definition(&mut self, path: &str, reference: &str) -> Option<Draft<'a>> {
-        let source = self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
+        let source =
+            self.account.given_for(reference).or_else(|| self.registered(path, reference))?;
         let draft = self.draft(source);
         if !source.active && !self.may_copy_inactive(&draft) {
             let name = source.arn.name();
@@ -210,9 +226,12 @@ impl<'a> Resolver<'a> {
     /// use. But a revision that nothing runs may have been deregistered to keep it from running.
     fn may_copy_inactive(&self, draft: &Draft) -> bool {
         let runs_it = |service: &Service| {
-            [self.account.live(service), service.running_definition()].contains(&Some(&draft.source.arn))
+            [self.account.live(service), service.running_definition()]
+                .contains(&Some(&draft.source.arn))
         };
-        self.origin.is_accepted || self.gets_code(draft) || self.account.services.iter().any(runs_it)
+        self.origin.is_accepted
+            || self.gets_code(draft)
+            || self.account.services.iter().any(runs_it)
     }
 
     fn service(&mut self, path: &str, name: &str) -> Option<&'a Service> {

@@ -93,7 +93,10 @@ impl<'a> Resolver<'a> {
                 step.definition.arn().name()
             ),
             (None, Some(step)) if self.spec.network_configuration.is_some() => {
-                format!("cannot be used, since {} does not use awsvpc", step.definition.arn().name())
+                format!(
+                    "cannot be used, since {} does not use awsvpc",
+                    step.definition.arn().name()
+                )
             }
             _ => return,
         };

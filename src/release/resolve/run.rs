@@ -1,7 +1,5 @@
 //! Working out what a service runs now, for a run on it.
 
-
-
 use super::Resolver;
 use super::draft::Draft;
 use crate::model::{Image, Service};
@@ -26,13 +24,17 @@ impl<'a> Resolver<'a> {
     pub(super) fn served(&self, draft: &Draft, container: &str) -> Option<Image> {
         let timeline = self.account.timelines.service(self.code_service()?.arn.name());
         let entry = timeline.changes().rfind(|entry| entry.is_on(&draft.source.arn))?;
-        Some(Image::new(draft.named[container].name(), Some(entry.state.images.get(container)?.digest()?)))
+        Some(Image::new(
+            draft.named[container].name(),
+            Some(entry.state.images.get(container)?.digest()?),
+        ))
     }
 
     pub(super) fn warnings_of_run(&self, work: &Work) -> Option<String> {
         let service = self.code_service()?;
         let name = service.arn.name();
-        let is_changing = service.deployments.iter().any(|it| it.definition != *work.definition.arn());
+        let is_changing =
+            service.deployments.iter().any(|it| it.definition != *work.definition.arn());
         is_changing.then(|| {
             format!(
                 "{name} is being deployed. The run uses {}, which most of its tasks are on. To \

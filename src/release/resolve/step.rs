@@ -1,10 +1,11 @@
 //! Working out one step's task.
 
-use super::identity::{Setting, identity};
 use super::draft::{Draft, check_copy};
+use super::identity::{Setting, identity};
 use super::{Resolver, containers, size};
 use crate::model::{
-    CapturedLogs, ContainerDefinition, ContainerImages, Definition, Edits, Overrides, Placement, Seconds,
+    CapturedLogs, ContainerDefinition, ContainerImages, Definition, Edits, Overrides, Placement,
+    Seconds,
 };
 use crate::release::record::{Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
@@ -57,7 +58,10 @@ impl<'a> Resolver<'a> {
         let task = definition.edited(&edits);
         edits.images = draft.planned().images();
         let pins = code.iter().map(|(name, image)| (name.clone(), image.pinned()));
-        edits.images.by_container.extend(pins.filter(|(name, pinned)| draft.registered[name] != *pinned));
+        edits
+            .images
+            .by_container
+            .extend(pins.filter(|(name, pinned)| draft.registered[name] != *pinned));
         if !draft.planned().is_registered() || !edits.is_empty() {
             let copy = task.edited(&Edits::of_images(edits.images.clone()));
             self.problems.note(full.own_path(), check_copy(&copy));
@@ -71,7 +75,6 @@ impl<'a> Resolver<'a> {
         size::apply(&mut overrides, &task, placement.is_fargate(), path, &mut self.problems);
         self.problems.note(full.own_path(), overrides.check_size());
 
-        
         let is_the_run = self.origin.is_run && self.spec.steps.is_none();
         let mut step = Step {
             name: if is_the_run { "run".into() } else { spec.name.clone() },
@@ -82,7 +85,7 @@ impl<'a> Resolver<'a> {
             overrides,
             volume: options.volume(&intended, &mut self.problems),
             awsvpc: definition.awsvpc,
-            
+
             timeout: spec.timeout.or(self.spec.step_timeout).unwrap_or(DEFAULT_STEP_TIMEOUT),
             state: StepState::Pending,
             containers: task.containers.iter().map(|it| it.name.clone()).collect(),

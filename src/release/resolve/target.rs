@@ -25,11 +25,13 @@ impl<'a> Resolver<'a> {
         let before = timeline.before(self.account.live(service)?, if_moved);
         let mut target = Target::new(service.arn.clone(), draft.wanted.clone(), before);
         for container in draft.source.containers.iter().filter(|it| draft.code.contains(&it.name)) {
-            let binding = match (has_digest(&draft.registered[&container.name]), container.keeps_its_version) {
-                (true, _) => Binding::Definition,
-                (false, true) => Binding::Deployment,
-                (false, false) => Binding::Task,
-            };
+            let binding =
+                match (has_digest(&draft.registered[&container.name]), container.keeps_its_version)
+                {
+                    (true, _) => Binding::Definition,
+                    (false, true) => Binding::Deployment,
+                    (false, false) => Binding::Task,
+                };
             target.code.insert(container.name.clone(), binding);
         }
         // ECS keeps a tag's digest for as long as a deployment lasts.
@@ -37,8 +39,10 @@ impl<'a> Resolver<'a> {
             let runs = timeline.current().and_then(|entry| entry.state.images.get(container));
             runs.is_some_and(|runs| runs.is(&target.wanted.images[container]))
         };
-        let is_outdated = target.code.iter().any(|(it, binding)| *binding != Binding::Definition && !runs_it(it));
-        target.is_forced = self.spec.force_new_deployment || (target.keeps_revision() && is_outdated);
+        let is_outdated =
+            target.code.iter().any(|(it, binding)| *binding != Binding::Definition && !runs_it(it));
+        target.is_forced =
+            self.spec.force_new_deployment || (target.keeps_revision() && is_outdated);
         Some(target)
     }
 
@@ -67,7 +71,8 @@ impl<'a> Resolver<'a> {
                     "to say what it should run, list it as {{Name: {name}, TaskDefinition: {named}}} \
                      or as {{Name: {name}, TaskDefinition: {runs}}}"
                 );
-                self.problems.add(path, format!("{name} runs the family {runs}, not {named}; {advice}"));
+                self.problems
+                    .add(path, format!("{name} runs the family {runs}, not {named}; {advice}"));
                 return None;
             }
         }
@@ -83,11 +88,13 @@ impl<'a> Resolver<'a> {
     fn based(&mut self, path: &str, service: &Service, live: &DefinitionArn) -> Option<Draft<'a>> {
         let (account, name) = (self.account, service.arn.name());
         let live = self.registered(path, live.as_str())?;
-        let theirs = account.owners_revisions.get(&service.arn).map(|it| &account.definitions[it.as_str()]);
+        let theirs =
+            account.owners_revisions.get(&service.arn).map(|it| &account.definitions[it.as_str()]);
         let origin = account.timelines.settings_of(&live.arn);
         match (self.spec.base, theirs) {
             (Some(Base::Latest), Some(theirs)) => {
-                let had = self.with_live_images(theirs, live, account.definitions.get(origin.as_str()));
+                let had =
+                    self.with_live_images(theirs, live, account.definitions.get(origin.as_str()));
                 return Some(self.draft_with(theirs, had));
             }
             (Some(Base::Latest), None) => {
@@ -116,7 +123,12 @@ impl<'a> Resolver<'a> {
 
     /// An owner's definition often names whichever image was current when it was first written. So
     /// a container keeps its live one, unless the owner has changed it since `origin`.
-    fn with_live_images(&self, theirs: &Definition, live: &Definition, origin: Option<&Definition>) -> ContainerImages {
+    fn with_live_images(
+        &self,
+        theirs: &Definition,
+        live: &Definition,
+        origin: Option<&Definition>,
+    ) -> ContainerImages {
         let mut images = self.account.images_of(theirs);
         for (name, live) in self.account.images_of(live) {
             let [was, is] = [origin, Some(theirs)].map(|it| it.and_then(|it| it.container(&name)));

@@ -8,13 +8,12 @@ use crate::release::timeline::Course;
 impl Resolver<'_> {
     pub(super) fn warnings(&self, work: &Work) -> Vec<String> {
         let mut warnings = Vec::new();
-        
+
         warnings.extend(self.warnings_of_run(work));
         warnings.extend(work.steps.iter().filter_map(|step| self.without_image(step)));
         for target in &work.changes.services {
             warnings.extend(self.old_image(target));
             warnings.extend(self.no_circuit_breaker(target));
-            
         }
         warnings.extend(self.no_service_connect(work));
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
@@ -26,7 +25,8 @@ impl Resolver<'_> {
 
     fn without_image(&self, step: &Step) -> Option<String> {
         let own = step.image().filter(|_| !self.images.is_empty())?.name();
-        let gets_one = step.code.values().any(|runs| self.images.iter().any(|image| image == runs.name()));
+        let gets_one =
+            step.code.values().any(|runs| self.images.iter().any(|image| image == runs.name()));
         let is_given = self.drafted(&step.definition).source.arn.is_given();
         (!gets_one && !is_given).then(|| {
             format!(
@@ -52,7 +52,8 @@ impl Resolver<'_> {
     }
 
     fn old_image(&self, target: &Target) -> Option<String> {
-        let (name, timeline) = (target.arn.name(), self.account.timelines.service(target.arn.name()));
+        let (name, timeline) =
+            (target.arn.name(), self.account.timelines.service(target.arn.name()));
         let current = &timeline.current()?.state.images;
         let returns = |(container, image): &(&String, &Image)| {
             let mut live = timeline.changes().filter(|entry| entry.course == Course::Deployed);

@@ -14,9 +14,8 @@ use serde::{Deserialize, Serialize};
 pub use run::RunSpec;
 
 use crate::model::{
-    CapacityShare, Constraint, ConstraintType, DefinitionArn, Document, Environment,
-    ImageList, Images, LaunchType, Network, Overrides, Seconds, Tags, cpu_units, memory_mib,
-    name_in,
+    CapacityShare, Constraint, ConstraintType, DefinitionArn, Document, Environment, ImageList,
+    Images, LaunchType, Network, Overrides, Seconds, Tags, cpu_units, memory_mib, name_in,
 };
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
 
@@ -237,8 +236,6 @@ impl ReleaseSpec {
         steps
     }
 
-    
-
     pub fn all_images(&self) -> Images {
         Images {
             by_repository: self.image.clone().unwrap_or_default(),
@@ -304,7 +301,9 @@ impl ReleaseSpec {
                 (steps.len(), if self.after.is_empty() { "Checks" } else { "After" });
             problems.add(key, format!("makes {count} steps in all, and the limit is {MAX_STEPS}"));
         }
-        for step in steps.iter().filter(|step| step.phase != Phase::Before && self.services.is_empty()) {
+        for step in
+            steps.iter().filter(|step| step.phase != Phase::Before && self.services.is_empty())
+        {
             let key = if step.phase == Phase::Check { "Checks" } else { "After" };
             problems
                 .add(key, "needs Services, since these steps run after the services are deployed");

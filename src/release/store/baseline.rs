@@ -1,13 +1,11 @@
 //! What a custom resource's last successful release put in place, which `Fn::GetAtt` offers.
 
-
-
 use serde::{Deserialize, Serialize};
 
-use crate::release::record::Release;
 use crate::context::Context;
 use crate::model::{DefinitionArn, Observed, ReleaseId};
 use crate::ports::{Key, Stored, Write};
+use crate::release::record::Release;
 
 /// The custom resource's old properties cannot tell this later, since by then a bare family or an
 /// `Image` would give another revision.

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use crate::release::record::Release;
 use crate::context::Context;
 use crate::model::{Document, Error};
 use crate::ports::{Key, Stored, Write};
+use crate::release::record::Release;
 
 /// No release registers anything after its deadline. This is for an invocation that was paused.
 const KEPT_PAST_DEADLINE: Duration = Duration::from_hours(24);

@@ -2,10 +2,10 @@
 
 use super::Listing;
 use crate::api::ReleaseKind;
-use crate::release::record::Release;
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault, Observed, ReleaseId, name_in};
 use crate::ports::{Query, Stored};
+use crate::release::record::Release;
 
 const PAGE: usize = 20;
 /// Entries of the index are small, so a search reads many at once.
@@ -26,8 +26,6 @@ impl Filter<'_> {
             && name.is_none_or(|name| listing.services.iter().any(|service| service == name))
     }
 }
-
-
 
 /// The latest release of the kind `Deploy` that was to update or gate `service`.
 pub async fn last_deploy(cx: &Context, cluster: &ClusterArn, service: &str) -> Observed<Release> {

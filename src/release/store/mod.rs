@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{Release, STARTED_BY_PREFIX, migrate};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, DeploymentArn, Error, Fault,  Observed, ReleaseId, ServiceArn, Task,
+    ClusterArn, DeploymentArn, Error, Fault, Observed, ReleaseId, ServiceArn, Task,
 };
 use crate::ports::{FORMAT, Key, Query, Stored, Table, Write};
 
@@ -23,8 +23,6 @@ pub const RETENTION: Duration = Duration::from_hours(90 * 24);
 pub fn release_key(id: &ReleaseId) -> Key {
     Key::new(format!("release#{id}"), "record")
 }
-
-
 
 pub fn request_key(request_id: &str) -> Key {
     Key::new(format!("request#{request_id}"), "release")
@@ -38,8 +36,6 @@ pub fn open_key(id: &ReleaseId) -> Key {
 pub fn service_key(service: &ServiceArn) -> Key {
     Key::new(format!("service#{service}"), "release")
 }
-
-
 
 /// What the subject of each event of a release begins with.
 pub fn event_subject(id: &ReleaseId) -> String {
@@ -116,8 +112,6 @@ pub fn release_of_task(task: &Task) -> Option<ReleaseId> {
 pub async fn release_deploying(cx: &Context, service: &ServiceArn) -> Observed<ReleaseId> {
     Ok(cx.table.value::<ServiceNote>(service_key(service)).await?.map(|note| note.release))
 }
-
-
 
 /// The releases that the controller still has work to do for, but for any that cannot be read.
 pub async fn open(cx: &Context) -> Result<Vec<Release>, Fault> {

@@ -1,8 +1,8 @@
 //! Keeping a release's record small enough to be stored to its end. One that could not grow could
 //! not end either, and would hold its lock for ever.
 
-use crate::release::record::{Changes, Release, Step};
 use crate::model::{Error, json_bytes};
+use crate::release::record::{Changes, Release, Step};
 
 /// DynamoDB's limit on an item, less its key.
 const ITEM_BYTES: usize = 400_000;

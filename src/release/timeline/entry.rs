@@ -156,7 +156,10 @@ impl Entry {
     pub fn holds(&self, other: &Snapshot) -> bool {
         let is_same = |(container, own): (&String, &Image)| {
             let is_code = self.code.contains(container);
-            other.images.get(container).map_or(!is_code, |it| if is_code { own.is(it) } else { own.may_be(it) })
+            other
+                .images
+                .get(container)
+                .map_or(!is_code, |it| if is_code { own.is(it) } else { own.may_be(it) })
         };
         let has_settings = self.state.settings_from == other.settings_from
             || self.state.definition == other.definition;

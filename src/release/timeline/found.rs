@@ -39,7 +39,12 @@ impl Timeline {
 
     /// Whether `entry` stands for the deployment of `definition` that ECS dates `created_at`. Its
     /// history gives no id that its other reads have too.
-    fn is_deployment(&self, entry: &Entry, definition: &DefinitionArn, created_at: Timestamp) -> bool {
+    fn is_deployment(
+        &self,
+        entry: &Entry,
+        definition: &DefinitionArn,
+        created_at: Timestamp,
+    ) -> bool {
         let (first, last) = (entry.began.min(created_at), entry.began.max(created_at));
         let comes_between =
             |it: &Entry| it.state.definition != *definition && first < it.began && it.began < last;
@@ -60,7 +65,10 @@ impl Timeline {
         }
         images.iter_mut().for_each(|(name, image)| image.learn(past.digests.get(name)));
         if known.is_empty() {
-            let next = self.0.iter().position(|it| it.course != Course::Untouched && it.began > past.created_at);
+            let next = self
+                .0
+                .iter()
+                .position(|it| it.course != Course::Untouched && it.began > past.created_at);
             known.push(self.insert(next, &past.definition, images.clone(), past.created_at));
         }
         for index in known {
@@ -138,9 +146,19 @@ impl Timeline {
     }
 
     /// Fills in what the current entry lacks: its images' names, and the digests that tasks report.
-    pub(super) fn note_images(&mut self, definition: &DefinitionArn, images: &ContainerImages, digests: &Digests) {
-        let is_live = |entry: &&mut Entry| !matches!(entry.course, Course::Untouched | Course::Reverted);
-        let Some(current) = self.0.iter_mut().rfind(is_live).filter(|it| it.state.definition == *definition) else { return };
+    pub(super) fn note_images(
+        &mut self,
+        definition: &DefinitionArn,
+        images: &ContainerImages,
+        digests: &Digests,
+    ) {
+        let is_live =
+            |entry: &&mut Entry| !matches!(entry.course, Course::Untouched | Course::Reverted);
+        let Some(current) =
+            self.0.iter_mut().rfind(is_live).filter(|it| it.state.definition == *definition)
+        else {
+            return;
+        };
         for (container, image) in images {
             let own = current.state.images.entry(container.clone()).or_insert(image.clone());
             if own.name().is_empty() {
@@ -165,21 +183,27 @@ impl Timeline {
         }
         // The release that asked for it may have ended before it heard ECS's answer.
         let asked_for_it = |entry: &&mut Entry| {
-            let has = |(name, own): (&String, &Image)| state.images.get(name).is_some_and(|it| it.may_be(own));
+            let has = |(name, own): (&String, &Image)| {
+                state.images.get(name).is_some_and(|it| it.may_be(own))
+            };
             entry.course == Course::Requested && entry.state.images.iter().all(has)
         };
-        if let Some(entry) = self.0.iter_mut().rfind(asked_for_it).filter(|_| by == Maker::Gatepost) {
+        if let Some(entry) = self.0.iter_mut().rfind(asked_for_it).filter(|_| by == Maker::Gatepost)
+        {
             if entry.state.settings_from.revision().is_none() {
                 entry.state.settings_from = arn.clone();
             }
             (entry.state.definition, entry.course) = (arn, Course::Deploying);
             return;
         }
-        let is_later = |it: &Entry| it.is_on(&it.state.definition) && it.state.definition.revision() > arn.revision();
+        let is_later = |it: &Entry| {
+            it.is_on(&it.state.definition) && it.state.definition.revision() > arn.revision()
+        };
         let next = self.0.iter().position(is_later).filter(|_| !is_latest_again);
         let index = self.insert(next, &arn, state.images, registered_at);
         let entry = &mut self.0[index];
-        (entry.by, entry.course, entry.state.settings_from) = (by, Course::Deployed, state.settings_from);
+        (entry.by, entry.course, entry.state.settings_from) =
+            (by, Course::Deployed, state.settings_from);
     }
 
     /// Adds somebody else's entry before that at `next`, or else at the end, and gives its index.
@@ -194,16 +218,20 @@ impl Timeline {
         let after = self.0[..index].iter().map(Entry::until).max();
         let mut at = after.map_or(began, |after| began.max(after + STEP));
         if let Some(next) = self.0.get(index).filter(|next| at >= next.at) {
-            let earliest = self.0[..index].last().map_or(next.at - STEP, |it| it.at.max(next.at - STEP));
+            let earliest =
+                self.0[..index].last().map_or(next.at - STEP, |it| it.at.max(next.at - STEP));
             at = earliest + elapsed(earliest, next.at) / 2;
         }
         // To deploy a revision again does not make it any better than its checks found it.
         let is_same = |it: &&Entry| {
             it.is_on(definition)
-                && images.iter().all(|(name, own)| it.state.images.get(name).is_none_or(|it| it.may_be(own)))
+                && images
+                    .iter()
+                    .all(|(name, own)| it.state.images.get(name).is_none_or(|it| it.may_be(own)))
         };
         let same = self.0[..index].iter().rfind(is_same);
-        let settings_from = self.entries().find(|it| it.is_on(definition)).map(|it| &it.state.settings_from);
+        let settings_from =
+            self.entries().find(|it| it.is_on(definition)).map(|it| &it.state.settings_from);
         let entry = Entry {
             at,
             name: definition.name().to_owned(),

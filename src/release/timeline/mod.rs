@@ -157,7 +157,11 @@ impl Timelines {
     /// The images that `definition` names. A spec's own definitions are as their sender typed them.
     pub fn images_of(&self, definition: &Definition, is_ours: bool) -> ContainerImages {
         let image = |name: &str| {
-            if definition.arn.is_given() { Image::new(name, None) } else { self.image(name, is_ours) }
+            if definition.arn.is_given() {
+                Image::new(name, None)
+            } else {
+                self.image(name, is_ours)
+            }
         };
         definition.containers.iter().map(|it| (it.name.clone(), image(&it.image))).collect()
     }
@@ -172,7 +176,8 @@ impl Timelines {
         if let Some(known) = images().find(|it| it.name() == name && it.is(&appended)) {
             return Image::new(known.name(), digest_in(reference));
         }
-        let is_typed = !is_ours || tag(reference).is_none() || images().any(|it| it.name() == reference);
+        let is_typed =
+            !is_ours || tag(reference).is_none() || images().any(|it| it.name() == reference);
         if is_typed { as_it_is } else { appended }
     }
 }

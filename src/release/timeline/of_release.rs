@@ -50,7 +50,8 @@ impl Leg<'_> {
     }
 
     fn checks(&self) -> Checks {
-        let checks = || self.release.work.steps_in(Phase::Check).filter(|_| self.changes.undoing.is_none());
+        let checks =
+            || self.release.work.steps_in(Phase::Check).filter(|_| self.changes.undoing.is_none());
         // A check that a cancellation has stopped says nothing of the code.
         let was_stopped = self.release.ending.as_ref().is_some_and(|ending| ending.stops_step);
         let has_failed =
@@ -79,7 +80,8 @@ impl Leg<'_> {
         };
         let is_deployed_anew = target.is_forced || !target.keeps_revision();
         let deployment = target.deployment().cloned();
-        let began = deployment.as_ref().map(|it| it.created_at).or(target.update.last.map(|it| it.at));
+        let began =
+            deployment.as_ref().map(|it| it.created_at).or(target.update.last.map(|it| it.at));
         let entry = Entry {
             at: self.changes.at,
             name: self.name(0),
@@ -95,7 +97,8 @@ impl Leg<'_> {
     }
 
     fn family(&self, index: usize, registration: &Registration) -> Option<(Subject, Entry)> {
-        let (at, wanted, services) = (registration.at?, &registration.wanted, &self.changes.services);
+        let (at, wanted, services) =
+            (registration.at?, &registration.wanted, &self.changes.services);
         let takers = services.iter().filter(|it| it.wanted.definition == wanted.definition);
         let mark = Mark {
             services: takers.map(|target| target.arn.name().to_owned()).collect(),
@@ -103,7 +106,10 @@ impl Leg<'_> {
             registered: registration.registered().is_none_or(|done| done.is_new),
             ..self.mark()
         };
-        let pinned = wanted.images.iter().filter(|(_, it)| it.digest().is_some() && self.changes.undoing.is_none());
+        let pinned = wanted
+            .images
+            .iter()
+            .filter(|(_, it)| it.digest().is_some() && self.changes.undoing.is_none());
         let is_good = self.changes.undoing.is_some() || services.iter().all(Target::is_deployed);
         let entry = Entry {
             at,

@@ -7,12 +7,13 @@ use futures_util::future::{join_all, try_join_all};
 use super::{Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, ContainerDefinition, ContainerImages, Definition, Deployment, Digests, Fault, PastDeployment, Service, Task, has_digest,
+    ClusterArn, ContainerDefinition, ContainerImages, Definition, Deployment, Digests, Fault,
+    PastDeployment, Service, Task, has_digest,
 };
 use crate::ports::{Key, Query, Stored, Write};
 use crate::release::record::Release;
-use crate::release::store::history::{self, Filter};
 use crate::release::store;
+use crate::release::store::history::{self, Filter};
 
 /// Entries are kept for good. This many of the newest are read, in one query.
 const ENTRIES_READ: usize = 128;
@@ -32,14 +33,18 @@ fn partition(cluster: &ClusterArn, subject: &Subject) -> String {
 }
 
 fn key(cluster: &ClusterArn, subject: &Subject, entry: &Entry) -> Key {
-    Key::new(partition(cluster, subject), format!("{:020}#{}", entry.at.as_nanosecond(), entry.name))
+    Key::new(
+        partition(cluster, subject),
+        format!("{:020}#{}", entry.at.as_nanosecond(), entry.name),
+    )
 }
 
 /// The writes for those of a release's entries that have changed since it was as `before`.
 pub fn writes(before: Option<&Release>, release: &Release) -> Vec<Write> {
     let known = before.map(of_release::entries).unwrap_or_default();
     let changed = of_release::entries(release).into_iter().filter(|it| !known.contains(it));
-    let write = |(subject, entry)| Stored::replacing(key(&release.cluster, &subject, &entry), entry).put();
+    let write =
+        |(subject, entry)| Stored::replacing(key(&release.cluster, &subject, &entry), entry).put();
     changed.map(write).collect()
 }
 
@@ -161,7 +166,12 @@ impl<'a> Reader<'a> {
     pub async fn note_live(&mut self, live: impl Iterator<Item = (&Service, &Definition)>) {
         let reads = live.map(|(service, definition)| async {
             let digests = self.digests_from_tasks(service, definition).await;
-            (service.arn.name().to_owned(), definition.arn.clone(), self.images_of(definition), digests)
+            (
+                service.arn.name().to_owned(),
+                definition.arn.clone(),
+                self.images_of(definition),
+                digests,
+            )
         });
         for (name, definition, images, digests) in join_all(reads).await {
             if let Some(timeline) = self.timelines.0.get_mut(&Subject::Service(name)) {
@@ -175,19 +185,24 @@ impl<'a> Reader<'a> {
         let current = self.timelines.service(name).current();
         let lacks_digest = |it: &ContainerDefinition| {
             let image = current.and_then(|entry| entry.state.images.get(&it.name));
-            it.keeps_its_version && !has_digest(&it.image) && image.is_none_or(|it| it.digest().is_none())
+            it.keeps_its_version
+                && !has_digest(&it.image)
+                && image.is_none_or(|it| it.digest().is_none())
         };
         // A read from before the current entry shows the tasks of another deployment.
         let is_current = |primary: &&Deployment| {
             let seen = current.and_then(|entry| entry.deployment.as_ref());
-            primary.definition == definition.arn && seen.is_some_and(|it| it.deployment == primary.id)
+            primary.definition == definition.arn
+                && seen.is_some_and(|it| it.deployment == primary.id)
         };
         let primary = service.primary().filter(is_current).filter(|primary| primary.running > 0);
-        let Some(primary) = primary.filter(|_| definition.containers.iter().any(lacks_digest)) else {
+        let Some(primary) = primary.filter(|_| definition.containers.iter().any(lacks_digest))
+        else {
             return Digests::new();
         };
         let read = self.cx.ecs.sample_tasks(&self.cluster, name).await;
-        let tasks = read.inspect_err(|fault| tracing::warn!(%fault, "a service's tasks were not read"));
+        let tasks =
+            read.inspect_err(|fault| tracing::warn!(%fault, "a service's tasks were not read"));
         let tasks = tasks.iter().flatten().filter(|task| task.started_by == primary.id);
         tasks.flat_map(Task::digests).collect()
     }
@@ -202,7 +217,10 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the timelines of some families, and adds their `latest` revisions.
-    pub async fn read_families(&mut self, latest: impl IntoIterator<Item = &Definition>) -> Result<(), Fault> {
+    pub async fn read_families(
+        &mut self,
+        latest: impl IntoIterator<Item = &Definition>,
+    ) -> Result<(), Fault> {
         let latest: Vec<_> = latest.into_iter().collect();
         self.load(latest.iter().map(|it| Subject::Family(it.arn.family().to_owned()))).await?;
         for latest in latest {
@@ -214,10 +232,11 @@ impl<'a> Reader<'a> {
     async fn note_latest(&mut self, latest: &Definition) -> Result<(), Fault> {
         let family = latest.arn.family();
         self.note_revision(latest, false);
-        let mut registered = self.timelines.family(family).changes().rev();
-        let last = registered.find(|it| it.is_on(&it.state.definition)).map(|it| &it.state.definition);
+        let is_registered = |entry: &&Entry| entry.is_on(&entry.state.definition);
+        let last = self.timelines.family(family).changes().rfind(is_registered);
         // It may have been registered since `latest` was read.
-        if let Some(last) = last.filter(|last| **last != latest.arn)
+        if let Some(last) =
+            last.map(|it| it.state.definition.clone()).filter(|last| *last != latest.arn)
             && self.cx.ecs.definition(last.as_str()).await?.is_none_or(|last| !last.active)
         {
             self.note_revision(latest, true);
@@ -235,7 +254,9 @@ impl<'a> Reader<'a> {
         let is_ours = self.is_ours(definition) && !is_latest_again;
         let by = if is_ours { Maker::Gatepost } else { Maker::SomebodyElse };
         let at = definition.registered_at.filter(|_| !is_latest_again).unwrap_or(self.cx.now());
-        if let Some(timeline) = self.timelines.0.get_mut(&Subject::Family(definition.arn.family().into())) {
+        if let Some(timeline) =
+            self.timelines.0.get_mut(&Subject::Family(definition.arn.family().into()))
+        {
             timeline.note_revision(state, by, at, is_latest_again);
         }
     }
@@ -249,7 +270,9 @@ impl<'a> Reader<'a> {
                 match self.stored.get(&key) {
                     None => added.push(Stored::replacing(key, entry).put()),
                     Some(known) if known.value == *entry => {}
-                    Some(known) => changed.push(Stored::over(Some(known.clone()), key, entry.clone()).put()),
+                    Some(known) => {
+                        changed.push(Stored::over(Some(known.clone()), key, entry.clone()).put())
+                    }
                 }
             }
         }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::rules::{Ground, Undo};
-use crate::model::{ContainerImages, Definition, DefinitionArn, Edits, ImageList, Images, repository};
+use crate::model::{
+    ContainerImages, Definition, DefinitionArn, Edits, ImageList, Images, repository,
+};
 use crate::release::record::{IfOvertaken, Planned, Purpose, Registration, Wanted};
 use crate::release::resolve::changes_between;
 use crate::release::timeline::{Course, Entry, Maker, Timeline};
@@ -14,7 +16,8 @@ impl<'a> Ground<'a> {
     /// matter, since a pipeline may register a revision and have gatepost release it.
     fn is_proven(&self, revision: &DefinitionArn) -> Option<bool> {
         let services = self.scope.services.iter().map(|name| self.timelines.service(name));
-        let on_it: Vec<_> = services.flat_map(Timeline::changes).filter(|it| it.is_on(revision)).collect();
+        let on_it: Vec<_> =
+            services.flat_map(Timeline::changes).filter(|it| it.is_on(revision)).collect();
         let is_good = on_it.iter().any(|it| it.at < self.scope.moment && self.is_good(it));
         (is_good || on_it.iter().any(|it| it.mark().is_some())).then_some(is_good)
     }
@@ -26,12 +29,16 @@ impl<'a> Ground<'a> {
     /// A family's last good revision at the moment.
     pub(super) fn old_revision(&self, family: &str) -> Option<&'a Entry> {
         let timeline = self.timelines.family(family);
-        for entry in timeline.standing_before(self.scope.moment).filter(|it| it.course != Course::Requested) {
+        for entry in
+            timeline.standing_before(self.scope.moment).filter(|it| it.course != Course::Requested)
+        {
             match self.is_proven(&entry.state.definition) {
                 Some(true) => return Some(entry),
                 None if self.is_good(entry) => return Some(entry),
                 // The timeline may lack the revision that this one replaced.
-                Some(false) if entry.mark().is_none() && self.old_state_in(family).is_some() => break,
+                Some(false) if entry.mark().is_none() && self.old_state_in(family).is_some() => {
+                    break;
+                }
                 Some(false) | None => {}
             }
         }
@@ -55,9 +62,12 @@ impl<'a> Ground<'a> {
     /// The error says why it cannot be, in words that follow its name.
     pub(super) fn put_family_back(&self, family: &str, undo: &mut Undo) -> Result<(), String> {
         // With no ACTIVE revision, no schedule can run it.
-        let Some(latest) = self.latest.get(family).map(|arn| &self.definitions[arn]) else { return Ok(()) };
+        let Some(latest) = self.latest.get(family).map(|arn| &self.definitions[arn]) else {
+            return Ok(());
+        };
         let since = || self.timelines.family(family).since(self.scope.moment);
-        let is_published = since().filter_map(Entry::mark).any(|it| it.published && it.returns_to.is_none());
+        let is_published =
+            since().filter_map(Entry::mark).any(|it| it.published && it.returns_to.is_none());
         let is_untouched = since().next().is_none() && self.is_proven(&latest.arn) != Some(false);
         let restored = self.old_revision(family).map(|old| self.restored(&old.state));
         let of_service = || self.restored(&self.old_state_in(family)?.state).ok();
@@ -71,8 +81,11 @@ impl<'a> Ground<'a> {
             // An owner's revision often names an image that never existed, and that nothing ran.
             (None, Some(Err(why))) => of_service().filter(|_| !is_published).ok_or(why)?,
             (None, None) if is_published => {
-                return Err("was created by the release, so it has nothing to go back to. Stop its \
-                            schedules, or deregister its revisions".into());
+                return Err(
+                    "was created by the release, so it has nothing to go back to. Stop its \
+                            schedules, or deregister its revisions"
+                        .into(),
+                );
             }
             (None, None) => return Ok(()),
         };
@@ -101,7 +114,8 @@ impl<'a> Ground<'a> {
     fn old_images(&self, own: Option<&Wanted>) -> Images {
         let by_container = own.map(|own| self.names_in(own)).unwrap_or_default();
         let services = self.old_states().filter_map(|entry| self.restored(&entry.state).ok());
-        let mut others: Vec<_> = services.flat_map(|wanted| self.names_in(&wanted).into_values()).collect();
+        let mut others: Vec<_> =
+            services.flat_map(|wanted| self.names_in(&wanted).into_values()).collect();
         others.sort_by(|a, b| repository(a).cmp(repository(b)));
         others.dedup_by(|a, b| repository(a) == repository(b));
         Images { by_repository: ImageList(others), by_container }
@@ -115,17 +129,30 @@ impl<'a> Ground<'a> {
     }
 
     /// The settings of `theirs`, and the images of `latest` but for those that are withdrawn.
-    fn with_old_images(&self, theirs: &Definition, latest: &Definition, old: &Images) -> Result<Wanted, String> {
+    fn with_old_images(
+        &self,
+        theirs: &Definition,
+        latest: &Definition,
+        old: &Images,
+    ) -> Result<Wanted, String> {
         let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
         for (container, own) in &self.named[&theirs.arn] {
             let mut image = self.named[&latest.arn].get(container).unwrap_or(own).clone();
             if self.is_withdrawn(&image) {
-                let known = old.for_container(container, image.name()).map(|it| self.timelines.image(it, true));
-                image = known.or((!self.is_withdrawn(own)).then(|| own.clone())).ok_or_else(|| {
-                    format!("cannot go back, since it had no image to take the place of {}", image.name())
-                })?;
+                let known = old
+                    .for_container(container, image.name())
+                    .map(|it| self.timelines.image(it, true));
+                image =
+                    known.or((!self.is_withdrawn(own)).then(|| own.clone())).ok_or_else(|| {
+                        format!(
+                            "cannot go back, since it had no image to take the place of {}",
+                            image.name()
+                        )
+                    })?;
             }
-            pins.extend((image.pinned() != own.pinned()).then(|| (container.clone(), image.pinned())));
+            pins.extend(
+                (image.pinned() != own.pinned()).then(|| (container.clone(), image.pinned())),
+            );
             images.insert(container.clone(), image);
         }
         Ok(Wanted {

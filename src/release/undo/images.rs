@@ -3,12 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::rules::Ground;
-use crate::model::{ContainerImages, Image, Images, Inspection, has_digest, is_same_image, repository};
+use crate::model::{
+    ContainerImages, Image, Images, Inspection, has_digest, is_same_image, repository,
+};
 use crate::release::record::{Planned, Wanted};
 use crate::release::timeline::{Entry, Snapshot, Timeline};
 
 /// By container, the `old` image for each of `images` that is among the `withdrawn`.
-pub fn taken_out(images: &ContainerImages, withdrawn: &[Image], old: &Images) -> BTreeMap<String, String> {
+pub fn taken_out(
+    images: &ContainerImages,
+    withdrawn: &[Image],
+    old: &Images,
+) -> BTreeMap<String, String> {
     let bad = images.iter().filter(|(_, image)| withdrawn.iter().any(|it| it.may_be(image)));
     let replaced = |(container, image): (&String, &Image)| {
         Some((container.clone(), old.for_container(container, image.name())?.clone()))
@@ -30,7 +36,8 @@ impl Ground<'_> {
     /// Each old image under the name that its definition has, and under its digest.
     pub fn images_needed(&self) -> BTreeSet<String> {
         let mut needed = BTreeSet::new();
-        let of_families = self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
+        let of_families =
+            self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
         for Entry { state, .. } in self.old_states().chain(of_families.flatten()) {
             for (container, named) in self.named.get(&state.definition).into_iter().flatten() {
                 needed.extend([named.pinned(), self.had(state, container, named).pinned()]);
@@ -42,7 +49,8 @@ impl Ground<'_> {
     /// A definition with the code and settings of `state`.
     /// The error is in words that follow the name of a service or a family.
     pub(super) fn restored(&self, state: &Snapshot) -> Result<Wanted, String> {
-        let deleted = || format!("cannot go back, since {} has been deleted", state.definition.name());
+        let deleted =
+            || format!("cannot go back, since {} has been deleted", state.definition.name());
         let source = self.definitions.get(&state.definition).ok_or_else(deleted)?;
         let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
         for (container, named) in &self.named[&source.arn] {
@@ -50,7 +58,10 @@ impl Ground<'_> {
             let found = self.inspections.get(&name);
             let image = match (found, had.digest()) {
                 _ if self.inspections.get(&had.pinned()) == Some(&Inspection::Missing) => {
-                    return Err(format!("cannot go back, since the image {} no longer exists", had.pinned()));
+                    return Err(format!(
+                        "cannot go back, since the image {} no longer exists",
+                        had.pinned()
+                    ));
                 }
                 (_, None) if self.is_withdrawn(named) => {
                     return Err(format!(
@@ -60,9 +71,13 @@ impl Ground<'_> {
                 }
                 (_, None) => had,
                 _ if has_digest(&name) => had.inspected(found),
-                (Some(Inspection::Known(now)), Some(old)) if now.digests().any(|it| it == old) => had.inspected(found),
+                (Some(Inspection::Known(now)), Some(old)) if now.digests().any(|it| it == old) => {
+                    had.inspected(found)
+                }
                 // A sidecar that no release has touched goes on following its tag.
-                (Some(Inspection::Unknown(_)) | None, Some(_)) if !self.is_withdrawn_from(named) => {
+                (Some(Inspection::Unknown(_)) | None, Some(_))
+                    if !self.is_withdrawn_from(named) =>
+                {
                     named.clone()
                 }
                 (_, Some(_)) => {
@@ -82,8 +97,10 @@ impl Ground<'_> {
 
     /// The images that releases have brought since the states that the rollback returns to.
     pub(super) fn withdrawn(&self) -> Vec<Image> {
-        let services = self.scope.services.iter().map(|it| (self.timelines.service(it), self.old_state(it)));
-        let families = self.scope.families.iter().map(|it| (self.timelines.family(it), self.old_revision(it)));
+        let services =
+            self.scope.services.iter().map(|it| (self.timelines.service(it), self.old_state(it)));
+        let families =
+            self.scope.families.iter().map(|it| (self.timelines.family(it), self.old_revision(it)));
         let mut all: Vec<Image> = Vec::new();
         for (timeline, old) in services.chain(families) {
             for image in self.brought_since(timeline, old) {
@@ -93,7 +110,11 @@ impl Ground<'_> {
         all
     }
 
-    fn brought_since<'t>(&self, timeline: &'t Timeline, old: Option<&'t Entry>) -> impl Iterator<Item = &'t Image> {
+    fn brought_since<'t>(
+        &self,
+        timeline: &'t Timeline,
+        old: Option<&'t Entry>,
+    ) -> impl Iterator<Item = &'t Image> {
         let is_undone = |entry: &&Entry| {
             let is_meant = |id| self.scope.releases.contains(id) || entry.at < self.scope.moment;
             entry.release().is_some_and(is_meant) && old.is_none_or(|old| entry.at > old.at)

@@ -74,7 +74,8 @@ pub async fn for_retreat(cx: &Context, release: &Release) -> Result<Undo, Error>
 pub fn await_calls_of(other: &Release, changes: &mut Changes) {
     for theirs in other.targets().filter(|target| target.update.unanswered) {
         for ours in changes.services.iter_mut().filter(|ours| ours.arn == theirs.arn) {
-            let [own, other] = [ours.update, theirs.update].map(|it| it.last.map(|send| send.deadline));
+            let [own, other] =
+                [ours.update, theirs.update].map(|it| it.last.map(|send| send.deadline));
             if own < other {
                 (ours.update.last, ours.update.unanswered) = (theirs.update.last, true);
             }

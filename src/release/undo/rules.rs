@@ -6,9 +6,7 @@ use jiff::Timestamp;
 
 use super::Scope;
 use crate::api::Change;
-use crate::model::{
-    ContainerImages, Definition, DefinitionArn, Inspections, Service, has_digest,
-};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Inspections, Service, has_digest};
 use crate::release::record::{
     Binding, Changes, IfMoved, Planned, Purpose, Registration, Target, TargetState, Undoing, Wanted,
 };
@@ -36,8 +34,7 @@ pub struct Undo {
     pub differences: Vec<Change>,
     /// A clause for each service that needs nothing.
     pub idle: Vec<String>,
-    
-    
+
     pub warnings: Vec<String>,
 }
 
@@ -54,7 +51,10 @@ impl<'a> Ground<'a> {
 
     /// A service's last good state at the moment.
     pub(super) fn old_state(&self, service: &str) -> Option<&'a Entry> {
-        self.timelines.service(service).standing_before(self.scope.moment).find(|it| self.is_good(it))
+        self.timelines
+            .service(service)
+            .standing_before(self.scope.moment)
+            .find(|it| self.is_good(it))
     }
 
     pub(super) fn old_states(&self) -> impl Iterator<Item = &'a Entry> {
@@ -62,8 +62,10 @@ impl<'a> Ground<'a> {
     }
 
     pub fn definitions_needed(&self) -> BTreeSet<DefinitionArn> {
-        let current = self.scope.services.iter().filter_map(|it| self.timelines.service(it).current());
-        let of_families = self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
+        let current =
+            self.scope.services.iter().filter_map(|it| self.timelines.service(it).current());
+        let of_families =
+            self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
         let entries = self.old_states().chain(current).chain(of_families.flatten());
         entries.map(|entry| entry.state.definition.clone()).collect()
     }
@@ -80,9 +82,10 @@ impl<'a> Ground<'a> {
                 stranded.push(format!("the family {name} {why}"));
             }
         }
-        
+
         undo.changes.at = self.timelines.next_place(now);
-        undo.changes.undoing = Some(Undoing { moment: self.scope.moment, stranded, not_before: None });
+        undo.changes.undoing =
+            Some(Undoing { moment: self.scope.moment, stranded, not_before: None });
         undo
     }
 
@@ -90,14 +93,19 @@ impl<'a> Ground<'a> {
     fn put_service_back(&self, name: &str, undo: &mut Undo) -> Result<(), String> {
         let (scope, timeline) = (self.scope, self.timelines.service(name));
         // A retry that fails before it gets to a service must still undo the first try.
-        let last = if scope.needs_checks { timeline.changes().next_back() } else { timeline.since(scope.moment).next_back() };
+        let last = if scope.needs_checks {
+            timeline.changes().next_back()
+        } else {
+            timeline.since(scope.moment).next_back()
+        };
         let (Some(last), Some(current)) = (last, timeline.current().or(last)) else {
             undo.idle.push(format!("{name} was not moved by the release"));
             return Ok(());
         };
         let Some(service) = self.services.get(name).and_then(Option::as_ref) else {
             undo.idle.push(format!("{name} is no longer an active service"));
-            undo.warnings.push(format!("{name} is no longer an active service, so it is left alone."));
+            undo.warnings
+                .push(format!("{name} is no longer an active service, so it is left alone."));
             return Ok(());
         };
         let old = self.old_state(name).ok_or("has no earlier deployment that succeeded")?;
@@ -107,14 +115,15 @@ impl<'a> Ground<'a> {
             return Ok(());
         }
         let now = self.definitions.get(&current.state.definition);
-        let wanted = match now.filter(|now| is_there && now.active && current.course != Course::Requested) {
-            Some(now) => Wanted {
-                definition: Planned::Registered(now.arn.clone()),
-                images: current.state.images.clone(),
-                settings_from: Some(current.state.settings_from.clone()),
-            },
-            None => self.restored(&old.state)?,
-        };
+        let wanted =
+            match now.filter(|now| is_there && now.active && current.course != Course::Requested) {
+                Some(now) => Wanted {
+                    definition: Planned::Registered(now.arn.clone()),
+                    images: current.state.images.clone(),
+                    settings_from: Some(current.state.settings_from.clone()),
+                },
+                None => self.restored(&old.state)?,
+            };
         let if_moved = if scope.is_asked_for { IfMoved::Replace } else { IfMoved::Spare };
         let before = timeline.before(&current.state.definition, if_moved);
         let mut target = Target::new(service.arn.clone(), wanted, before);
@@ -132,9 +141,11 @@ impl<'a> Ground<'a> {
 
     fn complete(&self, target: &mut Target, current: &Entry, is_there: bool, undo: &mut Undo) {
         let (name, wanted) = (target.arn.name(), &target.wanted);
-        let (source, pins) = (&self.definitions[wanted.definition.arn()], wanted.definition.images());
+        let (source, pins) =
+            (&self.definitions[wanted.definition.arn()], wanted.definition.images());
         for container in source.containers.iter().filter(|_| !is_there) {
-            let is_pinned = has_digest(&container.image) || pins.by_container.contains_key(&container.name);
+            let is_pinned =
+                has_digest(&container.image) || pins.by_container.contains_key(&container.name);
             let binding = match (is_pinned, container.keeps_its_version) {
                 (true, _) => Binding::Definition,
                 (false, true) => Binding::Deployment,
@@ -147,7 +158,8 @@ impl<'a> Ground<'a> {
         // The tag holds the old code again, which the service's deployment will not notice.
         target.is_forced = target.keeps_revision() && !is_there;
         undo.has_effect = true;
-        let now = self.definitions.get(&current.state.definition).map(|it| (it, &current.state.images));
+        let now =
+            self.definitions.get(&current.state.definition).map(|it| (it, &current.state.images));
         undo.differences.extend(changes_between(name, now, (source, &wanted.images)));
 
         if wanted.definition.is_registered() {
@@ -155,11 +167,16 @@ impl<'a> Ground<'a> {
         }
         if !source.active {
             let revision = source.arn.name();
-            undo.warnings.push(format!("{revision} has been deregistered, so {name} gets a copy of it."));
+            undo.warnings
+                .push(format!("{revision} has been deregistered, so {name} gets a copy of it."));
         }
         if undo.changes.families.iter().all(|it| it.wanted.definition != wanted.definition) {
             let follows = self.latest.get(source.arn.family()).cloned();
-            undo.changes.families.push(Registration::new(wanted.clone(), Purpose::Deployment, follows));
+            undo.changes.families.push(Registration::new(
+                wanted.clone(),
+                Purpose::Deployment,
+                follows,
+            ));
         }
     }
 }

@@ -22,7 +22,8 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(cx: &'a Context, cluster: &ClusterArn) -> Self {
-        let (reader, services, definitions) = (Reader::new(cx, cluster), BTreeMap::new(), BTreeMap::new());
+        let (reader, services, definitions) =
+            (Reader::new(cx, cluster), BTreeMap::new(), BTreeMap::new());
         Self { cx, cluster: cluster.clone(), reader, services, definitions }
     }
 
@@ -33,8 +34,11 @@ impl<'a> Survey<'a> {
         let found = self.cx.ecs.services(&self.cluster, &new).await?;
         self.reader.read_services(&found).await?;
         self.reader.load(new.iter().map(|name| Subject::Service((*name).to_owned()))).await?;
-        self.read_definitions(found.iter().filter_map(|it| it.definition.clone()).collect()).await?;
-        let live = found.iter().filter_map(|it| Some((it, self.definitions.get(it.definition.as_ref()?)?)));
+        self.read_definitions(found.iter().filter_map(|it| it.definition.clone()).collect())
+            .await?;
+        let live = found
+            .iter()
+            .filter_map(|it| Some((it, self.definitions.get(it.definition.as_ref()?)?)));
         self.reader.note_live(live).await;
         self.services.extend(new.into_iter().map(|name| (name.to_owned(), None)));
         self.services.extend(found.into_iter().map(|it| (it.arn.name().to_owned(), Some(it))));
@@ -43,7 +47,8 @@ impl<'a> Survey<'a> {
 
     async fn read_definitions(&mut self, mut arns: BTreeSet<DefinitionArn>) -> Result<(), Fault> {
         arns.retain(|arn| !self.definitions.contains_key(arn) && arn.revision().is_some());
-        let found = try_join_all(arns.iter().map(|arn| self.cx.ecs.definition(arn.as_str()))).await?;
+        let found =
+            try_join_all(arns.iter().map(|arn| self.cx.ecs.definition(arn.as_str()))).await?;
         self.definitions.extend(found.into_iter().flatten().map(|it| (it.arn.clone(), it)));
         Ok(())
     }
@@ -51,15 +56,18 @@ impl<'a> Survey<'a> {
     /// What it takes to put back all that `scope` covers.
     pub async fn undo(&mut self, scope: &Scope) -> Result<Undo, Fault> {
         self.read_services(&scope.services).await?;
-        let latest = try_join_all(scope.families.iter().map(|it| self.cx.ecs.definition(it))).await?;
+        let latest =
+            try_join_all(scope.families.iter().map(|it| self.cx.ecs.definition(it))).await?;
         let latest: Vec<_> = latest.into_iter().flatten().collect();
         self.reader.read_families(&latest).await?;
         self.definitions.extend(latest.iter().map(|it| (it.arn.clone(), it.clone())));
         let latest = latest.into_iter().map(|it| (it.arn.family().to_owned(), it.arn)).collect();
 
         let mut inspections = Inspections::new();
-        self.read_definitions(self.ground(scope, &latest, &inspections).definitions_needed()).await?;
-        inspections = inspect(self.cx, self.ground(scope, &latest, &inspections).images_needed(), None).await;
+        self.read_definitions(self.ground(scope, &latest, &inspections).definitions_needed())
+            .await?;
+        inspections =
+            inspect(self.cx, self.ground(scope, &latest, &inspections).images_needed(), None).await;
         Ok(self.ground(scope, &latest, &inspections).undo(self.cx.now()))
     }
 

@@ -123,8 +123,7 @@ impl<'a> History<'a> {
     /// Whether two names are of one image, with or without its digest or that of its index.
     pub fn is_same_code(&self, first: &str, second: &str) -> bool {
         let sim = &self.play.stack.sim;
-        let digests = |image| [sim.image_digest(image), sim.index_digest(image)];
-        digests(first).iter().any(|it| digests(second).contains(it))
+        sim.image_digest(first) == sim.image_digest(second)
     }
 
     /// Whether `release` would put `service` back on `definition`. A rollback may use both the old

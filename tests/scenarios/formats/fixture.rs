@@ -94,7 +94,7 @@ impl Fixture {
                     if scales {
                         sim.autoscaling(&operation, request)
                     } else {
-                        sim.ecs(&operation, request)
+                        sim.ecs_as(gatepost::cli::local::ACCESS_KEY, &operation, request)
                     }
                     .unwrap();
                 }
