@@ -426,7 +426,7 @@ Resources:
           # IAM authorises TransactWriteItems as the operations inside it.
           - Sid: KeepState
             Effect: Allow
-            Action: [dynamodb:GetItem, dynamodb:PutItem]
+            Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
             Resource: !GetAtt Table.Arn
           - Sid: WakeTheController
             Effect: Allow
@@ -473,10 +473,6 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Sid: ListRecords
-            Effect: Allow
-            Action: dynamodb:Query
-            Resource: !GetAtt Table.Arn
           # This action has no `ecs:cluster` key; the cluster is its resource.
           - Sid: TryHostFilters
             Effect: Allow
@@ -520,12 +516,15 @@ Resources:
                 Resource: !GetAtt ControllerLogs.Arn
               - Sid: ManageRecords
                 Effect: Allow
-                Action:
-                  - dynamodb:BatchGetItem
-                  - dynamodb:ConditionCheckItem
-                  - dynamodb:DeleteItem
-                  - dynamodb:Query
+                Action: [dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
+              # For whether a revision that somebody has registered is another service's.
+              - Sid: FindServices
+                Effect: Allow
+                Action: ecs:ListServices
+                Resource: "*"
+                Condition:
+                  ArnEquals: {ecs:cluster: !Ref ClusterArns}
               - Sid: ConsumeTheQueue
                 Effect: Allow
                 Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
@@ -636,9 +635,9 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogs.Arn
-              - Sid: ReadManyReleasesAndLiftFreezes
+              - Sid: LiftFreezes
                 Effect: Allow
-                Action: [dynamodb:BatchGetItem, dynamodb:DeleteItem]
+                Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
               # Cannot be scoped further: each task definition names its own log group.
               - Sid: ReadTaskLogs

@@ -1,6 +1,7 @@
 //! The plain data that every other module speaks in.
 
 mod author;
+mod code;
 mod definition;
 mod document;
 mod edits;
@@ -27,6 +28,7 @@ mod time;
 mod volume;
 
 pub use author::Author;
+pub use code::{ContainerImages, Image};
 pub use definition::{ContainerDefinition, Definition, Dependency, LogTarget};
 pub use document::{ADDED_BY_ECS, Document, items};
 pub use edits::{CapturedLogs, ContainerEdits, Edits, Relay};
@@ -42,8 +44,7 @@ pub use ids::{
     covers_role, name_in,
 };
 pub use image::{
-    ContainerImages, Digests, Image, digest_in, has_digest, is_digest, is_same_image, pinned,
-    repository, tag,
+    Digests, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
 };
 pub use images::{ImageList, Images};
 pub use inspection::{Build, Inspection, Inspections, KnownImage};

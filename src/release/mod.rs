@@ -19,6 +19,7 @@
 mod passes;
 mod plan;
 mod queue;
+mod read_account;
 mod reconcile;
 mod record;
 mod report;

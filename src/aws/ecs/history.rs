@@ -4,7 +4,7 @@ use aws_sdk_ecs::types::{self as sdk, ServiceDeploymentStatus as Status};
 
 use super::{Ecs, only_missing, strings, timestamp};
 use crate::aws::fault::OrFault;
-use crate::model::{ClusterArn, Fault, Observed, PastDeployment, ServiceArn};
+use crate::model::{ClusterArn, Fault, PastDeployment, ServiceArn};
 
 impl Ecs {
     /// A service's latest deployments that succeeded, newest first.
@@ -14,31 +14,12 @@ impl Ecs {
         service: &ServiceArn,
         most: i32,
     ) -> Result<Vec<PastDeployment>, Fault> {
-        self.deployments(cluster, service, &[Status::Successful], most).await
-    }
-
-    /// A service's latest deployment that has been neither stopped nor rolled back.
-    pub async fn standing_deployment(
-        &self,
-        cluster: &ClusterArn,
-        service: &ServiceArn,
-    ) -> Observed<PastDeployment> {
-        let standing = [Status::Pending, Status::InProgress, Status::Successful];
-        Ok(self.deployments(cluster, service, &standing, 1).await?.pop())
-    }
-
-    async fn deployments(
-        &self,
-        cluster: &ClusterArn,
-        service: &ServiceArn,
-        statuses: &[Status],
-        most: i32,
-    ) -> Result<Vec<PastDeployment>, Fault> {
         // ECS promises no order, and a page may be short, so the latest can be on any of them.
         let (mut listed, mut token) = (Vec::new(), None);
         loop {
             let request = self.client.list_service_deployments().cluster(cluster.as_str());
-            let request = request.service(service.as_str()).set_status(Some(statuses.to_vec()));
+            let request =
+                request.service(service.as_str()).set_status(Some(vec![Status::Successful]));
             let answer = request.max_results(100).set_next_token(token).send().await;
             let answer = answer.or_fault("ListServiceDeployments")?;
             listed.extend(answer.service_deployments.unwrap_or_default());
@@ -47,7 +28,7 @@ impl Ecs {
                 break;
             }
         }
-        listed.retain(|deployment| deployment.status().is_some_and(|it| statuses.contains(it)));
+        listed.retain(|deployment| deployment.status() == Some(&Status::Successful));
         listed.retain(|deployment| deployment.target_service_revision_arn.is_some());
         listed.sort_by_key(|deployment| std::cmp::Reverse(deployment.created_at));
         listed.truncate(most.try_into().unwrap_or_default());

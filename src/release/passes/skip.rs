@@ -50,7 +50,7 @@ impl Evidence {
         } else {
             let latest = self.other_code(release, step).filter(stands)?;
             let (wanted, passed) = (step.image()?, latest.code.get(&step.overrides.container)?);
-            if !self.went_live_before(step, latest) {
+            if !self.went_live_before(step, latest) || !self.has_only_old_code(release) {
                 return None;
             }
             let (wanted, passed) = (wanted.name(), passed.name());
@@ -94,6 +94,14 @@ impl Evidence {
             let is_other = !wanted.may_be(passed);
             let limit = first_live(passed).map_or(passed_at, |live| live.min(passed_at));
             is_other && first_live(wanted).is_some_and(|live| live < limit)
+        })
+    }
+
+    /// Whether no service gets code that it has never run.
+    fn has_only_old_code(&self, release: &Release) -> bool {
+        release.work.changes.services.iter().all(|target| {
+            let timeline = self.timelines.service(target.arn.name());
+            target.code.keys().all(|it| timeline.first_live(&target.wanted.images[it]).is_some())
         })
     }
 

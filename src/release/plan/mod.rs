@@ -72,9 +72,7 @@ pub enum Wait {
     Lingering,
     Logs,
     Deployment,
-    /// What the release is to do has changed, so what this reconcile has read and sent is of no
-    /// use.
-    FreshLook,
+
     OldTasks,
     ResolveStep,
     Callers,

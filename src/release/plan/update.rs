@@ -14,8 +14,10 @@ use jiff::Timestamp;
 use super::deployment::{learn, moved, predates, was_moved};
 use super::progress::next_look;
 use super::{Call, Flow, Next, Planner, Wait};
-use crate::model::{Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
-use crate::release::record::{Failure, Followed, IfMoved, Sending, Setback, Target, TargetState};
+use crate::model::{Digests, Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
+use crate::release::record::{
+    Failure, Followed, IfMoved, Replaced, Sending, Setback, Target, TargetState,
+};
 
 impl Planner<'_> {
     /// Continues only once no service is left to wait for. Some may have failed.
@@ -61,7 +63,7 @@ impl Planner<'_> {
         let what = match (self.release.way_back(), setback) {
             (Some(_), _) => format!("{} could not be put back", target.arn.name()),
             (None, Setback::Moved | Setback::WrongDigest) => {
-                format!("{} is not as the release needs it", target.arn.name())
+                format!("{} did not stay as the release wanted it", target.arn.name())
             }
             (None, Setback::Failed | Setback::Denied | Setback::Reverted) => {
                 format!("{} was not deployed", target.definition().name())
@@ -108,11 +110,7 @@ impl Planner<'_> {
         }
         match (was_moved(target, service, self.now), target.before.if_moved) {
             (false, _) => {}
-            (true, IfMoved::Replace) => {
-                target.before.definition = primary.definition.clone();
-                let completed = service.last_completed(None).map(|it| it.definition.clone());
-                target.before.last_good = completed.or(target.before.last_good.take());
-            }
+            (true, IfMoved::Replace) => target.before.definition = primary.definition.clone(),
             (true, IfMoved::Fail) => {
                 moved(target, primary);
                 return Continue(());
@@ -214,6 +212,12 @@ fn note_answer(
     let ours = !before.contains(&primary.id)
         && (target.update.in_doubt || !predates(primary.created_at, send));
     target.state = TargetState::Deploying(Followed::new(primary, ours, now));
+
+    let completed = service.last_completed(ours.then_some(primary));
+    if let Some(completed) = completed.filter(|_| ours || !target.update.in_doubt) {
+        let (definition, since) = (completed.definition.clone(), completed.created_at);
+        target.before.replaced = Some(Replaced { definition, since, digests: Digests::new() });
+    }
 
     // The read before the update was too old to show a move, and this answer cannot be.
     let known_since = target.before.deployment.as_ref().map(|known| known.created_at);

@@ -4,27 +4,18 @@
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Value, json};
 
 use super::{
     Before, Binding, Changes, Deploy, Extent, IfMoved, IfOvertaken, Kind, LockSource, Planned,
-    Policy, Purpose, QueueId, Registered, Registration, RegistrationState, Retreat, Rollback,
-    Setback, Target, TargetState, Undoing, Update, Wanted,
+    Policy, Purpose, QueueId, Registered, Registration, RegistrationState, Replaced, Retreat,
+    Rollback, Setback, Target, TargetState, Undoing, Update, Wanted,
 };
 use crate::model::{
     ClusterArn, ContainerImages, DefinitionArn, Digests, Image, Images, ReleaseId, has_digest,
-    items, name_in, pinned, to_json,
+    items, name_in, to_json,
 };
-
-/// A service's last deployment to succeed before a release. ECS's history may lack it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NotedDeployment {
-    pub service: String,
-    pub definition: DefinitionArn,
-    pub created_at: Timestamp,
-    pub digests: Digests,
-}
 
 /// A record that is damaged is left as it is, and so stays unreadable.
 pub fn release(body: &mut Value, format: u32) {
@@ -85,7 +76,7 @@ impl<'a> Old<'a> {
             items(&self.work["steps"]).iter().map(|it| self.step(it)).collect();
         // A stack's rollback had copies of the steps that it went back from, which never ran.
         let steps = if matches!(kind, Kind::Rollback(_)) { Vec::new() } else { steps? };
-        let noted = items(&intended["services"]).iter().filter_map(|it| self.noted(it));
+
         new["work"] = json!({
             "definition": self.planned(read(&self.work["definition"])?),
             "placement": self.work["placement"],
@@ -100,7 +91,7 @@ impl<'a> Old<'a> {
                 json!({"spec": old["unprepared"], "given": self.given, "inspections": {}});
         }
         (new["kind"], new["lock"]) = (to_json(kind), json!(lock));
-        (new["queues"], new["noted"]) = (json!(queues), json!(noted.collect::<Vec<_>>()));
+        new["queues"] = json!(queues);
         Some(new)
     }
 
@@ -247,11 +238,9 @@ impl<'a> Old<'a> {
             (read(&old["definition"])?, read(&old["previous"])?);
         let back = &old["back"];
         let is_copy = !self.images.is_empty() && !self.given.iter().any(|it| it == arn.family());
+        let names = if old["images"].is_null() { &back["moved_tags"] } else { &old["images"] };
         let mut wanted = Wanted {
-            images: images(
-                &old["images"],
-                if back.is_null() { &old["digests"] } else { &back["digests"] },
-            ),
+            images: images(names, if back.is_null() { &old["digests"] } else { &back["digests"] }),
             settings_from: read(&back["revision"])
                 .or((is_copy && previous.family() == arn.family()).then(|| previous.clone())),
             definition: if back.is_null() {
@@ -260,18 +249,20 @@ impl<'a> Old<'a> {
                 Planned::Registered(arn.clone())
             },
         };
-        if back["is_ready"] == false {
-            let (tags, digests): (Digests, Digests) =
-                (or_default(&back["moved_tags"]), or_default(&back["digests"]));
-            let pins = tags
-                .iter()
-                .filter_map(|(name, tag)| Some((name.clone(), pinned(tag, digests.get(name)?))));
-            wanted.definition =
-                Planned::Copy { source: arn, images: pins.collect::<Digests>().into() };
+        // It had yet to see whether its new tasks run the old digests, and would have deployed again
+        // if not. With those in the definition, it need not look.
+        let unseen = wanted.images.iter().filter(|(name, _)| back["digests"].get(name).is_some());
+        let pins: Digests = unseen.map(|(name, image)| (name.clone(), image.pinned())).collect();
+        let starts_over = self.record["ending"].is_null()
+            && (old["state"] != "Spared" && old["state"].get("Failed").is_none())
+            && (back["is_ready"] == false || !pins.is_empty());
+        if starts_over {
+            wanted.definition = Planned::Copy { source: arn, images: pins.into() };
         }
         let before = Before {
             definition: previous,
             last_good: read(&old["last_good"]),
+            replaced: self.replaced(old),
             deployment: None,
             if_moved: if old["only_from_previous"] == true {
                 IfMoved::Spare
@@ -289,6 +280,7 @@ impl<'a> Old<'a> {
                 reason: read(&failed["reason"])?,
                 deployment: None,
             },
+            None if starts_over => TargetState::Untouched,
             None => read(&old["state"])?,
         };
         let mut target = Target {
@@ -326,14 +318,13 @@ impl<'a> Old<'a> {
         steps.any(|it| it["state"]["Ended"]["verdict"] == "Skipped" && it["image_pinned"] != true)
     }
 
-    fn noted(&self, old: &Value) -> Option<NotedDeployment> {
+    fn replaced(&self, old: &Value) -> Option<Replaced> {
         // Format 1 knew only what the service was on.
         let is_first_format = self.format == 1 || old["images"].is_null() && old["back"].is_null();
         let definition = if is_first_format { &old["previous"] } else { &old["last_good"] };
-        Some(NotedDeployment {
-            service: name_in(old["arn"].as_str()?).to_owned(),
+        Some(Replaced {
             definition: read(definition)?,
-            created_at: read(&old["good"]["created_at"]).unwrap_or(self.accepted_at),
+            since: read(&old["good"]["created_at"]).unwrap_or(self.accepted_at),
             digests: or_default(&old["good"]["digests"]),
         })
     }

@@ -18,7 +18,9 @@ pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
 pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
 pub use step::{Attempt, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
-pub use target::{Before, Binding, Followed, IfMoved, Setback, Target, TargetState, Update};
+pub use target::{
+    Before, Binding, Followed, IfMoved, Replaced, Setback, Target, TargetState, Update,
+};
 pub use wanted::{Planned, Wanted};
 pub use work::{Changes, Undoing, Work};
 
@@ -58,9 +60,6 @@ pub struct Release {
     /// The sequence number of its last event.
     #[serde(default)]
     pub sequence: u64,
-    /// What formats 1 and 2 noted of its services' past, for seeding their timelines.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub noted: Vec<migrate::NotedDeployment>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,7 +182,6 @@ impl Release {
             trouble: None,
             wake_at: None,
             sequence: 0,
-            noted: Vec::new(),
         }
     }
 

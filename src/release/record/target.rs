@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{FailedTask, Progress, Sending, Wanted};
-use crate::model::{Code, DefinitionArn, Deployment, READ_LAG, Service, ServiceArn, clip, elapsed};
+use crate::model::{
+    Code, DefinitionArn, Deployment, Digests, READ_LAG, Service, ServiceArn, clip, elapsed,
+};
 
 /// A service that the release updates.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,9 +44,21 @@ pub struct Before {
     /// The last revision whose deployment succeeded. That is `definition`, unless a deployment was
     /// under way or had failed, and then ECS may return to this one by itself.
     pub last_good: Option<DefinitionArn>,
+    /// The last deployment to succeed, by ECS's answer to the update. No read need have shown it.
+    pub replaced: Option<Replaced>,
     /// The latest deployment that was known of. A read from before it shows nobody's move.
     pub deployment: Option<Followed>,
     pub if_moved: IfMoved,
+}
+
+/// What was there before a change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replaced {
+    pub definition: DefinitionArn,
+    /// When it was put there or, for want of that, a time at which it was there.
+    pub since: Timestamp,
+    #[serde(default, skip_serializing_if = "Digests::is_empty")]
+    pub digests: Digests,
 }
 
 /// What to do if somebody else moves the service before the release updates it.

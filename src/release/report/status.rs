@@ -204,7 +204,8 @@ fn service(release: &Release, target: &Target) -> ServiceStatus {
         state: service_state(release, target).into(),
         task_definition: target.definition().clone(),
         forced: target.is_forced && target.keeps_revision(),
-        previous: target.before.last_good.clone(),
+        previous: (target.before.replaced.as_ref().map(|it| it.definition.clone()))
+            .or(target.before.last_good.clone()),
         images: images().map(|(name, image)| (name.clone(), image.name().to_owned())).collect(),
         digests: images()
             .filter_map(|(name, it)| Some((name.clone(), it.digest()?.to_owned())))

@@ -2,6 +2,7 @@
 
 use super::Resolver;
 use super::draft::Draft;
+use crate::model::{Document, Edits};
 use crate::release::record::{IfOvertaken, Purpose, Registration, Step, Target};
 
 impl<'a> Resolver<'a> {
@@ -62,6 +63,15 @@ impl<'a> Resolver<'a> {
 
     fn registration(&mut self, draft: &Draft<'a>, purpose: Purpose) -> Registration {
         self.check_code(draft, false);
+        let bytes =
+            Edits::of_images(draft.planned().images()).applied_to(&draft.source.document).bytes();
+        if bytes > Document::MAX_BYTES && !draft.planned().is_registered() {
+            let family = draft.family();
+            let why = format!(
+                "with its images' digests, {family} would have {bytes} bytes, and ECS's limit is 64 KiB"
+            );
+            self.problems.add("", why);
+        }
         Registration::new(draft.wanted.clone(), purpose, self.latest_in(draft.family()))
     }
 }

@@ -1,4 +1,4 @@
-//! Turning a spec into work, given what the account has. All but [`Account::read`] is pure.
+//! Turning a spec into work, given what the account has. Pure.
 //!
 //! A dry run shows the work, and a release carries it out. So whatever would stop a release before
 //! its first task is refused here.
@@ -24,7 +24,7 @@ mod warnings;
 use std::collections::BTreeMap;
 
 pub use account::Account;
-pub use changes::between as changes_between;
+pub use changes::{between as changes_between, differ_beyond_images};
 pub use code::Needs;
 pub use identity::{Setting, identity};
 

@@ -30,17 +30,33 @@ impl<'a> Resolver<'a> {
         ))
     }
 
-    pub(super) fn warnings_of_run(&self, work: &Work) -> Option<String> {
-        let service = self.code_service()?;
+    pub(super) fn warnings_of_run(&self, work: &Work) -> Vec<String> {
+        let Some(service) = self.code_service() else { return Vec::new() };
         let name = service.arn.name();
         let is_changing =
             service.deployments.iter().any(|it| it.definition != *work.definition.arn());
-        is_changing.then(|| {
+        let changing = is_changing.then(|| {
             format!(
                 "{name} is being deployed. The run uses {}, which most of its tasks are on. To \
                  choose, give a TaskDefinition.",
                 work.definition.arn().name()
             )
-        })
+        });
+        let has_tasks = service.deployments.iter().any(|deployment| deployment.running > 0);
+        let mut code =
+            work.steps.iter().flat_map(|step| step.code.keys().map(move |it| (step, it)));
+        let unreported = code.find_map(|(step, container)| {
+            let draft = self.drafted(&step.definition);
+            let is_known = self.served(draft, container).is_some()
+                || draft.named[container].digest().is_some();
+            (has_tasks && !is_known).then(|| step.code[container].name())
+        });
+        let unreported = unreported.map(|image| {
+            format!(
+                "{name} uses {image}, and ECS does not say which digest that is. The run gets \
+                 whatever that tag holds now."
+            )
+        });
+        changing.into_iter().chain(unreported).collect()
     }
 }

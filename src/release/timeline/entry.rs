@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ContainerImages, DefinitionArn, Image, ReleaseId};
-use crate::release::record::{Followed, LockSource, Wanted};
+use crate::release::record::{Followed, LockSource, Replaced, Wanted};
 
 /// The least that a release's place is after another's. Entries that are found later fit between.
 pub const STEP: Duration = Duration::from_millis(1);
@@ -25,6 +25,8 @@ pub struct Entry {
     /// Tells it from any other entry that has the same place.
     pub name: String,
     pub by: Maker,
+    /// What a release found there. Once the timeline is up to date, that is an entry too.
+    pub replaced: Option<Replaced>,
     /// What it put there.
     pub state: Snapshot,
     /// The containers that it gave code, even if under the name that they had.

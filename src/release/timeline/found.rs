@@ -3,6 +3,7 @@
 //! ECS's reads can be minutes old, so where it and the timeline differ, ECS's own dates decide
 //! which knows better.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,8 +14,10 @@ use crate::model::{
     ContainerImages, DefinitionArn, Deployment, Digests, Image, PastDeployment, READ_LAG,
     RolloutState, Service, elapsed, with_margin,
 };
-use crate::release::record::Followed;
+use crate::release::record::{Followed, Replaced};
 
+/// How many of the latest entries are sure to have been read along with the one before.
+const ENTRIES_KNOWN: usize = 100;
 /// After this long, a recorded call has been sent or never will be, and reads show which.
 const SETTLED_AFTER: Duration = READ_LAG.saturating_add(Duration::from_mins(2));
 
@@ -83,6 +86,26 @@ impl Timeline {
                     *own = Image::new(image.name(), own.digest());
                 }
             }
+        }
+    }
+
+    /// What the latest entries replaced. That of an earlier one may be in an entry that was not read.
+    pub(super) fn replaced(&self) -> Vec<Replaced> {
+        let latest = &self.0[self.0.len().saturating_sub(ENTRIES_KNOWN)..];
+        latest.iter().filter_map(|entry| entry.replaced.clone()).collect()
+    }
+
+    /// Takes in the deployments that releases found, which ECS's history may not show yet, or any
+    /// more.
+    pub(super) fn note_replaced(&mut self) {
+        for Replaced { definition, since, digests } in self.replaced() {
+            // ECS's own rollback gives an old deployment a new date.
+            let then =
+                self.changes().rfind(|it| it.began <= since && it.course != Course::Reverted);
+            let created_at =
+                then.filter(|it| it.state.definition == definition).map_or(since, |it| it.began);
+            let past = PastDeployment { definition, images: BTreeMap::new(), digests, created_at };
+            self.note_success(&past, |name| Image::new(name, None));
         }
     }
 
@@ -236,6 +259,7 @@ impl Timeline {
             at,
             name: definition.name().to_owned(),
             by: Maker::SomebodyElse,
+            replaced: None,
             state: Snapshot {
                 definition: definition.clone(),
                 settings_from: settings_from.unwrap_or(definition).clone(),

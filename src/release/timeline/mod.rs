@@ -22,7 +22,7 @@ pub use read::{Reader, writes};
 use super::record::{Before, IfMoved, LockSource};
 use crate::model::{ContainerImages, Definition, DefinitionArn, Image, ReleaseId, digest_in, tag};
 
-/// Oldest first. What was there before an entry is what the entries before it left.
+/// Oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timeline(Vec<Entry>);
 
@@ -91,6 +91,7 @@ impl Timeline {
         Before {
             definition: self.current().map_or(definition, |it| &it.state.definition).clone(),
             last_good: last_good.map(|entry| entry.state.definition.clone()),
+            replaced: None,
             deployment: self.changes().rev().find_map(|entry| entry.deployment.clone()),
             if_moved,
         }

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Checks, Course, Entry, Maker, Mark, Snapshot, Subject};
+use crate::model::Digests;
 use crate::release::record::{
-    Changes, Phase, Registration, RegistrationState, Release, Setback, Step, Target, TargetState,
-    Verdict,
+    Changes, Phase, Registration, RegistrationState, Release, Replaced, Setback, Step, Target,
+    TargetState, Verdict,
 };
 
 pub fn entries(release: &Release) -> Vec<(Subject, Entry)> {
@@ -86,6 +87,7 @@ impl Leg<'_> {
             at: self.changes.at,
             name: self.name(0),
             by: Maker::Release(Box::new(mark)),
+            replaced: target.before.replaced.clone(),
             state: Snapshot::of(&target.wanted),
             code: target.code.keys().filter(|_| is_deployed_anew).cloned().collect(),
             course: course(target),
@@ -115,6 +117,11 @@ impl Leg<'_> {
             at,
             name: self.name(index),
             by: Maker::Release(Box::new(mark)),
+            replaced: (registration.follows.clone()).map(|definition| Replaced {
+                definition,
+                since: at,
+                digests: Digests::new(),
+            }),
             state: Snapshot::of(wanted),
             code: pinned.map(|(container, _)| container.clone()).collect(),
             course: match registration.state {

@@ -8,7 +8,7 @@ use super::{Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, se
 use crate::context::Context;
 use crate::model::{
     ClusterArn, ContainerDefinition, ContainerImages, Definition, Deployment, Digests, Fault,
-    PastDeployment, Service, Task, has_digest,
+    Service, Task, has_digest,
 };
 use crate::ports::{Key, Query, Stored, Write};
 use crate::release::record::Release;
@@ -125,10 +125,7 @@ impl<'a> Reader<'a> {
             for past in &history {
                 timeline.note_success(past, image);
             }
-            let noted = seed::deployments(name, &earlier);
-            for past in noted.into_iter().map(|past| dated(&timeline, past)).collect::<Vec<_>>() {
-                timeline.note_success(&past, image);
-            }
+            timeline.note_replaced();
             timeline.note_service(service, cx.now());
             self.timelines.0.insert(subject(service), timeline);
         }
@@ -232,6 +229,13 @@ impl<'a> Reader<'a> {
     async fn note_latest(&mut self, latest: &Definition) -> Result<(), Fault> {
         let family = latest.arn.family();
         self.note_revision(latest, false);
+        for replaced in self.timelines.family(family).replaced() {
+            if !self.timelines.family(family).entries().any(|it| it.is_on(&replaced.definition))
+                && let Some(found) = self.cx.ecs.definition(replaced.definition.as_str()).await?
+            {
+                self.note_revision(&found, false);
+            }
+        }
         let is_registered = |entry: &&Entry| entry.is_on(&entry.state.definition);
         let last = self.timelines.family(family).changes().rfind(is_registered);
         // It may have been registered since `latest` was read.
@@ -287,13 +291,4 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-}
-
-/// A release of format 1 noted no date for what it replaced, which was the entry before its own.
-fn dated(timeline: &Timeline, mut past: PastDeployment) -> PastDeployment {
-    let earlier = timeline.changes().rfind(|entry| entry.began <= past.created_at);
-    if let Some(entry) = earlier.filter(|entry| entry.state.definition == past.definition) {
-        past.created_at = entry.began;
-    }
-    past
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Entry, Maker, Subject, of_release};
-use crate::model::{DefinitionArn, PastDeployment, ReleaseId};
+use crate::model::{DefinitionArn, ReleaseId};
 use crate::release::record::Release;
 
 /// The entries of `releases`, oldest first, for `service` and for their families.
@@ -37,16 +37,4 @@ pub fn entries(service: &str, releases: &[Release]) -> Vec<(Subject, Entry)> {
         }
     }
     entries
-}
-
-/// The successful deployments of `service` that those releases noted.
-pub fn deployments(service: &str, releases: &[Release]) -> Vec<PastDeployment> {
-    let noted = releases.iter().flat_map(|release| &release.noted);
-    let past = noted.filter(|noted| noted.service == service).map(|noted| PastDeployment {
-        definition: noted.definition.clone(),
-        images: BTreeMap::new(),
-        digests: noted.digests.clone(),
-        created_at: noted.created_at,
-    });
-    past.collect()
 }

@@ -1,0 +1,205 @@
+//! Reading what a spec names, and what a plan for it needs to know besides.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::try_join_all;
+
+use super::resolve::{Account, differ_beyond_images};
+use super::spec::{Base, ReleaseSpec};
+use super::timeline::{Reader, Timelines};
+use crate::context::Context;
+use crate::model::{
+    ClusterArn, Definition, DefinitionArn, Error, Fault, FaultKind, Service, ServiceArn,
+};
+
+/// One page of a family's revisions.
+const REVISIONS_LISTED: usize = 100;
+
+impl Account {
+    /// `gated` is the service whose deployment hook asks for the release. The reader can store what
+    /// has been learned of the timelines.
+    pub async fn read<'a>(
+        cx: &'a Context,
+        cluster: &ClusterArn,
+        spec: &ReleaseSpec,
+        gated: Option<&ServiceArn>,
+    ) -> Result<(Self, Reader<'a>), Error> {
+        let others = spec.launch_like.as_deref().into_iter().chain(gated.map(ServiceArn::as_str));
+        let names: BTreeSet<&str> =
+            spec.services.iter().map(|service| service.name.as_str()).chain(others).collect();
+        let services = cx.ecs.services(cluster, &Vec::from_iter(names.clone())).await;
+        // A service that can be read shows that the cluster exists. So the cluster itself is read
+        // only if there is no such service, or if its capacity providers are needed.
+        let must_ask = names.is_empty()
+            || !spec.capacity_provider_strategy.is_empty()
+            || services.as_ref().is_err_and(|fault| fault.kind == FaultKind::NotFound);
+        let providers = if must_ask { cx.ecs.require_cluster(cluster).await? } else { Vec::new() };
+        let mut services = services?;
+        services.sort_by(|a, b| a.arn.cmp(&b.arn));
+        services.dedup_by(|a, b| a.arn == b.arn);
+
+        let given = spec.given().iter().map(|document| {
+            let family = document.family();
+            (family.to_owned(), Definition::given(cluster.family(family), document.clone()))
+        });
+        let mut account = Self {
+            cluster: cluster.clone(),
+            now: cx.now(),
+            providers,
+            services,
+            definitions: BTreeMap::new(),
+            given: given.collect(),
+            timelines: Timelines::default(),
+            ours: BTreeSet::new(),
+            owners_revisions: BTreeMap::new(),
+            relay_image: cx.config.relay_image.clone(),
+            step_log_group: cx.config.step_log_group.clone(),
+            task_roles: cx.config.task_roles.clone(),
+        };
+        let mut reader = Reader::new(cx, cluster);
+        reader.read_services(&account.services).await?;
+        account.timelines = reader.timelines.clone();
+        account.read_what_is_named(cx, spec, &mut reader).await?;
+        account.timelines = reader.timelines.clone();
+        for service in spec.services.iter().filter(|it| it.task_definition.is_none()) {
+            account.read_owners_revision(cx, spec, &service.name, &mut reader).await?;
+        }
+        let ours = account.definitions.values().filter(|definition| reader.is_ours(definition));
+        account.ours = ours.map(|definition| definition.arn.clone()).collect();
+        account.timelines = reader.timelines.clone();
+        Ok((account, reader))
+    }
+
+    async fn read_what_is_named(
+        &mut self,
+        cx: &Context,
+        spec: &ReleaseSpec,
+        reader: &mut Reader<'_>,
+    ) -> Result<(), Fault> {
+        let mut references: BTreeSet<String> =
+            spec.clone().references_mut().map(std::mem::take).collect();
+        references.retain(|reference| self.given_for(reference).is_none());
+        references.extend(self.given.keys().chain(spec.families()).cloned());
+        let deployed = spec.services.iter().filter_map(|it| self.service(&it.name));
+        let run_on = spec.code_service().and_then(|name| self.service(name));
+        let live: Vec<_> = (deployed.filter_map(|it| Some((it.clone(), self.live(it)?.clone()))))
+            .chain(run_on.and_then(|it| Some((it.clone(), it.running_definition()?.clone()))))
+            .collect();
+        references.extend(live.iter().map(|(_, arn)| arn.to_string()));
+
+        // A family's latest revision is usually the one that is named, and is then read only once.
+        let family =
+            |reference: &String| DefinitionArn::from(reference.as_str()).family().to_owned();
+        let families: BTreeSet<_> = references.iter().map(family).collect();
+        self.read_definitions(cx, families.clone()).await?;
+        self.read_definitions(cx, references).await?;
+        reader.read_families(families.iter().filter_map(|it| self.definitions.get(it))).await?;
+        let live =
+            live.iter().filter_map(|(it, arn)| Some((it, self.definitions.get(arn.as_str())?)));
+        reader.note_live(live).await;
+        Ok(())
+    }
+
+    async fn read_definitions(
+        &mut self,
+        cx: &Context,
+        references: BTreeSet<String>,
+    ) -> Result<(), Fault> {
+        let read = references.into_iter().map(|reference| async {
+            let is_meant = |known: &&Definition| {
+                known.arn.as_str() == reference || known.arn.name() == reference
+            };
+            let known = self.definitions.get(&reference);
+            let found = match known.or_else(|| self.definitions.values().find(is_meant)) {
+                Some(known) => Some(known.clone()),
+                None => cx.ecs.definition(&reference).await?,
+            };
+            Ok::<_, Fault>(found.map(|definition| (reference, definition)))
+        });
+        let found = try_join_all(read).await?;
+        self.definitions.extend(found.into_iter().flatten());
+        Ok(())
+    }
+
+    /// For a service that gets an image, and no task definition from the spec.
+    async fn read_owners_revision(
+        &mut self,
+        cx: &Context,
+        spec: &ReleaseSpec,
+        name: &str,
+        reader: &mut Reader<'_>,
+    ) -> Result<(), Fault> {
+        let Some(service) = self.service(name).cloned() else { return Ok(()) };
+        let live = self.live(&service).and_then(|arn| self.definitions.get(arn.as_str()));
+        let Some(live) = live.filter(|live| spec.builds_on(live.arn.family())).cloned() else {
+            return Ok(());
+        };
+        let (family, origin) = (live.arn.family(), self.timelines.settings_of(&live.arn).clone());
+        let wants_latest = spec.base == Some(Base::Latest);
+        let revisions = match self.definitions.get(family) {
+            Some(latest) if wants_latest && !reader.is_ours(latest) => vec![latest.arn.clone()],
+            Some(latest) if wants_latest || (spec.base.is_none() && latest.arn != origin) => {
+                cx.ecs.active_revisions(family, REVISIONS_LISTED).await?
+            }
+            Some(_) | None => return Ok(()),
+        };
+        if wants_latest {
+            self.read_definitions(cx, [origin.to_string()].into()).await?;
+        }
+        let is_newer = |arn: &DefinitionArn| {
+            arn.family() != origin.family() || arn.revision() > origin.revision()
+        };
+        let candidates =
+            revisions.into_iter().chain([origin.clone()]).filter(|it| wants_latest || is_newer(it));
+        for arn in candidates {
+            if reader.timelines.family(family).registration_of(&arn).is_some() {
+                continue;
+            }
+            self.read_definitions(cx, [arn.to_string()].into()).await?;
+            let Some(found) = self.definitions.get(arn.as_str()) else { continue };
+            if reader.is_ours(found) {
+                // So that it need never be read again.
+                reader.note_revision(found, false);
+            } else if found.active
+                && (wants_latest
+                    || (differ_beyond_images(&live.document, &found.document)
+                        && !self.is_another_services(cx, &service, &arn).await?))
+            {
+                self.owners_revisions.insert(service.arn, arn);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether another service runs `revision`, or a copy of it that gatepost made.
+    async fn is_another_services(
+        &self,
+        cx: &Context,
+        service: &Service,
+        revision: &DefinitionArn,
+    ) -> Result<bool, Fault> {
+        let copies = self.timelines.family(revision.family()).changes();
+        let copies = copies.filter(|entry| entry.state.settings_from == *revision);
+        let mut takers = copies.filter_map(|entry| entry.mark()).flat_map(|mark| &mark.services);
+        if takers.any(|name| name != service.arn.name()) {
+            return Ok(true);
+        }
+        for cluster in &cx.config.clusters {
+            let all = match cx.ecs.all_services(cluster).await {
+                Err(fault) if fault.kind == FaultKind::NotFound => continue,
+                all => all?,
+            };
+            let runs_it = |other: &Service| {
+                other
+                    .definition
+                    .as_ref()
+                    .is_some_and(|it| self.timelines.settings_of(it) == revision)
+            };
+            if all.iter().any(|other| other.arn != service.arn && runs_it(other)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
