@@ -16,7 +16,7 @@ use super::progress::next_look;
 use super::{Call, Flow, Next, Planner, Wait};
 use crate::model::{Digests, Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
 use crate::release::record::{
-    Failure, Followed, IfMoved, Replaced, Sending, Setback, Target, TargetState,
+    Binding, Failure, Followed, IfMoved, Replaced, Sending, Setback, Target, TargetState,
 };
 
 impl Planner<'_> {
@@ -211,6 +211,13 @@ fn note_answer(
     };
     let ours = !before.contains(&primary.id)
         && (target.update.in_doubt || !predates(primary.created_at, send));
+    let has_tags = target.code.values().any(|binding| *binding != Binding::Definition);
+    if !(ours || target.keeps_revision() || target.update.in_doubt) && has_tags {
+        // It was on the revision after all, and nothing says what its tags held then.
+        (target.before.definition, target.is_forced) = (primary.definition.clone(), true);
+        target.state = TargetState::Untouched;
+        return;
+    }
     target.state = TargetState::Deploying(Followed::new(primary, ours, now));
 
     let completed = service.last_completed(ours.then_some(primary));

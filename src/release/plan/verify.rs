@@ -40,17 +40,20 @@ impl Planner<'_> {
             return Continue(());
         }
         self.make(Call::InspectTags)?;
-        let has_moved = |(tag, ran): &(&String, &String)| match self
+        let has_moved = |run: &&Image| match self
             .observed
             .tags
             .as_ref()
-            .and_then(|found| found.get(*tag))
+            .and_then(|found| found.get(run.name()))
         {
-            Some(Inspection::Known(image)) => image.digest != **ran,
+            Some(Inspection::Known(now)) => {
+                run.digest().is_some() && !now.digests().any(|it| run.has(it))
+            }
             Some(Inspection::Missing) => true,
             Some(Inspection::Unknown(_)) | None => false,
         };
-        let Some((tag, _)) = self.release.work.loose_tags.iter().find(has_moved) else {
+        let mut code = self.release.work.steps.iter().flat_map(|step| step.code.values());
+        let Some(tag) = code.find(has_moved).map(Image::name) else {
             return Continue(());
         };
         let what = format!(
@@ -113,7 +116,10 @@ impl Planner<'_> {
         for (container, digest) in tasks.iter().flat_map(|task| task.digests()) {
             let bound = target.code.get(&container) == Some(&Binding::Deployment);
             if let Some(image) = target.wanted.images.get_mut(&container).filter(|_| bound) {
-                image.learn(Some(&digest));
+                // The timeline is to have what runs, whatever was wanted.
+                if !image.has(&digest) {
+                    *image = Image::new(image.name(), Some(&digest));
+                }
             }
         }
         Continue(!tasks.is_empty() || elapsed(primary.updated_at, self.now) >= READ_LAG)

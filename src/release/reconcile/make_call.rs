@@ -72,7 +72,7 @@ pub async fn make_call(
             result.map_err(|error| as_fault("Preparing", &error))?;
         }
         Call::InspectTags => {
-            let tags = release.work.loose_tags.keys().cloned().collect();
+            let tags = release.work.loose_tags.clone();
             observed.tags = Some(inspect(cx, tags, None).await);
         }
         Call::Register(ref families) => {

@@ -82,7 +82,7 @@ impl<'a> Old<'a> {
             "placement": self.work["placement"],
             "tags": self.work["tags"],
             "steps": steps,
-            "loose_tags": {},
+            "loose_tags": [],
             "changes": changes,
             "warnings": items(&self.work["warnings"]),
         });

@@ -1,6 +1,6 @@
 //! What a release is to do, as it is stored: the tasks that it runs, and the changes that it makes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -17,8 +17,8 @@ pub struct Work {
     pub tags: Tags,
     /// In the order of their phases.
     pub steps: Vec<Step>,
-    /// The digests that the steps run, by each tag of theirs that reaches a service with no digest.
-    pub loose_tags: BTreeMap<String, String>,
+    /// The tags of the steps' code that reach a service with no digest.
+    pub loose_tags: BTreeSet<String>,
     pub changes: Changes,
     pub warnings: Vec<String>,
 }
@@ -52,7 +52,7 @@ impl Work {
             placement: Placement::default(),
             tags: Tags::default(),
             steps: Vec::new(),
-            loose_tags: BTreeMap::new(),
+            loose_tags: BTreeSet::new(),
             changes,
             warnings,
         }

@@ -46,7 +46,13 @@ pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Surv
         }
     };
     survey.read_services(&choice.scope.services).await?;
-    cover_later_releases(&mut choice.scope, &survey.reader.timelines);
+    let chosen = choice.scope.services.clone();
+    // The release that `To` names stays, so what only it names is not covered.
+    if let Undone::LastOf { to: Some(_), .. } = asked {
+        (choice.scope.services, choice.scope.families) =
+            (choice.service.iter().cloned().collect(), BTreeSet::new());
+    }
+    cover_later_releases(&mut choice.scope, &chosen, &survey.reader.timelines);
     Ok((choice, survey))
 }
 
@@ -137,11 +143,11 @@ fn label(entry: &Entry) -> String {
     entry.mark().map(|it| it.version.clone().unwrap_or(it.id.to_string())).unwrap_or_default()
 }
 
-/// Adds the services and families of every release since the moment that names one of the scope's
+/// Adds the services and families of every release since the moment that names one of the `chosen`
 /// services.
-fn cover_later_releases(scope: &mut Scope, timelines: &Timelines) {
-    for name in scope.services.clone() {
-        let later = timelines.service(&name).entries().filter(|entry| entry.at >= scope.moment);
+fn cover_later_releases(scope: &mut Scope, chosen: &BTreeSet<String>, timelines: &Timelines) {
+    for name in chosen {
+        let later = timelines.service(name).entries().filter(|entry| entry.at >= scope.moment);
         for mark in later.filter_map(Entry::mark) {
             scope.releases.insert(mark.id.clone());
             scope.services.extend(mark.services.iter().cloned());

@@ -133,11 +133,7 @@ impl<'a> Resolver<'a> {
         images
     }
 
-    pub(super) fn loose_tags(
-        &self,
-        steps: &[Step],
-        services: &[Target],
-    ) -> BTreeMap<String, String> {
+    pub(super) fn loose_tags(&self, steps: &[Step], services: &[Target]) -> BTreeSet<String> {
         let mut loose = BTreeSet::new();
         for target in services {
             let tags = target.code.iter().filter(|(_, binding)| **binding != Binding::Definition);
@@ -147,10 +143,8 @@ impl<'a> Resolver<'a> {
             let registered = self.drafts.first().into_iter().flat_map(|it| it.registered.values());
             loose.extend(registered.map(String::as_str).filter(|name| !has_digest(name)));
         }
-        let code =
-            steps.iter().flat_map(|step| step.code.values()).filter(|it| loose.contains(it.name()));
-        code.filter_map(|image| Some((image.name().to_owned(), image.digest()?.to_owned())))
-            .collect()
+        let code = steps.iter().flat_map(|step| step.code.values()).map(Image::name);
+        code.filter(|name| loose.contains(name)).map(str::to_owned).collect()
     }
 
     /// Why each image that nobody could inspect is unknown.

@@ -131,6 +131,11 @@ impl Stack {
         })
     }
 
+    /// Whether ECR has been out for so long that a release was accepted with an unknown image.
+    pub fn has_lacked_ecr(&self) -> bool {
+        self.writes().iter().any(|(_, item)| item.body.contains(r#"{"Unknown":""#))
+    }
+
     /// Every item that was ever put in the table, in order, and when.
     pub fn writes(&self) -> Vec<(Timestamp, Item)> {
         self.ports.writes.lock().unwrap().clone()

@@ -80,7 +80,10 @@ impl Judge<'_> {
 
     /// Without this, a gatepost that never skipped would pass every other check.
     fn a_migration_is_spared_where_the_team_counts_on_it(&self, sent: &Sent) {
-        let Some(why) = sent.job.spared else { return };
+        let Some(why) = sent.job.spared.filter(|_| !self.pipeline.play.stack.has_lacked_ecr())
+        else {
+            return;
+        };
         assert!(sent.tasks.is_empty(), "{}", self.report("migrated again", sent.over_at, why));
         self.pipeline.play.stack.count(format!("case spared-{why}"));
     }

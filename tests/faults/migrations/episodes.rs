@@ -129,7 +129,9 @@ async fn go_back(pipeline: &Pipeline<'_>, live: &Commit) -> Option<Commit> {
     forward(pipeline).await?;
     // Where services share a step, each cannot know whose release came last.
     let has_own_step = matches!(scene.layout, Layout::OneService | Layout::TwoClusters);
-    if has_own_step && scene.code.tags != Tags::Moving && chance(80) {
+    // Only ECS can say which digest a tag held before gatepost came.
+    let is_known = scene.code.tags == Tags::Digests || pipeline.play.stack.reports_digests;
+    if has_own_step && is_known && scene.code.tags != Tags::Moving && chance(80) {
         pipeline.outwait_stale_reads().await;
         for job in &mut jobs {
             job.spared = Some("going-back");
@@ -172,8 +174,11 @@ async fn push_over(pipeline: &Pipeline<'_>) -> Option<Commit> {
         while !pipeline.play.steps("").iter().any(is_at_work) {
             wait_secs(3).await;
         }
-        code.push_over(&commit);
-        pipeline.play.stack.count("case pushed-during-step");
+        // Nothing can hold a service to an image that no registry would tell of.
+        if !pipeline.play.stack.has_lacked_ecr() {
+            code.push_over(&commit);
+            pipeline.play.stack.count("case pushed-during-step");
+        }
         pending::<()>().await;
     };
     let mut sent = tokio::select! {

@@ -61,10 +61,14 @@ impl<'a> History<'a> {
                 continue;
             }
             let record: Value = serde_json::from_str(&item.body).unwrap();
-            let order: usize = text(&record["work"]["tags"]["order"]).parse().unwrap();
+
             let mut later = writes.iter().filter(|(_, later)| later.key == item.key);
             let ended = later.find(|(_, later)| !later.body.contains(r#""ending":null"#));
             let status = play.insist(&json!({"Action": "GetRelease", "Id": id})).await.unwrap();
+            let order = match releases.iter().find(|undone| status["RollbackOf"] == undone.id) {
+                Some(undone) => undone.order,
+                None => text(&record["work"]["tags"]["order"]).parse().unwrap(),
+            };
             let step = |(index, step): (usize, &Value)| Step {
                 name: text(&step["Name"]).to_owned(),
                 after: step["Name"] == CHECK || AFTER.contains(&text(&step["Name"])),
@@ -150,35 +154,37 @@ impl<'a> History<'a> {
     /// Each time that a service was steady on a definition, after a deployment or a rollback.
     pub fn steady_times(&self, service: &str) -> Vec<(String, Range<Timestamp>)> {
         let ecs = |operation, input| self.play.stack.sim.ecs(operation, input).unwrap();
-        let (mut times, mut until, mut token) = (Vec::new(), Timestamp::MAX, Value::Null);
+        let (mut briefs, mut token) = (Vec::new(), Value::Null);
         loop {
-            let page = self
-                .play
-                .ecs("ListServiceDeployments", json!({"service": service, "nextToken": token}));
-            for brief in page["serviceDeployments"].as_array().unwrap() {
-                let revision = match text(&brief["status"]) {
-                    "SUCCESSFUL" => brief["targetServiceRevisionArn"].clone(),
-                    "ROLLBACK_SUCCESSFUL" => {
-                        let arns =
-                            json!({"serviceDeploymentArns": [brief["serviceDeploymentArn"]]});
-                        let mut found = ecs("DescribeServiceDeployments", arns);
-                        found["serviceDeployments"][0]["rollback"]["serviceRevisionArn"].take()
-                    }
-                    _ => Value::Null,
-                };
-                if !revision.is_null() {
-                    let found =
-                        ecs("DescribeServiceRevisions", json!({"serviceRevisionArns": [revision]}));
-                    let definition = name(&found["serviceRevisions"][0]["taskDefinition"]);
-                    times.push((definition.to_owned(), time(&brief["finishedAt"])..until));
-                }
-                until = time(&brief["createdAt"]);
-            }
-            token = page["nextToken"].clone();
+            let request = json!({"service": service, "nextToken": token});
+            let mut page = self.play.ecs("ListServiceDeployments", request);
+            briefs.append(page["serviceDeployments"].as_array_mut().unwrap());
+            token = page["nextToken"].take();
             if token.is_null() {
-                return times;
+                break;
             }
         }
+        briefs.sort_by_key(|brief| std::cmp::Reverse(time(&brief["createdAt"])));
+        let (mut times, mut until) = (Vec::new(), Timestamp::MAX);
+        for brief in &briefs {
+            let revision = match text(&brief["status"]) {
+                "SUCCESSFUL" => brief["targetServiceRevisionArn"].clone(),
+                "ROLLBACK_SUCCESSFUL" => {
+                    let arns = json!({"serviceDeploymentArns": [brief["serviceDeploymentArn"]]});
+                    let mut found = ecs("DescribeServiceDeployments", arns);
+                    found["serviceDeployments"][0]["rollback"]["serviceRevisionArn"].take()
+                }
+                _ => Value::Null,
+            };
+            if !revision.is_null() {
+                let found =
+                    ecs("DescribeServiceRevisions", json!({"serviceRevisionArns": [revision]}));
+                let definition = name(&found["serviceRevisions"][0]["taskDefinition"]);
+                times.push((definition.to_owned(), time(&brief["finishedAt"])..until));
+            }
+            until = time(&brief["createdAt"]);
+        }
+        times
     }
 }
 

@@ -122,7 +122,16 @@ impl Team<'_> {
         }
         let has_service =
             |it: &Thing| job.services().any(|service| service.family() == it.family());
-        let served: Vec<_> = job.things.iter().copied().filter(has_service).collect();
+        // A schedule that follows a tag would run the code that failed, unless it is taken off it.
+        let is_taken_off = |it: &Thing| {
+            let (old, new) = (&sent.before[it], &after[it]);
+            job.spec["OnFailure"] == "Rollback"
+                && self.is_adrift(*it, &entry.before)
+                && old.settings == new.settings
+                && new.code != entry.code
+        };
+        let mut served = job.things.clone();
+        served.retain(|it| has_service(it) || (sent.before.contains_key(it) && is_taken_off(it)));
         self.require_others_unchanged(&served, &sent.before, after);
         let is_adrift = |thing: Thing| self.is_adrift(thing, &entry.before);
         let must_go_back = job.spec["OnFailure"] == "Rollback" && sent.is_undisturbed;
