@@ -24,9 +24,10 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
+    ("inspection", |report| simulate(rows::inspection::run(report))),
     ("command", rows::command::run),
     ("crowd", |report| simulate(rows::crowd::run(report))),
     ("drain", |report| simulate(rows::drain::run(report))),

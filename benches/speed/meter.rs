@@ -9,6 +9,7 @@ use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use gatepost::model::Fault;
 use gatepost::ports::{Commit, Item, Key, Ports, Query, Queue, Store, Write};
 use gatepost_sim::Sim;
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::wire::intercept;
@@ -29,6 +30,8 @@ pub struct Usage {
     pub ecs: BTreeMap<String, usize>,
     /// To the table, the queue and Auto Scaling.
     pub other_calls: usize,
+    /// How often ECR was asked for each image, by repository and tag.
+    pub images_read: BTreeMap<String, usize>,
     pub read_units: usize,
     pub write_units: usize,
     pub host_writes: usize,
@@ -92,6 +95,19 @@ impl Meter {
                 *meter.usage().ecs.entry(operation.clone()).or_default() += 1;
             } else {
                 meter.usage().other_calls += 1;
+            }
+            if operation == "BatchGetImage" {
+                let request: Value =
+                    serde_json::from_slice(call.request.body().bytes().unwrap()).unwrap();
+                for tag in request["imageIds"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter_map(|id| id["imageTag"].as_str())
+                {
+                    let name = format!("{}:{tag}", request["repositoryName"]);
+                    *meter.usage().images_read.entry(name).or_default() += 1;
+                }
             }
             trace.lock().unwrap().insert(operation);
             call.send()

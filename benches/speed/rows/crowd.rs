@@ -11,48 +11,29 @@ use crate::stack::Stack;
 const RELEASES: usize = 200;
 const MIGRATION_SECONDS: u64 = 30;
 
-/// The rate limit that binds a kind of release.
-struct Limit {
-    operation: &'static str,
-    calls_a_release: usize,
-    burst: usize,
-    a_second: f64,
-    /// Whether the first of those calls comes only after the migration.
-    follows_migration: bool,
-}
+/// RegisterTaskDefinition's limit, which binds every release: its burst, and its calls a second.
+const BURST: usize = 20;
+const A_SECOND: f64 = 1.0;
 
 pub async fn run(report: &mut Report) {
-    let updates = Limit {
-        operation: "UpdateService",
-        calls_a_release: 1,
-        burst: 50,
-        a_second: 5.0,
-        follows_migration: true,
-    };
+    // One registration is the step's copy of the definition, which names the digest.
     let revision = |name: &str| json!({"TaskDefinition": format!("{name}:2")});
-    measure(report, "of a registered revision", &updates, revision).await;
+    measure(report, "of a registered revision", 1, revision).await;
 
-    // One registration is the step's copy of the definition, and the other the service's revision.
-    let registrations = Limit {
-        operation: "RegisterTaskDefinition",
-        calls_a_release: 2,
-        burst: 20,
-        a_second: 1.0,
-        follows_migration: false,
-    };
-    measure(report, "of a new image", &registrations, |_| json!({"Image": "repo/web:9f2c"})).await;
+    // The other is the service's revision.
+    measure(report, "of a new image", 2, |_| json!({"Image": "repo/web:9f2c"})).await;
 }
 
-async fn measure(report: &mut Report, kind: &str, limit: &Limit, code: fn(&str) -> Value) {
+async fn measure(report: &mut Report, kind: &str, registrations: usize, code: fn(&str) -> Value) {
     let stack = stack_with_services(1).await;
     let alone = stack.release(spec(0, code)).await;
     let (updated_at, finished_at) = scene::last_deployment(&stack.sim, "web-0");
     let deployment = finished_at.unwrap() - updated_at;
-    assert_eq!(stack.meter.take().ecs[limit.operation], limit.calls_a_release);
+    assert_eq!(stack.meter.take().ecs["RegisterTaskDefinition"], registrations);
     report.retire(stack);
-    // The last of the limited calls can come no sooner than this, and a deployment must follow it.
-    let queueing = (RELEASES * limit.calls_a_release - limit.burst) as f64 / limit.a_second;
-    let allowed = queueing + if limit.follows_migration { alone } else { deployment };
+    // The last registration can come no sooner than this, and the rest of a release must follow it.
+    let queueing = (RELEASES * registrations - BURST) as f64 / A_SECOND;
+    let allowed = queueing + if registrations == 1 { alone } else { deployment };
 
     let stack = stack_with_services(RELEASES).await;
     let taken = join_all((0..RELEASES).map(|index| stack.release(spec(index, code)))).await;
@@ -60,7 +41,7 @@ async fn measure(report: &mut Report, kind: &str, limit: &Limit, code: fn(&str) 
     report.retire(stack);
     report.row(
         &format!("200 releases at once, each {kind}: until the last has succeeded"),
-        format!("{last:.0} s, where {}'s limit allows {allowed:.0} s", limit.operation),
+        format!("{last:.0} s, where RegisterTaskDefinition's limit allows {allowed:.0} s"),
         "60 s more",
         last <= allowed + 60.0,
     );
@@ -84,6 +65,8 @@ fn spec(index: usize, code: fn(&str) -> Value) -> Value {
     let name = format!("web-{index}");
     let mut spec = code(&name);
     (spec["Cluster"], spec["Services"]) = (json!(CLUSTER), json!([name]));
+    // With no lock named, releases of one image and command would take turns.
+    spec["Lock"] = json!(name);
     spec["Command"] = json!(["sleep", MIGRATION_SECONDS.to_string()]);
     spec
 }

@@ -5,6 +5,7 @@ pub mod coverage;
 pub mod crowd;
 pub mod drain;
 pub mod history;
+pub mod inspection;
 pub mod package;
 pub mod release;
 pub mod steady;

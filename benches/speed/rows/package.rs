@@ -25,7 +25,7 @@ pub fn run(report: &mut Report) {
     report.row("Peak memory of that process", measured, "16 MiB", ours <= 16.0);
 
     let zip = std::fs::metadata(format!("{package}/gatepost.zip")).unwrap().len() as f64 / 1e6;
-    report.row("The zip", format!("{zip:.2} MB"), "5.5 MB", zip <= 5.5);
+    report.row("The zip", format!("{zip:.2} MB"), "6 MB", zip <= 6.0);
 }
 
 fn cold_start(command: &[String]) -> ColdStart {

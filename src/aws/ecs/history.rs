@@ -2,16 +2,20 @@
 
 use aws_sdk_ecs::types::{self as sdk, ServiceDeploymentStatus as Status};
 
+use aws_smithy_types::DateTime;
+use jiff::Timestamp;
+
 use super::{Ecs, only_missing, strings, timestamp};
 use crate::aws::fault::OrFault;
 use crate::model::{ClusterArn, Fault, PastDeployment, ServiceArn};
 
 impl Ecs {
-    /// A service's latest deployments that succeeded, newest first.
+    /// A service's latest deployments that succeeded, newest first, of those made `after` a time.
     pub async fn past_deployments(
         &self,
         cluster: &ClusterArn,
         service: &ServiceArn,
+        after: Option<Timestamp>,
         most: i32,
     ) -> Result<Vec<PastDeployment>, Fault> {
         // ECS promises no order, and a page may be short, so the latest can be on any of them.
@@ -20,6 +24,9 @@ impl Ecs {
             let request = self.client.list_service_deployments().cluster(cluster.as_str());
             let request =
                 request.service(service.as_str()).set_status(Some(vec![Status::Successful]));
+            let after = after.map(|at| DateTime::from_millis(at.as_millisecond()));
+            let request =
+                request.set_created_at(after.map(|at| sdk::CreatedAt::builder().after(at).build()));
             let answer = request.max_results(100).set_next_token(token).send().await;
             let answer = answer.or_fault("ListServiceDeployments")?;
             listed.extend(answer.service_deployments.unwrap_or_default());

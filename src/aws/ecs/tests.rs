@@ -52,7 +52,7 @@ async fn the_latest_deployments_are_found_on_whichever_page_they_are() {
             tokio::time::sleep(Duration::from_mins(5)).await;
         }
         let cluster = ClusterArn::from("arn:aws:ecs:eu-west-1:111122223333:cluster/prod");
-        let past = ecs.past_deployments(&cluster, &cluster.service("web").unwrap(), 3).await;
+        let past = ecs.past_deployments(&cluster, &cluster.service("web").unwrap(), None, 3).await;
         let images: Vec<_> = past.unwrap().iter().map(|it| it.images["app"].clone()).collect();
         assert_eq!(images, ["web:5", "web:4", "web:3"]);
     }

@@ -52,7 +52,7 @@ impl Trial<'_> {
         let answers = ["a rollback reused the old deployment", "a rollback made a new deployment"];
         self.observe(Check::RollbackReuse, after_failure.id == after_pass.id, answers);
 
-        let successes = self.ecs.past_deployments(self.cluster, &service.arn, 10).await?;
+        let successes = self.ecs.past_deployments(self.cluster, &service.arn, None, 10).await?;
         let has =
             |definition: &DefinitionArn| successes.iter().any(|it| it.definition == *definition);
         let names = listed(successes.iter().map(|it| it.definition.name()));

@@ -92,7 +92,7 @@ pub async fn get(cx: &Context, request: GetRelease) -> Result<ReleaseStatus, Err
 }
 
 pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatus, Error> {
-    Ok(status(&release::cancel(cx, &request.id, &request.author).await?))
+    Ok(release::status_now(cx, &release::cancel(cx, &request.id, &request.author).await?).await?)
 }
 
 pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Error> {
@@ -105,5 +105,6 @@ pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Er
 
 pub async fn resolve_step(cx: &Context, request: ResolveStep) -> Result<ReleaseStatus, Error> {
     let ResolveStep { id, step, r#as, reason, author } = request;
-    Ok(status(&release::resolve_step(cx, &id, &step, r#as, &reason, &author).await?))
+    let release = release::resolve_step(cx, &id, &step, r#as, &reason, &author).await?;
+    Ok(release::status_now(cx, &release).await?)
 }

@@ -21,6 +21,11 @@ impl Planner<'_> {
             return self.wait(Wait::Unanswered, until);
         }
         self.register(Registration::is_publication)?;
+        let is_for_stack = self.release.rollback().is_some_and(|rollback| rollback.is_for_stack);
+        if is_for_stack {
+            self.fail_by_service()?;
+            return self.end(None);
+        }
         self.verify()?;
 
         let refused = self.release.work.changes.publications().filter_map(|it| match &it.state {
@@ -32,8 +37,7 @@ impl Planner<'_> {
             }
         });
         let stranded: Vec<_> = undoing.stranded.iter().cloned().chain(refused).collect();
-        let is_for_stack = self.release.rollback().is_some_and(|rollback| rollback.is_for_stack);
-        let is_whole = stranded.is_empty() || is_for_stack;
+        let is_whole = stranded.is_empty();
         self.end((!is_whole).then(|| Failure::new(Code::DeploymentFailed, stranded.join("; "))))
     }
 

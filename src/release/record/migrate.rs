@@ -87,8 +87,7 @@ impl<'a> Old<'a> {
             "warnings": items(&self.work["warnings"]),
         });
         if old["unprepared"].is_object() {
-            new["unprepared"] =
-                json!({"spec": old["unprepared"], "given": self.given, "inspections": {}});
+            new["unprepared"] = json!({"Unresolved": {"spec": old["unprepared"], "given": self.given, "inspections": {}}});
         }
         (new["kind"], new["lock"]) = (to_json(kind), json!(lock));
         new["queues"] = json!(queues);

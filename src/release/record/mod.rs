@@ -46,8 +46,8 @@ pub struct Release {
     pub accepted_at: Timestamp,
     pub deadline: Timestamp,
     pub work: Work,
-    /// Kept until its turn comes, when its work is resolved again.
-    pub unprepared: Option<Box<Unprepared>>,
+
+    pub unprepared: Option<Unprepared>,
     /// Those that it has yet to leave.
     pub queues: Vec<QueueId>,
     pub place: Place,
@@ -62,14 +62,20 @@ pub struct Release {
     pub sequence: u64,
 }
 
+/// What must be done for a release before its first step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unprepared {
-    /// Less its `Definitions`, which are stored apart.
-    pub spec: ReleaseSpec,
-    /// The families of those.
-    pub given: Vec<String>,
-    /// As they were when it was accepted.
-    pub inspections: Inspections,
+pub enum Unprepared {
+    /// Others were ahead of it, so it is resolved again when its turn comes.
+    Unresolved {
+        /// Less its `Definitions`, which are stored apart.
+        spec: Box<ReleaseSpec>,
+        /// The families of those.
+        given: Vec<String>,
+        /// As they were when it was accepted.
+        inspections: Inspections,
+    },
+    /// Its steps' copies are to be registered, and these given definitions tried on ECS.
+    Uncopied(Vec<Planned>),
 }
 
 /// Something that takes one release at a time.

@@ -114,6 +114,11 @@ impl Step {
         format!("{} {}", if self.phase == Phase::Check { "check" } else { "step" }, self.name)
     }
 
+    /// Whether its task needs a definition that ECS does not have yet.
+    pub fn needs_copy(&self) -> bool {
+        !self.edits.is_empty() || !self.definition.is_registered()
+    }
+
     /// The definition that its task is launched from.
     pub fn runs(&self) -> &DefinitionArn {
         self.derived.as_ref().unwrap_or(self.definition.arn())

@@ -16,13 +16,15 @@ use crate::ports::{Stored, Wake, Write};
 use crate::release::passes;
 use crate::release::queue::{Entry, Queue, Queues, place_in};
 use crate::release::record::{
-    Deploy, Kind, Outcome, Place, Policy, QueueId, Release, StepState, Unprepared, Verdict,
+    Deploy, Kind, Outcome, Place, Planned, Policy, QueueId, Release, Step, StepState, Unprepared,
+    Verdict,
 };
 use crate::release::report::dry_run_status;
 use crate::release::resolve::{Account, Origin, Resolved, needs, resolve};
 use crate::release::save::save;
 use crate::release::spec::{OnFailure, ReleaseSpec};
 use crate::release::store::{self, RequestNote, given, size};
+use crate::release::timeline::Reader;
 use crate::waiters::Waiter;
 
 pub(super) const DEFAULT_TIMEOUT: Seconds = Seconds(3 * 3600);
@@ -78,7 +80,7 @@ pub async fn accept(cx: &Context, request: &Request) -> Result<Asked<Accepted>, 
         Some(release) => (Accepted { release, is_replay: true }, BTreeSet::new()),
         None => match draft(cx, request).await? {
             Asked::Answer(draft) => {
-                cx.table.transact(|| enter(cx, request, &digest, &draft.release)).await?
+                cx.table.transact(|| enter(cx, request, &digest, &draft)).await?
             }
             Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
         },
@@ -99,7 +101,7 @@ pub(super) async fn wake(cx: &Context, release: &Release, caller: &Caller) {
 
 /// What `accept` would start, with nothing recorded.
 pub async fn dry_run(cx: &Context, request: &Request) -> Result<Asked<DryRunStatus>, Error> {
-    let Draft { mut release, changes, unknown_images } = match draft(cx, request).await? {
+    let Draft { mut release, changes, unknown_images, .. } = match draft(cx, request).await? {
         Asked::Answer(draft) => draft,
         Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
     };
@@ -119,13 +121,16 @@ pub async fn dry_run(cx: &Context, request: &Request) -> Result<Asked<DryRunStat
 }
 
 /// The release that a request would be, checked against the account.
-struct Draft {
+struct Draft<'a> {
     release: Release,
     changes: Vec<Change>,
     unknown_images: BTreeMap<String, String>,
+    untried: Vec<Planned>,
+    /// Of the timelines that it was worked out from.
+    reader: Reader<'a>,
 }
 
-async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
+async fn draft<'a>(cx: &'a Context, request: &Request) -> Result<Asked<Draft<'a>>, Error> {
     let spec = &request.spec;
     let cluster = cx.config.cluster(&spec.cluster)?;
     let (hook, is_run) = (request.hook.as_ref(), request.kind == ReleaseKind::Run);
@@ -135,7 +140,7 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
         is_accepted: false,
         is_run,
     };
-    let (account, _) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    let (account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
     let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
     let mut inspections = inspect(cx, needs.images.clone(), reported).await;
     let untried = to_ask_about(&inspections, reported);
@@ -150,8 +155,8 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
             image.builds.iter_mut().for_each(|build| build.labels.clear());
         }
     }
-    let unprepared = Unprepared {
-        spec: ReleaseSpec { definitions: None, ..account.pin(spec) },
+    let unprepared = Unprepared::Unresolved {
+        spec: Box::new(ReleaseSpec { definitions: None, ..account.pin(spec) }),
         given: account.given.keys().cloned().collect(),
         inspections,
     };
@@ -162,7 +167,7 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
     let deadline = waiter.answer_by().map_or(deadline, |at| at.min(deadline));
     let mut release = Release {
         author: author.clone(),
-        unprepared: Some(Box::new(unprepared)),
+        unprepared: Some(unprepared),
         queues: resolved.queues,
         ..Release::new(kind, resolved.lock, cluster, resolved.work, now, deadline)
     };
@@ -172,6 +177,8 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
         release,
         changes: resolved.changes,
         unknown_images: resolved.unknown_images,
+        untried: resolved.untried,
+        reader,
     }))
 }
 
@@ -277,7 +284,7 @@ async fn enter(
     cx: &Context,
     request: &Request,
     digest: &str,
-    draft: &Release,
+    Draft { release: draft, untried, reader, .. }: &Draft<'_>,
 ) -> Result<(Vec<Write>, (Accepted, BTreeSet<ReleaseId>)), Error> {
     let mut superseded = BTreeSet::new();
     if let (writes, Some(release)) = rejoin(cx, &request.caller, digest).await? {
@@ -296,7 +303,14 @@ async fn enter(
         let own =
             queues.iter().filter(|(id, _)| request.spec.supersede && draft.queues.contains(id));
         superseded.extend(own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()));
-        let release = Release { place: queue(cx, &mut queues, draft).await?, ..draft.clone() };
+        let mut release = Release { place: queue(cx, &mut queues, draft).await?, ..draft.clone() };
+        // Unless another release has come first, what was worked out still holds.
+        if !matches!(release.place, Place::Behind(..)) && reader.is_up_to_date().await? {
+            reader.save_for(&release.work.changes).await?;
+            let needs_copies =
+                !untried.is_empty() || release.work.steps.iter().any(Step::needs_copy);
+            release.unprepared = needs_copies.then(|| Unprepared::Uncopied(untried.clone()));
+        }
         let mut new = Stored::new(store::release_key(&draft.id), release);
         let mut writes = save(None, &mut new, cx.now());
         writes.extend(given::writes(draft, request.spec.given()));

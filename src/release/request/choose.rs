@@ -25,7 +25,8 @@ pub enum Undone {
 pub struct Choice {
     pub cluster: ClusterArn,
     pub scope: Scope,
-    pub lock: Option<String>,
+    /// Those of the releases that it covers, the latest last.
+    pub locks: Vec<String>,
     /// The first release that is undone.
     pub of: Option<ReleaseId>,
     /// The service to go by, in telling what else could be asked for.
@@ -52,7 +53,7 @@ pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Surv
         (choice.scope.services, choice.scope.families) =
             (choice.service.iter().cloned().collect(), BTreeSet::new());
     }
-    cover_later_releases(&mut choice.scope, &chosen, &survey.reader.timelines);
+    cover_later_releases(&mut choice, &chosen, &survey.reader.timelines);
     Ok((choice, survey))
 }
 
@@ -70,8 +71,8 @@ async fn by_id(cx: &Context, id: &str) -> Result<Choice, Error> {
         Kind::Deploy(_) => {
             let scope = Scope { is_asked_for: true, ..Scope::before(&release) };
             let service = scope.services.first().cloned();
-            let (cluster, lock) = (release.cluster, release.lock);
-            return Ok(Choice { cluster, scope, lock, of: Some(release.id), service });
+            let (cluster, locks) = (release.cluster, Vec::from_iter(release.lock));
+            return Ok(Choice { cluster, scope, locks, of: Some(release.id), service });
         }
     };
     Err(Error::invalid(format!("Id: release {} {why}", release.id)))
@@ -109,11 +110,13 @@ fn by_service(
         is_asked_for: true,
         needs_checks,
     };
-    let of = timeline.since(moment).find(|it| it.is_a_deploy()).and_then(Entry::release).cloned();
+    let deploys = || timeline.since(moment).filter(|it| it.is_a_deploy());
+    let standing = deploys().find(|it| to.is_some() && timeline.undoer_of(it).is_none());
+    let of = standing.or(deploys().next()).and_then(Entry::release).cloned();
     Ok(Choice {
         cluster: cluster.clone(),
         scope,
-        lock: mark.lock.clone(),
+        locks: Vec::from_iter(mark.lock.clone()),
         of,
         service: Some(name.to_owned()),
     })
@@ -145,11 +148,17 @@ fn label(entry: &Entry) -> String {
 
 /// Adds the services and families of every release since the moment that names one of the `chosen`
 /// services.
-fn cover_later_releases(scope: &mut Scope, chosen: &BTreeSet<String>, timelines: &Timelines) {
+fn cover_later_releases(
+    Choice { scope, locks, .. }: &mut Choice,
+    chosen: &BTreeSet<String>,
+    timelines: &Timelines,
+) {
     for name in chosen {
         let later = timelines.service(name).entries().filter(|entry| entry.at >= scope.moment);
         for mark in later.filter_map(Entry::mark) {
             scope.releases.insert(mark.id.clone());
+            locks.retain(|lock| Some(lock) != mark.lock.as_ref());
+            locks.extend(mark.lock.clone());
             scope.services.extend(mark.services.iter().cloned());
             scope.families.extend(mark.families.iter().cloned());
         }

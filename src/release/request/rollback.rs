@@ -93,7 +93,7 @@ async fn draft<'a>(
 
 fn queues_of(choice: &Choice) -> Vec<QueueId> {
     let services = choice.scope.services.iter().map(|name| QueueId::service(&choice.cluster, name));
-    choice.lock.clone().map(QueueId::Lock).into_iter().chain(services).collect()
+    choice.locks.iter().cloned().map(QueueId::Lock).chain(services).collect()
 }
 
 struct Request<'a> {
@@ -131,7 +131,14 @@ impl Request<'_> {
             author: self.caller.author.clone(),
             queues: queues_of(choice),
             place: Place::Beside,
-            ..Release::new(kind, choice.lock.clone(), choice.cluster.clone(), work, now, deadline)
+            ..Release::new(
+                kind,
+                choice.locks.last().cloned(),
+                choice.cluster.clone(),
+                work,
+                now,
+                deadline,
+            )
         };
         release.waiters.join(&self.caller.waiter)?;
 

@@ -89,6 +89,14 @@ impl Timeline {
         }
     }
 
+    /// ECS's history from before this has been taken in: it was read for each later release, and by
+    /// then no read could lag so far.
+    pub(super) fn settled_until(&self) -> Option<Timestamp> {
+        let mut released =
+            self.changes().rev().filter(|it| it.mark().is_some() && it.deployment.is_some());
+        Some(released.nth(2)?.began - SETTLED_AFTER)
+    }
+
     /// What the latest entries replaced. That of an earlier one may be in an entry that was not read.
     pub(super) fn replaced(&self) -> Vec<Replaced> {
         let latest = &self.0[self.0.len().saturating_sub(ENTRIES_KNOWN)..];

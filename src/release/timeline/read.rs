@@ -11,7 +11,7 @@ use crate::model::{
     Service, Task, has_digest,
 };
 use crate::ports::{Key, Query, Stored, Write};
-use crate::release::record::Release;
+use crate::release::record::{Changes, Release};
 use crate::release::store;
 use crate::release::store::history::{self, Filter};
 
@@ -105,14 +105,17 @@ impl<'a> Reader<'a> {
     /// read first, or a release's own update could be taken for somebody else's.
     pub async fn read_services(&mut self, services: &[Service]) -> Result<(), Fault> {
         let (cx, cluster) = (self.cx, self.cluster.clone());
+        let subject = |service: &Service| Subject::Service(service.arn.name().to_owned());
+        self.load(services.iter().map(subject)).await?;
         let histories = services.iter().map(|service| async {
+            let is_seeded = !self.unseeded.contains(&subject(service));
+            let after = self.timelines.of(&subject(service)).settled_until().filter(|_| is_seeded);
             // What this would have shown is taken in by a later read.
-            let read = cx.ecs.past_deployments(&cluster, &service.arn, DEPLOYMENTS_READ).await;
+            let read =
+                cx.ecs.past_deployments(&cluster, &service.arn, after, DEPLOYMENTS_READ).await;
             read.inspect_err(|fault| tracing::warn!(%fault, "a service's history was not read"))
         });
         let histories = join_all(histories).await;
-        let subject = |service: &Service| Subject::Service(service.arn.name().to_owned());
-        self.load(services.iter().map(subject)).await?;
         let earlier = try_join_all(services.iter().map(|it| self.earlier_releases(it))).await?;
 
         for ((service, history), earlier) in services.iter().zip(histories).zip(earlier) {
@@ -262,6 +265,15 @@ impl<'a> Reader<'a> {
             self.timelines.0.get_mut(&Subject::Family(definition.arn.family().into()))
         {
             timeline.note_revision(state, by, at, is_latest_again);
+        }
+    }
+
+    /// As [`Self::save`], if `changes` will make entries that stand on it.
+    pub async fn save_for(&self, changes: &Changes) -> Result<(), Fault> {
+        if changes.services.is_empty() && changes.families.is_empty() {
+            Ok(())
+        } else {
+            self.save().await
         }
     }
 
