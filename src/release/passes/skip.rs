@@ -118,12 +118,10 @@ impl Evidence {
         timelines.peek().is_some()
             && timelines.all(|(timeline, at)| {
                 // Even one that a later rollback has undone in turn.
-                let undoes = |entry: &Entry, it: &Entry| {
-                    it.at > entry.at && it.returns_to().is_some_and(|moment| moment <= entry.at)
-                };
+
                 let mut released =
                     timeline.since(at).filter(|it| it.is_a_deploy()).filter(has_its_code);
-                released.all(|entry| !timeline.changes().any(|it| undoes(entry, it)))
+                released.all(|entry| !timeline.changes().any(|it| it.undoes(entry)))
             })
     }
 }

@@ -10,7 +10,7 @@ use crate::release::record::{FailedTask, Problem};
 
 const MAX_BYTES: usize = 600;
 /// What a container exits with when ECS stops it: by itself, at SIGKILL or at SIGTERM.
-const CODES_OF_A_STOP: [i32; 3] = [0, 137, 143];
+pub const CODES_OF_A_STOP: [i32; 3] = [0, 137, 143];
 
 /// Of two problems, the one with the higher rank is shown. A complete one outranks one that still
 /// lacks its exit code, and otherwise the later one wins.

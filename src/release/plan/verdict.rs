@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::problem::CODES_OF_A_STOP;
 use crate::model::{
     Code, Container, Overrides, Task, TaskStatus, clip, is_transient_cause, printable,
 };
@@ -47,8 +48,18 @@ pub fn judge(task: &Task, step: &Overrides, now: Timestamp) -> Judgement {
         (Some("TaskFailedToStart" | "EssentialContainerExited") | None, None)
             if task.started_at.is_none() =>
         {
+            // Such as one that it was to wait for.
+            let mut others = task.containers.iter().filter(|it| it.name != step.container);
+            let culprit = others.find_map(|it| {
+                Some((&it.name, it.exit_code.filter(|code| !CODES_OF_A_STOP.contains(code))?))
+            });
+            let culprit =
+                culprit.map(|(name, code)| format!("its container {name} exited with {code}; "));
             Judgement::NeverRan {
-                outcome: failed(Code::LaunchFailed, format!("did not start: {said}")),
+                outcome: failed(
+                    Code::LaunchFailed,
+                    format!("did not start: {}{said}", culprit.unwrap_or_default()),
+                ),
                 is_transient: stop_code == Some("TaskFailedToStart")
                     && task.stop_reason.as_deref().is_some_and(is_transient_cause),
             }

@@ -43,7 +43,19 @@ pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Surv
         Undone::LastOf { cluster, service, to } => {
             let (mut survey, name) = (Survey::new(cx, cluster), name_in(service));
             survey.read_services(&[name.to_owned()].into()).await?;
-            (by_service(cluster, name, to.as_ref(), survey.reader.timelines.service(name))?, survey)
+            let choice =
+                by_service(cluster, name, to.as_ref(), survey.reader.timelines.service(name))?;
+            // It must not succeed by putting only others back.
+            if !survey.is_active(name) {
+                let by_id = choice.of.iter().map(|id| {
+                    format!(". To put back the rest, roll back by id: gatepost rollback {id}")
+                });
+                return Err(Error::invalid(format!(
+                    "{name} is no longer an active service{}",
+                    String::from_iter(by_id)
+                )));
+            }
+            (choice, survey)
         }
     };
     survey.read_services(&choice.scope.services).await?;
@@ -208,20 +220,29 @@ impl Choice {
             let current = timeline.current()?;
             let has_succeeded =
                 |it: &Entry| it.mark().is_some_and(|mark| mark.succeeded_at.is_some());
-            let mut earlier = timeline.standing_before(self.scope.moment);
-            let earlier = earlier
-                .find(|it| it.is_a_deploy() && has_succeeded(it) && !current.holds(&it.state))?;
-            let flags = [
-                "--cluster",
-                self.cluster.name(),
-                "--service",
-                name,
-                "--to",
-                earlier.release()?.as_str(),
-            ];
-            Some(format!("To go further back, run gatepost rollback {}", flags.join(" ")))
+            let standing =
+                || timeline.standing_before(self.scope.moment).filter(|it| it.is_a_deploy());
+            let Some(earlier) =
+                standing().find(|it| has_succeeded(it) && !current.holds(&it.state))
+            else {
+                return Some(format!(
+                    "run: gatepost rollback {}",
+                    standing().find(|it| timeline.is_a_change(it))?.release()?
+                ));
+            };
+            // A version that was released again means the later release.
+            let version = label(earlier);
+            let is_plain = succeeded_as(timeline, name, &version).is_ok_and(|it| it == earlier);
+            let to = if is_plain { version } else { earlier.release()?.to_string() };
+            let flags =
+                shlex::try_join(["--cluster", self.cluster.name(), "--service", name, "--to", &to])
+                    .ok()?;
+            Some(format!("run: gatepost rollback {flags}"))
         });
-        advice.unwrap_or("To go further back, deploy an older revision with --no-steps".into())
+        format!(
+            "To go further back, {}",
+            advice.unwrap_or("deploy an older revision with --no-steps.".into())
+        )
     }
 
     /// The last rollback that has put back any of what this one covers.

@@ -50,7 +50,10 @@ fn with_fate(release: &Release, timelines: &Timelines) -> ReleaseStatus {
         Some((timeline, timeline.changes().rfind(|it| it.release() == Some(&release.id))?))
     });
     let own: Vec<_> = own.collect();
-    let undone_by = own.iter().find_map(|(timeline, entry)| timeline.undoer_of(entry)?.release());
+    // A rollback that another has gone on from is only replaced: what it undid stays undone.
+    let mut deploys = own.iter().filter(|(_, entry)| entry.is_a_deploy());
+    let undone_by =
+        deploys.find_map(|(timeline, entry)| timeline.first_undoer_of(entry)?.release());
     let replaced_by = own.iter().find_map(|(timeline, entry)| timeline.replacer_of(entry));
     ReleaseStatus {
         replaced_by: replaced_by.filter(|_| undone_by.is_none()).cloned(),

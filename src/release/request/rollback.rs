@@ -192,9 +192,7 @@ impl Request<'_> {
         };
         if let Some(earlier) = earlier.filter(has_done_it) {
             let mut draft = self.join(earlier)?;
-            let warning =
-                format!("Nothing has changed, since all is as this rollback left it. {further}");
-            draft.release.work.warnings.push(warning);
+            draft.release.work.warnings.push(format!("Nothing has changed. {further}"));
             return Ok(draft);
         }
         let why = if undo.idle.is_empty() {

@@ -97,7 +97,7 @@ impl<'a> Resolver<'a> {
             let (name, id) =
                 (arn.name(), copy.release().map(ToString::to_string).unwrap_or_default());
             let newer = earlier.map(|it| {
-                format!("{} for the code that was rolled back, or ", it.state.definition.name())
+                format!("{} for the code that was released last, or ", it.state.definition.name())
             });
             let why = format!(
                 "{name}, the family's latest revision, is a copy of the old code that the rollback \

@@ -126,6 +126,11 @@ impl Entry {
         self.mark()?.returns_to
     }
 
+    /// Whether it is a rollback's, which returned to before `earlier`.
+    pub fn undoes(&self, earlier: &Self) -> bool {
+        self.at > earlier.at && self.returns_to().is_some_and(|moment| moment <= earlier.at)
+    }
+
     /// Whether a release made it, and not as a rollback.
     pub fn is_a_deploy(&self) -> bool {
         self.mark().is_some_and(|mark| mark.returns_to.is_none())

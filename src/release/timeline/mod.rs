@@ -60,6 +60,13 @@ impl Timeline {
         self.with_undoers(Timestamp::MAX).find(|(it, _)| *it == entry)?.1
     }
 
+    /// The first rollback to undo `entry`, if it is still undone.
+    pub fn first_undoer_of(&self, entry: &Entry) -> Option<&Entry> {
+        let last = self.undoer_of(entry)?;
+        let later = self.since(entry.at).filter(|it| it.course == Course::Deployed);
+        later.take_while(|it| it.at < last.at).find(|it| it.undoes(entry)).or(Some(last))
+    }
+
     fn with_undoers(&self, before: Timestamp) -> impl Iterator<Item = (&Entry, Option<&Entry>)> {
         let mut undoer: Option<(&Entry, Timestamp)> = None;
         self.changes().rev().filter(move |entry| entry.at < before).map(move |entry| {

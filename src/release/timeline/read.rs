@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::{join_all, try_join_all};
 
-use super::{Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
+use super::{Course, Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
 use crate::context::Context;
 use crate::model::{
     ClusterArn, ContainerDefinition, ContainerImages, Definition, Deployment, Digests, Fault,
@@ -42,7 +42,13 @@ fn key(cluster: &ClusterArn, subject: &Subject, entry: &Entry) -> Key {
 /// The writes for those of a release's entries that have changed since it was as `before`.
 pub fn writes(before: Option<&Release>, release: &Release) -> Vec<Write> {
     let known = before.map(of_release::entries).unwrap_or_default();
-    let changed = of_release::entries(release).into_iter().filter(|it| !known.contains(it));
+    let mut entries = of_release::entries(release);
+    // If ECS has refused the only change that the release asked for, there is none after all.
+    if entries.is_empty() {
+        let untouched = |(subject, entry)| (subject, Entry { course: Course::Untouched, ..entry });
+        entries.extend(known.iter().cloned().map(untouched));
+    }
+    let changed = entries.into_iter().filter(|it| !known.contains(it));
     let write =
         |(subject, entry)| Stored::replacing(key(&release.cluster, &subject, &entry), entry).put();
     changed.map(write).collect()

@@ -137,14 +137,21 @@ impl<'a> Ground<'a> {
         old: &Images,
     ) -> Result<Wanted, String> {
         let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
+        let origin = self
+            .old_revision(theirs.arn.family())
+            .and_then(|it| self.named.get(&it.state.settings_from));
         for (container, own) in &self.named[&theirs.arn] {
             let mut image = self.named[&latest.arn].get(container).unwrap_or(own).clone();
             if self.is_withdrawn(&image) {
                 let known = old
                     .for_container(container, image.name())
                     .map(|it| self.timelines.image(it, true));
+                let usable = (!self.is_withdrawn(own)).then(|| own.clone());
+                // An owner's definition may go on naming the image that it first had.
+                let is_chosen =
+                    origin.and_then(|it| it.get(container)).is_some_and(|it| !it.may_be(own));
                 image =
-                    known.or((!self.is_withdrawn(own)).then(|| own.clone())).ok_or_else(|| {
+                    usable.clone().filter(|_| is_chosen).or(known).or(usable).ok_or_else(|| {
                         format!(
                             "cannot go back, since it had no image to take the place of {}",
                             image.name()

@@ -7,7 +7,7 @@ use crate::model::{
     ContainerImages, Image, Images, Inspection, has_digest, is_same_image, repository,
 };
 use crate::release::record::{Planned, Wanted};
-use crate::release::timeline::{Entry, Snapshot, Timeline};
+use crate::release::timeline::{Entry, Snapshot};
 
 /// By container, the `old` image for each of `images` that is among the `withdrawn`.
 pub fn taken_out(
@@ -66,7 +66,9 @@ impl Ground<'_> {
                 (_, None) if self.is_withdrawn(named) => {
                     return Err(format!(
                         "cannot go back, since {name} now holds the code that is being rolled back, \
-                         and nothing tells which digest it held before"
+                         and nothing tells which digest it held before. If the tag has not \
+                         moved, deploy {} with --no-steps",
+                        source.arn.name()
                     ));
                 }
                 (_, None) => had,
@@ -97,29 +99,37 @@ impl Ground<'_> {
 
     /// The images that releases have brought since the states that the rollback returns to.
     pub(super) fn withdrawn(&self) -> Vec<Image> {
-        let services =
-            self.scope.services.iter().map(|it| (self.timelines.service(it), self.old_state(it)));
-        let families =
-            self.scope.families.iter().map(|it| (self.timelines.family(it), self.old_revision(it)));
+        let services = self
+            .scope
+            .services
+            .iter()
+            .map(|it| (self.timelines.service(it), self.old_state(it), true));
+        let families = self
+            .scope
+            .families
+            .iter()
+            .map(|it| (self.timelines.family(it), self.old_revision(it), false));
         let mut all: Vec<Image> = Vec::new();
-        for (timeline, old) in services.chain(families) {
-            for image in self.brought_since(timeline, old) {
+        for (timeline, old, is_service) in services.chain(families) {
+            // What a rollback left in a family may be somebody else's.
+            let entries = timeline.changes().filter(|it| is_service || it.is_a_deploy());
+            for image in self.brought_by(entries, old) {
                 all.extend((!all.contains(image)).then(|| image.clone()));
             }
         }
         all
     }
 
-    fn brought_since<'t>(
+    fn brought_by<'t>(
         &self,
-        timeline: &'t Timeline,
+        entries: impl Iterator<Item = &'t Entry>,
         old: Option<&'t Entry>,
     ) -> impl Iterator<Item = &'t Image> {
         let is_undone = |entry: &&Entry| {
             let is_meant = |id| self.scope.releases.contains(id) || entry.at < self.scope.moment;
             entry.release().is_some_and(is_meant) && old.is_none_or(|old| entry.at > old.at)
         };
-        let undone: Vec<_> = timeline.changes().filter(is_undone).collect();
+        let undone: Vec<_> = entries.filter(is_undone).collect();
         undone.into_iter().flat_map(move |entry| {
             let is_new = move |(container, image): &(&String, &Image)| {
                 let before = old.and_then(|old| old.state.images.get(*container));
@@ -137,7 +147,7 @@ impl Ground<'_> {
     }
 
     /// Whether any image of the repository of `named` is being withdrawn.
-    fn is_withdrawn_from(&self, named: &Image) -> bool {
+    pub(super) fn is_withdrawn_from(&self, named: &Image) -> bool {
         self.withdrawn().iter().any(|it| repository(it.name()) == repository(named.name()))
     }
 }

@@ -67,7 +67,14 @@ impl<'a> Ground<'a> {
         let of_families =
             self.scope.families.iter().flat_map(|it| [self.old_revision(it), self.theirs(it)]);
         let entries = self.old_states().chain(current).chain(of_families.flatten());
-        entries.map(|entry| entry.state.definition.clone()).collect()
+        let old = self
+            .scope
+            .families
+            .iter()
+            .filter(|it| self.theirs(it).is_some())
+            .filter_map(|it| self.old_revision(it));
+        let origins = old.map(|entry| entry.state.settings_from.clone());
+        entries.map(|entry| entry.state.definition.clone()).chain(origins).collect()
     }
 
     pub fn undo(&self, now: Timestamp) -> Undo {
@@ -151,8 +158,15 @@ impl<'a> Ground<'a> {
                 (false, true) => Binding::Deployment,
                 (false, false) => Binding::Task,
             };
-            if wanted.images[&container.name].digest().is_some() {
+            let image = &wanted.images[&container.name];
+            if image.digest().is_some() {
                 target.code.insert(container.name.clone(), binding);
+            } else if self.is_withdrawn_from(image) {
+                undo.warnings.push(format!(
+                    "{name} ran {}, and ECS did not report which digest that was. The service gets \
+                     whatever that tag holds now. Check that this is the old code.",
+                    image.name()
+                ));
             }
         }
         // The tag holds the old code again, which the service's deployment will not notice.

@@ -27,6 +27,11 @@ impl<'a> Survey<'a> {
         Self { cx, cluster: cluster.clone(), reader, services, definitions }
     }
 
+    /// For a service that has been read.
+    pub fn is_active(&self, service: &str) -> bool {
+        self.services.get(service).is_some_and(Option::is_some)
+    }
+
     /// Brings the timelines of these services up to date.
     pub async fn read_services(&mut self, names: &BTreeSet<String>) -> Result<(), Fault> {
         let new = names.iter().filter(|name| !self.services.contains_key(*name));

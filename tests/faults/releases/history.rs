@@ -164,7 +164,8 @@ impl<'a> History<'a> {
                 break;
             }
         }
-        briefs.sort_by_key(|brief| std::cmp::Reverse(time(&brief["createdAt"])));
+        let dates = |brief: &Value| (time(&brief["createdAt"]), time(&brief["finishedAt"]));
+        briefs.sort_by_key(|brief| std::cmp::Reverse(dates(brief)));
         let (mut times, mut until) = (Vec::new(), Timestamp::MAX);
         for brief in &briefs {
             let revision = match text(&brief["status"]) {

@@ -108,7 +108,10 @@ impl Team<'_> {
         self.count("request made");
         for _ in 0..6 {
             let is_undisturbed = self.calm.get();
-            let is_adrift = back.things.iter().any(|it| self.is_adrift(*it, &back.moment));
+            let is_adrift = back
+                .things
+                .iter()
+                .any(|it| self.is_adrift(*it, &back.moment) || self.may_seem_adrift(*it, &back));
             let id = match self.ask(Self::stamped(request.clone())).await {
                 Ok(status) => text(&status["Id"]).to_owned(),
                 Err(refusal) => {
@@ -156,6 +159,14 @@ impl Team<'_> {
     pub fn is_adrift(&self, thing: Thing, moment: &Moment) -> bool {
         (!thing.is_service() || !self.play.stack.reports_digests)
             && moment.good[&thing].iter().any(|it| self.account.holds(&it.image) != it.code)
+    }
+
+    /// Whether a tag that `thing` had has been released again, and nothing in AWS shows that it
+    /// held the same code both times.
+    fn may_seem_adrift(&self, thing: Thing, back: &Return) -> bool {
+        let mut undone = back.undone.iter().map(|index| &self.diary.entries[*index]);
+        (!thing.is_service() || !self.play.stack.reports_digests)
+            && undone.any(|entry| back.moment.good[&thing].iter().any(|it| it.code == entry.code))
     }
 
     fn judge_rollback(&mut self, back: &Return, succeeded: bool) {

@@ -26,6 +26,14 @@ pub fn a_repeat_joins(history: &History, release: &Release) {
         // A queued release is past joining once a rollback or a freeze has come to end it.
         && verdict(&last.status) != "Frozen"
         && !history.releases.iter().any(|rollback| rollback.has_superseded(last))
+        // Nobody can tell that unknown code is the same.
+        && !history.play.stack.has_lacked_ecr()
+        // A release of its services that came between would have the last word.
+        && !history.releases.iter().any(|other| {
+            (last.arrived_at..=release.arrived_at).contains(&other.arrived_at)
+                && ![&last.id, &release.id].contains(&&other.id)
+                && other.services().iter().any(|it| release.service(text(&it["Name"])).is_some())
+        })
         && (last.definition() == release.definition() || last.image().is_some())
     {
         assert!(last.ended_at <= release.arrived_at, "promise 6: {release:#?} repeats {last:#?}");
