@@ -55,8 +55,13 @@ impl World {
         self.ecs("RegisterTaskDefinition", job(family, image));
     }
 
-    /// The images of a definition, or of a family's latest revision.
+    /// The images of a definition, or of a family's latest revision, with no appended digest.
     pub fn images_of(&self, name: &str) -> Vec<String> {
+        self.registered_images(name).iter().map(|image| as_typed(image).to_owned()).collect()
+    }
+
+    /// The same, as ECS has them.
+    pub fn registered_images(&self, name: &str) -> Vec<String> {
         let mut definition = self.definition(name);
         let containers = definition["containerDefinitions"].as_array_mut().unwrap();
         containers.iter().map(|container| text(&container["image"]).to_owned()).collect()
@@ -70,6 +75,12 @@ impl World {
     pub async fn cancel(&self, id: &str) -> Value {
         self.api(json!({"Action": "CancelRelease", "Id": id})).await
     }
+}
+
+/// `repo:tag` for `repo:tag@digest`, and any other name as it is.
+pub fn as_typed(image: &str) -> &str {
+    let has_tag = |name: &&str| name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+    image.split('@').next().filter(has_tag).unwrap_or(image)
 }
 
 pub fn sidecar(name: &str, essential: bool) -> Value {
