@@ -437,21 +437,16 @@ Resources:
             Effect: Allow
             Action: ecs:DescribeClusters
             Resource: !Ref ClusterArns
-          - Sid: ReadServicesAndTasks
+          - Sid: ReadServices
             Effect: Allow
-            Action:
-              - ecs:DescribeServiceRevisions
-              - ecs:DescribeServices
-              - ecs:DescribeTasks
-              - ecs:ListServiceDeployments
-              - ecs:ListTasks
+            Action: [ecs:DescribeServiceRevisions, ecs:DescribeServices, ecs:ListServiceDeployments]
             Resource: "*"
             Condition:
               ArnEquals: {ecs:cluster: !Ref ClusterArns}
-          # Cannot be scoped: these actions have no resource type and no condition key.
+          # Cannot be scoped: this action has no resource type and no condition key.
           - Sid: ReadTaskDefinitions
             Effect: Allow
-            Action: [ecs:DescribeTaskDefinition, ecs:ListTaskDefinitions]
+            Action: ecs:DescribeTaskDefinition
             Resource: "*"
           # Cannot be scoped further: a task definition may name an image in any account and Region.
           # Another account's repository must allow these too.
@@ -466,6 +461,26 @@ Resources:
             Action: ecr:DescribePullThroughCacheRules
             Resource: "*"
 
+  # A deployment's hook changes no service, so its function does without this.
+  ServiceChecksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What a function needs to know what services run, and which revision to build on
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: FindServicesAndTasks
+            Effect: Allow
+            Action: [ecs:DescribeTasks, ecs:ListServices, ecs:ListTasks]
+            Resource: "*"
+            Condition:
+              ArnEquals: {ecs:cluster: !Ref ClusterArns}
+          # Cannot be scoped: this action has no resource type and no condition key.
+          - Sid: FindRevisions
+            Effect: Allow
+            Action: ecs:ListTaskDefinitions
+            Resource: "*"
+
   DaemonChecksPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -478,12 +493,6 @@ Resources:
             Effect: Allow
             Action: ecs:ListContainerInstances
             Resource: !Ref ClusterArns
-          - Sid: FindGatedServices
-            Effect: Allow
-            Action: ecs:ListServices
-            Resource: "*"
-            Condition:
-              ArnEquals: {ecs:cluster: !Ref ClusterArns}
           # Cannot be scoped further: a capacity provider's ARN does not name its cluster.
           - Sid: FindManagedScaling
             Effect: Allow
@@ -504,7 +513,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy]
       Policies:
         - PolicyName: controller
           PolicyDocument:
@@ -518,13 +527,6 @@ Resources:
                 Effect: Allow
                 Action: [dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
-              # For whether a revision that somebody has registered is another service's.
-              - Sid: FindServices
-                Effect: Allow
-                Action: ecs:ListServices
-                Resource: "*"
-                Condition:
-                  ArnEquals: {ecs:cluster: !Ref ClusterArns}
               - Sid: ConsumeTheQueue
                 Effect: Allow
                 Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
@@ -625,7 +627,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: api
           PolicyDocument:
@@ -655,7 +657,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref DaemonChecksPolicy]
+      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: cloudformation
           PolicyDocument:

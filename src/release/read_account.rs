@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 
+use super::queue::Queues;
+use super::record::QueueId;
 use super::resolve::{Account, differ_beyond_images};
 use super::spec::{Base, ReleaseSpec};
+use super::store;
 use super::timeline::{Reader, Timelines};
 use crate::context::Context;
 use crate::model::{
@@ -68,6 +71,33 @@ impl Account {
         account.ours = ours.map(|definition| definition.arn.clone()).collect();
         account.timelines = reader.timelines.clone();
         Ok((account, reader))
+    }
+
+    /// For a request: somebody's revision needs no `Base` if a release that is queued already is to
+    /// give it to the service. Should that one fail, this one is refused when its turn comes.
+    pub async fn allow_for_queued(
+        &mut self,
+        cx: &Context,
+        spec: &ReleaseSpec,
+    ) -> Result<(), Fault> {
+        if spec.base.is_some() || spec.supersede {
+            return Ok(());
+        }
+        for (service, theirs) in self.owners_revisions.clone() {
+            let id = QueueId::service(&self.cluster, service.name());
+            let queues = Queues::load(cx, [&id]).await?;
+            let entries = queues.get(&id).into_iter().flat_map(|queue| &queue.entries);
+            let ahead = entries.filter(|entry| !entry.is_to_end());
+            let ahead = try_join_all(ahead.map(|it| store::load(&cx.table, &it.release))).await?;
+            let ahead = ahead.iter().flatten().map(|it| &it.value).filter(|it| it.is_in_progress());
+            let mut targets = ahead.flat_map(|release| &release.work.changes.services);
+            if targets
+                .any(|it| it.arn == service && it.wanted.settings_from.as_ref() == Some(&theirs))
+            {
+                self.owners_revisions.remove(&service);
+            }
+        }
+        Ok(())
     }
 
     async fn read_what_is_named(

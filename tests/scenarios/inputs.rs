@@ -139,7 +139,7 @@ async fn bad_messages_become_dead_letters_and_spoil_no_other_in_their_batch() {
 async fn a_record_of_a_newer_format_is_left_untouched_and_holds_up_no_other() {
     let world = World::new();
     world.runner.set_down(true);
-    let id = world.start(json!({"Lock": "newer"})).await;
+    let id = world.start(json!({"Lock": "newer", "Services": null, "LaunchLike": "web"})).await;
     let items = world.local.store.items();
     assert!(items.iter().all(|item| item.format == FORMAT));
     assert!(world.local.queue.pending().concat().contains(&format!("\"format\":{FORMAT}")));

@@ -158,6 +158,7 @@ async fn an_option_that_cannot_work_is_refused_by_name() {
     });
     world.ecs("RegisterTaskDefinition", merged(sample_account::web("w"), windows));
     let plain = |changes| merged(json!({"TaskDefinition": "web:2"}), changes);
+    world.sim.deny_repository("repo/web");
     for (changes, why) in [
         (plain(json!({"StopTimeout": 121})), "StopTimeout: is past Fargate's limit of 2m"),
         (plain(json!({"StopSignal": "SIGTRM", "EntryPoint": []})), "did you mean TERM?"),

@@ -135,7 +135,8 @@ async fn draft(cx: &Context, request: &Request) -> Result<Asked<Draft>, Error> {
         is_accepted: false,
         is_run,
     };
-    let (account, _) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    let (mut account, _) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    account.allow_for_queued(cx, spec).await?;
     let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
     let mut inspections = inspect(cx, needs.images.clone(), reported).await;
     let untried = to_ask_about(&inspections, reported);

@@ -1,19 +1,22 @@
 //! What a release may do, but its sender probably does not want. Each says what to do about it.
 
-use super::Resolver;
-use crate::model::{Image, clip, listed};
+use super::{Resolver, differ_beyond_images};
+use crate::model::{Image, clip, listed, quoted};
 use crate::release::record::{Step, Target, Work};
 use crate::release::timeline::Course;
 
 impl Resolver<'_> {
     pub(super) fn warnings(&self, work: &Work) -> Vec<String> {
-        let mut warnings = Vec::new();
-
+        let mut named = self.spec.clone();
+        let mut warnings: Vec<_> =
+            named.references_mut().filter_map(|reference| self.passed_over(reference)).collect();
+        warnings.dedup();
         warnings.extend(self.warnings_of_run(work));
         warnings.extend(work.steps.iter().filter_map(|step| self.without_image(step)));
         for target in &work.changes.services {
             warnings.extend(self.old_image(target));
             warnings.extend(self.no_circuit_breaker(target));
+            warnings.extend(self.other_lock(target));
         }
         warnings.extend(self.no_service_connect(work));
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
@@ -21,6 +24,34 @@ impl Resolver<'_> {
             .extend(self.account.given.values().flat_map(|given| self.warnings_of_given(given)));
         warnings.extend(self.spec.warnings());
         warnings
+    }
+
+    /// For a revision that the spec names. `Base` settles this for one that it does not.
+    fn passed_over(&self, reference: &str) -> Option<String> {
+        let named = self.account.definitions.get(reference)?;
+        let latest = self.account.latest(named)?;
+        let is_used = self.drafts.iter().any(|draft| draft.source.arn == latest.arn);
+        let (ours, newer) = (named.arn.name(), latest.arn.name());
+        let is_passed_over = latest.arn.revision()? > named.arn.revision()? && !is_used;
+        (is_passed_over && differ_beyond_images(&named.document, &latest.document)).then(|| {
+            format!(
+                "This release uses {ours}, but {newer} is newer and differs in more than its \
+                 images. To release its changes too, give {newer} as TaskDefinition."
+            )
+        })
+    }
+
+    fn other_lock(&self, target: &Target) -> Option<String> {
+        let (name, stated) = (target.arn.name(), self.spec.lock.as_ref()?);
+        let remembered = self.account.timelines.service(name).remembered_lock()?;
+        (remembered != stated).then(|| {
+            format!(
+                "The last release of {name} used the lock {}, and this one uses {}. Steps on \
+                 different locks can overlap, so give one Lock to all that share a database.",
+                quoted(remembered),
+                quoted(stated)
+            )
+        })
     }
 
     fn without_image(&self, step: &Step) -> Option<String> {

@@ -170,10 +170,7 @@ async fn a_rollback_counts_as_going_back() {
     resource.update(&on("web:1"), &on("web:3")).await;
     resource.update(&on("web:3"), &on("web:1")).await;
     resource.update(&on("web:1"), &on("web:2")).await;
-    assert_eq!(
-        world.steps().iter().map(|task| &task.definition).collect::<Vec<_>>(),
-        ["web:1", "web:3", "web:2"]
-    );
+    assert_eq!(world.step_images(), ["repo/web:1", "repo/web:3", "repo/web:2"]);
     world.finish().await;
 }
 

@@ -75,7 +75,7 @@ async fn an_outside_deployment_waits_for_the_migration_and_goes_on() {
 
         let [step] = &world.steps()[..] else { panic!() };
         assert!(
-            step.definition == "web:2"
+            step.container("app").image == world.pinned("repo/web:2")
                 && Some(step.exited_at().unwrap()) <= world.first_service_task_on("web:2")
         );
         assert_eq!(
@@ -158,10 +158,7 @@ async fn a_replaced_deployment_starts_no_further_step() {
     let latest = world.deploy("web:3");
 
     assert_eq!(world.deployment_end(&latest).await, "SUCCESSFUL");
-    assert_eq!(
-        world.steps().iter().map(|task| &task.definition).collect::<Vec<_>>(),
-        ["web:2", "web:3", "web:3"]
-    );
+    assert_eq!(world.step_images(), ["repo/web:2", "repo/web:3", "repo/web:3"]);
     assert_eq!(verdict(&world.status(&replaced).await), "Cancelled");
     world.finish().await;
 }

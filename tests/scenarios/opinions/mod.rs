@@ -4,7 +4,7 @@
 //! that an unused grant shows, and proof that the checks can fail.
 
 use gatepost::cli::sample_account::{self, CLUSTER};
-use gatepost_sim::{Host, Image, Program};
+use gatepost_sim::{Fault, Host, Image, Program};
 use serde_json::{Value, json};
 
 use crate::callers::cloudformation::Resource;
@@ -17,6 +17,7 @@ async fn the_roles_grant_only_what_is_used_and_what_each_action_supports() {
     let world = World::with(gatepost_sim::Options::default(), 0);
     releases(&world).await;
     hooks(&world).await;
+    unknowns(&world).await;
     daemons(&world).await;
     assert_eq!(judge(&world.witness.calls(), true), [""; 0]);
 }
@@ -59,6 +60,42 @@ async fn hooks(world: &World) {
     let strategy = json!([{"CapacityProvider": "FARGATE", "Weight": 1}]);
     world.put_hook(&json!({"Command": migrate(0, 30), "CapacityProviderStrategy": strategy}));
     world.deployment_end(&world.deploy("web:3")).await;
+}
+
+/// Each function meets an image that a cache has yet to pull, and a service with no history whose
+/// family has another service's revision.
+async fn unknowns(world: &World) {
+    world.sim.pull_through_cache("repo/hub");
+    let register = |family: &str, tag: &str, memory: &str| {
+        let definition = sample_account::web(&format!("repo/hub/app:{tag}"));
+        let changes = json!({"family": family, "memory": memory});
+        world.ecs("RegisterTaskDefinition", merged(definition, changes));
+    };
+    register("web", "hooked", "512");
+    world.deployment_end(&world.deploy("web")).await;
+
+    world.sim.inject(Fault::server_error("ListServiceDeployments"));
+    for name in ["by-api", "by-stack"] {
+        for (service, memory) in [(name, "512"), (&format!("{name}-large"), "1024")] {
+            register(name, "1", memory);
+            world.ecs("CreateService", sample_account::service(service, name));
+        }
+        wait_secs(120).await;
+        let image = format!("repo/hub/app:{name}");
+        let keys = json!({"TaskDefinition": null, "Services": [name], "Image": image});
+        if name == "by-api" {
+            world.release(keys).await;
+        } else {
+            Resource::new(world, "GatepostRelease", "Cached").create(&spec(keys)).await;
+        }
+    }
+    world.sim.clear_faults();
+
+    // The controller inspects a named revision's tag again before it updates the service.
+    let id = world.start(json!({})).await;
+    world.running_step().await;
+    world.sim.delete_image("repo/web:2");
+    world.ended(&id).await;
 }
 
 async fn daemons(world: &World) {

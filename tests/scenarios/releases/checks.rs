@@ -120,8 +120,8 @@ async fn a_dry_run_says_what_would_happen_and_changes_nothing() {
     assert_eq!(
         answer["Summary"],
         format!(
-            "would wait for the lock, which release {holder} holds, then skip step migrate, then \
-             run step seed on web:4, then move web from web:2 to web:4"
+            "would wait for the lock prod/web, which release {holder} holds, then skip step migrate, \
+             then run step seed on web:4, then move web from web:2 to web:4"
         )
     );
     assert_eq!(

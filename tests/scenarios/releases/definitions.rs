@@ -82,8 +82,8 @@ async fn an_image_goes_into_each_services_own_definition() {
         (world.web_runs().as_str(), world.sim.service_definition("prod", "worker").as_str()),
         ("web:4", "worker:2")
     );
-    assert_eq!(world.steps()[0].container("app").image, "repo/web:9f2c");
-    assert_eq!(world.definition("worker:2")["containerDefinitions"][0]["image"], "repo/web:9f2c");
+    assert_eq!(world.steps()[0].container("app").image, world.pinned("repo/web:9f2c"));
+    assert_eq!(world.registered_images("worker:2"), [world.pinned("repo/web:9f2c")]);
     let registered = world.count("RegisterTaskDefinition");
     world.release(changes).await;
     assert_eq!((registered, world.count("RegisterTaskDefinition")), (3, 3));
@@ -93,8 +93,9 @@ async fn an_image_goes_into_each_services_own_definition() {
 #[tokio::test(start_paused = true)]
 async fn the_latest_revision_is_reused_if_it_is_equal() {
     let world = World::new();
-    world.release(json!({"TaskDefinition": "web:1", "Image": "repo/web:3"})).await;
-    assert_eq!((world.web_runs().as_str(), world.count("RegisterTaskDefinition")), ("web:3", 0));
+    world.register_web(json!({"image": world.pinned("repo/web:4")}), &[]);
+    world.release(json!({"TaskDefinition": "web:1", "Image": "repo/web:4"})).await;
+    assert_eq!((world.web_runs().as_str(), world.count("RegisterTaskDefinition")), ("web:4", 0));
     world.finish().await;
 }
 
@@ -108,7 +109,7 @@ async fn a_queued_image_builds_on_the_release_ahead_of_it() {
     let app = &world.definition(&world.web_runs())["containerDefinitions"][0];
     assert_eq!(
         (&app["image"], &app["environment"][0]["name"]),
-        (&json!("repo/web:9f2c"), &json!("NEW"))
+        (&json!(world.pinned("repo/web:9f2c")), &json!("NEW"))
     );
     world.finish().await;
 }

@@ -46,10 +46,9 @@ async fn somebody_elses_revision_is_a_failure_and_is_left_alone() {
     wait_secs(5).await;
     world.ecs("UpdateService", json!({"service": "web", "taskDefinition": "web:3"}));
 
-    assert_says(
-        &world.ended(&id).await["Summary"],
-        &["web:2 was not deployed", "moved to web:3 by something else"],
-    );
+    let status = world.ended(&id).await;
+    assert_eq!(verdict(&status), "Conflict");
+    assert_says(&status["Summary"], &["web was moved to web:3 by something else"]);
     assert_eq!(world.web_runs(), "web:3");
     world.finish().await;
 }
@@ -182,7 +181,7 @@ async fn a_service_that_is_moved_away_before_the_later_steps_fails_the_release_a
     wait_secs(120).await;
 
     let status = world.status(&id).await;
-    assert_eq!((verdict(&status), world.steps().len()), ("DeploymentFailed", 1));
+    assert_eq!((verdict(&status), world.steps().len()), ("Conflict", 1));
     assert_says(&status["Summary"], &["web was moved to web:3 by something else"]);
     world.finish().await;
 }

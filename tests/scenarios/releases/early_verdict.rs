@@ -56,9 +56,7 @@ async fn a_lingering_task_is_waited_out_with_no_event_and_when_ecs_forgets_it() 
 async fn a_sidecar_that_never_stops_keeps_the_lock_until_somebody_resolves_its_step() {
     let world = World::new();
     world.register_web(json!({}), &[sidecar("pooler", false)]);
-    world.sim.on_launch(|it| {
-        (it.container == "pooler" && it.family == "web").then(|| Program::forever().never_stops())
-    });
+    world.sim.on_launch(|it| (it.container == "pooler").then(|| Program::forever().never_stops()));
     let gate = json!({"TaskDefinition": "web:4", "Services": null, "LaunchLike": "web"});
     let id = world.start(gate).await;
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");

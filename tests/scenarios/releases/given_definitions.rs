@@ -35,7 +35,10 @@ async fn the_step_and_the_service_get_the_definition_with_the_image_on_top() {
     assert_eq!((verdict(&status), world.web_runs().as_str()), ("SUCCEEDED", "web:4"));
     for task in [world.steps().pop(), world.started_by("ecs-svc/").pop()] {
         let app = task.unwrap().container("app").clone();
-        assert_eq!((app.image.as_str(), app.environment["KEY"].as_str()), ("repo/web:5", SECRET));
+        assert_eq!(
+            (app.image, app.environment["KEY"].as_str()),
+            (world.pinned("repo/web:5"), SECRET)
+        );
     }
     assert!(status["TaskDefinition"].as_str().unwrap().ends_with("/web:4"));
     world.finish().await;
@@ -138,8 +141,9 @@ async fn a_file_with_no_tag_takes_any_tags_but_not_that_of_another_program_or_no
     for image in ["repo/web:sha-9f2c", "repo/web:sha-7e1d"] {
         assert_eq!(verdict(&world.release(release(image)).await), "SUCCEEDED");
     }
-    world.register_job("cron", "repo/web:nginx-1");
-    assert_says(&world.refusal(release("repo/web:sha-1a")).await, &["either of two containers"]);
+    world.register_job("proxy", "repo/web:nginx-1");
+    let with_proxy = merged(release("repo/web:sha-1a"), json!({"Publish": ["proxy"]}));
+    assert_says(&world.refusal(of_code(with_proxy)).await, &["either of two containers"]);
 
     let plan = world.plan(giving(web("repo/web", "a"), json!({}))).await.unwrap();
     assert_says(&plan["Warnings"], &["It would run repo/web:latest"]);
@@ -169,8 +173,11 @@ async fn twenty_definitions_at_the_limit_are_released_and_one_byte_more_is_refus
         &["Definitions[19]: has 65537 bytes, and a task definition's limit is 64 KiB"],
     );
 
+    let limit = 65_536 - "@".len() - world.sim.image_digest("repo/web:5").len();
+    assert_says(&world.refusal(twenty(limit + 1)).await, &["with its images' digests", "65537"]);
+
     // The smaller ones leave room for the copy that ECS checks first.
-    for (bytes, revision) in [(65_536, 1), (65_500, 2)] {
+    for (bytes, revision) in [(limit, 1), (limit - 36, 2)] {
         let request = json!({"Action": "Release", "Wait": true, "Spec": spec(twenty(bytes))});
         assert_eq!(verdict(&world.api(request).await), "SUCCEEDED");
         assert!(

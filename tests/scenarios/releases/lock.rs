@@ -89,7 +89,8 @@ async fn two_releases_never_overlap_wherever_a_controller_is_overtaken() {
 async fn other_locks_do_not_wait() {
     let world = World::new();
     world.start(json!({"Command": migrate(0, 3000), "Lock": "a"})).await;
-    let other = world.release(json!({"Lock": "b"})).await;
+    world.ecs("CreateService", gatepost::cli::sample_account::service("jobs", "web:1"));
+    let other = world.release(json!({"Lock": "b", "Services": ["jobs"]})).await;
     assert_eq!((verdict(&other), world.steps()[0].last_status), ("SUCCEEDED", "RUNNING"));
 }
 
@@ -131,7 +132,7 @@ async fn a_hundred_releases_may_wait_and_no_more() {
     for n in 0..=100 {
         world.start(json!({"Version": n})).await;
     }
-    assert_says(&world.refusal(json!({})).await, &["100 releases wait on the lock \"prod/web\""]);
+    assert_says(&world.refusal(json!({})).await, &["100 releases wait on the lock prod/web"]);
 }
 
 fn resolve(id: &str, verdict: &str) -> Value {
@@ -205,7 +206,7 @@ async fn access_denied_is_reported_as_such_and_the_lock_is_kept() {
     assert_eq!((verdict(&status), states(&status["Steps"])), ("AccessDenied", vec!["RUNNING"]));
     assert_says(&status["Summary"], &["DescribeTasks", "keeps the lock"]);
 
-    assert_eq!(verdict(&world.release(json!({"TaskDefinition": "web:3"})).await), "SUCCEEDED");
+    assert_eq!(verdict(&world.release(json!({"Image": "repo/web:9"})).await), "SUCCEEDED");
     assert_eq!(states(&world.status(&id).await["Steps"]), ["PASSED"]);
     world.finish().await;
 }

@@ -1,5 +1,6 @@
 //! The promises of a release.
 
+mod bases;
 mod captured_logs;
 mod checks;
 mod containers;
@@ -9,14 +10,19 @@ mod deployments;
 mod early_verdict;
 mod given_definitions;
 mod images;
+mod inspection;
+mod large;
 mod launches;
 mod lock;
+mod named_revisions;
 mod plan_is_run;
 mod plans;
 mod postgres;
 mod progress;
 mod publish;
+mod queues;
 mod record_size;
+mod replays;
 mod skipping;
 mod stale_reads;
 pub mod tags;
@@ -65,6 +71,16 @@ impl World {
         let mut definition = self.definition(name);
         let containers = definition["containerDefinitions"].as_array_mut().unwrap();
         containers.iter().map(|container| text(&container["image"]).to_owned()).collect()
+    }
+
+    /// The image of each step's first container, with no appended digest.
+    pub fn step_images(&self) -> Vec<String> {
+        self.steps().iter().map(|task| as_typed(&task.containers[0].image).to_owned()).collect()
+    }
+
+    /// `image` with the digest that it has now.
+    pub fn pinned(&self, image: &str) -> String {
+        format!("{image}@{}", self.sim.image_digest(image))
     }
 
     pub fn latest(&self, family: &str) -> String {

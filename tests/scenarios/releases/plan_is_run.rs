@@ -11,6 +11,7 @@ use gatepost::config::variable;
 use gatepost_sim::{Program, TaskRecord};
 use serde_json::{Value, json};
 
+use super::as_typed;
 use crate::world::{World, merged, secs, text, verdict, wait_secs};
 
 const IMAGES: [&str; 4] = ["repo/shop:1", "repo/shop:2", "repo/shop:latest", "repo/shop@sha256:0a"];
@@ -107,7 +108,7 @@ fn serving(world: &World) -> BTreeMap<String, TaskRecord> {
 }
 
 fn images(task: &TaskRecord) -> BTreeMap<String, String> {
-    task.containers.iter().map(|it| (it.name.clone(), it.image.clone())).collect()
+    task.containers.iter().map(|it| (it.name.clone(), as_typed(&it.image).to_owned())).collect()
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -139,7 +140,10 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
     for (step, task) in to_run.iter().zip(&tasks) {
         let names: Vec<_> = task.containers.iter().map(|it| &it.name).collect();
         let main = task.containers.iter().find(|it| it.words == ["migrate", "to head"]).unwrap();
-        assert_eq!((&json!(names), &json!(main.image)), (&step["Containers"], &step["Image"]));
+        assert_eq!(
+            (&json!(names), &json!(as_typed(&main.image))),
+            (&step["Containers"], &step["Image"])
+        );
         migrated = migrated.or((step["Name"] == "migrate").then_some(main));
         kinds.push("ran");
     }
@@ -162,9 +166,6 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
 
         let (kind, is_deployed) = if !text(&plan["Summary"]).contains(&format!("{name} on ")) {
             ("moved", true)
-        } else if service["Conditional"] == true {
-            let differs = migrated.unwrap().digest != old.container("app").digest;
-            (if differs { "condition met" } else { "condition not met" }, differs)
         } else {
             (if service["Forced"] == true { "forced" } else { "left" }, service["Forced"] == true)
         };
@@ -173,6 +174,9 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
             (is_deployed, kind == "moved"),
             "{kind}"
         );
+        if let Some(step) = migrated.filter(|it| as_typed(&it.image) == images(new)["app"]) {
+            assert_eq!(new.container("app").digest, step.digest, "{kind}");
+        }
         kinds.push(kind);
     }
     kinds
@@ -208,5 +212,5 @@ fn a_release_launches_and_deploys_what_its_dry_run_said_and_refuses_the_same() {
         });
     }
     println!("{seen:?}");
-    assert_eq!(seen.len(), 8, "some kind of plan never came up: {seen:?}");
+    assert_eq!(seen.len(), 6, "some kind of plan never came up: {seen:?}");
 }

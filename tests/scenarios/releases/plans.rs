@@ -59,7 +59,7 @@ async fn each_warning_comes_alone_and_the_real_release_carries_it() {
         ),
         (json!({"Image": "repo/web:1"}), Some("web returns to repo/web:1")),
         (json!({"Services": ["brittle"]}), Some("brittle has no circuit breaker")),
-        (json!({"Lock": "db"}), Some("used the lock \"prod/web\"")),
+        (json!({"Lock": "db"}), Some("used the lock \"shop\"")),
         (json!({"Services": ["meshed"]}), Some("meshed uses Service Connect")),
         (json!({"Version": "${GIT_SHA}"}), Some("Version holds \"${GIT_SHA}\"")),
         (
@@ -79,7 +79,7 @@ async fn each_warning_comes_alone_and_the_real_release_carries_it() {
             merged(sample_account::service("meshed", "web:1"), connect.clone()),
         );
         crate::world::wait_secs(120).await;
-        world.release(json!({})).await;
+        world.release(json!({"Lock": "shop"})).await;
 
         let warnings = world.plan(changes.clone()).await.unwrap()["Warnings"].take();
         assert_eq!(warnings.as_array().unwrap().len(), usize::from(said.is_some()), "{warnings}");

@@ -53,6 +53,7 @@ async fn a_deployment_has_its_counts_and_stage_and_ends_with_no_problem() {
     let expected = json!({
         "Name": "web", "State": "DEPLOYED", "TaskDefinition": after["TaskDefinition"], "Previous": null,
         "Images": {"app": "repo/web:2"}, "Desired": 2, "Running": 2, "FailedTasks": 0,
+        "Digests": {"app": world.sim.image_digest("repo/web:2")},
     });
     assert_eq!(after, expected);
     world.finish().await;

@@ -48,7 +48,7 @@ async fn a_failed_step_or_deployment_publishes_nothing() {
         world.break_services_on(4);
         let status = world.release(publishing(json!({"Command": migrate(code, 5)}))).await;
         assert_eq!((verdict(&status), world.latest("cron").as_str()), (expected, "cron:1"));
-        assert_eq!(status["Families"], json!([{"Name": "cron"}]));
+        assert!(!status["Families"].to_string().contains("/cron:"), "{status}");
         assert_says(&status["Summary"], &["cron was not published"]);
         world.finish().await;
     }

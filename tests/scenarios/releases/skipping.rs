@@ -5,7 +5,7 @@ use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::sidecar;
-use crate::world::{World, assert_says, merged, migrate, text, verdict};
+use crate::world::{World, assert_says, merged, migrate, text, verdict, wait_secs};
 
 /// The state of the one step of each release in turn.
 async fn run(world: &World, releases: Value) -> Vec<String> {
@@ -144,7 +144,7 @@ async fn going_back_skips_once_and_says_why() {
     let back = world.release(json!({"TaskDefinition": "web:1"})).await;
     assert_says(
         &back["Steps"][0]["Reason"],
-        &["web:1 goes back from web:3", text(&first["Id"]), "Rerun"],
+        &["repo/web:1 goes back from repo/web:3", text(&first["Id"]), "Rerun"],
     );
     assert_eq!((world.steps().len(), world.web_runs().as_str()), (1, "web:1"));
 
@@ -170,39 +170,51 @@ async fn only_a_plain_return_to_code_that_was_live_is_going_back() {
         (json!({"Image": "repo/web:1"}), "PENDING"),
         (json!({"Services": jobs_forward}), "PENDING"),
         (json!({"Environment": {"TENANT": "b"}}), "PENDING"),
-        (json!({"Services": [], "LaunchLike": "web"}), "PENDING"),
+        (json!({"Services": [], "LaunchLike": "web"}), "SKIPPED"),
+        (json!({"TaskDefinition": "web:4"}), "SKIPPED"),
     ] {
         let plan = world.plan(back(changes.clone())).await.unwrap();
         assert_eq!(plan["Steps"][0]["State"], expected, "{changes}");
     }
-    // The higher revision has the same image, so the step is as safe to run as it was then.
-    for changes in [json!({"TaskDefinition": "web:4"}), back(json!({}))] {
-        assert_eq!(world.release(changes).await["Steps"][0]["State"], "PASSED");
+    // A revision's number says nothing of its code.
+    world.sim.push_image("repo/web:1");
+    assert_eq!(world.release(back(json!({}))).await["Steps"][0]["State"], "PASSED");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_gate_goes_back_only_to_code_that_went_live_after_it() {
+    for (is_deployed, expected) in [(true, "SKIPPED"), (false, "PASSED")] {
+        let world = World::new();
+        let gate = |name| json!({"TaskDefinition": name, "Services": [], "LaunchLike": "web"});
+        for name in ["web:2", "web:3"] {
+            world.release(gate(name)).await;
+            if is_deployed {
+                world.deployment_end(&world.deploy(name)).await;
+            }
+        }
+        assert_eq!(world.release(gate("web:2")).await["Steps"][0]["State"], expected);
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_steps_own_pass_shows_that_a_revision_was_live_where_there_is_no_service() {
-    let world = World::new();
-    let gate = |name| json!({"TaskDefinition": name, "Services": [], "LaunchLike": "web"});
-    let states = run(&world, json!([gate("web:2"), gate("web:3"), gate("web:2")])).await;
-    assert_eq!(states, ["PASSED", "PASSED", "SKIPPED"]);
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_deployment_that_was_rolled_back_or_cannot_be_read_is_no_evidence() {
-    for (definition, fault) in
-        [("web:2", None), ("web:1", Some(Fault::access_denied("ListServiceDeployments")))]
+    for (is_broken, is_denied, expected) in
+        [(true, false, "PASSED"), (false, true, "PASSED"), (false, false, "SKIPPED")]
     {
         let world = World::new();
-        world.break_services_on(2);
-        assert_eq!(world.deployment_end(&world.deploy("web:2")).await, "ROLLBACK_SUCCESSFUL");
-        world.release(json!({"TaskDefinition": "web:3"})).await;
-        if let Some(fault) = fault {
-            world.sim.inject(fault);
+        if is_broken {
+            world.break_services_on(2);
         }
-        let back = world.release(json!({"TaskDefinition": definition})).await;
-        assert_eq!(back["Steps"][0]["State"], "PASSED", "{definition}");
+        for definition in ["web:2", "web:1"] {
+            wait_secs(60).await;
+            world.deployment_end(&world.deploy(definition)).await;
+        }
+        if is_denied {
+            world.sim.inject(Fault::access_denied("ListServiceDeployments"));
+        }
+        world.release(json!({"TaskDefinition": "web:3"})).await;
+        let back = world.release(json!({"TaskDefinition": "web:2"})).await;
+        assert_eq!(back["Steps"][0]["State"], expected, "{is_broken} {is_denied}");
     }
 }
 
@@ -220,20 +232,26 @@ async fn a_rerun_left_halfway_is_not_excused_by_going_back() {
 #[tokio::test(start_paused = true)]
 async fn a_release_can_go_back_from_an_image_and_to_one() {
     let world = World::new();
-    let gate = |changes| merged(json!({"Services": [], "LaunchLike": "web"}), changes);
-    let releases = json!([
-        gate(json!({"Image": "repo/web:4"})),
-        gate(json!({"Image": "repo/web:5"})),
-        gate(json!({"TaskDefinition": "web:4"})),
-    ]);
+    let releases =
+        json!([{"Image": "repo/web:4"}, {"Image": "repo/web:5"}, {"TaskDefinition": "web:4"}]);
     assert_eq!(run(&world, releases).await, ["PASSED", "PASSED", "SKIPPED"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_digest_that_gatepost_appended_skips_nothing_and_one_that_was_typed_does() {
+    let world = World::new();
+    let (appended, typed) =
+        (json!({"TaskDefinition": "web:4"}), json!({"Image": world.pinned("repo/web:5")}));
+    let releases = json!([{"Image": "repo/web:4"}, appended, appended, typed, typed]);
+    assert_eq!(run(&world, releases).await, ["PASSED", "PASSED", "PASSED", "PASSED", "SKIPPED"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn neither_a_failure_nor_another_family_excuses_a_step() {
     let world = World::new();
     world.sim.on_launch(|launch| {
-        (launch.revision == 3).then(|| gatepost_sim::Program::exits(1, crate::world::secs(1)))
+        (launch.image == "repo/web:3")
+            .then(|| gatepost_sim::Program::exits(1, crate::world::secs(1)))
     });
     let states = run(
         &world,
@@ -262,6 +280,7 @@ async fn ended_releases_expire_after_90_days_and_passes_never_do() {
     let of = |part: &str| -> Vec<_> {
         items.iter().filter(|item| format!("{:?}", item.key).contains(part)).map(days).collect()
     };
-    assert_eq!(of("pass#"), [None; 3]);
-    assert_eq!(of(&id), [Some(90); 3]);
+    assert_eq!(of("pass#"), [None; 2]);
+    assert_eq!(of("timeline#").into_iter().max(), Some(None));
+    assert_eq!(of(&id).into_iter().flatten().collect::<Vec<_>>(), [90; 3]);
 }

@@ -4,7 +4,7 @@ use gatepost::cli::sample_account;
 use gatepost_sim::{Fault, Options};
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_says, merged, migrate, secs, verdict, wait_secs};
+use crate::world::{World, assert_says, merged, migrate, secs, until, verdict, wait_secs};
 
 pub const LATEST: &str = "repo/web:latest";
 
@@ -27,7 +27,7 @@ impl World {
         task.container("app").digest.clone().unwrap()
     }
 
-    fn forced_updates(&self) -> usize {
+    pub fn forced_updates(&self) -> usize {
         let calls = self.sim.calls_to("UpdateService");
         calls.iter().filter(|call| call.request["forceNewDeployment"] == true).count()
     }
@@ -35,30 +35,31 @@ impl World {
 
 #[tokio::test(start_paused = true)]
 async fn an_unchanged_revision_is_deployed_again_when_its_tag_may_hold_new_code() {
-    let (image, no_steps) = (json!({"Image": LATEST}), json!({"Image": LATEST, "Steps": []}));
+    let (named, no_steps) = (json!({}), json!({"Steps": []}));
     for (changes, is_pushed, reports_digests, expected) in [
-        (&image, true, true, 1),
-        (&image, false, true, 0),
-        (&image, false, false, 1),
-        (&no_steps, false, true, 1),
-        (&json!({}), true, true, 1),
-        (&json!({}), false, true, 0),
-        (&json!({}), false, false, 0),
+        (&named, true, true, 1),
+        (&named, false, true, 0),
+        (&named, false, false, 1),
+        (&no_steps, true, true, 1),
+        (&no_steps, false, true, 0),
     ] {
         let world = on_latest(Options { reports_digests, ..Options::default() }).await;
         if is_pushed {
             world.sim.push_image(LATEST);
         }
+        let plan = world.plan(keys(changes.clone())).await.unwrap();
+        assert_eq!(plan["Services"][0]["Forced"] == true, expected == 1, "{plan}");
         let status = world.release(keys(changes.clone())).await;
         assert_eq!((verdict(&status), &status["Warnings"]), ("SUCCEEDED", &json!([])));
         assert_eq!(world.forced_updates(), expected, "{changes} {is_pushed} {reports_digests}");
         assert_eq!(world.digest_served(), world.sim.image_digest(LATEST));
+        assert_eq!(world.web_runs(), "web:4");
         world.finish().await;
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_version_skips_no_step_until_it_has_been_deployed() {
+async fn a_version_skips_a_step_only_for_the_digest_that_passed_it() {
     for image in [json!(LATEST), Value::Null] {
         let world = on_latest(Options::default()).await;
         let pushed = world.sim.push_image(LATEST);
@@ -66,11 +67,11 @@ async fn a_version_skips_no_step_until_it_has_been_deployed() {
         world.sim.inject(Fault::access_denied("UpdateService").times(1));
         assert_eq!(verdict(&release().await), "AccessDenied");
 
+        assert_eq!(release().await["Steps"][0]["State"], "SKIPPED");
+        assert_eq!(world.digest_served(), pushed);
+        let pushed = world.sim.push_image(LATEST);
         assert_eq!(release().await["Steps"][0]["State"], "PASSED");
         assert_eq!(world.digest_served(), pushed);
-        world.sim.push_image(LATEST);
-        assert_eq!(release().await["Steps"][0]["State"], "SKIPPED");
-        assert_eq!(world.digest_served(), pushed, "the later push was never migrated");
     }
 }
 
@@ -81,23 +82,79 @@ async fn a_stale_read_of_the_service_does_not_hide_a_moved_tag() {
     wait_secs(300).await;
     world.deployment_end(&world.deploy("web:4")).await;
     let pushed = world.sim.push_image(LATEST);
-    let keys = keys(json!({"Image": LATEST, "Command": migrate(0, 1)}));
+    let keys = keys(json!({"Command": migrate(0, 1)}));
     assert_eq!(verdict(&world.release(keys).await), "SUCCEEDED");
     assert_eq!((world.digest_served(), world.forced_updates()), (pushed, 1));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_tag_that_moves_between_the_step_and_the_deployment_is_warned_of() {
+async fn a_service_gets_the_digest_that_the_step_ran_though_the_tag_moves_between() {
     let world = World::new();
+    let inspected = world.sim.image_digest(LATEST);
     let id = world.start(json!({"Image": LATEST})).await;
     world.running_step().await;
     world.sim.push_image(LATEST);
     let status = world.ended(&id).await;
-    assert_eq!((verdict(&status), status["Warnings"].as_array().unwrap().len()), ("SUCCEEDED", 1));
-    assert_says(
-        &status["Warnings"][0],
-        &["web runs a different digest of repo/web:latest", "Rerun"],
+    assert_eq!((verdict(&status), world.digest_served()), ("SUCCEEDED", inspected.clone()));
+    let service = &status["Services"][0];
+    assert_eq!(
+        (&service["Images"]["app"], &service["Digests"]["app"]),
+        (&json!(LATEST), &json!(inspected))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_release_keeps_its_digests_and_one_with_other_digests_does_not_join_it() {
+    let world = World::new();
+    world.start(json!({})).await;
+    let (mut ids, mut digests) = (Vec::new(), Vec::new());
+    for _ in 0..2 {
+        digests.push(Some(world.sim.push_image(LATEST)));
+        let id = world.start(json!({"Image": LATEST, "Version": "prod"})).await;
+        assert_eq!(world.start(json!({"Image": LATEST, "Version": "prod"})).await, id);
+        ids.push(id);
+    }
+    world.sim.push_image(LATEST);
+    assert_ne!(ids[0], ids[1]);
+    assert_eq!(verdict(&world.ended(&ids[1]).await), "SUCCEEDED");
+
+    let ran: Vec<_> = world.steps().iter().map(|it| it.container("app").digest.clone()).collect();
+    assert_eq!((&ran[1..], &Some(world.digest_served())), (&digests[..], &digests[1]));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bare_family_or_a_forced_deployment_is_refused_once_its_tag_has_moved_and_the_advice_works()
+ {
+    for changes in [json!({"TaskDefinition": "web"}), keys(json!({"ForceNewDeployment": true}))] {
+        let world = World::new();
+        world.release(json!({"Image": LATEST})).await;
+        assert_eq!(verdict(&world.release(changes.clone()).await), "SUCCEEDED");
+        let (old, served) = (world.pinned(LATEST), world.digest_served());
+        let pushed = world.sim.push_image(LATEST);
+
+        let advice = [format!("(--image {LATEST})"), format!("--image {old}")];
+        assert_says(&world.refusal(changes.clone()).await, &[&advice[0], &advice[1]]);
+        for (image, expected) in [(old.as_str(), served), (LATEST, pushed)] {
+            let status = world.release(merged(changes.clone(), json!({"Image": image}))).await;
+            assert_eq!((verdict(&status), world.digest_served()), ("SUCCEEDED", expected));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_container_that_follows_its_tag_and_a_sidecar_get_no_digest_but_the_step_does() {
+    let world = World::new();
+    world
+        .register_web(json!({"versionConsistency": "disabled"}), &[super::sidecar("proxy", false)]);
+    let inspected = world.pinned(LATEST);
+    let id = world.start(keys(json!({"Image": LATEST}))).await;
+    until("the update", async || world.sim.calls_to("UpdateService").pop()).await;
+    world.sim.push_image(LATEST);
+
+    assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
+    assert_eq!(world.registered_images(&world.web_runs()), [LATEST, "repo/proxy:1"]);
+    assert_eq!(world.steps()[0].container("app").image, inspected);
 }
 
 #[tokio::test(start_paused = true)]

@@ -241,10 +241,7 @@ async fn steps_run_in_order_and_the_first_failure_ends_the_rest() {
         &status["Error"]["Message"],
         &["step data exited with 3; step schema passed; web stays on web:1", "is not undone"],
     );
-    assert_eq!(
-        world.steps().iter().map(|task| &task.definition).collect::<Vec<_>>(),
-        ["web:2", "web:3"]
-    );
+    assert_eq!(world.step_images(), ["repo/web:2", "repo/web:3"]);
     let overrides = &world.sim.calls_to("RunTask")[0].request["overrides"];
     assert_eq!((text(&overrides["cpu"]), text(&overrides["memory"])), ("512", "1024"));
     assert_eq!(
