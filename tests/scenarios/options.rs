@@ -156,7 +156,7 @@ async fn an_option_that_cannot_work_is_refused_by_name() {
         "family": "windows",
         "runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"},
     });
-    world.ecs("RegisterTaskDefinition", merged(sample_account::web("w"), windows));
+    world.ecs("RegisterTaskDefinition", merged(sample_account::web("repo/windows:1"), windows));
     let plain = |changes| merged(json!({"TaskDefinition": "web:2"}), changes);
     world.sim.deny_repository("repo/web");
     for (changes, why) in [

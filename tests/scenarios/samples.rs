@@ -131,7 +131,7 @@ async fn the_sample_of_a_hook_starts_a_release() {
     ];
 
     assert_eq!(feed(&world, "hook-pre-scale-up", &ids).await["hookStatus"], "IN_PROGRESS");
-    assert_eq!(world.running_step().await.container("app").image, world.pinned("repo/web:2"));
+    assert_eq!(world.running_step().await.container("app").image, "repo/web:2");
 }
 
 #[tokio::test(start_paused = true)]

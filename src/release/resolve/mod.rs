@@ -155,6 +155,7 @@ impl<'a> Resolver<'a> {
             .filter_map(|index| self.target(index, main.as_ref()))
             .collect();
         let families = self.registrations(main.as_ref(), &steps, &services);
+        self.check_base();
         self.check_images();
         if let Some(placement) = placement {
             self.check_placement(placement, &steps);

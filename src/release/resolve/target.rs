@@ -2,9 +2,12 @@
 
 use super::Resolver;
 use super::draft::Draft;
-use crate::model::{ContainerImages, Definition, DefinitionArn, Edits, Service, has_digest};
+use crate::model::{
+    ContainerImages, Definition, DefinitionArn, Edits, Service, has_digest, listed,
+};
 use crate::release::record::{Binding, IfMoved, Target};
 use crate::release::spec::Base;
+use crate::release::timeline::{Course, Entry};
 
 impl<'a> Resolver<'a> {
     pub(super) fn target(&mut self, index: usize, main: Option<&Draft<'a>>) -> Option<Target> {
@@ -35,8 +38,10 @@ impl<'a> Resolver<'a> {
             target.code.insert(container.name.clone(), binding);
         }
         // ECS keeps a tag's digest for as long as a deployment lasts.
+        let is_live = |entry: &&Entry| matches!(entry.course, Course::Deploying | Course::Deployed);
         let runs_it = |container: &String| {
-            let runs = timeline.current().and_then(|entry| entry.state.images.get(container));
+            let runs =
+                timeline.current().filter(is_live).and_then(|it| it.state.images.get(container));
             runs.is_some_and(|runs| runs.is(&target.wanted.images[container]))
         };
         let is_outdated =
@@ -105,20 +110,28 @@ impl<'a> Resolver<'a> {
                 );
                 self.problems.add("Base", why);
             }
-            (None, Some(theirs)) => {
-                let why = format!(
-                    "is required: the settings of {name} came from {}, but somebody has since \
-                     registered {}, which differs in more than its images. To release that change \
-                     too, give Base: Latest (--base latest). To go on without it, give Base: \
-                     Service (--base service)",
-                    origin.name(),
-                    theirs.arn.name()
-                );
-                self.problems.add("Base", why);
-            }
-            (Some(Base::Service), _) | (None, None) => {}
+            (Some(Base::Service) | None, _) => {}
         }
         Some(self.draft(live))
+    }
+
+    /// With no `Base`, an image must not bury settings that somebody has registered since.
+    pub(super) fn check_base(&mut self) {
+        let account = self.account;
+        let newer = account.owners_revisions.iter().filter_map(|(service, theirs)| {
+            let origin =
+                account.timelines.settings_of(account.live(account.service(service.as_str())?)?);
+            Some(format!("{} ({} has those of {})", theirs.name(), service.name(), origin.name()))
+        });
+        let newer = listed(newer);
+        if self.spec.base.is_none() && !newer.is_empty() {
+            let why = format!(
+                "is required, since somebody has registered newer settings: {newer}. To release \
+                 them too, give Base: Latest (--base latest). To go on without them, give Base: \
+                 Service (--base service)"
+            );
+            self.problems.add("Base", why);
+        }
     }
 
     /// An owner's definition often names whichever image was current when it was first written. So

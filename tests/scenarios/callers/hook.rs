@@ -75,7 +75,7 @@ async fn an_outside_deployment_waits_for_the_migration_and_goes_on() {
 
         let [step] = &world.steps()[..] else { panic!() };
         assert!(
-            step.container("app").image == world.pinned("repo/web:2")
+            step.container("app").image == "repo/web:2"
                 && Some(step.exited_at().unwrap()) <= world.first_service_task_on("web:2")
         );
         assert_eq!(

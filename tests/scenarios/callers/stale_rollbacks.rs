@@ -32,7 +32,8 @@ async fn an_update_that_arrived_unseen_is_rolled_back() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_revision_from_before_the_abandoned_update_does_not_spare_the_service() {
+async fn a_service_returns_to_what_it_ran_before_the_abandoned_update_though_reads_still_show_that()
+{
     let world = World::lagging(120);
     let mut resource = created(&world).await;
     world.move_web("web:3");
@@ -41,6 +42,6 @@ async fn a_revision_from_before_the_abandoned_update_does_not_spare_the_service(
     world.web_moves_to("web:2").await;
 
     assert_eq!(resource.update(&on("web:2"), &on("web:1")).await["Status"], "SUCCESS");
-    assert_eq!(world.web_runs(), "web:1");
+    assert_eq!(world.web_runs(), "web:3");
     world.finish().await;
 }

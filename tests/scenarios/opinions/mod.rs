@@ -92,8 +92,7 @@ async fn unknowns(world: &World) {
     world.sim.clear_faults();
 
     // The controller inspects a named revision's tag again before it updates the service.
-    let id = world.start(json!({})).await;
-    world.running_step().await;
+    let id = world.start(json!({"Rerun": true})).await;
     world.sim.delete_image("repo/web:2");
     world.ended(&id).await;
 }

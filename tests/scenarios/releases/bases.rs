@@ -29,7 +29,10 @@ async fn a_newer_revision_with_other_settings_is_refused_until_the_service_has_t
     for (tag, base, expected) in [("5", "Service", None), ("6", "Latest", Some("new"))] {
         let refusal = world.refusal(image(tag, None)).await;
         assert_eq!(refusal.code, Code::InvalidSpec);
-        assert_says(&refusal, &["registered web:4", "--base latest", "--base service"]);
+        assert_says(
+            &refusal,
+            &["web:4 (web has those of web:1)", "--base latest", "--base service"],
+        );
 
         assert_eq!(verdict(&world.release(image(tag, Some(base))).await), "SUCCEEDED");
         assert_eq!(world.database_served().as_deref(), expected);

@@ -82,7 +82,7 @@ async fn an_image_goes_into_each_services_own_definition() {
         (world.web_runs().as_str(), world.sim.service_definition("prod", "worker").as_str()),
         ("web:4", "worker:2")
     );
-    assert_eq!(world.steps()[0].container("app").image, world.pinned("repo/web:9f2c"));
+    assert_eq!(world.steps()[0].container("app").image, "repo/web:9f2c");
     assert_eq!(world.registered_images("worker:2"), [world.pinned("repo/web:9f2c")]);
     let registered = world.count("RegisterTaskDefinition");
     world.release(changes).await;

@@ -35,10 +35,7 @@ async fn the_step_and_the_service_get_the_definition_with_the_image_on_top() {
     assert_eq!((verdict(&status), world.web_runs().as_str()), ("SUCCEEDED", "web:4"));
     for task in [world.steps().pop(), world.started_by("ecs-svc/").pop()] {
         let app = task.unwrap().container("app").clone();
-        assert_eq!(
-            (app.image, app.environment["KEY"].as_str()),
-            (world.pinned("repo/web:5"), SECRET)
-        );
+        assert_eq!((app.image.as_str(), app.environment["KEY"].as_str()), ("repo/web:5", SECRET));
     }
     assert!(status["TaskDefinition"].as_str().unwrap().ends_with("/web:4"));
     world.finish().await;

@@ -33,7 +33,7 @@ async fn each_image_goes_into_the_containers_of_its_repository() {
         status["Services"][0]["Images"],
         json!({"app": "repo/web:5", "nginx": "repo/nginx:2"})
     );
-    assert_eq!(world.steps()[0].container("app").image, world.pinned("repo/web:5"));
+    assert_eq!(world.steps()[0].container("app").image, "repo/web:5");
     world.finish().await;
 }
 

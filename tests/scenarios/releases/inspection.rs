@@ -23,7 +23,7 @@ async fn an_image_that_is_missing_or_has_no_build_for_the_platform_is_not_found_
         (json!({"Image": "repo/web:typo"}), "repo/web:typo does not exist"),
         (json!({"Image": "repo/web:typo", "Steps": []}), "repo/web:typo does not exist"),
         (json!({}), "repo/web:2 in web:2 does not exist"),
-        (json!({"Image": "repo/web:arm"}), "has no build for linux/amd64"),
+        (json!({"Image": "repo/web:arm"}), "has no build for linux/x86_64"),
         (on_arm("repo/web:intel"), "has no build for linux/arm64"),
     ] {
         let refusal = world.refusal(changes.clone()).await;
@@ -44,7 +44,7 @@ async fn a_caches_miss_a_denial_an_outage_and_another_registry_are_unknown_and_t
     for (image, why) in [
         ("repo/hub/web:5", "cache"),
         ("repo/theirs:5", "AccessDenied"),
-        ("registry.example/web:5", "not in a private ECR registry"),
+        ("127.0.0.1:1/web:5", "not in a private ECR registry"),
         ("repo/web:5", "ServerException"),
     ] {
         if why == "ServerException" {
@@ -99,7 +99,7 @@ async fn an_images_own_entry_point_counts_where_the_definition_has_none() {
     }
     let server = json!({"Image": "repo/web:server"});
     assert_says(&world.refusal(server.clone()).await, &["Command: would never run"]);
-    assert!(world.plan(merged(server, json!({"EntryPoint": []}))).await.is_ok());
+    world.plan(merged(server, json!({"EntryPoint": ["env"]}))).await.unwrap();
 
     assert_eq!(verdict(&world.release(json!({"Image": "repo/web:shell"})).await), "SUCCEEDED");
     assert_eq!(world.steps()[0].command, ["migrate 0 30"]);

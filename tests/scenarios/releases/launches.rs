@@ -214,8 +214,8 @@ async fn a_launch_that_lands_after_a_cancel_is_found_and_stopped_before_the_lock
     assert_eq!(verdict(&second), "SUCCEEDED");
     let [late, next] = &world.steps()[..] else { panic!() };
     assert_eq!(
-        (world.step_images(), late.stop_code),
-        (vec!["repo/web:2".into(), "repo/web:3".into()], Some("UserInitiated"))
+        (&*late.container("app").image, late.stop_code, &*next.container("app").image),
+        ("repo/web:2", Some("UserInitiated"), "repo/web:3")
     );
     assert!(late.stopped_at.unwrap() < late.created_at + secs(200));
     world.finish().await;

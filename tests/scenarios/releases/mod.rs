@@ -73,9 +73,14 @@ impl World {
         containers.iter().map(|container| text(&container["image"]).to_owned()).collect()
     }
 
-    /// The image of each step's first container, with no appended digest.
+    /// The image of each step's first container.
     pub fn step_images(&self) -> Vec<String> {
-        self.steps().iter().map(|task| as_typed(&task.containers[0].image).to_owned()).collect()
+        self.steps().iter().map(|task| task.containers[0].image.clone()).collect()
+    }
+
+    /// The digest that each step's first container ran.
+    pub fn step_digests(&self) -> Vec<String> {
+        self.steps().iter().filter_map(|task| task.containers[0].digest.clone()).collect()
     }
 
     /// `image` with the digest that it has now.

@@ -13,7 +13,7 @@ async fn the_service_gets_that_very_revision_and_the_step_its_inspected_digest()
 
     assert_eq!((verdict(&status), world.web_runs().as_str()), ("SUCCEEDED", "web:2"));
     assert_eq!(world.latest("web"), "web:3");
-    assert_eq!(world.steps()[0].container("app").image, world.pinned("repo/web:2"));
+    assert_eq!(world.registered_images(&world.steps()[0].definition), [world.pinned("repo/web:2")]);
 }
 
 #[tokio::test(start_paused = true)]

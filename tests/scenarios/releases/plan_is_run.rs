@@ -108,7 +108,7 @@ fn serving(world: &World) -> BTreeMap<String, TaskRecord> {
 }
 
 fn images(task: &TaskRecord) -> BTreeMap<String, String> {
-    task.containers.iter().map(|it| (it.name.clone(), as_typed(&it.image).to_owned())).collect()
+    task.containers.iter().map(|it| (it.name.clone(), it.image.clone())).collect()
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -140,10 +140,7 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
     for (step, task) in to_run.iter().zip(&tasks) {
         let names: Vec<_> = task.containers.iter().map(|it| &it.name).collect();
         let main = task.containers.iter().find(|it| it.words == ["migrate", "to head"]).unwrap();
-        assert_eq!(
-            (&json!(names), &json!(as_typed(&main.image))),
-            (&step["Containers"], &step["Image"])
-        );
+        assert_eq!((&json!(names), &json!(main.image)), (&step["Containers"], &step["Image"]));
         migrated = migrated.or((step["Name"] == "migrate").then_some(main));
         kinds.push("ran");
     }
@@ -158,7 +155,7 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
         for change in changes.iter().filter(|change| change["Field"] == "image") {
             let container = text(&change["Container"]).to_owned();
             match change["To"].as_str() {
-                Some(image) => promised.insert(container, image.into()),
+                Some(image) => promised.insert(container, as_typed(image).into()),
                 None => promised.remove(&container),
             };
         }
@@ -174,7 +171,7 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
             (is_deployed, kind == "moved"),
             "{kind}"
         );
-        if let Some(step) = migrated.filter(|it| as_typed(&it.image) == images(new)["app"]) {
+        if let Some(step) = migrated.filter(|it| it.image == images(new)["app"]) {
             assert_eq!(new.container("app").digest, step.digest, "{kind}");
         }
         kinds.push(kind);

@@ -63,7 +63,6 @@ async fn the_last_lock_that_a_successful_deploy_stated_is_taken_by_releases_and_
             assert_eq!(world.plan(changes).await.unwrap()["Lock"], expected, "{lock:?}");
         }
     }
-    world.finish().await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -77,14 +77,20 @@ async fn a_version_skips_a_step_only_for_the_digest_that_passed_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stale_read_of_the_service_does_not_hide_a_moved_tag() {
-    let world = World::lagging(200);
-    world.ecs("RegisterTaskDefinition", sample_account::web(LATEST));
-    wait_secs(300).await;
-    world.deployment_end(&world.deploy("web:4")).await;
-    let pushed = world.sim.push_image(LATEST);
-    let keys = keys(json!({"Command": migrate(0, 1)}));
-    assert_eq!(verdict(&world.release(keys).await), "SUCCEEDED");
-    assert_eq!((world.digest_served(), world.forced_updates()), (pushed, 1));
+    for image in [json!(LATEST), Value::Null] {
+        let world = World::lagging(200);
+        world.ecs("RegisterTaskDefinition", sample_account::web(LATEST));
+        wait_secs(300).await;
+        world.deployment_end(&world.deploy("web:4")).await;
+        let pushed = world.sim.push_image(LATEST);
+        let keys = keys(json!({"Image": image, "Command": migrate(0, 1)}));
+        // A named revision is not forced while reads show the service on another.
+        if image.is_null() {
+            assert_eq!(verdict(&world.release(keys.clone()).await), "Conflict");
+        }
+        assert_eq!(verdict(&world.release(keys).await), "SUCCEEDED");
+        assert_eq!(world.digest_served(), pushed);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,7 +115,7 @@ async fn a_queued_release_keeps_its_digests_and_one_with_other_digests_does_not_
     world.start(json!({})).await;
     let (mut ids, mut digests) = (Vec::new(), Vec::new());
     for _ in 0..2 {
-        digests.push(Some(world.sim.push_image(LATEST)));
+        digests.push(world.sim.push_image(LATEST));
         let id = world.start(json!({"Image": LATEST, "Version": "prod"})).await;
         assert_eq!(world.start(json!({"Image": LATEST, "Version": "prod"})).await, id);
         ids.push(id);
@@ -118,8 +124,7 @@ async fn a_queued_release_keeps_its_digests_and_one_with_other_digests_does_not_
     assert_ne!(ids[0], ids[1]);
     assert_eq!(verdict(&world.ended(&ids[1]).await), "SUCCEEDED");
 
-    let ran: Vec<_> = world.steps().iter().map(|it| it.container("app").digest.clone()).collect();
-    assert_eq!((&ran[1..], &Some(world.digest_served())), (&digests[..], &digests[1]));
+    assert_eq!((&world.step_digests()[1..], &world.digest_served()), (&digests[..], &digests[1]));
     world.finish().await;
 }
 
@@ -154,7 +159,7 @@ async fn a_container_that_follows_its_tag_and_a_sidecar_get_no_digest_but_the_st
 
     assert_eq!(verdict(&world.ended(&id).await), "SUCCEEDED");
     assert_eq!(world.registered_images(&world.web_runs()), [LATEST, "repo/proxy:1"]);
-    assert_eq!(world.steps()[0].container("app").image, inspected);
+    assert_eq!(world.registered_images(&world.steps()[0].definition)[0], inspected);
 }
 
 #[tokio::test(start_paused = true)]
