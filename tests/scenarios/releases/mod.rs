@@ -1,5 +1,6 @@
 //! The promises of a release.
 
+mod bases;
 mod captured_logs;
 mod checks;
 mod containers;
@@ -9,14 +10,19 @@ mod deployments;
 mod early_verdict;
 mod given_definitions;
 mod images;
+mod inspection;
+mod large;
 mod launches;
 mod lock;
+mod named_revisions;
 mod plan_is_run;
 mod plans;
 mod postgres;
 mod progress;
 mod publish;
+mod queues;
 mod record_size;
+mod replays;
 mod skipping;
 mod stale_reads;
 pub mod tags;
@@ -55,11 +61,31 @@ impl World {
         self.ecs("RegisterTaskDefinition", job(family, image));
     }
 
-    /// The images of a definition, or of a family's latest revision.
+    /// The images of a definition, or of a family's latest revision, with no appended digest.
     pub fn images_of(&self, name: &str) -> Vec<String> {
+        self.registered_images(name).iter().map(|image| as_typed(image).to_owned()).collect()
+    }
+
+    /// The same, as ECS has them.
+    pub fn registered_images(&self, name: &str) -> Vec<String> {
         let mut definition = self.definition(name);
         let containers = definition["containerDefinitions"].as_array_mut().unwrap();
         containers.iter().map(|container| text(&container["image"]).to_owned()).collect()
+    }
+
+    /// The image of each step's first container.
+    pub fn step_images(&self) -> Vec<String> {
+        self.steps().iter().map(|task| task.containers[0].image.clone()).collect()
+    }
+
+    /// The digest that each step's first container ran.
+    pub fn step_digests(&self) -> Vec<String> {
+        self.steps().iter().filter_map(|task| task.containers[0].digest.clone()).collect()
+    }
+
+    /// `image` with the digest that it has now.
+    pub fn pinned(&self, image: &str) -> String {
+        format!("{image}@{}", self.sim.image_digest(image))
     }
 
     pub fn latest(&self, family: &str) -> String {
@@ -70,6 +96,12 @@ impl World {
     pub async fn cancel(&self, id: &str) -> Value {
         self.api(json!({"Action": "CancelRelease", "Id": id})).await
     }
+}
+
+/// `repo:tag` for `repo:tag@digest`, and any other name as it is.
+pub fn as_typed(image: &str) -> &str {
+    let has_tag = |name: &&str| name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+    image.split('@').next().filter(has_tag).unwrap_or(image)
 }
 
 pub fn sidecar(name: &str, essential: bool) -> Value {

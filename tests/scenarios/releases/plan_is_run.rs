@@ -11,6 +11,7 @@ use gatepost::config::variable;
 use gatepost_sim::{Program, TaskRecord};
 use serde_json::{Value, json};
 
+use super::as_typed;
 use crate::world::{World, merged, secs, text, verdict, wait_secs};
 
 const IMAGES: [&str; 4] = ["repo/shop:1", "repo/shop:2", "repo/shop:latest", "repo/shop@sha256:0a"];
@@ -154,7 +155,7 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
         for change in changes.iter().filter(|change| change["Field"] == "image") {
             let container = text(&change["Container"]).to_owned();
             match change["To"].as_str() {
-                Some(image) => promised.insert(container, image.into()),
+                Some(image) => promised.insert(container, as_typed(image).into()),
                 None => promised.remove(&container),
             };
         }
@@ -162,9 +163,6 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
 
         let (kind, is_deployed) = if !text(&plan["Summary"]).contains(&format!("{name} on ")) {
             ("moved", true)
-        } else if service["Conditional"] == true {
-            let differs = migrated.unwrap().digest != old.container("app").digest;
-            (if differs { "condition met" } else { "condition not met" }, differs)
         } else {
             (if service["Forced"] == true { "forced" } else { "left" }, service["Forced"] == true)
         };
@@ -173,6 +171,9 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
             (is_deployed, kind == "moved"),
             "{kind}"
         );
+        if let Some(step) = migrated.filter(|it| it.image == images(new)["app"]) {
+            assert_eq!(new.container("app").digest, step.digest, "{kind}");
+        }
         kinds.push(kind);
     }
     kinds
@@ -208,5 +209,5 @@ fn a_release_launches_and_deploys_what_its_dry_run_said_and_refuses_the_same() {
         });
     }
     println!("{seen:?}");
-    assert_eq!(seen.len(), 8, "some kind of plan never came up: {seen:?}");
+    assert_eq!(seen.len(), 6, "some kind of plan never came up: {seen:?}");
 }
