@@ -173,7 +173,8 @@ impl<'a> Old<'a> {
         if let Some(moment) = moment {
             at = at.max(moment + std::time::Duration::from_millis(1));
         }
-        let published = items(&old["publications"]).iter().map(|it| self.publication(it, at));
+        let published =
+            items(&old["publications"]).iter().map(|it| self.publication(it, &services, at));
         let published: Vec<_> = published.collect::<Option<_>>()?;
 
         // They stored no list of what they had registered, but it was whatever they then named.
@@ -210,13 +211,19 @@ impl<'a> Old<'a> {
         Some(Changes { at, services, families, undoing })
     }
 
-    fn publication(&self, old: &Value, at: Timestamp) -> Option<Registration> {
+    fn publication(&self, old: &Value, services: &[Target], at: Timestamp) -> Option<Registration> {
         let definition: DefinitionArn = read(&old["definition"])?;
         let copy = |images| Planned::Copy { source: definition.clone(), images };
         let (planned, if_overtaken) = match old["source"].as_str()? {
             "OnlyFromPrevious" => {
+                // Where a service gets a copy with the old digests, schedules need those too.
+                let mut planned = services.iter().map(|target| &target.wanted.definition);
+                let pins = planned.find(|it| *it.arn() == definition).map(Planned::images);
                 let old = Images::default();
-                (copy(old.clone()), IfOvertaken::TakeOut { withdrawn: Vec::new(), old })
+                (
+                    copy(pins.unwrap_or_default()),
+                    IfOvertaken::TakeOut { withdrawn: Vec::new(), old },
+                )
             }
             "Latest" => (copy(self.images.clone()), IfOvertaken::PutIn(self.images.clone())),
             _ if definition.revision().is_none() => (self.planned(definition), IfOvertaken::Insist),

@@ -80,7 +80,7 @@ async fn a_rollback_finds_the_code_that_latest_held_before_it_was_pushed_over() 
     .await;
     assert_eq!(world.serves("shop"), "v3");
     world.succeeds(of_shop("Rollback")).await;
-    assert_eq!([world.serves("shop"), world.schedules("shop")], ["v2"; 2]);
+    assert_eq!([world.serves("shop"), world.schedules("shop"), world.schedules("cron")], ["v2"; 3]);
     world.finish().await;
 }
 

@@ -110,7 +110,8 @@ async fn a_launch_that_found_no_room_is_tried_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_release_whose_image_is_yet_to_be_registered_is_joined_and_run() {
+async fn a_release_whose_image_is_yet_to_be_registered_is_run_and_joined_once_its_digest_is_known()
+{
     let keys = || json!({"Image": "repo/web:new", "LaunchType": "FARGATE", "Timeout": "1h"});
     let world = reopen("release-unprepared", as_it_is, async |world| {
         world.runner.set_down(true);
@@ -118,6 +119,7 @@ async fn a_release_whose_image_is_yet_to_be_registered_is_joined_and_run() {
         world.start(keys()).await;
     })
     .await;
+    world.running_step().await;
     world.start(keys()).await;
     world.assert_ends(&["SUCCEEDED"], 1, "web:4").await;
     world.finish().await;
@@ -204,21 +206,14 @@ async fn what_has_ended_is_remembered() {
     let ids = world.release_ids().await;
     assert_eq!(world.api(request()).await["Id"], ids[0]);
     assert_eq!(world.status(&ids[2]).await["Error"]["LogTail"][1], "exiting with 1");
-
-    let same_code = world.release(keys()).await;
-    assert_says(&same_code["Summary"], &["the same code passed it", &ids[0]]);
-    assert_eq!((world.count("RunTask"), world.count("RegisterTaskDefinition")), (0, 0));
     world.finish().await;
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_pass_counts_for_the_task_that_earned_it_and_for_no_other() {
-    let elsewhere = json!({"AwsvpcConfiguration": {"Subnets": ["subnet-other"]}});
+async fn a_pass_with_no_digest_spares_a_step_only_on_the_way_back_to_code_that_was_live() {
     for (changes, state) in [
-        (json!({"Cpu": 512, "Memory": 1024}), "SKIPPED"),
-        (json!({"TaskDefinition": "web:3"}), "PASSED"),
-        (json!({"NetworkConfiguration": elsewhere}), "PASSED"),
-        (json!({"EntryPoint": ["sh", "-c"]}), "PASSED"),
+        // Its tag may have been pushed over since.
+        (json!({}), "PASSED"),
         (json!({"TaskDefinition": "web:1", "Version": null}), "SKIPPED"),
         // It was never live, so it may be a hotfix.
         (json!({"TaskDefinition": "web:3", "Version": null}), "PASSED"),
@@ -235,7 +230,8 @@ async fn a_pass_is_withdrawn_by_a_rerun() {
     let id = world.start(merged(keys(), json!({"Rerun": true}))).await;
     world.running_step().await;
     world.cancel(&id).await;
-    assert_eq!(states(&world.release(keys()).await["Steps"]), ["PASSED"]);
+    let back = merged(keys(), json!({"TaskDefinition": "web:1", "Version": null}));
+    assert_eq!(states(&world.release(back).await["Steps"]), ["PASSED"]);
 }
 
 #[tokio::test(start_paused = true)]

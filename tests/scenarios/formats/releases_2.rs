@@ -30,7 +30,7 @@ async fn a_step_that_runs_from_a_copy_leads_to_a_new_revision() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_release_of_a_tag_still_forces_its_deployment() {
+async fn a_release_of_the_tag_that_its_service_names_deploys_what_that_holds() {
     let world = reopen_format(
         2,
         "release-of-a-tag",
@@ -42,8 +42,9 @@ async fn a_release_of_a_tag_still_forces_its_deployment() {
         },
     )
     .await;
-    assert_eq!(last_release(&world).await["Services"][0]["Forced"], true);
-    assert_eq!(world.sim.calls_to("UpdateService")[0].request["forceNewDeployment"], true);
+    let pushed = world.sim.push_image("repo/web:1");
+    assert_eq!(verdict(&last_release(&world).await), "SUCCEEDED");
+    assert_eq!(world.digest_served(), pushed);
     world.finish().await;
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::reopen_format;
 use super::shop::{definition, later, of_shop, on_latest, on_v1, push_as_latest, release, spec};
 use crate::callers::cloudformation::Resource;
-use crate::world::{World, migrate, until, verdict, wait_secs};
+use crate::world::{World, migrate, until, wait_secs};
 
 async fn updates_reach(world: &World, count: usize) {
     until("an update", async || (world.count("UpdateService") >= count).then_some(())).await;
@@ -77,10 +77,8 @@ async fn a_rollback_to_a_tag_that_has_moved_does_not_succeed_on_what_it_holds_no
             }
         })
         .await;
-        if verdict(&world.endings().await[1]) != "SUCCEEDED" {
-            world.succeeds(of_shop("Rollback")).await;
-        }
-        assert_eq!(world.serves("shop"), "v1", "{name}");
+        world.assert_verdicts(&["SUCCEEDED"; 2]).await;
+        assert_eq!([world.serves("shop"), world.schedules("shop")], ["v1"; 2], "{name}");
         world.finish().await;
     }
 }

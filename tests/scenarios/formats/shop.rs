@@ -109,7 +109,7 @@ impl World {
 
     /// The numbered tag of the image that a schedule of `family` would run now.
     pub(super) fn schedules(&self, family: &str) -> String {
-        self.tag_of(&self.sim.image_digest(&self.images_of(family)[0]))
+        self.tag_of(&self.sim.image_digest(&self.registered_images(family)[0]))
     }
 
     #[track_caller]

@@ -179,16 +179,37 @@ async fn a_queue_that_was_superseded_and_frozen_lets_only_the_hotfix_through() {
     world.finish().await;
 }
 
-#[tokio::test(start_paused = true)]
-async fn two_releases_of_a_service_on_different_locks_both_finish() {
-    let world = reopen_format(2, "releases-on-two-locks", on_v1, async |world| {
+async fn on_two_locks() -> World {
+    reopen_format(2, "releases-on-two-locks", on_v1, async |world| {
         world.api(release("v2", json!({"Lock": "one", "Command": migrate(0, 30)}))).await;
         wait_secs(1).await;
         world.api(release("v3", json!({"Lock": "two", "Command": migrate(0, 400)}))).await;
         world.running_step().await;
         wait_secs(5).await;
     })
-    .await;
+    .await
+}
+
+#[tokio::test(start_paused = true)]
+async fn open_releases_count_as_ahead_in_their_services_queue() {
+    let world = on_two_locks().await;
+
+    let new = world.api(release("v4", json!({"Lock": "three"}))).await;
+
+    assert_eq!(new["State"], "QUEUED");
+    assert_says(&new["Summary"], &["waiting for the service shop"]);
+    let ended = world.endings().await;
+    assert_eq!(ended[2]["State"], "SUCCEEDED");
+    let began = world.steps()[2].created_at;
+    for older in &ended[..2] {
+        assert!(text(&older["EndedAt"]).parse::<jiff::Timestamp>().unwrap() <= began, "{older}");
+    }
+    world.assert_shop_and_cron_on("v4");
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_releases_of_a_service_on_different_locks_both_finish() {
+    let world = on_two_locks().await;
     // The second may find that the first has moved the service from under it.
     let ended = world.endings().await;
     let live = if ended[1]["State"] == "SUCCEEDED" { "v3" } else { "v2" };

@@ -1,7 +1,7 @@
 //! Going back to the very code that a service ran, though its tag has been pushed over.
 
 use gatepost::cli::sample_account;
-use gatepost_sim::{Fault, Options, Program};
+use gatepost_sim::{Fault, Options};
 use serde_json::json;
 
 use super::{id, of_web};
@@ -32,31 +32,32 @@ async fn a_release_of_a_tag_that_was_pushed_over_goes_back_to_the_old_digest() {
         world.release(changes.clone()).await;
         let tasks_before = world.started_by("ecs-svc/").len();
 
-        assert_says(&world.rolled_back().await["Warnings"], &["names the old digest"]);
+        assert_eq!(world.rolled_back().await["Services"][0]["Digests"]["app"], old);
 
         assert_eq!(world.digest_served(), old, "{changes}");
         assert!(!world.has_served_since(tasks_before, &bad), "{changes}");
-        assert_eq!(world.images_of("web"), [format!("repo/web@{old}")], "schedules go back too");
+        assert_eq!(
+            world.registered_images("web"),
+            [format!("{LATEST}@{old}")],
+            "schedules go back too"
+        );
         world.finish().await;
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_move_that_only_its_own_tasks_show_is_made_good_before_it_succeeds() {
-    for (read_lag, crashes) in [(0, false), (0, true), (120, false)] {
+async fn what_has_been_pushed_over_the_old_tag_since_the_release_never_runs() {
+    for read_lag in [0, 120] {
         let world = on_latest(Options { read_lag: secs(read_lag), ..Options::default() }).await;
         wait_secs(300).await;
         let old = world.digest_served();
         world.ship(json!({"TaskDefinition": "web:2"})).await;
         let pushed = world.sim.push_image(LATEST);
-        world.sim.on_launch(move |it| {
-            (crashes && it.digest == pushed).then(|| Program::exits(1, secs(1)))
-        });
 
-        let status = world.rolled_back().await;
+        world.rolled_back().await;
 
-        assert_eq!(world.digest_served(), old, "{read_lag} {crashes}");
-        assert_says(&status["Warnings"], &["repo/web:latest has been pushed over"]);
+        assert_eq!(world.digest_served(), old, "{read_lag}");
+        assert!(!world.has_served_since(0, &pushed), "{read_lag}");
         world.finish().await;
     }
 }
@@ -83,16 +84,20 @@ async fn the_old_digest_comes_from_the_tasks_where_history_cannot_be_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_known_move_with_no_old_digest_is_refused_and_a_possible_one_is_warned_of() {
+async fn a_known_move_with_no_old_digest_is_refused() {
     let world = on_latest(Options { reports_digests: false, ..Options::default() }).await;
     world.sim.push_image(LATEST);
     world.ship(json!({"TaskDefinition": "web:4", "Image": LATEST})).await;
     wait_secs(100).await;
     assert_says(
         &world.refused(of_web("Rollback")).await,
-        &["web cannot go back", LATEST, "never reported"],
+        &["web cannot go back", LATEST, "nothing tells which digest"],
     );
+}
 
+#[tokio::test(start_paused = true)]
+async fn a_tag_that_may_have_moved_and_has_no_old_digest_is_warned_of() {
+    let world = on_latest(Options { reports_digests: false, ..Options::default() }).await;
     world.ship(json!({"TaskDefinition": "web:2"})).await;
     assert_says(&world.rolled_back().await["Warnings"], &["whatever that tag holds now"]);
 }
@@ -116,9 +121,12 @@ async fn a_failed_check_of_a_tag_goes_back_to_the_old_digest_or_says_that_it_can
         } else {
             assert_eq!(
                 (states(&status["Services"]), verdict(&status)),
-                (vec!["FAILED"], "DeploymentFailed")
+                (vec!["DEPLOYED"], "StepFailed")
             );
-            assert_says(&status["Summary"], &["check smoke exited with 1", "cannot go back"]);
+            assert_says(
+                &status["Error"]["Message"],
+                &["check smoke exited with 1", "cannot go back"],
+            );
         }
         world.finish().await;
     }
@@ -148,10 +156,11 @@ async fn the_bare_family_does_not_release_the_old_digest_again_in_place_of_the_f
     world.ship(pipeline.clone()).await;
     world.rolled_back().await;
     let fix = world.sim.push_image(LATEST);
+    wait_secs(100).await;
 
     assert_says(
         &world.refusal(pipeline.clone()).await,
-        &["web:5", "the old digest", "or name web:4"],
+        &["web:5 to stay on the old code", "web:4 for the code that was rolled back"],
     );
 
     world.ship(merged(pipeline.clone(), json!({"Image": LATEST}))).await;
@@ -160,7 +169,7 @@ async fn the_bare_family_does_not_release_the_old_digest_again_in_place_of_the_f
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stacks_rollback_that_left_the_new_digest_does_not_count_as_done() {
+async fn a_stacks_rollback_goes_back_to_the_old_digest_too() {
     let world = on_latest(Options::default()).await;
     let mut resource = Resource::new(&world, "GatepostRelease", "Release");
     let old = spec(json!({"TaskDefinition": "web:4", "Steps": []}));
@@ -168,10 +177,9 @@ async fn a_stacks_rollback_that_left_the_new_digest_does_not_count_as_done() {
     resource.create(&old).await;
     let (good, bad) = (world.digest_served(), world.sim.push_image(LATEST));
     resource.update(&old, &new).await;
-    resource.update(&new, &old).await;
     assert_eq!(world.digest_served(), bad);
 
-    world.rolled_back().await;
+    resource.update(&new, &old).await;
 
     assert_eq!(world.digest_served(), good);
 }

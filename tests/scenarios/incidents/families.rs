@@ -1,20 +1,11 @@
 //! Which revision a rollback gives a family that a schedule runs.
 
 use gatepost_sim::Fault;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::id;
-use crate::world::{World, until, verdict};
-
-fn publishing(image: &str) -> Value {
-    json!({"TaskDefinition": null, "Image": image, "Publish": ["cron"]})
-}
-
-fn with_cron() -> World {
-    let world = World::new();
-    world.register_job("cron", "repo/web:1");
-    world
-}
+use super::{id, of_image, publishing, with_cron};
+use crate::releases::job;
+use crate::world::{World, assert_says, merged, until, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_revision_that_an_earlier_rollback_registered_again_is_still_the_releases() {
@@ -26,7 +17,7 @@ async fn a_revision_that_an_earlier_rollback_registered_again_is_still_the_relea
     let status = world.ended(id(&world.roll_back(id(&first)).await.unwrap())).await;
 
     assert_eq!(verdict(&status), "SUCCEEDED");
-    assert_eq!([world.images_of("web"), world.images_of("cron")], [["repo/web:1"]; 2]);
+    assert_eq!([world.images_of("web"), world.images_of("cron")], [["repo/web:3"], ["repo/web:1"]]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -55,4 +46,57 @@ async fn a_publication_whose_answer_was_lost_is_undone_too() {
     assert_eq!(rollback["Superseded"].as_array().unwrap().len(), 1);
     assert_eq!(verdict(&world.ended(id(&rollback)).await), "SUCCEEDED");
     assert_eq!(world.images_of("cron"), ["repo/web:1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_family_that_somebody_has_registered_in_keeps_their_settings_and_gets_the_old_image() {
+    let variables = json!([{"name": "POOL", "value": "20"}]);
+    for (theirs, expected) in [("repo/web:9", "repo/web:1"), ("repo/web:own", "repo/web:own")] {
+        let world = with_cron();
+        world.ship(publishing("repo/web:9")).await;
+        let mut changed = job("cron", theirs);
+        changed["containerDefinitions"][0]["environment"] = variables.clone();
+        world.ecs("RegisterTaskDefinition", changed);
+
+        world.rolled_back().await;
+
+        assert_eq!(world.images_of("cron"), [expected]);
+        assert_eq!(world.definition("cron")["containerDefinitions"][0]["environment"], variables);
+        world.finish().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn when_ecs_rolls_a_service_back_its_family_goes_back_too() {
+    let world = World::new();
+    let breaker = json!({"deploymentCircuitBreaker": {"enable": true, "rollback": true}});
+    world.ecs("UpdateService", json!({"service": "web", "deploymentConfiguration": breaker}));
+    world.break_services_on(4);
+
+    let status = world.release(of_image("repo/web:crashes")).await;
+
+    assert_eq!((verdict(&status), world.web_runs().as_str()), ("DeploymentFailed", "web:1"));
+    assert_eq!(
+        [world.images_of("web:4"), world.images_of("web")],
+        [["repo/web:crashes"], ["repo/web:3"]]
+    );
+    assert_eq!(world.count("UpdateService"), 1);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bare_family_whose_latest_is_a_rollbacks_copy_is_refused_with_both_revisions() {
+    let world = World::new();
+    world.register_web(json!({}), &[]);
+    world.break_services_on(4);
+    let pipeline = json!({"TaskDefinition": "web", "OnFailure": "Rollback", "MaxFailedTasks": 2});
+    assert_eq!(verdict(&world.release(pipeline.clone()).await), "DeploymentFailed");
+    wait_secs(100).await;
+
+    let error = world.refusal(pipeline.clone()).await;
+
+    assert_says(&error, &["web:4 for the code that was rolled back", "web:5 to stay on the old"]);
+    world.plan(json!({"TaskDefinition": "web:5"})).await.unwrap();
+    world.ship(merged(pipeline, json!({"Image": "repo/web:fix"}))).await;
+    assert_eq!(world.image_in("web"), "repo/web:fix");
 }

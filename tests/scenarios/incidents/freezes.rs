@@ -16,7 +16,7 @@ fn release(changes: Value) -> Value {
 }
 
 impl World {
-    async fn freezes_in(&self, cluster: &str) -> Vec<Value> {
+    pub(super) async fn freezes_in(&self, cluster: &str) -> Vec<Value> {
         let status = self.api(json!({"Action": "GetCluster", "Cluster": cluster})).await;
         status["Freezes"].as_array().unwrap().clone()
     }
@@ -174,11 +174,12 @@ async fn the_hook_stops_a_deployment_unless_it_is_one_of_the_last_two_that_succe
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_freeze_that_names_no_known_lock_or_no_reason_is_refused() {
+async fn a_freeze_that_names_no_known_service_or_no_reason_is_refused() {
     let world = World::new();
-    let error = world.refused(merged(of_web("Freeze"), json!({"Reason": "an outage"}))).await;
+    let misspelt = |action| merged(of_web(action), json!({"Service": "wbe"}));
+    let error = world.refused(merged(misspelt("Freeze"), json!({"Reason": "an outage"}))).await;
     assert_eq!(error.code, Code::NotFound);
-    assert_eq!(world.refused(of_web("Unfreeze")).await, error);
+    assert_eq!(world.refused(misspelt("Unfreeze")).await, error);
     let error = world.refused(json!({"Action": "Freeze", "For": 0})).await;
     assert_says(
         &error,

@@ -4,16 +4,19 @@ mod digests;
 mod families;
 mod freezes;
 mod history;
+mod moments;
 mod on_failure;
 mod rivals;
 mod rollbacks;
 mod runs;
+mod service_freezes;
+mod stranded;
 
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::Error;
 use serde_json::{Value, json};
 
-use crate::world::{World, merged, text, until, verdict};
+use crate::world::{World, merged, migrate, text, until, verdict};
 
 /// The lock of the sample release.
 const LOCK: &str = "prod/web";
@@ -33,13 +36,35 @@ fn id(status: &Value) -> &str {
     text(&status["Id"])
 }
 
+fn by_id(id: &str) -> Value {
+    json!({"Action": "Rollback", "Id": id})
+}
+
+fn of_image(image: &str) -> Value {
+    json!({"TaskDefinition": null, "Image": image})
+}
+
+fn publishing(image: &str) -> Value {
+    and(of_image(image), json!({"Publish": ["cron"]}))
+}
+
+fn with_cron() -> World {
+    let world = World::new();
+    world.register_job("cron", "repo/web:1");
+    world
+}
+
+fn check(code: i32) -> Value {
+    json!([{"Name": "smoke", "Command": migrate(code, 10)}])
+}
+
 impl World {
     pub async fn roll_back_web(&self) -> Result<Value, Error> {
         self.try_api(of_web("Rollback")).await
     }
 
     async fn roll_back(&self, id: &str) -> Result<Value, Error> {
-        self.try_api(json!({"Action": "Rollback", "Id": id})).await
+        self.try_api(by_id(id)).await
     }
 
     /// Rolls `web` back, and gives the status of that success.
@@ -85,6 +110,21 @@ impl World {
 
     fn runs(&self, service: &str) -> String {
         self.sim.service_definition(CLUSTER, service)
+    }
+
+    fn image_in(&self, service: &str) -> String {
+        self.images_of(&self.runs(service)).remove(0)
+    }
+
+    /// Sends a `Rollback`, and gives its last status.
+    async fn ended_rollback(&self, request: Value) -> Value {
+        self.ended(id(&self.api(request).await)).await
+    }
+
+    /// The image that the service `web` runs, and the one that a schedule of `cron` would.
+    #[track_caller]
+    fn assert_web_and_cron_on(&self, image: &str) {
+        assert_eq!([self.image_in("web"), self.images_of("cron").remove(0)], [image; 2]);
     }
 
     async fn updates_reach(&self, count: usize) {

@@ -3,15 +3,12 @@
 use gatepost_sim::{Fault, Program};
 use serde_json::{Value, json};
 
-use super::{and, both_services, id, of_web};
+use super::{and, both_services, check, id, of_image, of_web};
 use crate::callers::cloudformation::Resource;
+use crate::releases::as_typed;
 use crate::world::{
     World, assert_says, merged, migrate, secs, spec, states, text, until, verdict, wait_secs,
 };
-
-fn check(code: i32) -> Value {
-    json!([{"Name": "smoke", "Command": migrate(code, 10)}])
-}
 
 /// Changes for a release whose check fails, and that then rolls back.
 fn failing() -> Value {
@@ -39,7 +36,7 @@ async fn a_check_runs_after_the_deployment_and_before_publish_and_the_later_step
     let served = world.started_by("ecs-svc/").pop().unwrap();
     let published = world.sim.calls_to("RegisterTaskDefinition").pop().unwrap();
     assert_eq!(
-        (check.container("app").image.as_str(), &published.request["family"]),
+        (as_typed(&check.container("app").image), &published.request["family"]),
         ("repo/web:new", &json!("cron"))
     );
     assert!(
@@ -105,7 +102,8 @@ async fn a_failed_check_rolls_the_whole_release_back_before_it_ends_and_the_queu
         &status["Error"]["Message"],
         &["check smoke exited with 1", "web is back on web:1", "No migration was undone"],
     );
-    for family in ["web", "worker", "cron"] {
+    assert_eq!(world.images_of("web"), ["repo/web:3"], "as its latest revision was");
+    for family in ["worker", "cron"] {
         assert_eq!(world.images_of(family), ["repo/web:1"], "{family}");
     }
     assert_eq!(verdict(&world.ended(&next).await), "SUCCEEDED");
@@ -113,7 +111,7 @@ async fn a_failed_check_rolls_the_whole_release_back_before_it_ends_and_the_queu
     wait_secs(100).await;
     assert_says(
         &world.refused(of_web("Rollback")).await,
-        &["web has been rolled back to web:1 already"],
+        &["nothing to roll back", "web is on web:1 already"],
     );
     world.finish().await;
 }
@@ -253,6 +251,37 @@ async fn a_hooked_service_goes_back_with_no_step_and_a_stack_follows() {
 
     assert_eq!(verdict(&world.status(id(&undone["Data"])).await), "SUCCEEDED");
     assert_eq!((world.web_runs().as_str(), world.steps().len()), ("web:2", 2));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_retry_of_a_release_that_was_cancelled_before_its_check_passed_goes_back_too() {
+    let world = World::new();
+    let keys = and(of_image("repo/web:bad"), merged(failing(), json!({"Steps": []})));
+    let first = world.start(keys.clone()).await;
+    world.running_step().await;
+    world.cancel(&first).await;
+    assert_eq!(world.image_in("web"), "repo/web:bad");
+
+    let retry = world.release(keys).await;
+
+    assert_eq!((verdict(&retry), states(&retry["Services"])), ("StepFailed", vec!["ROLLED_BACK"]));
+    assert_eq!(world.web_runs(), "web:1");
+    assert_eq!(world.images_of("web"), ["repo/web:3"]);
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn supersede_waits_for_a_release_that_is_rolling_itself_back() {
+    let world = World::new();
+    let bad = world.start(failing()).await;
+    world.begins_to_roll_back(&bad).await;
+
+    let fix = world.release(json!({"TaskDefinition": "web:3", "Supersede": true})).await;
+
+    let bad = world.status(&bad).await;
+    assert_eq!((verdict(&bad), states(&bad["Services"])), ("StepFailed", vec!["ROLLED_BACK"]));
+    assert_eq!((verdict(&fix), world.web_runs().as_str()), ("SUCCEEDED", "web:3"));
     world.finish().await;
 }
 

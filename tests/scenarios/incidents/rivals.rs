@@ -96,18 +96,20 @@ async fn the_releases_later_steps_never_start_wherever_its_controller_is_paused(
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_later_release_waits_for_it_and_then_goes_on() {
-    let world = World::new();
-    world.ship(json!({})).await;
-    let rollback = world.roll_back_web().await.unwrap();
-    let fix = world.start(json!({"TaskDefinition": "web:3"})).await;
-    assert_eq!(verdict(&world.status(&fix).await), "QUEUED");
-    assert_eq!(verdict(&world.ended(id(&rollback)).await), "SUCCEEDED");
-    assert_eq!(
-        (verdict(&world.ended(&fix).await), world.web_runs().as_str()),
-        ("SUCCEEDED", "web:3")
-    );
-    world.finish().await;
+async fn a_later_release_waits_for_it_even_with_supersede_and_then_goes_on() {
+    for supersedes in [false, true] {
+        let world = World::new();
+        world.ship(json!({})).await;
+        let rollback = world.roll_back_web().await.unwrap();
+        let fix = world.start(json!({"TaskDefinition": "web:3", "Supersede": supersedes})).await;
+        assert_eq!(verdict(&world.status(&fix).await), "QUEUED");
+        assert_eq!(verdict(&world.ended(id(&rollback)).await), "SUCCEEDED");
+        assert_eq!(
+            (verdict(&world.ended(&fix).await), world.web_runs().as_str()),
+            ("SUCCEEDED", "web:3")
+        );
+        world.finish().await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -155,13 +157,17 @@ async fn a_run_and_the_rollback_of_other_services_go_on() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_names_a_service_that_a_release_which_it_ends_has_left_on_new_code() {
+async fn it_puts_back_the_other_services_of_a_release_that_it_ends() {
     let world = World::new();
     world.add_worker();
     let bad = world.ship(json!({})).await;
     let later =
         world.start(and(both_services(), json!({"TaskDefinition": "web:2", "Steps": []}))).await;
     world.updates_reach(3).await;
-    let status = world.roll_back(id(&bad)).await.unwrap();
-    assert_says(&status["Warnings"], &["worker stays on worker:2", &later]);
+
+    let status = world.ended(id(&world.roll_back(id(&bad)).await.unwrap())).await;
+
+    assert_eq!((verdict(&status), &status["Superseded"]), ("SUCCEEDED", &json!([later])));
+    assert_eq!([world.runs("web"), world.runs("worker")], ["web:1", "worker:1"]);
+    world.finish().await;
 }

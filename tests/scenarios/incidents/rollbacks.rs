@@ -5,7 +5,7 @@ use gatepost::ports::Reply;
 use gatepost_sim::Fault;
 use serde_json::json;
 
-use super::{and, both_services, id, of_web};
+use super::{and, both_services, by_id, id, of_web};
 use crate::callers::cloudformation::Resource;
 use crate::world::{World, assert_says, merged, migrate, spec, states, text, verdict, wait_secs};
 
@@ -27,7 +27,8 @@ async fn every_service_and_family_of_the_release_goes_back_and_no_step_runs() {
     let status = world.rolled_back().await;
 
     assert_eq!([world.runs("web"), world.runs("worker")], ["web:1", "worker:1"]);
-    for family in ["web", "worker", "cron", "seeder"] {
+    assert_eq!(world.images_of("web"), ["repo/web:3"], "as its latest revision was");
+    for family in ["worker", "cron", "seeder"] {
         assert_eq!(world.images_of(family), ["repo/web:1"], "{family}");
     }
     assert_eq!(
@@ -115,15 +116,11 @@ async fn a_deregistered_revision_comes_back_as_a_copy() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_family_that_somebody_has_given_a_later_revision_is_left_alone() {
+async fn a_family_that_the_release_registered_nothing_in_is_left_alone() {
     let world = World::new();
     world.ship(json!({"TaskDefinition": "web:2"})).await;
-    let status = world.rolled_back().await;
-    assert_eq!(
-        (world.latest("web").as_str(), &status["Families"][0]["LeftAlone"]),
-        ("web:3", &json!(true))
-    );
-    assert_says(&status["Summary"], &["the family web has moved on to web:3, and was left alone"]);
+    world.rolled_back().await;
+    assert_eq!([world.web_runs(), world.latest("web")], ["web:1", "web:3"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,10 +132,10 @@ async fn a_service_that_somebody_has_moved_is_refused_by_service_and_put_back_by
     world.ecs("UpdateService", json!({"service": "worker", "taskDefinition": "worker:2"}));
 
     let error = world.refused(of_web("Rollback")).await;
-    assert_says(&error, &["worker has been moved to worker:2", "worker:3", id(&bad)]);
+    assert_says(&error, &["worker has since been moved to worker:2", id(&bad)]);
 
     let status = world.ended(id(&world.roll_back(id(&bad)).await.unwrap())).await;
-    assert_says(&status["Warnings"], &["worker has been moved to worker:2"]);
+    assert_says(&status["Warnings"], &["worker has since been moved to worker:2"]);
     assert_eq!((verdict(&status), world.runs("worker").as_str()), ("SUCCEEDED", "worker:1"));
 }
 
@@ -151,7 +148,7 @@ async fn a_rollback_by_service_does_not_succeed_by_putting_only_the_others_back(
 
     let error = world.refused(of_web("Rollback")).await;
 
-    assert_says(&error, &["web is no longer an active service", id(&bad), "by its id"]);
+    assert_says(&error, &["web is no longer an active service", id(&bad)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -164,27 +161,25 @@ async fn a_repeat_gets_the_same_rollback_and_changes_and_ends_nothing() {
     assert_eq!(second.unwrap()["Id"], first["Id"]);
 
     let fix = world.start(json!({"Image": "repo/web:fix"})).await;
-    assert_eq!(world.roll_back_web().await.unwrap(), first);
+    for repeat in [world.roll_back_web().await.unwrap(), world.roll_back(id(&bad)).await.unwrap()] {
+        assert_eq!([&repeat["Id"], &repeat["Summary"]], [&first["Id"], &first["Summary"]]);
+        assert_says(&repeat["Warnings"], &["Nothing has changed", "To go further back"]);
+    }
     assert_eq!(verdict(&world.ended(&fix).await), "SUCCEEDED");
-
-    let (fixed, again) = (world.web_runs(), world.roll_back(id(&bad)).await.unwrap());
-    assert_eq!(again["Id"], first["Id"]);
-    assert_says(&again["Warnings"], &["has since been moved to", &fixed]);
-    wait_secs(60).await;
-    assert_eq!(world.web_runs(), fixed);
+    assert_eq!(world.image_in("web"), "repo/web:fix");
     world.finish().await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_repeat_by_service_is_no_success_once_the_bad_revision_is_there_again() {
     let world = World::new();
-    world.ship(json!({})).await;
+    let bad = world.ship(json!({})).await;
     world.rolled_back().await;
     wait_secs(20).await;
     world.deployment_end(&world.deploy("web:2")).await;
     assert_says(
         &world.refused(of_web("Rollback")).await,
-        &["rolled back to web:1", "moved to web:2"],
+        &["web has since been moved to web:2", id(&bad)],
     );
 }
 
@@ -217,7 +212,6 @@ async fn a_second_try_deploys_again_where_the_first_was_left_failed() {
 #[tokio::test(start_paused = true)]
 async fn what_cannot_be_rolled_back_is_refused_plainly() {
     let world = World::new();
-    let by_id = |id: &str| json!({"Action": "Rollback", "Id": id});
     let error = world.refused(of_web("Rollback")).await;
     assert_eq!(error.code, Code::NotFound);
     assert_says(&error, &["no release has moved web in prod"]);
@@ -230,13 +224,13 @@ async fn what_cannot_be_rolled_back_is_refused_plainly() {
     let run = world.ended(id(&world.api(run).await)).await;
     wait_secs(100).await;
     assert_eq!(world.refused(of_web("Rollback")).await.code, Code::NotFound);
+    assert_says(&world.refused(by_id(id(&same))).await, &["nothing to roll back", "web:1 already"]);
     world.ship(json!({})).await;
     let rollback = world.rolled_back().await;
     wait_secs(100).await;
     for (request, why) in [
-        (by_id(id(&failed)), "web was not moved"),
-        (by_id(id(&same)), "web was not moved"),
-        (by_id(id(&gate)), "it updates no service"),
+        (by_id(id(&failed)), "changed no service or family"),
+        (by_id(id(&gate)), "changed no service or family"),
         (by_id(id(&run)), "is a run"),
         (by_id(id(&rollback)), "is a rollback itself"),
         (json!({"Action": "Rollback"}), "Id: is required, or else Cluster and Service"),
@@ -250,12 +244,14 @@ async fn what_cannot_be_rolled_back_is_refused_plainly() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_warns_of_steps_that_ran_after_the_update_and_withdraws_no_pass() {
+async fn it_warns_of_steps_that_ran_after_the_update_and_withdraws_only_their_passes() {
     let world = World::new();
     let keys = json!({"Version": "c2", "After": [{"Name": "drop-column"}]});
     world.release(keys.clone()).await;
+    assert_eq!(states(&world.plan(keys.clone()).await.unwrap()["Steps"]), ["SKIPPED"; 2]);
     assert_says(&world.rolled_back().await["Warnings"], &["After steps", "drop-column"]);
-    assert_eq!(states(&world.plan(keys).await.unwrap()["Steps"]), ["SKIPPED", "SKIPPED"]);
+    assert_eq!(states(&world.release(keys.clone()).await["Steps"]), ["SKIPPED", "PASSED"]);
+    assert_eq!(states(&world.plan(keys).await.unwrap()["Steps"]), ["SKIPPED"; 2]);
 }
 
 #[tokio::test(start_paused = true)]

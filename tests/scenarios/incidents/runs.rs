@@ -4,6 +4,7 @@ use gatepost::model::Code;
 use serde_json::{Value, json};
 
 use super::{LOCK, id};
+use crate::releases::as_typed;
 use crate::world::{World, assert_says, merged, migrate, states, text, verdict, wait_secs};
 
 fn request(changes: Value) -> Value {
@@ -41,8 +42,8 @@ async fn a_run_has_the_services_revision_and_network_and_changes_nothing_else() 
         }
         assert_eq!([&logs["Step"], &logs["Lines"][0]], ["run", "migrating"]);
     }
-    assert!(world.steps().iter().all(|task| task.definition == "web:1"));
-    assert_eq!(world.count("UpdateService") + world.count("RegisterTaskDefinition"), 0);
+    assert!(world.steps().iter().all(|task| world.images_of(&task.definition) == ["repo/web:1"]));
+    assert_eq!((world.count("UpdateService"), world.latest("web").as_str()), (0, "web:3"));
     let items = world.local.store.items();
     assert_eq!(
         items.iter().find(|item| item.key.sk == "head" || item.key.sk.starts_with("pass#")),
@@ -85,7 +86,10 @@ async fn it_waits_for_a_lock_only_if_it_is_given_one_and_then_runs_what_has_been
     assert_eq!((verdict(&free), verdict(&locked)), ("RUNNING", "QUEUED"));
     world.ended(id(&locked)).await;
     let ran = |run| world.started_by(&format!("gatepost/release/{}", id(run))).remove(0).definition;
-    assert_eq!([ran(&free), ran(&locked)], ["web:1", "web:2"]);
+    assert_eq!(
+        [&free, &locked].map(|run| world.images_of(&ran(run))),
+        [["repo/web:1"], ["repo/web:2"]]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -105,7 +109,7 @@ async fn it_runs_from_a_copy_of_a_revision_that_has_been_deregistered() {
     wait_secs(700).await;
     assert_eq!(verdict(&world.ended(id(&world.start_run(json!({})).await)).await), "SUCCEEDED");
     assert_eq!(
-        (world.steps()[0].container("app").image.as_str(), world.latest("web").as_str()),
+        (as_typed(&world.steps()[0].container("app").image), world.latest("web").as_str()),
         ("repo/web:1", "web:3")
     );
 }
