@@ -3,6 +3,8 @@
 mod keys;
 mod older;
 mod skip;
+#[cfg(test)]
+mod tests;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -114,7 +114,7 @@ mod tests {
     }
 
     fn judged(task: &Task) -> Fate {
-        match judge(task, &example::step("migrate", "repo/web").overrides, NOW) {
+        match judge(task, &example::step("migrate", example::image(2)).overrides, NOW) {
             Judgement::NeverRan { is_transient: true, .. } => IsTriedAgain,
             Judgement::NeverRan { .. } => DidNotStart,
             Judgement::Ran(outcome) => match outcome.verdict {
@@ -192,7 +192,7 @@ mod tests {
         ] {
             let mut task = Task { status: TaskStatus::Stopping, ..stopped(stop_code, exit_code) };
             (task.containers[0].is_stopped, task.containers[1].is_stopped) = (true, is_stopped);
-            let step = example::step("migrate", "repo/web");
+            let step = example::step("migrate", example::image(2));
             assert_eq!(can_be_judged(&task, &step.overrides), expected, "{rule}");
         }
     }

@@ -5,9 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::record::{Contents, Place, Release, Step, StepState, Target, Work};
-use crate::api::ReleaseKind;
-use crate::model::{Edits, Environment, Images, Overrides, Placement, Seconds, Tags};
+use super::{
+    Before, Binding, Changes, IfMoved, Kind, Phase, Place, Planned, QueueId, Release, Step,
+    StepState, Target, Wanted, Work,
+};
+use crate::model::{
+    Deployment, Edits, Environment, Image, Overrides, Placement, RolloutState, Seconds, Service,
+    Tags,
+};
 use crate::waiters::{Waiter, Waiters};
 
 pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -20,42 +25,43 @@ pub fn ahead(seconds: u64) -> Timestamp {
     NOW + Duration::from_secs(seconds)
 }
 
+/// The image that the revision `number` of `web` has.
+pub fn image(number: u32) -> Image {
+    Image::new(&format!("repo/web:v{number}"), Some(&format!("sha256:{number}")))
+}
+
 pub fn release() -> Release {
     let mut waiters = Waiters::default();
     waiters.join(&Waiter::Poller).unwrap();
-    let work = Work {
-        definition: "web:2".into(),
-        placement: Placement::default(),
-        tags: Tags::default(),
-        version: None,
-        rerun: false,
-        force: false,
-        steps: vec![step("migrate", "repo/web:v2")],
-        services: vec![Target::new("web".into(), "web:2".into(), "web:1".into())],
-        images: Images::default(),
-        given: Vec::new(),
-        publications: Vec::new(),
-        unpublished: Vec::new(),
-        gated: None,
-        warnings: Vec::new(),
-        max_failed_tasks: None,
-        rolls_back: false,
-        ignores_freeze: false,
-        latest_before: Vec::new(),
-        runs_on: None,
+    let definition = Planned::Registered("web:2".into());
+    let images = [("app".into(), image(2))].into();
+    let wanted = Wanted { definition: definition.clone(), images, settings_from: None };
+    let before = Before {
+        definition: "web:1".into(),
+        last_good: Some("web:1".into()),
+        replaced: None,
+        deployment: None,
+        if_moved: IfMoved::Replace,
     };
-    let new =
-        Release::new(ReleaseKind::Deploy, "db".into(), "prod".into(), work, ago(60), ahead(3600));
-    Release { id: "r-5".into(), place: Place::Holder, waiters, ..new }
+    let mut target = Target::new("web".into(), wanted, before);
+    target.code.insert("app".into(), Binding::Definition);
+    let changes = Changes { at: ago(60), services: vec![target], ..Changes::default() };
+    let work = Work {
+        steps: vec![step("migrate", image(2))],
+        ..Work::of(changes, definition, Vec::new())
+    };
+    let (kind, lock) = (Kind::Deploy(Box::default()), Some("db".into()));
+    let new = Release::new(kind, lock, "prod".into(), work, ago(60), ahead(3600));
+    let queues = vec![QueueId::Lock("db".into()), QueueId::service(&new.cluster, "web")];
+    Release { id: "r-5".into(), place: Place::Holder, queues, waiters, ..new }
 }
 
 /// It runs in the container `app`.
-pub fn step(name: &str, image: &str) -> Step {
+pub fn step(name: &str, image: Image) -> Step {
     Step {
         name: name.into(),
-        after: false,
-        check: false,
-        definition: "web:2".into(),
+        phase: Phase::Before,
+        definition: Planned::Registered("web:2".into()),
         edits: Edits::default(),
         derived: None,
         overrides: Overrides {
@@ -68,13 +74,49 @@ pub fn step(name: &str, image: &str) -> Step {
         },
         volume: None,
         awsvpc: false,
-        image_pinned: crate::model::has_digest(image),
         timeout: Seconds(600),
         state: StepState::Pending,
-        contents: Some(Contents {
-            containers: vec!["app".into()],
-            code: [("app".into(), image.into())].into(),
-        }),
+        containers: vec!["app".into()],
+        code: [("app".into(), image)].into(),
         identity: None,
+    }
+}
+
+/// One that began `age` seconds ago. It is known by its revision.
+pub fn deployment(definition: &str, rollout: RolloutState, age: u64) -> Deployment {
+    let (id, at) = (definition.to_owned(), ago(age));
+    Deployment {
+        id,
+        primary: false,
+        definition: definition.into(),
+        rollout,
+        desired: 2,
+        running: 2,
+        failed_tasks: 0,
+        created_at: at,
+        updated_at: at,
+    }
+}
+
+/// The service `web` with these deployments, the primary one first.
+pub fn service<const N: usize>(mut deployments: [Deployment; N]) -> Service {
+    deployments[0].primary = true;
+    Service {
+        arn: "web".into(),
+        definition: Some(deployments[0].definition.clone()),
+        controller: "ECS".into(),
+        is_daemon: false,
+        is_express: false,
+        constraints: Vec::new(),
+        news: None,
+        obstacle: None,
+        placement: Placement::default(),
+        task_tags: Tags::default(),
+        has_circuit_breaker: true,
+        uses_service_connect: false,
+        has_stages: false,
+        hook_functions: Vec::new(),
+        current_deployment: None,
+        deployments: deployments.into(),
     }
 }

@@ -2,19 +2,27 @@
 
 use super::*;
 use crate::model::Gate;
-use crate::release::record::{Place, Trouble};
+use crate::release::record::{Place, QueueId, Trouble};
 use crate::waiters::{Waiter, Waiters};
 
 impl Case {
     fn queue_is(&mut self, ids: &[&str]) -> &mut Self {
+        self.enter(0, ids)
+    }
+
+    /// The release `hotfix` has `Supersede`.
+    fn enter(&mut self, queue: usize, ids: &[&str]) -> &mut Self {
+        let queue = &self.release.queues[queue];
         for id in ids {
-            self.observed.lock.enter("db", &(*id).into(), *id == "hotfix").unwrap();
+            let mut other = Release { id: (*id).into(), ..example::release() };
+            other.deploy_mut().unwrap().policy.supersedes = *id == "hotfix";
+            self.observed.queues.entry(queue.clone()).or_default().enter(queue, &other).unwrap();
         }
         self
     }
 
     fn was_queued(&mut self) -> &mut Self {
-        self.release.place = Place::Behind("r-4".into());
+        self.release.place = Place::Behind("r-4".into(), QueueId::Lock("db".into()));
         self
     }
 
@@ -38,19 +46,25 @@ impl Case {
 }
 
 #[test]
-fn a_release_begins_only_once_it_holds_its_lock() {
+fn a_release_begins_only_once_it_is_first_in_all_its_queues() {
     check(vec![
         (
             "behind another",
             |it| _ = it.was_queued().queue_is(&["r-4", "r-5"]),
             "waiting for the lock db, which release r-4 holds",
-            waits(Wait::Lock),
+            waits(Wait::Turn),
+        ),
+        (
+            "behind another for its service",
+            |it| _ = it.was_queued().queue_is(&["r-5"]).enter(1, &["r-3", "r-5"]),
+            "waiting for the service web, which release r-3 holds",
+            waits(Wait::Turn),
         ),
         ("the other has left", |it| _ = it.was_queued().queue_is(&["r-5"]), LAUNCHING, launches(1)),
         (
             "its time ran out in the queue",
             |it| it.was_queued().release.deadline = NOW,
-            "TimedOut: time ran out while release r-4 held the lock; web stays on web:1",
+            "TimedOut: time ran out while release r-4 held the lock db; web stays on web:1",
             Next::Rest,
         ),
     ]);

@@ -5,14 +5,12 @@ mod lock;
 mod services;
 mod steps;
 
-use super::{Next, Plan, Wait, plan};
+use super::{Call, Next, Observations, Plan, Wait, plan};
 use crate::model::{Code, Fault, FaultKind, Task, TaskStatus};
-use crate::release::calls::Call;
-use crate::release::example::{self, NOW, ago, ahead};
-use crate::release::observations::Observations;
 use crate::release::passes::Evidence;
-use crate::release::record::{Failure, Outcome, Release, Run, Sending, StepState, Verdict};
-use crate::release::summary::summary;
+use crate::release::record::example::{self, NOW, ago, ahead};
+use crate::release::record::{Failure, Outcome, Policy, Release, Run, Sending, StepState, Verdict};
+use crate::release::report::status;
 
 const LAUNCHING: &str = "step migrate is launching";
 
@@ -67,6 +65,10 @@ impl Case {
         &mut self.observed
     }
 
+    fn policy(&mut self) -> &mut Policy {
+        &mut self.release.deploy_mut().unwrap().policy
+    }
+
     fn step_is(&mut self, state: StepState) -> &mut Self {
         self.release.work.steps[0].state = state;
         self
@@ -107,10 +109,18 @@ fn check(rows: Vec<(&str, Change, &str, Next)>) {
     for (rule, change, text, expected) in rows {
         let mut case = Case::new();
         change(&mut case);
-        let Plan { release, next } = plan(&case.release, &case.observed, NOW, ahead(60));
+        let plan = |release| plan(&release, &case.observed, NOW, ahead(60));
+        let Plan { release, next } = match plan(case.release) {
+            Plan { release, next: Next::Again } => plan(release),
+            other => other,
+        };
         let next = if let Next::Wait(wait, _) = next { waits(wait) } else { next };
         let code = release.failure().map(|it| format!("{:?}: ", it.code)).unwrap_or_default();
-        assert_eq!((code + &summary(&release), &next), (text.to_owned(), &expected), "{rule}");
+        assert_eq!(
+            (code + &status(&release).summary, &next),
+            (text.to_owned(), &expected),
+            "{rule}"
+        );
         // The controller forgets a release that rests, so one that held a lock would hold it for
         // ever.
         assert_eq!(release.is_open(), next != Next::Rest, "{rule}");

@@ -1,28 +1,14 @@
 //! Updating a service, and following its deployment. In each row the step has passed.
 
 use super::*;
-use crate::model::{Deployment, Placement, RolloutState, Service, Tags};
-use crate::release::plan::deployment::followed;
-use crate::release::record::{Step, Target, TargetState};
+use crate::model::{Deployment, RolloutState};
+use crate::release::record::example::deployment;
+use crate::release::record::{
+    Followed, IfMoved, Phase, Planned, Purpose, Registration, Step, Target, TargetState,
+};
 
 const DEPLOYING: &str = "step migrate passed; web is deploying web:2";
 const DEPLOYED: &str = "step migrate passed; web is on web:2";
-
-/// One that began `age` seconds ago. It is known by its revision.
-fn deployment(definition: &str, rollout: RolloutState, age: u64) -> Deployment {
-    let (id, at) = (definition.to_owned(), ago(age));
-    Deployment {
-        id,
-        primary: false,
-        definition: definition.into(),
-        rollout,
-        desired: 2,
-        running: 2,
-        failed_tasks: 0,
-        created_at: at,
-        updated_at: at,
-    }
-}
 
 fn old() -> Deployment {
     deployment("web:1", RolloutState::Completed, 9000)
@@ -42,56 +28,45 @@ fn updates(serial: u32) -> Next {
 
 impl Case {
     fn target(&mut self) -> &mut Target {
-        &mut self.has_passed().release.work.services[0]
+        &mut self.has_passed().release.work.changes.services[0]
     }
 
     /// A read shows these deployments, the primary one first.
-    fn shows<const N: usize>(&mut self, mut deployments: [Deployment; N]) -> &mut Self {
-        deployments[0].primary = true;
-        let service = Service {
-            arn: "web".into(),
-            definition: Some(deployments[0].definition.clone()),
-            controller: "ECS".into(),
-            is_daemon: false,
-            is_express: false,
-            constraints: Vec::new(),
-            news: None,
-            obstacle: None,
-            placement: Placement::default(),
-            task_tags: Tags::default(),
-            has_circuit_breaker: true,
-            uses_service_connect: false,
-            has_stages: false,
-            hook_functions: Vec::new(),
-            current_deployment: None,
-            deployments: deployments.into(),
-        };
+    fn shows<const N: usize>(&mut self, deployments: [Deployment; N]) -> &mut Self {
+        let service = example::service(deployments);
         self.has_passed().made(Call::ReadServices).services =
             Some([("web".into(), service)].into());
         self
     }
 
-    fn old_tasks_were_read(&mut self) -> &mut Self {
-        self.made(Call::ReadServiceTasks { service: 0 });
+    fn needs_a_new_revision(&mut self) -> &mut Self {
+        let wanted = &mut self.target().wanted;
+        wanted.definition =
+            Planned::Copy { source: "web:1".into(), images: wanted.definition.images() };
+        let due = Registration::new(wanted.clone(), Purpose::Deployment, None);
+        self.release.work.changes.families.push(due);
         self
     }
 
     fn update_is_unanswered_for(&mut self, seconds: u64) -> &mut Self {
-        let target = self.old_tasks_were_read().target();
+        let target = self.target();
         target.state = TargetState::Updating { before: vec![old().id] };
-        (target.update, target.unanswered) = (Some(sent(seconds)), true);
+        (target.update.last, target.update.unanswered) = (Some(sent(seconds)), true);
         self
     }
 
     fn is_deploying(&mut self) -> &mut Self {
         self.target().state =
-            TargetState::Deploying(followed(&ours(RolloutState::InProgress), true, ago(20)));
+            TargetState::Deploying(Followed::new(&ours(RolloutState::InProgress), true, ago(20)));
         self
     }
 
     /// The service is deployed, and the step `clean` is to follow.
     fn has_old_tasks(&mut self, count: Option<usize>) {
-        self.release.work.steps.push(Step { after: true, ..example::step("clean", "repo/web:v2") });
+        self.release
+            .work
+            .steps
+            .push(Step { phase: Phase::After, ..example::step("clean", example::image(2)) });
         self.is_deploying()
             .shows([ours(RolloutState::Completed)])
             .made(Call::CountOldTasks)
@@ -102,18 +77,12 @@ impl Case {
 #[test]
 fn an_update_is_sent_again_only_once_the_last_can_no_longer_arrive() {
     check(vec![
-        (
-            "what the old tasks run is read first",
-            |it| _ = it.shows([old()]),
-            "step migrate passed",
-            calls(Call::ReadServiceTasks { service: 0 }),
-        ),
-        ("the first", |it| _ = it.shows([old()]).old_tasks_were_read(), DEPLOYING, updates(1)),
+        ("the first", |it| _ = it.shows([old()]), DEPLOYING, updates(1)),
         (
             "the read failed",
             |it| _ = it.has_passed().made(Call::ReadServices),
             "step migrate passed",
-            waits(Wait::Deployment),
+            waits(Wait::Aws),
         ),
         (
             "it may yet arrive",
@@ -135,7 +104,7 @@ fn an_update_is_sent_again_only_once_the_last_can_no_longer_arrive() {
         ),
         (
             "a forced one waits for reads to catch up",
-            |it| it.update_is_unanswered_for(75).shows([old()]).release.work.force = true,
+            |it| it.update_is_unanswered_for(75).shows([old()]).target().is_forced = true,
             DEPLOYING,
             waits(Wait::Deployment),
         ),
@@ -170,10 +139,10 @@ fn a_release_succeeds_only_if_its_own_deployment_completes() {
             waits(Wait::Deployment),
         ),
         (
-            "rolled back",
+            "rolled back, so its family is to follow",
             |it| _ = it.is_deploying().shows([old(), failed()]),
-            "DeploymentFailed: web:2 was not deployed; step migrate passed; web was rolled back to web:1 (tasks crash)",
-            Next::Rest,
+            "web:2 was not deployed; step migrate passed; web was rolled back to web:1 (tasks crash)",
+            calls(Call::FindWayBack),
         ),
         (
             "failed, with no rollback",
@@ -184,9 +153,33 @@ fn a_release_succeeds_only_if_its_own_deployment_completes() {
         (
             "replaced",
             |it| _ = it.is_deploying().shows([deployment("web:9", RolloutState::Completed, 5)]),
-            "DeploymentFailed: web:2 was not deployed; step migrate passed; web was moved to web:9 by something else",
+            "Conflict: web did not stay as the release wanted it; step migrate passed; web was moved to web:9 by something else",
             Next::Rest,
         ),
+    ]);
+}
+
+#[test]
+fn nothing_is_registered_or_updated_over_a_move_that_it_would_undo() {
+    fn theirs() -> Deployment {
+        deployment("web:9", RolloutState::Completed, 5)
+    }
+    check(vec![
+        (
+            "there has been none",
+            |it| _ = it.needs_a_new_revision().shows([old()]),
+            "step migrate passed",
+            calls(Call::Register(vec![0])),
+        ),
+        (
+            "its revision was made from the service's",
+            |it| {
+                it.needs_a_new_revision().shows([theirs()]).target().before.if_moved = IfMoved::Fail
+            },
+            "Conflict: web did not stay as the release wanted it; step migrate passed; web was moved to web:9 by something else",
+            Next::Rest,
+        ),
+        ("the request named its revision", |it| _ = it.shows([theirs()]), DEPLOYING, updates(1)),
     ]);
 }
 

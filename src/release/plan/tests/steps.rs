@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::model::{Container, Launched};
-use crate::release::calls::CallResult;
 use crate::release::passes::Pass;
+use crate::release::plan::CallResult;
 use crate::release::record::Attempt;
 
 const RUNNING: &str = "step migrate is running";
@@ -11,14 +11,9 @@ const FIND: Call = Call::FindTask { step: 0, attempt: 1 };
 
 impl Case {
     fn has_a_pass(&mut self) -> &mut Self {
-        self.release.work.steps[0].image_pinned = true;
-        let pass = Pass {
-            release: "r-1".into(),
-            definition: "web:2".into(),
-            image: None,
-            unpublished: false,
-            withdrawn: false,
-        };
+        self.release.deploy_mut().unwrap().version = Some("9f2c".into());
+        let code = self.release.work.steps[0].code.clone();
+        let pass = Pass { release: "r-1".into(), at: Some(ago(900)), code, withdrawn: false };
         self.observed.passes.insert(0, Evidence { same_task: Some(pass), ..Evidence::default() });
         self
     }
@@ -77,12 +72,7 @@ fn a_step_is_skipped_only_on_evidence_that_has_been_read() {
             "step migrate was skipped: the same code passed it in release r-1 (Rerun would run it)",
             calls(Call::ReadServices),
         ),
-        (
-            "a pass, and Rerun",
-            |it| it.has_a_pass().release.work.rerun = true,
-            LAUNCHING,
-            launches(1),
-        ),
+        ("a pass, and Rerun", |it| it.has_a_pass().policy().rerun = true, LAUNCHING, launches(1)),
     ]);
 }
 
@@ -164,12 +154,6 @@ fn the_services_are_reached_only_through_a_pass() {
             |it| _ = it.runs_for(9).exits(0),
             "step migrate passed",
             calls(Call::ReadServices),
-        ),
-        (
-            "a new revision is due",
-            |it| it.has_passed().release.work.unpublished.push("web:2".into()),
-            "step migrate passed",
-            calls(Call::Register(vec!["web:2".into()])),
         ),
         (
             "it exits with 1",
