@@ -20,6 +20,13 @@ impl Shop {
         self.0.run(&format!("status {id} --follow"))
     }
 
+    /// Without the digest that gatepost has appended, which must be the one that its tag holds.
+    fn as_typed<'a>(&self, image: &'a str) -> &'a str {
+        let Some((name, digest)) = image.split_once('@') else { return image };
+        assert_eq!(self.0.stage(|sim| sim.image_digest(name)), digest, "{name}");
+        name
+    }
+
     /// Each container that the services run, and that the schedule would: `image LOG_LEVEL`.
     fn runs(&self, environment: &str) -> Vec<String> {
         let cluster = format!("shop-{environment}");
@@ -32,7 +39,7 @@ impl Shop {
                 format!(
                     "{} {} {}",
                     it.name,
-                    it.image,
+                    self.as_typed(&it.image),
                     it.environment.get("LOG_LEVEL").map_or("-", |it| it)
                 )
             })
@@ -43,7 +50,7 @@ impl Shop {
             self.0.definition(&format!("{cluster}-report"))["containerDefinitions"][0].take();
         let [image, level] =
             [&report["image"], &report["environment"][1]["value"]].map(|it| it.as_str().unwrap());
-        running.push(format!("report {image} {level}"));
+        running.push(format!("report {} {level}", self.as_typed(image)));
         running
     }
 }
@@ -94,6 +101,27 @@ fn a_whole_application_is_released_changed_and_kept_from_a_bad_migration_and_a_b
     ]);
     assert_eq!(shop.runs("production"), all_on("a1", "verbose"));
     assert_eq!(shop.runs("staging"), all_on("a1", "debug"));
+}
+
+#[test]
+fn after_three_releases_a_rollback_to_the_first_takes_everything_back_with_its_settings() {
+    let shop = Shop(Staged::start());
+    for (commit, level) in [("a1", "info"), ("b2", "warn"), ("c3", "error")] {
+        let variables = format!("--var COMMIT={commit} --var LOG_LEVEL={level}");
+        shop.release("production", &variables).exits(0);
+        assert_eq!(shop.runs("production"), all_on(commit, level));
+    }
+    let back =
+        |rest| shop.0.run(&format!("rollback --cluster shop-production --service web {rest}"));
+
+    back("--to z9").exits(2).complains(&["z9", "c3, b2", "a1"]);
+    back("--to a1 --dry-run").exits(0).says(&["web", "worker", "shop-production-report"]);
+    assert_eq!(shop.runs("production"), all_on("c3", "error"));
+    shop.0.follow(back("--to a1 --no-wait").exits(0).id()).exits(0);
+
+    assert_eq!(shop.runs("production"), all_on("a1", "info"));
+    assert_eq!(shop.runs("staging"), all_on("1", "debug"));
+    assert_eq!(shop.0.steps().len(), 3);
 }
 
 #[test]

@@ -21,7 +21,8 @@ fn a_rollback_says_what_it_would_do_what_it_did_and_what_it_left() {
     assert_eq!((sandbox.runs("web").as_str(), sandbox.steps().len()), ("web:1", 1));
 
     let again = sandbox.run(&format!("rollback {bad}"));
-    again.exits(0).complains(&["nothing was changed this time"]);
+    again.exits(0).says(&["has done this already"]).complains(&["To go further back"]);
+    assert!(!again.out.contains("Succeeded"), "{}", again.out);
     assert_eq!(again.id(), done.id());
 }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod application;
+mod cases;
 mod ci_systems;
 mod connection;
 mod daemons;

@@ -54,12 +54,14 @@ fn a_plan_lists_the_unknown_images_and_why() {
 fn a_status_says_what_undid_or_replaced_its_release_and_that_is_no_failure() {
     let sandbox = Staged::start();
     let mut status = sandbox.release(&deploy(""));
-    status["Services"][0]["Digests"] = json!({"app": "sha256:0a"});
+    status["Services"][0]["Digests"] = json!({"app": "sha256:0123456789abcdef"});
 
     for (key, words) in [("UndoneBy", "undone by r-9"), ("ReplacedBy", "replaced by r-9")] {
         let status = with(status.clone(), json!({key: "r-9"}));
         let stack = canned::lambda(&status);
-        against(&sandbox, &stack, "status r-1").exits(0).says(&[words, "app is sha256:0a"]);
+        against(&sandbox, &stack, "status r-1")
+            .exits(0)
+            .says(&[words, "app=repo/web:2 (sha256:0123456789ab)"]);
         against(&sandbox, &stack, "status r-1 --follow").exits(0).says(&[words]);
         let stack = canned::lambda(&json!({"Releases": [status]}));
         against(&sandbox, &stack, "history").exits(0).says(&[words]);

@@ -45,8 +45,8 @@ See which migrations have run:
   gatepost run --cluster prod --service web -- bin/rails db:migrate:status";
 
 pub const FREEZE: &str = "\
-Every release takes a lock, and a freeze applies to one lock. Releases that are waiting for the
-lock fail. A release that has already started is left to finish. Rollbacks still work.
+A freeze holds a lock, or a service and its lock. Releases that are waiting for either fail. A
+release that has already started is left to finish. Rollbacks still work.
 
 Block releases of a service for two hours:
   gatepost freeze --cluster prod --service web --reason 'Checkout is down' --for 2h";

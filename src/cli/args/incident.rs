@@ -93,7 +93,7 @@ pub struct LockFlags {
     /// The cluster that the service is in
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub cluster: Option<String>,
-    /// Use the lock that this service's last release used
+    /// The service's name. Its freeze also holds the lock that its releases take
     #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
     pub service: Option<String>,
     /// Show what would happen, but change nothing

@@ -37,6 +37,12 @@ pub async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) ->
     session
         .if_cut_off(format!("Detached from release {id}, which goes on."), ways_back(session, &id));
     screen.say(release::opening(&status));
+    if status.replayed && status.undone_by.is_some() && status.state == ReleaseState::Succeeded {
+        // Its story would read as news, and is no longer true.
+        session.settle();
+        screen.answer(&status.json, []);
+        return verdict(&status);
+    }
     let mut output = Output { session, tail: Tail::new(&id), last_line: None, troubled: false };
     let (mut told, mut warned) = (Vec::new(), BTreeSet::new());
     loop {
@@ -110,7 +116,7 @@ impl Output<'_> {
             screen.say(release::rows(status));
         }
         let verdict = verdict(status);
-        screen.answer(&status.json, verdict.is_ok().then(|| release::success(status)));
+        screen.answer(&status.json, verdict.iter().flat_map(|()| release::success(status)));
         let hints = [way_to_resolve(session, status), way_to_roll_back(session, status)];
         verdict.map_err(|failure| failure.with_hints(hints.into_iter().flatten()))
     }

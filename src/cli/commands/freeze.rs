@@ -31,7 +31,12 @@ pub async fn freeze(session: &Session<'_>, flags: &LockFlags, request: Freeze) -
         let cancel =
             |id: &str| ("To end the release that is under way", session.command(&["cancel", id]));
         let mut hints = Vec::from_iter(answer.under_way.as_ref().map(|id| cancel(id.as_str())));
-        hints.push(("To lift the freeze", session.command(&["unfreeze", "--lock", &answer.lock])));
+        // The lock's name would lift the freezes of its other services too.
+        let words: &[&str] = match (&flags.cluster, &flags.service) {
+            (Some(cluster), Some(name)) => &["unfreeze", "--cluster", cluster, "--service", name],
+            _ => &["unfreeze", "--lock", &answer.lock],
+        };
+        hints.push(("To lift the freeze", session.command(words)));
         session.screen.suggest(&hints);
     }
     Ok(())

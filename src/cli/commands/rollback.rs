@@ -1,12 +1,12 @@
 //! `gatepost rollback`.
 
-use super::follow_release::follow_unless_detached;
+use super::follow_release::{follow_unless_detached, verdict};
 use super::submission::Submission;
 use crate::api::{DryRunRollback, Options, Rollback};
 use crate::cli::args;
 use crate::cli::failure::Outcome;
 use crate::cli::session::Session;
-use crate::cli::view;
+use crate::cli::view::{self, Line};
 use crate::model::moment;
 
 pub async fn run(session: &Session<'_>, args: &args::Rollback) -> Outcome {
@@ -21,11 +21,15 @@ pub async fn run(session: &Session<'_>, args: &args::Rollback) -> Outcome {
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
     let options = submission.options(session, "rollback", 1);
     let status = submission.send(session, &Rollback { options, ..request }).await?;
-    if let Some(at) = status.ended_at.filter(|_| !status.replayed) {
-        session.screen.warn(&format!(
-            "this rollback has already been run, and ended at {}; nothing was changed this time",
-            moment(at)
-        ));
-    }
-    follow_unless_detached(session, args.mode, status).await
+    let Some(at) = status.ended_at.filter(|_| !status.replayed) else {
+        return follow_unless_detached(session, args.mode, status).await;
+    };
+    // To tell that rollback's story again would look like a second step back.
+    session.settle();
+    let (screen, id, at) = (session.screen, &status.id, moment(at));
+    let news = format!("Rollback {id} has done this already, at {at}, so no other was started.");
+    screen.say([Line::new().prose(news)]);
+    screen.answer(&status.json, []);
+    status.warnings.iter().for_each(|warning| screen.warn(warning));
+    verdict(&status)
 }

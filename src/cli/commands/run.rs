@@ -74,7 +74,7 @@ async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) -> Out
         screen.warn(&format!("the task's output could not all be shown: {why}"));
     }
     let verdict = verdict(&status);
-    screen.aside(verdict.is_ok().then(|| release::success(&status)));
+    screen.aside(verdict.iter().flat_map(|()| release::success(&status)));
     screen.answer(&status.json, []);
     verdict.map_err(|failure| failure.with_hints(way_to_resolve(session, &status)))
 }

@@ -3,6 +3,7 @@
 use super::release::{noun, step_title};
 use super::{Line, Tone, capitalized, heading, warning};
 use crate::api::{Change, DryRunStatus, StepStatus};
+use crate::model::listed;
 
 pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
     let undone =
@@ -13,8 +14,8 @@ pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
         lines.extend([Line::new(), heading(capitalized(&step_title(step)))]);
         lines.extend(task(step));
     }
-    for changes in plan.changes.chunk_by(|a, b| a.subject == b.subject) {
-        lines.extend([Line::new(), heading(format!("Changes to {}", changes[0].subject))]);
+    for (subjects, changes) in alike(&plan.changes) {
+        lines.extend([Line::new(), heading(format!("Changes to {}", listed(subjects)))]);
         for changes in changes.chunk_by(|a, b| a.container == b.container) {
             let part = changes[0].container.as_ref().map(|name| format!("container {name}"));
             lines.push(Line::new().plain("  ").plain(part.as_deref().unwrap_or("task")));
@@ -32,6 +33,21 @@ pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
     }
     lines.extend(plan.warnings.iter().map(|text| warning(text)));
     lines
+}
+
+/// Each set of changes once, with the services and families that get just that.
+fn alike(changes: &[Change]) -> Vec<(Vec<&str>, &[Change])> {
+    fn what(it: &Change) -> impl PartialEq {
+        (&it.container, &it.field, &it.from, &it.to)
+    }
+    let mut sets: Vec<(Vec<&str>, &[Change])> = Vec::new();
+    for own in changes.chunk_by(|a, b| a.subject == b.subject) {
+        match sets.iter_mut().find(|(_, set)| set.iter().map(what).eq(own.iter().map(what))) {
+            Some((subjects, _)) => subjects.push(&own[0].subject),
+            None => sets.push((vec![&own[0].subject], own)),
+        }
+    }
+    sets
 }
 
 fn task(step: &StepStatus) -> Vec<Line> {

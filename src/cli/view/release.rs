@@ -1,10 +1,12 @@
 //! Releases as lines.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::{Line, StateWord, Tone, capitalized, heading, span, warning, widest};
 use crate::api::{Open, ReleaseKind, ReleaseStatus, ServiceState, ServiceStatus, StepStatus};
-use crate::model::{listed, moment};
+use crate::model::{has_digest, listed, moment};
 
 pub fn noun(kind: &Open<ReleaseKind>) -> &'static str {
     match kind.known() {
@@ -83,8 +85,7 @@ pub fn rows(release: &ReleaseStatus) -> Vec<Line> {
         // revision does not exist yet. So no details are shown.
         let is_sent = service.state != ServiceState::Untouched;
         let problem = service.problem.clone().map(|problem| (Tone::Bad, problem));
-        let notes = images(service).map(|images| (Tone::Quiet, images)).into_iter();
-        let notes = notes.chain(digests(service).map(|it| (Tone::Quiet, it))).chain(problem);
+        let notes = containers(service).map(|it| (Tone::Quiet, it)).chain(problem);
         let detail = [Some(revisions(service)), counts(service)].into_iter().flatten();
         Row {
             label: format!("service {}", service.name),
@@ -155,9 +156,17 @@ fn images(service: &ServiceStatus) -> Option<String> {
     Some(listed(images)).filter(|images| !images.is_empty() && !is_returning(service))
 }
 
-fn digests(service: &ServiceStatus) -> impl Iterator<Item = String> {
-    let digests = service.digests.iter().filter(|_| !is_returning(service));
-    digests.map(|(container, digest)| format!("{container} is {digest}"))
+/// Each container's image, and as much of its digest as Docker shows. The JSON has all of it.
+fn containers(service: &ServiceStatus) -> impl Iterator<Item = String> {
+    const SHORT: usize = "sha256:".len() + 12;
+    let names: BTreeSet<_> = service.images.keys().chain(service.digests.keys()).collect();
+    names.into_iter().filter(|_| !is_returning(service)).map(|name| {
+        let image = service.images.get(name);
+        let digest = service.digests.get(name).filter(|_| image.is_none_or(|it| !has_digest(it)));
+        let digest = digest.map(|it| format!(" ({})", it.get(..SHORT).unwrap_or(it)));
+        let image = image.map(|image| format!("={image}"));
+        format!("{name}{}{}", image.unwrap_or_default(), digest.unwrap_or_default())
+    })
 }
 
 fn counts(service: &ServiceStatus) -> Option<String> {
@@ -194,9 +203,21 @@ pub fn progress(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     lines
 }
 
-pub fn success(release: &ReleaseStatus) -> Line {
+pub fn success(release: &ReleaseStatus) -> Vec<Line> {
     let took = span(release.accepted_at, release.ended_at.unwrap_or(release.accepted_at));
-    Line::new().toned(Tone::Good, format!("Succeeded in {took}: ")).prose(&release.summary)
+    let lead = |gap| Line::new().toned(Tone::Good, format!("Succeeded in {took}:{gap}"));
+    match clauses(&release.summary)[..] {
+        [summary] => vec![lead(" ").prose(summary)],
+        ref clauses => {
+            let clauses = clauses.iter().map(|clause| Line::new().plain("  ").prose(clause));
+            std::iter::once(lead("")).chain(clauses).collect()
+        }
+    }
+}
+
+/// A summary whole, or a clause a line if it would fill more than two lines of a terminal.
+fn clauses(summary: &str) -> Vec<&str> {
+    if summary.len() > 200 { summary.split("; ").collect() } else { vec![summary] }
 }
 
 /// All that is known of a release.
@@ -217,7 +238,7 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     lines.extend(rows(release));
     lines.extend(release.warnings.iter().map(|text| warning(text)));
     match &release.error {
-        None => lines.push(Line::new().prose(&release.summary)),
+        None => lines.extend(clauses(&release.summary).iter().map(|it| Line::new().prose(it))),
         Some(error) => {
             lines.extend(error.log_tail.iter().map(|line| log_line(line)));
             lines.push(Line::new().toned(Tone::Bad, error.code.to_string()));
