@@ -47,15 +47,23 @@ fn a_path_in_a_spec_is_relative_to_that_file_and_a_flags_to_the_working_director
 #[test]
 fn what_ecs_describes_is_a_definition_file_that_changes_nothing() {
     let sandbox = Staged::start();
-    let request = json!({"taskDefinition": "shop-staging-web", "include": ["TAGS"]});
-    let described = sandbox.ecs("DescribeTaskDefinition", request);
-    let line =
-        "deploy --dry-run --json --cluster shop-staging --service web --no-steps --definition -";
-    for file in [&described, &described["taskDefinition"]] {
-        let plan = sandbox.command(line).feed(format!("\u{feff}{file:#}\r\n")).exits(0).json();
-        assert_eq!([&plan["Changes"], &plan["Warnings"]], [&json!([]); 2]);
-        assert_eq!(plan["Summary"], "would leave web on shop-staging-web:1");
-    }
+    let line = "deploy --cluster shop-staging --service web --no-steps --definition -";
+    let would = |summary: &str| {
+        let request = json!({"taskDefinition": "shop-staging-web", "include": ["TAGS"]});
+        let described = sandbox.ecs("DescribeTaskDefinition", request);
+        for file in [&described, &described["taskDefinition"]] {
+            let mut dry_run = sandbox.command(&format!("{line} --dry-run --json"));
+            let plan = dry_run.feed(format!("\u{feff}{file:#}\r\n")).exits(0).json();
+            assert_eq!([&plan["Changes"], &plan["Warnings"]], [&json!([]); 2]);
+            assert!(plan["Summary"].as_str().unwrap().contains(summary), "{plan}");
+        }
+        described.to_string()
+    };
+
+    // Only the first release has digests to add.
+    let file = would("a new revision");
+    sandbox.follow(&sandbox.send(line, &file)).exits(0);
+    would("would leave web on shop-staging-web:2");
 }
 
 #[test]

@@ -75,7 +75,13 @@ fn a_freeze_names_what_it_ends_and_leaves_and_refuses_a_deploy_with_2() {
 
     let frozen = sandbox.run(&format!("freeze {WEB} --reason 'an outage' --for 2h"));
 
-    frozen.exits(0).says(&["prod/web is frozen until", &queued, "ended", &running, "under way"]);
+    frozen.exits(0).says(&[
+        "web, with the lock prod/web, is frozen until",
+        &queued,
+        "ended",
+        &running,
+        "under way",
+    ]);
     assert!(format!("{}{}", frozen.out, frozen.err).contains(&format!("cancel {running}")));
     sandbox.run("status --cluster prod").exits(0).says(&["prod/web", "frozen", "an outage"]);
     sandbox.run(&format!("{DEPLOY} -- true")).exits(2).complains(&["an outage", "--ignore-freeze"]);

@@ -220,8 +220,13 @@ fn a_stack_that_never_stops_asking_is_given_up_on() {
 
 /// A sandbox whose service `app` runs `shop:1` of `registry`.
 fn with_shop(registry: &Registry, config: &Value) -> Staged {
-    registry.push("shop:1", config);
-    Staged::with_app(&[container("app", &registry.image("shop:1"), json!({}))])
+    let (sandbox, image) = (Staged::start(), registry.image("shop:1"));
+    let digest = registry.push("shop:1", config);
+    // The simulated hosts do not pull, so they are told what they would have got.
+    sandbox.stage(|sim| sim.tag_image(&image, &digest));
+    sandbox.register("app", &[container("app", &image, json!({}))]);
+    sandbox.create_service("app", json!({}));
+    sandbox
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn django_with_a_shell_entry_point() {
 #[test]
 fn an_app_with_a_worker_and_a_pooler() {
     let ran = release("pooled", "--image acme/billing:88 --container api -- alembic upgrade head");
-    assert_eq!(ran, ["api: alembic upgrade head", "pgbouncer:"]);
+    assert_eq!(ran, ["api: alembic upgrade head", "pgbouncer: serve"]);
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn an_app_that_logs_through_firelens() {
     let ran = release("firelens", "--image acme/search:3c9e1f7 -- npx prisma migrate deploy");
     assert_eq!(
         ran,
-        ["node: npx prisma migrate deploy", "log-router:", "collector: --config=ecs.yaml"]
+        ["node: npx prisma migrate deploy", "log-router: serve", "collector: --config=ecs.yaml"]
     );
 }
 

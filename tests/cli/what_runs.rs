@@ -33,26 +33,6 @@ fn the_whole_command_runs_behind_a_shell_entry_point() {
 }
 
 #[test]
-fn a_tag_that_has_been_pushed_over_is_deployed_and_only_once_for_its_version() {
-    let sandbox = Staged::with_app(&[app("repo/shop:latest", json!({}))]);
-    let line = format!("{APP} --image repo/shop:latest --version c2 -- migrate");
-    assert_eq!(sandbox.plan(&line)["Services"][0]["Conditional"], true);
-
-    sandbox.release(&line);
-    let serving = || {
-        let mut tasks = sandbox.stage(gatepost_sim::Sim::tasks);
-        tasks.retain(|task| task.group == "service:app" && task.last_status == "RUNNING");
-        assert_eq!(tasks.len(), 1);
-        tasks.remove(0)
-    };
-    let deployed = serving();
-    assert_eq!(deployed.container("app").digest, sandbox.steps()[0].container("app").digest);
-
-    assert_eq!(step_state(&sandbox.release(&line)), "SKIPPED");
-    assert_eq!(serving().arn, deployed.arn);
-}
-
-#[test]
 fn an_image_is_refused_where_its_repository_holds_two_programs() {
     let nginx = container("nginx", "repo/shop:nginx-1", json!({}));
     let sandbox = Staged::with_app(&[app("repo/shop:app-1", json!({})), nginx]);
@@ -135,15 +115,6 @@ fn code_whose_migration_failed_never_becomes_its_familys_latest_revision() {
     let sandbox = shop();
     sandbox.follow(&sandbox.send(&format!("{APP} --image repo/shop:2 -- false"), "")).exits(1);
     assert_eq!(sandbox.definition("app")["revision"], 1);
-}
-
-#[test]
-fn a_newer_revision_that_would_be_passed_over_is_named() {
-    let sandbox = shop();
-    let variable = json!({"environment": [{"name": "FEATURE", "value": "on"}]});
-    sandbox.register("app", &[app("repo/shop:1", variable)]);
-    let ran = sandbox.run(&format!("{APP} --image repo/shop:2 --no-steps --no-wait"));
-    ran.exits(0).complains(&["warning: This release uses app:1, but app:2 is newer"]);
 }
 
 #[test]
@@ -249,18 +220,6 @@ fn a_deregistered_revision_that_has_the_image_already_runs_from_a_copy() {
         (&*sandbox.steps()[0].definition, &*sandbox.runs("app")),
         ("app-gatepost:1", "app:2")
     );
-}
-
-#[test]
-fn a_step_whose_dependency_fails_was_never_launched() {
-    let waits = json!({"dependsOn": [{"containerName": "config", "condition": "SUCCESS"}]});
-    let config = container("config", "repo/config:1", json!({"essential": false}));
-    let sandbox = Staged::with_app(&[app("repo/shop:1", waits), config]);
-    let fails = || Program::exits(1, std::time::Duration::from_secs(1));
-    sandbox.stage(|sim| sim.on_launch(move |it| (it.container == "config").then(fails)));
-    let ran = sandbox.follow(&sandbox.send(&format!("{APP} --image repo/shop:2 -- migrate"), ""));
-    assert_eq!(sandbox.steps()[0].container("app").exit_code, Some(143));
-    assert_eq!(ran.exits(1).json()["Error"]["Code"], "LaunchFailed");
 }
 
 #[test]

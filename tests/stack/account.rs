@@ -106,9 +106,15 @@ impl Account {
         self.sim.tasks().into_iter().filter(|task| is_migration(&task.command)).collect()
     }
 
-    /// The `family:revision` of every migration so far.
+    /// The `repository:tag` of every migration so far. Each ran the digest that its tag holds.
     pub fn migrated(&self) -> Vec<String> {
-        self.migrations().into_iter().map(|task| task.definition).collect()
+        let code = |task: TaskRecord| {
+            let image = &task.containers[0].image;
+            let tagged = image.split('@').next().unwrap();
+            assert_eq!(self.sim.image_digest(image), self.sim.image_digest(tagged), "{image}");
+            tagged.rsplit('/').next().unwrap().to_owned()
+        };
+        self.migrations().into_iter().map(code).collect()
     }
 
     /// Waits for the migration at `index` in [`Self::migrations`] to be launched.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::account::{Account, CLUSTER, COMPLAINT, definition_arn};
+use crate::account::{Account, CLUSTER, COMPLAINT, definition_arn, repository};
 use crate::harness::items;
 
 fn release_of_web_2() -> Value {
@@ -23,7 +23,9 @@ async fn a_service_is_updated_once_its_migration_has_passed() {
 
     let [migration] = &account.migrations()[..] else { panic!("{:#?}", account.migrations()) };
     let [update] = &account.sim.calls_to("UpdateService")[..] else { panic!("{status:#}") };
-    assert_eq!(migration.definition, "web:2");
+    let image = format!("{}:2", repository());
+    let digest = account.sim.image_digest(&image);
+    assert_eq!(migration.containers[0].image, format!("{image}@{digest}"));
     assert_eq!(migration.command, ["bin/rails", "db:migrate"]);
     assert!(migration.exited_at().unwrap() <= update.at);
     assert_eq!(account.web(), "web:2");
@@ -37,7 +39,8 @@ async fn a_service_is_updated_once_its_migration_has_passed() {
             "State": "DEPLOYED",
             "TaskDefinition": definition_arn("web:2"),
             "Previous": definition_arn("web:1"),
-            "Images": {"app": migration.containers[0].image},
+            "Images": {"app": image},
+            "Digests": {"app": digest},
             "Desired": 1,
             "Running": 1,
             "FailedTasks": 0,

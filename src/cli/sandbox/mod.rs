@@ -58,6 +58,14 @@ pub(super) fn run(screen: &Screen, stack: &str, port: u16) -> Outcome {
         }
         screen.aside(NOTES.map(|note| Line::new().plain("# ").prose(note)));
         screen.aside([Line::new().plain("#   ").plain(FIRST_COMMAND)]);
+        // Nobody reads the log of calls, and it would grow for as long as the sandbox is left on.
+        let sim = local.sim.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(Duration::from_mins(10)).await;
+                sim.clear_calls();
+            }
+        });
         tokio::select! {
             served = serve(local, stack.to_owned(), listener) => {
                 served.map_err(|error| Failure::failed(format!("the sandbox stopped: {error}")))
@@ -94,21 +102,13 @@ fn cluster_arns() -> String {
 pub async fn serve(local: Local, stack: String, listener: TcpListener) -> io::Result<()> {
     let sim = local.sim.clone();
     let functions = lambda::Functions { local: local.clone(), stack };
-    let server = sim.clone().serve_beside(listener, move |head, body| {
+    let server = sim.serve_beside(listener, move |head, body| {
         let of_stack = || cloudformation::answer(&functions.stack, body);
         functions.answer(head, body).or_else(|| sts::answer(body)).or_else(of_stack)
     });
-    // Nobody reads the log of calls here, and it would grow for as long as the sandbox is left on.
-    let tidy = async {
-        loop {
-            tokio::time::sleep(Duration::from_mins(10)).await;
-            sim.clear_calls();
-        }
-    };
     tokio::select! {
         ended = server => ended,
         () = Box::pin(local.run()) => Ok(()),
-        () = tidy => Ok(()),
     }
 }
 

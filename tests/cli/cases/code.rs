@@ -24,6 +24,20 @@ fn a_tag_that_is_pushed_again_under_the_same_version_is_migrated_and_deployed() 
 }
 
 #[test]
+fn a_version_whose_tag_has_not_moved_is_migrated_and_deployed_only_once() {
+    let sandbox = shop();
+    let pushed = sandbox.stage(|sim| sim.push_image(&image("1")));
+    let line = deploy("1", "--version c2 -- migrate");
+    sandbox.release(&line);
+    let deployed = sandbox.serving("app");
+    assert_eq!(digest_of(&deployed), pushed);
+
+    assert_eq!(sandbox.release(&line)["Steps"][0]["State"], "SKIPPED");
+
+    assert_eq!((sandbox.steps().len(), sandbox.serving("app").arn), (1, deployed.arn));
+}
+
+#[test]
 fn the_same_words_after_a_push_are_another_release_and_each_keeps_its_digest() {
     let sandbox = shop_on("latest");
     let send = || (sandbox.send(&deploy("latest", "-- sleep 30"), ""), sandbox.digest("latest"));
@@ -76,7 +90,7 @@ fn an_entry_point_that_would_start_the_server_is_refused_though_it_has_a_dollar_
     assert_eq!(sandbox.steps(), []);
 
     sandbox.outcome(&deploy("2", "- -- migrate"), "EntryPoint: [env]").exits(0);
-    assert_eq!(sandbox.steps()[0].container("app").words, ["env", "migrate"]);
+    assert_eq!(sandbox.steps()[0].container("app").words, ["migrate"]);
 }
 
 #[test]
@@ -120,6 +134,7 @@ fn a_step_whose_init_container_fails_on_a_host_was_never_launched() {
     let ran = sandbox.outcome(&deploy("2", "-- migrate"), "");
 
     assert_eq!(error_code(ran.exits(1).complains(&["config"])), "LaunchFailed");
-    assert_eq!(sandbox.steps()[0].container("app").started_at, None);
+    let step = sandbox.steps().remove(0);
+    assert_eq!((step.container("app").started_at, step.exit_codes["app"]), (None, 143));
     assert_eq!(sandbox.runs("app"), "app:1");
 }

@@ -65,7 +65,8 @@ impl Staged {
     #[track_caller]
     fn serving(&self, service: &str) -> TaskRecord {
         let mut tasks = self.stage(Sim::tasks);
-        tasks.retain(|it| it.group == format!("service:{service}") && it.stopping_at.is_none());
+        tasks.retain(|it| it.cluster == "prod" && it.group == format!("service:{service}"));
+        tasks.retain(|it| it.stopping_at.is_none());
         assert_eq!(tasks.len(), 1, "{tasks:?}");
         tasks.remove(0)
     }

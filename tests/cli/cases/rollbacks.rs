@@ -1,9 +1,10 @@
 //! A rollback returns to a moment, with the schedules too.
 
+use gatepost_sim::Program;
 use serde_json::{Value, json};
 
-use super::{FAILING_CHECK, ROLLBACK, app, deploy, digest_of, error_code, shop, shop_on};
-use crate::harness::Staged;
+use super::{FAILING_CHECK, ROLLBACK, app, deploy, digest_of, error_code, image, shop, shop_on};
+use crate::harness::{Staged, with};
 
 fn id(status: &Value) -> &str {
     status["Id"].as_str().unwrap()
@@ -61,7 +62,10 @@ fn a_family_that_the_release_created_is_named_as_a_failure_and_the_service_goes_
 #[test]
 fn a_rollback_is_refused_if_the_release_replaced_the_services_first_deployment() {
     let sandbox = Staged::start();
-    sandbox.register("app", &[app("0-crash", "old")]);
+    let checked = json!({"healthCheck": {"command": ["CMD", "/health"]}});
+    sandbox.register("app", &[with(app("0", "old"), checked)]);
+    let sick = || Program::forever().never_healthy();
+    sandbox.stage(|sim| sim.on_launch(move |it| (it.image == image("0")).then(sick)));
     sandbox.create_service("app", json!({"deploymentConfiguration": null}));
     sandbox.release(&deploy("2", "--no-steps"));
 

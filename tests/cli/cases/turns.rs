@@ -12,7 +12,7 @@ fn a_freeze_by_service_stops_a_release_that_names_no_lock_until_it_is_lifted_as_
 
     for flags in ["", "--lock db", "--lock another"] {
         let ran = sandbox.run(&deploy("3", &format!("{flags} --json -- migrate")));
-        ran.exits(2).says(&["Frozen", "an outage"]);
+        assert_eq!(ran.exits(2).says(&["an outage"]).json()["errorType"], "Gatepost.Frozen");
     }
     assert_eq!((sandbox.steps().len(), sandbox.runs("app")), (1, "app:2".into()));
 

@@ -51,6 +51,7 @@ async fn a_push_releases_the_image_by_its_digest_under_the_id_of_the_event() {
     let account = Account::open().await;
     let rule = deploy_rule(&account).await;
 
+    account.sim.tag_image(&format!("{}:release-42", repository()), DIGEST);
     let event_id = deliver(&account, &rule, &push()).await;
 
     let status = eventually("the release to end", async || {
@@ -72,8 +73,10 @@ async fn a_push_releases_the_image_by_its_digest_under_the_id_of_the_event() {
         "Command": ["bin/rails", "db:migrate"],
     });
     let repeat = json!({"Action": "Release", "RequestId": event_id, "Spec": spec});
-    assert_eq!(account.api(repeat).await, Ok(status));
-    assert_eq!(account.migrated(), ["web-gatepost:1"]);
+    let mut replay = status;
+    replay["Replayed"] = true.into();
+    assert_eq!(account.api(repeat).await, Ok(replay));
+    assert_eq!(account.migrations().len(), 1);
     assert_eq!(account.migration(0).await.container("app").image, image);
 }
 
