@@ -21,7 +21,8 @@ fn a_rollback_says_what_it_would_do_what_it_did_and_what_it_left() {
     assert_eq!((sandbox.runs("web").as_str(), sandbox.steps().len()), ("web:1", 1));
 
     let again = sandbox.run(&format!("rollback {bad}"));
-    again.exits(0).complains(&["nothing was changed this time"]);
+    again.exits(0).says(&["has done this already"]).complains(&["To go further back"]);
+    assert!(!again.out.contains("Succeeded"), "{}", again.out);
     assert_eq!(again.id(), done.id());
 }
 
@@ -74,7 +75,13 @@ fn a_freeze_names_what_it_ends_and_leaves_and_refuses_a_deploy_with_2() {
 
     let frozen = sandbox.run(&format!("freeze {WEB} --reason 'an outage' --for 2h"));
 
-    frozen.exits(0).says(&["prod/web is frozen until", &queued, "ended", &running, "under way"]);
+    frozen.exits(0).says(&[
+        "web, with the lock prod/web, is frozen until",
+        &queued,
+        "ended",
+        &running,
+        "under way",
+    ]);
     assert!(format!("{}{}", frozen.out, frozen.err).contains(&format!("cancel {running}")));
     sandbox.run("status --cluster prod").exits(0).says(&["prod/web", "frozen", "an outage"]);
     sandbox.run(&format!("{DEPLOY} -- true")).exits(2).complains(&["an outage", "--ignore-freeze"]);
