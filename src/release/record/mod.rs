@@ -243,6 +243,11 @@ impl Release {
         self.retreat()?.abandoned.as_ref().map(|_| &self.work.changes)
     }
 
+    /// What it set out to change, and then what it changes in rolling that back.
+    pub fn legs(&self) -> impl Iterator<Item = &Changes> {
+        [self.intended()].into_iter().chain(self.way_back())
+    }
+
     /// How it puts `service` back itself, if it does.
     pub fn own_rollback_of(&self, service: &ServiceArn) -> Option<&Target> {
         self.way_back()?.services.iter().find(|target| target.arn == *service)

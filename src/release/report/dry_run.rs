@@ -1,6 +1,7 @@
 //! What a release would do, in words, for a dry run.
 
 use super::summary::{UNDONE_BY_HAND, superseded_clause};
+use crate::model::{listed, some_of};
 use crate::release::record::{Phase, Place, Planned, Registration, Release, Step, Target};
 
 pub fn summary(release: &Release) -> String {
@@ -12,7 +13,8 @@ pub fn summary(release: &Release) -> String {
     let families =
         work.changes.families.iter().filter(|it| !it.is_publication() && !is_deployed(it));
     let families = families.map(|it| format!("register a new revision of {}", it.family()));
-    let services = work.changes.services.iter().map(|target| service_clause(target, is_back));
+    let services =
+        together(work.changes.services.iter().map(|target| service_clause(target, is_back)));
     let queue = match &release.place {
         Place::Behind(holder, queue) => {
             Some(format!("wait for {queue}, which release {holder} holds"))
@@ -21,12 +23,11 @@ pub fn summary(release: &Release) -> String {
     };
     let superseded = release.rollback().and_then(|it| superseded_clause("end", it));
     let before = queue.into_iter().chain(superseded).chain(steps(Phase::Before)).chain(families);
-    let published = work.changes.publications().map(|it| {
-        let (family, source) = (it.family(), it.wanted.definition.arn().name());
-        if is_back {
-            format!("put the family {family} back, from {source}")
-        } else {
-            format!("publish {family}")
+    let published = some_of(work.changes.publications().map(Registration::family)).map(|names| {
+        match (is_back, work.changes.publications().count()) {
+            (true, 1) => format!("put the family {names} back"),
+            (true, _) => format!("put the families {names} back"),
+            (false, _) => format!("publish {names}"),
         }
     });
     let stranded = work.changes.undoing.iter().flat_map(|it| &it.stranded);
@@ -45,6 +46,13 @@ pub fn summary(release: &Release) -> String {
     } else {
         format!("would {}{aside}", all.join(", then "))
     }
+}
+
+/// As one stage, since services move at the same time.
+fn together(clauses: impl Iterator<Item = String>) -> Option<String> {
+    let mut clauses: Vec<_> = clauses.collect();
+    let last = clauses.pop()?;
+    Some(if clauses.is_empty() { last } else { format!("{} and {last}", listed(clauses)) })
 }
 
 fn step_clause(release: &Release, step: &Step) -> String {

@@ -161,13 +161,19 @@ fn step(step: &Step) -> StepStatus {
 }
 
 fn families(release: &Release) -> Vec<FamilyStatus> {
-    let changes = &release.work.changes;
-    let families = changes.publications().map(|it| FamilyStatus {
-        name: it.family().to_owned(),
-        task_definition: it.registered().map(|done| done.revision.clone()),
-        left_alone: changes.undoing.is_some() && it.registered().is_some_and(|done| !done.is_new),
-    });
-    families.collect()
+    let mut families: Vec<FamilyStatus> = Vec::new();
+    for changes in release.legs() {
+        for publication in changes.publications() {
+            let done = publication.registered();
+            families.retain(|earlier| earlier.name != publication.family());
+            families.push(FamilyStatus {
+                name: publication.family().to_owned(),
+                task_definition: done.map(|done| done.revision.clone()),
+                left_alone: changes.undoing.is_some() && done.is_some_and(|done| !done.is_new),
+            });
+        }
+    }
+    families
 }
 
 fn services(release: &Release) -> Vec<ServiceStatus> {

@@ -3,7 +3,7 @@
 use crate::api::ReleaseKind;
 use crate::model::{Code, listed};
 use crate::release::record::{
-    Phase, Place, Registration, Release, Rollback, Step, StepState, Target, TargetState, Verdict,
+    Changes, Phase, Place, Release, Rollback, Step, StepState, Target, TargetState, Verdict,
 };
 
 /// A migration's pass stays on record, so the next release could skip it.
@@ -18,7 +18,8 @@ pub fn summary(release: &Release) -> String {
     let steps = |phase| work.steps_in(phase).filter_map(|step| step_clause(release, step));
     let services =
         release.intended().services.iter().flat_map(|target| service_clauses(release, target));
-    let families = work.changes.publications().filter_map(|it| family_clause(release, it));
+    let legs = release.legs();
+    let families = legs.flat_map(|changes| family_clauses(release, changes));
     let all = (cause.iter().map(|cause| cause.what.clone()))
         .chain(steps(Phase::Before))
         .chain(services)
@@ -121,22 +122,33 @@ fn service_clause(release: &Release, target: &Target, is_back: bool) -> Option<S
     Some(format!("{} {what}", target.arn.name()))
 }
 
-fn family_clause(release: &Release, publication: &Registration) -> Option<String> {
-    let (family, is_back) = (publication.family(), release.work.changes.undoing.is_some());
-    let is_left = is_back && publication.registered().is_some_and(|done| !done.is_new);
-    match publication.registered().map(|done| &done.revision) {
-        Some(revision) if is_left => {
-            Some(format!("the family {family} is on {}, and was left alone", revision.name()))
+fn family_clauses(release: &Release, changes: &Changes) -> Vec<String> {
+    let is_back = changes.undoing.is_some();
+    let (mut clauses, mut restored) = (Vec::new(), Vec::new());
+    for publication in changes.publications() {
+        let family = publication.family();
+        match publication.registered().map(|done| (done.revision.name(), done.is_new)) {
+            Some((revision, true)) if is_back => restored.push((family, revision)),
+            Some((revision, false)) if is_back => {
+                clauses.push(format!("the family {family} is on {revision}, and was left alone"));
+            }
+            Some((revision, _)) => clauses.push(format!("{revision} is published")),
+            None if release.is_in_progress() => {}
+            None if is_back => clauses.push(format!("the family {family} was not put back")),
+            None => clauses.push(format!("{family} was not published")),
         }
-        Some(revision) if is_back => Some(format!(
-            "the family {family} has its old definition again, as {}",
-            revision.name()
-        )),
-        Some(revision) => Some(format!("{} is published", revision.name())),
-        None if release.is_in_progress() => None,
-        None if is_back => Some(format!("the family {family} was not put back")),
-        None => Some(format!("{family} was not published")),
     }
+    clauses.extend(match restored[..] {
+        [] => None,
+        [(family, revision)] => {
+            Some(format!("the family {family} has its old definition again, as {revision}"))
+        }
+        _ => Some(format!(
+            "the families have their old definitions again, as {}",
+            listed(restored.iter().map(|it| it.1))
+        )),
+    });
+    clauses
 }
 
 fn problem_clause(target: &Target) -> Option<String> {

@@ -11,7 +11,7 @@ use crate::release::record::{
 
 pub fn entries(release: &Release) -> Vec<(Subject, Entry)> {
     let mut entries = Vec::new();
-    for changes in [release.intended()].into_iter().chain(release.way_back()) {
+    for changes in release.legs() {
         if changes.have_begun() {
             let leg = Leg { release, changes };
             entries.extend(changes.services.iter().map(|target| leg.service(target)));
