@@ -103,7 +103,7 @@ impl<'a> Ground<'a> {
             let now = (latest, &self.named[&latest.arn]);
             undo.differences.extend(changes_between(family, Some(now), (source, &wanted.images)));
         }
-        let mut withdrawn = self.withdrawn();
+        let mut withdrawn = self.withdrawn().to_vec();
         // Only what is live now is likely to be copied, and a record must stay small.
         withdrawn.retain(|image| self.named[&latest.arn].values().any(|own| own.may_be(image)));
         let purpose = Purpose::Publication(IfOvertaken::TakeOut { withdrawn, old: old_images });

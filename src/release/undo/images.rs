@@ -98,7 +98,11 @@ impl Ground<'_> {
     }
 
     /// The images that releases have brought since the states that the rollback returns to.
-    pub(super) fn withdrawn(&self) -> Vec<Image> {
+    pub(super) fn withdrawn(&self) -> &[Image] {
+        self.withdrawn.get_or_init(|| self.find_withdrawn())
+    }
+
+    fn find_withdrawn(&self) -> Vec<Image> {
         let services = self
             .scope
             .services

@@ -1,12 +1,15 @@
 //! What a rollback puts back, and how each service gets there. Pure.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::Scope;
 use crate::api::Change;
-use crate::model::{ContainerImages, Definition, DefinitionArn, Inspections, Service, has_digest};
+use crate::model::{
+    ContainerImages, Definition, DefinitionArn, Image, Inspections, Service, has_digest,
+};
 use crate::release::record::{
     Binding, Changes, IfMoved, Planned, Purpose, Registration, Target, TargetState, Undoing, Wanted,
 };
@@ -24,6 +27,8 @@ pub struct Ground<'a> {
     /// By family.
     pub latest: &'a BTreeMap<String, DefinitionArn>,
     pub inspections: &'a Inspections,
+    /// See [`Self::withdrawn`].
+    pub withdrawn: OnceCell<Vec<Image>>,
 }
 
 #[derive(Default)]

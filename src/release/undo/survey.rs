@@ -1,5 +1,6 @@
 //! Reading what a rollback needs to know.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
@@ -91,6 +92,7 @@ impl<'a> Survey<'a> {
             named: named.collect(),
             latest,
             inspections,
+            withdrawn: OnceCell::new(),
         }
     }
 }
