@@ -7,7 +7,6 @@ use crate::model::{
 };
 use crate::release::record::{Binding, IfMoved, Target};
 use crate::release::spec::Base;
-use crate::release::timeline::{Course, Entry};
 
 impl<'a> Resolver<'a> {
     pub(super) fn target(&mut self, index: usize, main: Option<&Draft<'a>>) -> Option<Target> {
@@ -38,10 +37,8 @@ impl<'a> Resolver<'a> {
             target.code.insert(container.name.clone(), binding);
         }
         // ECS keeps a tag's digest for as long as a deployment lasts.
-        let is_live = |entry: &&Entry| matches!(entry.course, Course::Deploying | Course::Deployed);
         let runs_it = |container: &String| {
-            let runs =
-                timeline.current().filter(is_live).and_then(|it| it.state.images.get(container));
+            let runs = timeline.current().and_then(|entry| entry.state.images.get(container));
             runs.is_some_and(|runs| runs.is(&target.wanted.images[container]))
         };
         let is_outdated =

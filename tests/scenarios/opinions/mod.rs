@@ -93,6 +93,7 @@ async fn unknowns(world: &World) {
 
     // The controller inspects a named revision's tag again before it updates the service.
     let id = world.start(json!({"Rerun": true})).await;
+    world.running_step().await;
     world.sim.delete_image("repo/web:2");
     world.ended(&id).await;
 }

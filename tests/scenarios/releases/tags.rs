@@ -84,10 +84,6 @@ async fn a_stale_read_of_the_service_does_not_hide_a_moved_tag() {
         world.deployment_end(&world.deploy("web:4")).await;
         let pushed = world.sim.push_image(LATEST);
         let keys = keys(json!({"Image": image, "Command": migrate(0, 1)}));
-        // A named revision is not forced while reads show the service on another.
-        if image.is_null() {
-            assert_eq!(verdict(&world.release(keys.clone()).await), "Conflict");
-        }
         assert_eq!(verdict(&world.release(keys).await), "SUCCEEDED");
         assert_eq!(world.digest_served(), pushed);
     }
