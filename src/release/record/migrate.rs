@@ -262,12 +262,15 @@ impl<'a> Old<'a> {
         let starts_over = self.record["ending"].is_null()
             && (old["state"] != "Spared" && old["state"].get("Failed").is_none())
             && (back["is_ready"] == false || !pins.is_empty());
+        let mut last_good = read(&old["last_good"]);
         if starts_over {
+            // Its own earlier update is nobody else's move.
+            last_good = Some(arn.clone()).filter(|_| old["state"] != "Untouched").or(last_good);
             wanted.definition = Planned::Copy { source: arn, images: pins.into() };
         }
         let before = Before {
             definition: previous,
-            last_good: read(&old["last_good"]),
+            last_good,
             replaced: self.replaced(old),
             deployment: None,
             if_moved: if old["only_from_previous"] == true {

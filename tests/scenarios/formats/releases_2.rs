@@ -130,7 +130,7 @@ async fn a_release_that_rolls_itself_back_on_a_frozen_lock_goes_on_and_its_event
     )
     .await;
     wait_secs(400).await;
-    assert_eq!(world.web_runs(), "web:1");
+    assert_eq!(world.digest_served(), world.sim.image_digest("repo/web:1"));
     assert_says(&world.refusal(json!({})).await, &["frozen by on-call: an outage"]);
     assert_says(&json!(world.sim.published()), &["QUEUED", "Frozen", "ROLLED_BACK"]);
     world.finish().await;

@@ -6,7 +6,7 @@ use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
 use super::{and, both_services, by_id, check, id, of_image, of_web, publishing, with_cron};
-use crate::world::{World, assert_says, merged, spec, verdict, wait_secs};
+use crate::world::{World, assert_says, merged, spec, text, verdict, wait_secs};
 
 fn to(release: &str) -> Value {
     merged(of_web("Rollback"), json!({"To": release}))
@@ -77,17 +77,20 @@ async fn to_takes_only_a_release_that_succeeded_and_names_those_that_did() {
 
 #[tokio::test(start_paused = true)]
 async fn a_plain_rollback_after_to_changes_nothing_and_says_how_to_go_further_back() {
-    let (world, releases) = after_four_releases().await;
+    let (world, _) = after_four_releases().await;
     let first = world.goes_back(to("b")).await;
     let changes = || ["UpdateService", "RegisterTaskDefinition"].map(|call| world.count(call));
     let before = changes();
 
-    let repeat = world.goes_back(of_web("Rollback")).await;
+    let repeat = world.api(of_web("Rollback")).await;
+    wait_secs(100).await;
 
     assert_eq!((&repeat["Id"], changes()), (&first["Id"], before));
-    let further = format!("rollback --cluster prod --service web --to {}", id(&releases[0]));
-    assert_says(&repeat["Warnings"], &["Nothing has changed", &further]);
     world.assert_web_and_cron_on("repo/web:b");
+    let advice = text(&repeat["Warnings"][0]);
+    let (_, further) = advice.split_once("rollback --cluster prod --service web --to ").unwrap();
+    world.goes_back(to(further)).await;
+    world.assert_web_and_cron_on("repo/web:a");
 }
 
 #[tokio::test(start_paused = true)]

@@ -102,6 +102,7 @@ async fn a_failed_check_rolls_the_whole_release_back_before_it_ends_and_the_queu
         &status["Error"]["Message"],
         &["check smoke exited with 1", "web is back on web:1", "No migration was undone"],
     );
+    assert_says(&status["Summary"], &["cron was not published", "web:5, worker:3"]);
     assert_eq!(world.images_of("web"), ["repo/web:3"], "as its latest revision was");
     for family in ["worker", "cron"] {
         assert_eq!(world.images_of(family), ["repo/web:1"], "{family}");

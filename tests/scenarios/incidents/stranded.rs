@@ -18,12 +18,17 @@ impl World {
     }
 
     /// Adds the service `worker`, none of whose tasks ever starts on its first revision.
-    fn add_broken_worker(&self) {
+    async fn add_broken_worker(&self) {
         self.sim.on_launch(|launch| {
             (launch.family == "worker" && launch.revision == 1)
                 .then(|| Program::fails_to_start("CannotStartContainerError"))
         });
-        self.add_worker();
+        self.register_job("worker", "repo/web:1");
+        // A service that is only staged would have no first deployment to get through.
+        let service = sample_account::service("worker", "worker:1").to_string();
+        let target = Some("AmazonEC2ContainerServiceV20141113.CreateService");
+        let reply = self.sim.exchange(target, service.as_bytes()).await.unwrap();
+        assert_eq!(reply.status(), 200, "{}", reply.body());
     }
 }
 
@@ -32,8 +37,8 @@ async fn a_service_whose_old_image_has_been_deleted_is_named_and_the_rest_goes_b
     let world = World::new();
     world.register_job("worker", "repo/web:old");
     world.ecs("CreateService", sample_account::service("worker", "worker:1"));
-    wait_secs(100).await;
-    world.ship(both_services()).await;
+    let images = json!({"app": "repo/web:new", "job": "repo/web:new"});
+    world.ship(and(both_services(), json!({"Image": null, "Images": images}))).await;
     world.sim.delete_image("repo/web:old");
 
     world.goes_back_but_for(&["worker cannot go back", "repo/web:old", "no longer exists"]).await;
@@ -56,7 +61,7 @@ async fn a_family_that_the_release_created_is_named_and_the_rest_goes_back() {
 #[tokio::test(start_paused = true)]
 async fn a_service_with_no_earlier_good_state_is_named_and_the_rest_goes_back() {
     let world = World::new();
-    world.add_broken_worker();
+    world.add_broken_worker().await;
     world.ship(both_services()).await;
 
     world.goes_back_but_for(&["worker has no earlier deployment that succeeded"]).await;
@@ -68,7 +73,7 @@ async fn a_service_with_no_earlier_good_state_is_named_and_the_rest_goes_back() 
 #[tokio::test(start_paused = true)]
 async fn it_is_refused_where_the_release_replaced_the_services_first_deployment() {
     let world = World::new();
-    world.add_broken_worker();
+    world.add_broken_worker().await;
     let first = world.ship(and(of_image("repo/web:new"), json!({"Services": ["worker"]}))).await;
     wait_secs(100).await;
 

@@ -56,6 +56,7 @@ impl Case {
     }
 
     fn is_deploying(&mut self) -> &mut Self {
+        self.target().update.last = Some(sent(20));
         self.target().state =
             TargetState::Deploying(Followed::new(&ours(RolloutState::InProgress), true, ago(20)));
         self
