@@ -160,7 +160,7 @@ async fn the_bare_family_does_not_release_the_old_digest_again_in_place_of_the_f
 
     assert_says(
         &world.refusal(pipeline.clone()).await,
-        &["web:5 to stay on the old code", "web:4 for the code that was rolled back"],
+        &["web:5 to stay on the old code", "web:4 for the code that was released last"],
     );
 
     world.ship(merged(pipeline.clone(), json!({"Image": LATEST}))).await;

@@ -95,7 +95,7 @@ async fn a_bare_family_whose_latest_is_a_rollbacks_copy_is_refused_with_both_rev
 
     let error = world.refusal(pipeline.clone()).await;
 
-    assert_says(&error, &["web:4 for the code that was rolled back", "web:5 to stay on the old"]);
+    assert_says(&error, &["web:4 for the code that was released last", "web:5 to stay on the old"]);
     world.plan(json!({"TaskDefinition": "web:5"})).await.unwrap();
     world.ship(merged(pipeline, json!({"Image": "repo/web:fix"}))).await;
     assert_eq!(world.image_in("web"), "repo/web:fix");
