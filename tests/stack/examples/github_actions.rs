@@ -30,7 +30,7 @@ async fn the_job_fails_with_its_migration_and_a_rerun_outlasts_a_passing_fault()
     let printed = run_job(&account, 2).await.unwrap();
     assert!(printed.contains("DescribeServices failed"), "{printed}");
     assert_eq!(account.web(), "web:4");
-    assert_eq!(account.migrated(), ["web-gatepost:1", "web-gatepost:1"]);
+    assert_eq!(account.migrated(), ["web:9f2c", "web:9f2c"]);
 }
 
 fn script() -> String {

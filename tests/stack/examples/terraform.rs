@@ -79,7 +79,7 @@ async fn an_apply_releases_definitions_and_publishes_a_family_only_after_the_mig
     assert_eq!(account.web(), "web:4");
     for name in ["web:4", "report:1"] {
         let app = &describe(name).unwrap()["taskDefinition"]["containerDefinitions"][0];
-        assert_eq!(app["image"], image, "{name}");
+        assert_eq!(app["image"], format!("{image}@{}", account.sim.image_digest(&image)), "{name}");
         assert_eq!(app["environment"], json!([{"name": "POOL", "value": "10"}]), "{name}");
     }
     let output = tofu(account.stack.ministack(), &workspace, "output -raw task_definition").await;
