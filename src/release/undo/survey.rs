@@ -1,5 +1,6 @@
 //! Reading what a rollback needs to know.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
@@ -25,6 +26,11 @@ impl<'a> Survey<'a> {
         let (reader, services, definitions) =
             (Reader::new(cx, cluster), BTreeMap::new(), BTreeMap::new());
         Self { cx, cluster: cluster.clone(), reader, services, definitions }
+    }
+
+    /// For a service that has been read.
+    pub fn is_active(&self, service: &str) -> bool {
+        self.services.get(service).is_some_and(Option::is_some)
     }
 
     /// Brings the timelines of these services up to date.
@@ -86,6 +92,7 @@ impl<'a> Survey<'a> {
             named: named.collect(),
             latest,
             inspections,
+            withdrawn: OnceCell::new(),
         }
     }
 }
