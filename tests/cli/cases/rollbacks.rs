@@ -67,6 +67,8 @@ fn a_rollback_is_refused_if_the_release_replaced_the_services_first_deployment()
     let sick = || Program::forever().never_healthy();
     sandbox.stage(|sim| sim.on_launch(move |it| (it.image == image("0")).then(sick)));
     sandbox.create_service("app", json!({"deploymentConfiguration": null}));
+    let found = sandbox.ecs("DescribeServices", json!({"cluster": "prod", "services": ["app"]}));
+    assert_eq!(found["services"][0]["deployments"][0]["rolloutState"], "IN_PROGRESS");
     sandbox.release(&deploy("2", "--no-steps"));
 
     for flags in ["--dry-run", "--no-wait"] {
