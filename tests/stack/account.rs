@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatepost::ports::{Clock, SystemClock};
-use gatepost_sim::{Host, Program, Sim, TaskRecord};
+use gatepost_sim::{ContainerRecord, Host, Program, Sim, TaskRecord};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -109,10 +109,12 @@ impl Account {
     /// The `repository:tag` of every migration so far. Each ran the digest that its tag holds.
     pub fn migrated(&self) -> Vec<String> {
         let code = |task: TaskRecord| {
-            let image = &task.containers[0].image;
-            let tagged = image.split('@').next().unwrap();
-            assert_eq!(self.sim.image_digest(image), self.sim.image_digest(tagged), "{image}");
-            tagged.rsplit('/').next().unwrap().to_owned()
+            let ContainerRecord { image, digest, .. } = &task.containers[0];
+            assert!(
+                digest.as_ref().is_none_or(|it| *it == self.sim.image_digest(image)),
+                "{task:?}"
+            );
+            image.rsplit('/').next().unwrap().to_owned()
         };
         self.migrations().into_iter().map(code).collect()
     }

@@ -25,7 +25,8 @@ async fn a_service_is_updated_once_its_migration_has_passed() {
     let [update] = &account.sim.calls_to("UpdateService")[..] else { panic!("{status:#}") };
     let image = format!("{}:2", repository());
     let digest = account.sim.image_digest(&image);
-    assert_eq!(migration.containers[0].image, format!("{image}@{digest}"));
+    assert_eq!(migration.definition, "web-gatepost:1");
+    assert_eq!(migration.containers[0].digest.as_ref(), Some(&digest));
     assert_eq!(migration.command, ["bin/rails", "db:migrate"]);
     assert!(migration.exited_at().unwrap() <= update.at);
     assert_eq!(account.web(), "web:2");
