@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{cpu_units, memory_mib};
+use super::{cpu_units, digest, memory_mib};
 
 /// What ECS adds to a definition, and RegisterTaskDefinition does not take.
 pub const ADDED_BY_ECS: [&str; 9] = [
@@ -93,6 +93,16 @@ impl Document {
             fill_in_defaults(&mut json);
         }
         Self(json)
+    }
+
+    /// A digest of all but its images and its tags, where deploy tools put the commit.
+    pub fn settings(&self) -> String {
+        let mut json = self.comparable().0;
+        for container in items_mut(&mut json, "containerDefinitions") {
+            container["image"] = Value::Null;
+        }
+        json["tags"] = Value::Null;
+        digest(&json)
     }
 
     pub fn is_equivalent(&self, other: &Self) -> bool {

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 
 use super::queue::Queues;
 use super::record::QueueId;
-use super::resolve::{Account, differ_beyond_images};
+use super::resolve::Account;
 use super::spec::{Base, ReleaseSpec};
 use super::store;
 use super::timeline::{Reader, Timelines};
@@ -192,7 +192,7 @@ impl Account {
                 reader.note_revision(found, false);
             } else if found.active
                 && (wants_latest
-                    || (differ_beyond_images(&live.document, &found.document)
+                    || (live.document.settings() != found.document.settings()
                         && !self.is_another_services(cx, &service, &arn).await?))
             {
                 self.owners_revisions.insert(service.arn, arn);

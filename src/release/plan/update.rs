@@ -212,7 +212,10 @@ fn note_answer(
     let ours = !before.contains(&primary.id)
         && (target.update.in_doubt || !predates(primary.created_at, send));
     let has_tags = target.code.values().any(|binding| *binding != Binding::Definition);
-    if !(ours || target.keeps_revision() || target.update.in_doubt) && has_tags {
+    if !(ours || target.keeps_revision() || target.update.in_doubt)
+        && has_tags
+        && primary.rollout == RolloutState::Completed
+    {
         // It was on the revision after all, and nothing says what its tags held then.
         (target.before.definition, target.is_forced) = (primary.definition.clone(), true);
         target.state = TargetState::Untouched;

@@ -122,6 +122,7 @@ async fn overtaken(
     let edited = newer.edited(&Edits::of_images(images.clone()));
     Ok(Some(Wanted {
         images: reader.images_of(&edited),
+        settings: Some(newer.document.settings()),
         settings_from: Some(reader.timelines.settings_of(&newer.arn).clone()),
         definition: Planned::Copy { source: newer.arn.clone(), images },
     }))

@@ -35,7 +35,8 @@ pub fn release() -> Release {
     waiters.join(&Waiter::Poller).unwrap();
     let definition = Planned::Registered("web:2".into());
     let images = [("app".into(), image(2))].into();
-    let wanted = Wanted { definition: definition.clone(), images, settings_from: None };
+    let wanted =
+        Wanted { definition: definition.clone(), images, settings: None, settings_from: None };
     let before = Before {
         definition: "web:1".into(),
         last_good: Some("web:1".into()),

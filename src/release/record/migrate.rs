@@ -247,6 +247,7 @@ impl<'a> Old<'a> {
         let names = if old["images"].is_null() { &back["moved_tags"] } else { &old["images"] };
         let mut wanted = Wanted {
             images: images(names, if back.is_null() { &old["digests"] } else { &back["digests"] }),
+            settings: None,
             settings_from: read(&back["revision"])
                 .or((is_copy && previous.family() == arn.family()).then(|| previous.clone())),
             definition: if back.is_null() {
@@ -340,7 +341,7 @@ impl<'a> Old<'a> {
 }
 
 fn bare(definition: Planned) -> Wanted {
-    Wanted { definition, images: ContainerImages::new(), settings_from: None }
+    Wanted { definition, images: ContainerImages::new(), settings: None, settings_from: None }
 }
 
 /// From two maps by container.

@@ -25,6 +25,8 @@ pub enum Planned {
 pub struct Wanted {
     pub definition: Planned,
     pub images: ContainerImages,
+    /// See [`Document::settings`](crate::model::Document::settings). Earlier formats had none.
+    pub settings: Option<String>,
     /// The revision that it is a copy of, at any remove. `None` if its settings are its own.
     pub settings_from: Option<DefinitionArn>,
 }

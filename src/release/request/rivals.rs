@@ -27,7 +27,7 @@ fn is_rival(other: &Release, rollback: &Release) -> bool {
             // Ending a stack's rollback leaves the stack stuck. So it is ended only if the two
             // would put a service on different revisions.
             Kind::Rollback(theirs) if theirs.is_for_stack => shared().any(|(ours, theirs)| {
-                ours.wanted.settings_from != theirs.wanted.settings_from
+                ours.wanted.settings != theirs.wanted.settings
                     || ours.wanted.images != theirs.wanted.images
             }),
             Kind::Deploy(deploy) if deploy.retreat.is_none() => {

@@ -39,7 +39,7 @@ impl Account {
 
     /// The revision that `service` is on. Its timeline knows of updates that a read may not show.
     pub fn live<'a>(&'a self, service: &'a Service) -> Option<&'a DefinitionArn> {
-        let current = self.timelines.service(service.arn.name()).current();
+        let current = self.timelines.service(service.arn.name()).established();
         current.map(|entry| &entry.state.definition).or(service.definition.as_ref())
     }
 

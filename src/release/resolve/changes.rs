@@ -46,7 +46,7 @@ impl Resolver<'_> {
         for target in &work.changes.services {
             let name = target.arn.name();
             if let Some(current) = account.definitions.get(target.before.definition.as_str()) {
-                let runs = account.timelines.service(name).current().map(|it| &it.state.images);
+                let runs = account.timelines.service(name).established().map(|it| &it.state.images);
                 let from = (current, &runs.cloned().unwrap_or_else(|| account.images_of(current)));
                 let to = (self.drafted(&target.wanted.definition).source, &target.wanted.images);
                 changes.extend(between(name, Some(from), to));
@@ -75,8 +75,10 @@ pub fn between(subject: &str, from: Option<WithImages>, to: WithImages) -> Vec<C
     let shown = |(definition, images): WithImages, other: Option<WithImages>| {
         let name = |(container, image): (&String, &Image)| {
             let other = other.and_then(|(_, images)| images.get(container));
-            let needs_digest =
-                other.is_some_and(|it| it.name() == image.name() && !it.may_be(image));
+            // Whether a digest was typed or appended is no difference.
+            let needs_digest = other.is_some_and(|it| {
+                (it.name() == image.name() && !it.may_be(image)) || it.pinned() == image.pinned()
+            });
             (container.clone(), if needs_digest { image.pinned() } else { image.name().to_owned() })
         };
         let names: BTreeMap<_, _> =
@@ -85,14 +87,6 @@ pub fn between(subject: &str, from: Option<WithImages>, to: WithImages) -> Vec<C
     };
     let before = from.map(|from| shown(from, Some(to))).unwrap_or_default();
     between_documents(subject, &before, &shown(to, from))
-}
-
-/// Whether two definitions differ in more than their images. Tags are left aside too, since deploy
-/// tools put the commit there.
-pub fn differ_beyond_images(a: &Document, b: &Document) -> bool {
-    let is_new_image =
-        |change: &Change| change.field == "image" && change.from.is_some() && change.to.is_some();
-    between_documents("", a, b).iter().any(|change| !is_new_image(change) && change.field != "tags")
 }
 
 fn between_documents(subject: &str, from: &Document, to: &Document) -> Vec<Change> {

@@ -9,6 +9,7 @@ use crate::model::{
     Build, Definition, Image, Images, Inspection, Platform, digest, has_digest, listed,
 };
 use crate::release::record::{Binding, Step, Target, Work};
+use crate::release::timeline::Maker;
 
 /// What must be inspected before a spec can be resolved.
 #[derive(Clone, Debug, Default)]
@@ -88,9 +89,14 @@ impl<'a> Resolver<'a> {
             return;
         }
         let (arn, timeline) = (&draft.source.arn, self.account.timelines.family(draft.family()));
-        if let Some(copy) =
-            timeline.registration_of(arn).filter(|it| is_bare && it.returns_to().is_some())
-        {
+        // One of which no release knows repeats the one before, whose call had no answer.
+        let registration = match timeline.registration_of(arn) {
+            Some(stray) if stray.mark().is_none() => {
+                timeline.changes().rfind(|it| it.at < stray.at && it.by != Maker::Gatepost)
+            }
+            known => known,
+        };
+        if let Some(copy) = registration.filter(|it| is_bare && it.returns_to().is_some()) {
             let earlier = timeline.changes().rfind(|it| {
                 it.at < copy.at && it.returns_to().is_none() && it.is_on(&it.state.definition)
             });

@@ -8,6 +8,7 @@ use crate::model::{
     is_same_image,
 };
 use crate::release::record::{Planned, Wanted};
+use crate::release::timeline::Timeline;
 
 /// ECS's limit.
 const MAX_FAMILY_CHARACTERS: usize = 255;
@@ -84,7 +85,12 @@ impl<'a> Resolver<'a> {
                 Some(self.account.timelines.settings_of(arn).clone())
             }
         };
-        let wanted = Wanted { definition, images, settings_from };
+        let wanted = Wanted {
+            definition,
+            images,
+            settings: Some(source.document.settings()),
+            settings_from,
+        };
         let definition = as_typed(source, &named);
         let draft = Draft { source, had, named, definition, code, registered, wanted };
         self.drafts.push(draft.clone());
@@ -127,7 +133,7 @@ impl<'a> Resolver<'a> {
     ) -> bool {
         let mut live = self.live_in(given.arn.family());
         let Some(old) = live.next().or(self.account.latest(given)) else { return true };
-        let current = self.account.timelines.services().filter_map(|timeline| timeline.current());
+        let current = self.account.timelines.services().filter_map(Timeline::established);
         let mut runs =
             current.filter(|it| it.is_on(&old.arn)).filter_map(|it| it.state.images.get(container));
         old.container(container).is_none_or(|old| !is_same_image(&old.image, named.name()))

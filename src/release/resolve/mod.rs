@@ -24,7 +24,7 @@ mod warnings;
 use std::collections::BTreeMap;
 
 pub use account::Account;
-pub use changes::{between as changes_between, differ_beyond_images};
+pub use changes::between as changes_between;
 pub use code::Needs;
 pub use identity::{Setting, identity};
 

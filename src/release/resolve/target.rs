@@ -38,7 +38,7 @@ impl<'a> Resolver<'a> {
         }
         // ECS keeps a tag's digest for as long as a deployment lasts.
         let runs_it = |container: &String| {
-            let runs = timeline.current().and_then(|entry| entry.state.images.get(container));
+            let runs = timeline.established().and_then(|entry| entry.state.images.get(container));
             runs.is_some_and(|runs| runs.is(&target.wanted.images[container]))
         };
         let is_outdated =

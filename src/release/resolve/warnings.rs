@@ -1,6 +1,6 @@
 //! What a release may do, but its sender probably does not want. Each says what to do about it.
 
-use super::{Resolver, differ_beyond_images};
+use super::Resolver;
 use crate::model::{Image, clip, listed, quoted};
 use crate::release::record::{Step, Target, Work};
 use crate::release::timeline::Course;
@@ -33,7 +33,7 @@ impl Resolver<'_> {
         let is_used = self.drafts.iter().any(|draft| draft.source.arn == latest.arn);
         let (ours, newer) = (named.arn.name(), latest.arn.name());
         let is_passed_over = latest.arn.revision()? > named.arn.revision()? && !is_used;
-        (is_passed_over && differ_beyond_images(&named.document, &latest.document)).then(|| {
+        (is_passed_over && named.document.settings() != latest.document.settings()).then(|| {
             format!(
                 "This release uses {ours}, but {newer} is newer and differs in more than its \
                  images. To release its changes too, give {newer} as TaskDefinition."

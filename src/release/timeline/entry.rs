@@ -43,6 +43,8 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub definition: DefinitionArn,
+    /// A digest of all but its images, once its definition has been read.
+    pub settings: Option<String>,
     /// The revision that it is a copy of, at any remove, or else itself. Copies differ only in their
     /// images.
     pub settings_from: DefinitionArn,
@@ -109,6 +111,7 @@ impl Snapshot {
             settings_from: wanted.settings_from.clone().unwrap_or_else(|| definition.clone()),
             definition,
             images: wanted.images.clone(),
+            settings: wanted.settings.clone(),
         }
     }
 }
@@ -148,6 +151,11 @@ impl Entry {
             && self.state.definition == *revision
     }
 
+    /// Whether it is known to have reached ECS, and not to have been taken back by it.
+    pub fn is_established(&self) -> bool {
+        matches!(self.course, Course::Deploying | Course::Deployed | Course::Failed)
+    }
+
     /// The end of its release, if that is known, or else its own place.
     pub fn until(&self) -> Timestamp {
         self.mark().and_then(|mark| mark.succeeded_at).unwrap_or(self.at)
@@ -168,8 +176,13 @@ impl Entry {
                 .get(container)
                 .map_or(!is_code, |it| if is_code { own.is(it) } else { own.may_be(it) })
         };
-        let has_settings = self.state.settings_from == other.settings_from
-            || self.state.definition == other.definition;
+        let has_settings = match (&self.state.settings, &other.settings) {
+            (Some(own), Some(theirs)) => own == theirs,
+            _ => {
+                self.state.settings_from == other.settings_from
+                    || self.state.definition == other.definition
+            }
+        };
         has_settings && self.state.images.iter().all(is_same)
     }
 }

@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use super::entry::STEP;
 use super::{Checks, Course, Entry, Maker, Snapshot, Timeline};
 use crate::model::{
-    ContainerImages, DefinitionArn, Deployment, Digests, Image, PastDeployment, READ_LAG,
-    RolloutState, Service, elapsed, with_margin,
+    ContainerImages, Definition, DefinitionArn, Deployment, Digests, Image, PastDeployment,
+    READ_LAG, RolloutState, Service, elapsed, with_margin,
 };
 use crate::release::record::{Followed, Replaced};
 
@@ -176,20 +176,20 @@ impl Timeline {
         }
     }
 
-    /// Fills in what the current entry lacks: its images' names, and the digests that tasks report.
+    /// Fills in what the current entry lacks: its settings, its images' names, and the digests that tasks report.
     pub(super) fn note_images(
         &mut self,
-        definition: &DefinitionArn,
+        definition: &Definition,
         images: &ContainerImages,
         digests: &Digests,
     ) {
-        let is_live =
-            |entry: &&mut Entry| !matches!(entry.course, Course::Untouched | Course::Reverted);
+        let is_live = |entry: &&mut Entry| entry.is_established();
         let Some(current) =
-            self.0.iter_mut().rfind(is_live).filter(|it| it.state.definition == *definition)
+            self.0.iter_mut().rfind(is_live).filter(|it| it.state.definition == definition.arn)
         else {
             return;
         };
+        current.state.settings = Some(definition.document.settings());
         for (container, image) in images {
             let own = current.state.images.entry(container.clone()).or_insert(image.clone());
             if own.name().is_empty() {
@@ -233,8 +233,8 @@ impl Timeline {
         let next = self.0.iter().position(is_later).filter(|_| !is_latest_again);
         let index = self.insert(next, &arn, state.images, registered_at);
         let entry = &mut self.0[index];
-        (entry.by, entry.course, entry.state.settings_from) =
-            (by, Course::Deployed, state.settings_from);
+        (entry.by, entry.course) = (by, Course::Deployed);
+        (entry.state.settings, entry.state.settings_from) = (state.settings, state.settings_from);
     }
 
     /// Adds somebody else's entry before that at `next`, or else at the end, and gives its index.
@@ -270,6 +270,7 @@ impl Timeline {
             replaced: None,
             state: Snapshot {
                 definition: definition.clone(),
+                settings: same.and_then(|same| same.state.settings.clone()),
                 settings_from: settings_from.unwrap_or(definition).clone(),
                 images,
             },

@@ -42,6 +42,13 @@ impl Timeline {
         self.changes().filter(move |entry| entry.at >= moment)
     }
 
+    /// What a release builds on. Should a call that had no answer turn out to have arrived, the
+    /// release finds the service moved, and fails.
+    pub fn established(&self) -> Option<&Entry> {
+        self.entries().rfind(|entry| entry.is_established())
+    }
+
+    /// What is there now, or may be.
     pub fn current(&self) -> Option<&Entry> {
         self.changes().rfind(|entry| entry.course != Course::Reverted)
     }
@@ -92,11 +99,11 @@ impl Timeline {
         later.filter(|it| !it.holds(&entry.state)).find_map(Entry::release)
     }
 
-    /// The service as a release finds it, if it is on `definition` as far as ECS says.
+    /// The service as a release finds it, on `definition`.
     pub fn before(&self, definition: &DefinitionArn, if_moved: IfMoved) -> Before {
         let last_good = self.changes().rfind(|entry| entry.course == Course::Deployed);
         Before {
-            definition: self.current().map_or(definition, |it| &it.state.definition).clone(),
+            definition: definition.clone(),
             last_good: last_good.map(|entry| entry.state.definition.clone()),
             replaced: None,
             deployment: self.changes().rev().find_map(|entry| entry.deployment.clone()),

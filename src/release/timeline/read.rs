@@ -170,25 +170,21 @@ impl<'a> Reader<'a> {
     /// Completes each service's current entry from the definition that it is on, and from its tasks
     /// where ECS's history has no digests.
     pub async fn note_live(&mut self, live: impl Iterator<Item = (&Service, &Definition)>) {
-        let reads = live.map(|(service, definition)| async {
-            let digests = self.digests_from_tasks(service, definition).await;
-            (
-                service.arn.name().to_owned(),
-                definition.arn.clone(),
-                self.images_of(definition),
-                digests,
-            )
+        let this = &*self;
+        let reads = live.map(|(service, definition)| async move {
+            let digests = this.digests_from_tasks(service, definition).await;
+            (service.arn.name().to_owned(), definition, this.images_of(definition), digests)
         });
         for (name, definition, images, digests) in join_all(reads).await {
             if let Some(timeline) = self.timelines.0.get_mut(&Subject::Service(name)) {
-                timeline.note_images(&definition, &images, &digests);
+                timeline.note_images(definition, &images, &digests);
             }
         }
     }
 
     async fn digests_from_tasks(&self, service: &Service, definition: &Definition) -> Digests {
         let name = service.arn.name();
-        let current = self.timelines.service(name).current();
+        let current = self.timelines.service(name).established();
         let lacks_digest = |it: &ContainerDefinition| {
             let image = current.and_then(|entry| entry.state.images.get(&it.name));
             it.keeps_its_version
@@ -261,6 +257,7 @@ impl<'a> Reader<'a> {
     pub fn note_revision(&mut self, definition: &Definition, is_latest_again: bool) {
         let state = Snapshot {
             definition: definition.arn.clone(),
+            settings: Some(definition.document.settings()),
             settings_from: self.timelines.settings_of(&definition.arn).clone(),
             images: self.images_of(definition),
         };

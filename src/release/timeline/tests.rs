@@ -19,7 +19,12 @@ fn at(place: u32) -> Timestamp {
 fn state(revision: u32) -> Snapshot {
     let name = format!("web:{revision}");
     let images = [("app".into(), image(revision))].into();
-    Snapshot { definition: name.as_str().into(), settings_from: name.as_str().into(), images }
+    Snapshot {
+        definition: name.as_str().into(),
+        settings: None,
+        settings_from: name.as_str().into(),
+        images,
+    }
 }
 
 impl Entry {

@@ -70,6 +70,15 @@ impl<'a> Ground<'a> {
         let is_published =
             since().filter_map(Entry::mark).any(|it| it.published && it.returns_to.is_none());
         let is_untouched = since().next().is_none() && self.is_proven(&latest.arn) != Some(false);
+        let has_copy = undo.changes.families.iter().any(|it| it.family() == family);
+        // A schedule that no release has touched goes on following its tag, unless that is why it
+        // would run what is being withdrawn.
+        if is_untouched
+            && !has_copy
+            && !self.named[&latest.arn].values().any(|it| self.is_withdrawn(it))
+        {
+            return Ok(());
+        }
         let restored = self.old_revision(family).map(|old| self.restored(&old.state));
         let of_service = || self.restored(&self.old_state_in(family)?.state).ok();
         let old_images = self.old_images(restored.as_ref().and_then(|it| it.as_ref().ok()));
@@ -93,8 +102,7 @@ impl<'a> Ground<'a> {
         let source = &self.definitions[wanted.definition.arn()];
         let document = Edits::of_images(wanted.definition.images()).applied_to(&source.document);
         let differs = !document.is_equivalent(&latest.document);
-        let may_change = undo.changes.families.iter().any(|it| it.family() == family)
-            || since().any(|entry| entry.course == Course::Requested);
+        let may_change = has_copy || since().any(|entry| entry.course == Course::Requested);
         if !(differs || may_change || theirs.is_some()) {
             return Ok(());
         }
@@ -166,6 +174,7 @@ impl<'a> Ground<'a> {
         Ok(Wanted {
             definition: Planned::Copy { source: theirs.arn.clone(), images: pins.into() },
             images,
+            settings: Some(theirs.document.settings()),
             settings_from: Some(self.timelines.settings_of(&theirs.arn).clone()),
         })
     }

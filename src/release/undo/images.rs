@@ -94,7 +94,12 @@ impl Ground<'_> {
         } else {
             Planned::Copy { source: source.arn.clone(), images: pins.into() }
         };
-        Ok(Wanted { definition, images, settings_from: Some(state.settings_from.clone()) })
+        Ok(Wanted {
+            definition,
+            images,
+            settings: Some(source.document.settings()),
+            settings_from: Some(state.settings_from.clone()),
+        })
     }
 
     /// The images that releases have brought since the states that the rollback returns to.

@@ -132,6 +132,7 @@ impl<'a> Ground<'a> {
                 Some(now) => Wanted {
                     definition: Planned::Registered(now.arn.clone()),
                     images: current.state.images.clone(),
+                    settings: Some(now.document.settings()),
                     settings_from: Some(current.state.settings_from.clone()),
                 },
                 None => self.restored(&old.state)?,

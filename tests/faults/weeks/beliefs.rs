@@ -66,6 +66,8 @@ impl Team<'_> {
                 self.diary.good.entry(thing).or_default().extend(states);
             }
         }
+        self.diary.entries[sent.index].was_idle =
+            !succeeded && job.services().all(|it| service_is(status, it, "UNTOUCHED"));
         if succeeded {
             self.diary.entries[sent.index].after = Some(self.diary.now());
         }
@@ -126,7 +128,7 @@ impl Team<'_> {
         let is_taken_off = |it: &Thing| {
             let (old, new) = (&sent.before[it], &after[it]);
             job.spec["OnFailure"] == "Rollback"
-                && self.is_adrift(*it, &entry.before)
+                && (self.is_adrift(*it, &entry.before) || old.code == entry.code)
                 && old.settings == new.settings
                 && new.code != entry.code
         };

@@ -23,6 +23,8 @@ pub struct Entry {
     pub after: Option<Moment>,
     pub has_changed_a_service: bool,
     pub is_undone: bool,
+    /// It failed, and said that it had left every service alone.
+    pub was_idle: bool,
 }
 
 #[derive(Clone)]
@@ -105,6 +107,15 @@ impl Diary {
             let mut undone = back.undone.iter().map(|index| &self.entries[*index]);
             undone.any(|entry| entry.code == code && entry.things.contains(&thing))
         };
+        // Nobody minds if a rollback passes by a release that did nothing.
+        let mut naming = back
+            .undone
+            .iter()
+            .map(|index| &self.entries[*index])
+            .filter(|it| it.things.contains(&thing));
+        if state.is(found) && naming.all(|entry| entry.was_idle) {
+            return true;
+        }
         // What somebody else put there is not the rollback's to undo, though it may.
         if state.is(found) && !is_withdrawn(&found.code) {
             return true;
@@ -119,7 +130,19 @@ impl Diary {
         let then: Vec<_> = beside.flat_map(|(_, states)| states).collect();
         let since = &self.revisions[back.moment.revisions..];
         let theirs: Vec<_> = since.iter().filter(|it| it.family == thing.family()).collect();
-        let has_old_code = then.iter().any(|it| it.code == state.code)
+        // A tag may have held the withdrawn code already. The services say what is old then.
+        let follows_a_tag = back.moment.good[&thing]
+            .iter()
+            .any(|it| !it.image.contains('@') && is_withdrawn(&it.code));
+        let services = back
+            .moment
+            .good
+            .iter()
+            .filter(|(other, _)| other.is_service() && back.things.contains(other));
+        let has_their_code =
+            services.flat_map(|(_, states)| states).any(|it| it.code == state.code);
+        let has_old_code = (follows_a_tag && has_their_code)
+            || then.iter().any(|it| it.code == state.code)
             || ((is_adrift || !theirs.is_empty()) && !is_withdrawn(&state.code));
         let has_old_settings = then.iter().any(|it| it.settings == state.settings);
         let has_a_service =

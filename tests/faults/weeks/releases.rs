@@ -289,6 +289,7 @@ impl Team<'_> {
             after: None,
             has_changed_a_service: false,
             is_undone: false,
+            was_idle: false,
         });
         self.diary.entries.len() - 1
     }
