@@ -24,7 +24,7 @@ fn an_owners_newer_settings_are_refused_until_base_says_and_are_never_buried() {
     sandbox.register("app", &[app("1", "new")]);
     let is_refused = |tag| {
         let ran = sandbox.run(&deploy(tag, "-- migrate"));
-        ran.exits(2).complains(&["app:1", "app:2", "--base latest", "--base service"]);
+        ran.exits(2).complains(&["app:2", "app:1", "--base latest", "--base service"]);
     };
     let gives = |tag, flags, db| {
         sandbox.release(&deploy(tag, &format!("{flags} -- migrate")));

@@ -1,10 +1,9 @@
 //! A rollback returns to a moment, with the schedules too.
 
-use gatepost_sim::Program;
 use serde_json::{Value, json};
 
 use super::{FAILING_CHECK, ROLLBACK, app, deploy, digest_of, error_code, image, shop, shop_on};
-use crate::harness::{Staged, with};
+use crate::harness::Staged;
 
 fn id(status: &Value) -> &str {
     status["Id"].as_str().unwrap()
@@ -62,10 +61,9 @@ fn a_family_that_the_release_created_is_named_as_a_failure_and_the_service_goes_
 #[test]
 fn a_rollback_is_refused_if_the_release_replaced_the_services_first_deployment() {
     let sandbox = Staged::start();
-    let checked = json!({"healthCheck": {"command": ["CMD", "/health"]}});
-    sandbox.register("app", &[with(app("0", "old"), checked)]);
-    let sick = || Program::forever().never_healthy();
-    sandbox.stage(|sim| sim.on_launch(move |it| (it.image == image("0")).then(sick)));
+    // Terraform creates the service before any image has been pushed.
+    sandbox.register("app", &[app("0", "old")]);
+    sandbox.stage(|sim| sim.delete_image(&image("0")));
     sandbox.create_service("app", json!({"deploymentConfiguration": null}));
     let found = sandbox.ecs("DescribeServices", json!({"cluster": "prod", "services": ["app"]}));
     assert_eq!(found["services"][0]["deployments"][0]["rolloutState"], "IN_PROGRESS");
@@ -148,7 +146,7 @@ fn a_repeated_rollback_changes_nothing_and_its_advice_goes_further_back() {
 
     again.exits(0);
     sandbox.assert_all_on("3");
-    let (_, advice) = again.err.split_once("To go further back, run gatepost ").unwrap();
+    let (_, advice) = again.err.split_once("To go further back, run: gatepost ").unwrap();
     sandbox.outcome(advice.lines().next().unwrap(), "").exits(0);
     sandbox.assert_all_on("2");
 }
