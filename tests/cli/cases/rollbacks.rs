@@ -64,7 +64,10 @@ fn a_rollback_is_refused_if_the_release_replaced_the_services_first_deployment()
     // Terraform creates the service before any image has been pushed.
     sandbox.register("app", &[app("0", "old")]);
     sandbox.stage(|sim| sim.delete_image(&image("0")));
-    sandbox.create_service("app", json!({"deploymentConfiguration": null}));
+    sandbox.start_service(&json!({
+        "cluster": "prod", "serviceName": "app", "taskDefinition": "app", "desiredCount": 1,
+    }));
+    sandbox.skip(60);
     let found = sandbox.ecs("DescribeServices", json!({"cluster": "prod", "services": ["app"]}));
     assert_eq!(found["services"][0]["deployments"][0]["rolloutState"], "IN_PROGRESS");
     sandbox.release(&deploy("2", "--no-steps"));

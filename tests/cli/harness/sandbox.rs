@@ -109,6 +109,12 @@ impl Staged {
         act(&self.sim)
     }
 
+    /// Creates a service that has its first deployment to get through. A staged one starts steady.
+    pub fn start_service(&self, service: &serde_json::Value) {
+        let target = Some("AmazonEC2ContainerServiceV20141113.CreateService");
+        self.runtime.block_on(self.sim.exchange(target, service.to_string().as_bytes())).unwrap();
+    }
+
     /// Lets this much time pass, as fast as the work in it can be done.
     pub fn skip(&self, seconds: u64) {
         let (done, wait) = mpsc::channel();
