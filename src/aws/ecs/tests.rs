@@ -10,8 +10,9 @@ use crate::cli::local::sdk_config;
 use crate::model::{ClusterArn, DefinitionArn};
 
 /// With `web:1` to `web:5`, and `web-gatepost:1`.
-fn account(options: Options) -> (Sim, Ecs) {
-    let sim = Sim::with_options(jiff::Timestamp::UNIX_EPOCH, Options { page_size: 2, ..options });
+fn account(mut options: Options) -> (Sim, Ecs) {
+    options.page_size = 2;
+    let sim = Sim::with_options(jiff::Timestamp::UNIX_EPOCH, options);
     for (revision, family) in (1..).zip(["web", "web", "web", "web", "web", "web-gatepost"]) {
         let app = json!({"name": "app", "image": format!("web:{revision}"), "memory": 64});
         let definition = json!({"family": family, "containerDefinitions": [app]});

@@ -44,8 +44,10 @@ impl Queues {
         ids: impl IntoIterator<Item = &QueueId>,
     ) -> Result<Self, Fault> {
         let keys: BTreeMap<_, _> = ids.into_iter().map(|id| (id.clone(), key(id))).collect();
-        let found =
-            cx.table.get_each_migrated(&Vec::from_iter(keys.values().cloned()), migrate).await?;
+        let found = cx
+            .table
+            .get_each_migrated(&keys.values().cloned().collect::<Vec<_>>(), migrate)
+            .await?;
         let mut stored = BTreeMap::new();
         for ((id, key), found) in keys.into_iter().zip(found) {
             stored.insert(id, found?.unwrap_or_else(|| Stored::new(key, Queue::default())));

@@ -52,7 +52,7 @@ pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Surv
                 });
                 return Err(Error::invalid(format!(
                     "{name} is no longer an active service{}",
-                    String::from_iter(by_id)
+                    by_id.collect::<String>()
                 )));
             }
             (choice, survey)

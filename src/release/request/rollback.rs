@@ -224,7 +224,7 @@ impl Request<'_> {
     }
 
     async fn steps_after(&self) -> Result<Option<String>, Error> {
-        let ids = Vec::from_iter(self.choice.scope.releases.iter().cloned());
+        let ids: Vec<_> = self.choice.scope.releases.iter().cloned().collect();
         let undone = store::load_each(&self.cx.table, &ids[ids.len().saturating_sub(20)..]).await?;
         let steps =
             undone.iter().flatten().flatten().flat_map(|it| it.value.work.steps_in(Phase::After));

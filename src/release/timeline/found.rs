@@ -66,7 +66,9 @@ impl Timeline {
         for container in past.digests.keys() {
             images.entry(container.clone()).or_insert(Image::new("", None));
         }
-        images.iter_mut().for_each(|(name, image)| image.learn(past.digests.get(name)));
+        for (name, image) in images.iter_mut() {
+            image.learn(past.digests.get(name));
+        }
         if known.is_empty() {
             let next = self
                 .0

@@ -19,7 +19,7 @@ fn a_tag_that_is_pushed_again_under_the_same_version_is_migrated_and_deployed() 
     });
 
     assert_ne!(pushed[0], pushed[1]);
-    assert_eq!(Vec::from_iter(sandbox.steps().iter().map(digest_of)), pushed);
+    assert_eq!(sandbox.steps().iter().map(digest_of).collect::<Vec<_>>(), pushed);
     assert_eq!(digest_of(&sandbox.serving("app")), pushed[1]);
 }
 
@@ -50,7 +50,7 @@ fn the_same_words_after_a_push_are_another_release_and_each_keeps_its_digest() {
     assert_eq!(sandbox.follow(&first).exits(0).json()["Services"][0]["Digests"]["app"], old);
     sandbox.follow(&second).exits(0);
     assert_eq!(digest_of(&sandbox.serving("app")), new);
-    assert_eq!(Vec::from_iter(sandbox.steps().iter().map(digest_of)), [old, new]);
+    assert_eq!(sandbox.steps().iter().map(digest_of).collect::<Vec<_>>(), [old, new]);
 }
 
 #[test]

@@ -85,5 +85,5 @@ fn a_daemon_service_that_is_updated_by_hand_during_its_canary_is_left_alone() {
     ran.exits(1).complains(&["something else moved its service to log-agent:3"]);
     let mut tasks = sandbox.stage(Sim::tasks);
     tasks.retain(|task| task.definition.starts_with("log-agent") && task.stopping_at.is_none());
-    assert_eq!(Vec::from_iter(tasks.iter().map(|it| &it.definition)), ["log-agent:3"; 2]);
+    assert_eq!(tasks.iter().map(|it| &it.definition).collect::<Vec<_>>(), ["log-agent:3"; 2]);
 }

@@ -117,7 +117,7 @@ fn an_after_step_runs_again_once_its_release_has_been_rolled_back() {
 
     release();
 
-    let ran = Vec::from_iter(sandbox.steps().iter().map(|task| task.command.join(" ")));
+    let ran: Vec<_> = sandbox.steps().iter().map(|task| task.command.join(" ")).collect();
     assert_eq!(ran, ["migrate", "backfill", "backfill"]);
 }
 

@@ -89,7 +89,7 @@ impl State {
 impl fmt::Debug for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.image.rsplit('/').next().unwrap().split("sha256").next().unwrap();
-        write!(f, "{} {:?} as {name}", self.code, Vec::from_iter(self.settings.values()))
+        write!(f, "{} {:?} as {name}", self.code, self.settings.values())
     }
 }
 

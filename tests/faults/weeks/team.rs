@@ -165,7 +165,7 @@ impl<'a> Team<'a> {
     }
 
     pub fn any_service(&self) -> Thing {
-        pick(&Vec::from_iter(self.account.things().filter(|thing| thing.is_service())))
+        pick(&self.account.things().filter(|thing| thing.is_service()).collect::<Vec<_>>())
     }
 
     /// Gives settings a value that none have had. Now and then that is a new database.
@@ -226,7 +226,7 @@ impl<'a> Team<'a> {
 
     /// Deregisters all of a family but its latest revision and Terraform's.
     fn clean_up(&mut self) {
-        let family = pick(&Vec::from_iter(self.account.things())).family();
+        let family = pick(&self.account.things().collect::<Vec<_>>()).family();
         let latest = self.account.latest(family).unwrap();
         for name in (1..).map(|n| format!("{family}:{n}")).take_while(|name| *name != latest) {
             if name != self.diary.owners(family).name {
@@ -348,7 +348,7 @@ impl<'a> Team<'a> {
         self.play.stack.count(what);
     }
 
-    pub fn note(&mut self, line: String) {
+    pub fn note(&mut self, line: impl std::fmt::Display) {
         self.log.push(format!("{} {line}", self.play.now().strftime("%T")));
     }
 

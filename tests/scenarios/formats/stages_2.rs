@@ -48,7 +48,9 @@ async fn bring_to(world: &World, name: &str) {
         "updating" => Some(Fault::lost_reply("UpdateService")),
         _ => None,
     };
-    fault.into_iter().for_each(|fault| world.sim.inject(fault));
+    if let Some(fault) = fault {
+        world.sim.inject(fault);
+    }
     let keys = json!({"Checks": step("smoke"), "After": step("drop"), "OnFailure": "Rollback"});
     world.api(release("v2", merged(keys, json!({"Version": "v2"})))).await;
     let launches = async |count| {

@@ -161,10 +161,10 @@ async fn compare(world: &World, spec: &Value) -> Vec<&'static str> {
         }
         assert_eq!(images(new), promised);
 
-        let (kind, is_deployed) = if !text(&plan["Summary"]).contains(&format!("{name} on ")) {
-            ("moved", true)
-        } else {
+        let (kind, is_deployed) = if text(&plan["Summary"]).contains(&format!("{name} on ")) {
             (if service["Forced"] == true { "forced" } else { "left" }, service["Forced"] == true)
+        } else {
+            ("moved", true)
         };
         assert_eq!(
             (old.arn != new.arn, old.definition != new.definition),
