@@ -117,16 +117,19 @@ impl<'a> Resolver<'a> {
         for image in draft.code.iter().map(|it| &draft.named[it]).filter(|_| may_mean_newest) {
             let (tag, was_appended) =
                 (image.name(), image.digest().is_some() && !has_digest(image.name()));
-            let now =
-                was_appended.then(|| self.inspection(tag)).flatten().and_then(Inspection::known);
-            if now.is_some_and(|now| !now.digests().any(|digest| image.has(digest))) {
-                let (name, old) = (arn.name(), image.pinned());
-                let why = format!(
-                    "{tag} has been pushed over since {name} was registered with its digest. For the \
-                     new code, give Image (--image {tag}). To stay on the old, give --image {old}"
-                );
-                self.problems.add(path, why);
-            }
+            let doubt = match was_appended.then(|| self.inspection(tag)).flatten() {
+                Some(Inspection::Known(now)) if !now.digests().any(|it| image.has(it)) => {
+                    "has been"
+                }
+                Some(Inspection::Unknown(_)) => "cannot be inspected, so it may have been",
+                Some(Inspection::Known(_) | Inspection::Missing) | None => continue,
+            };
+            let (name, old) = (arn.name(), image.pinned());
+            let why = format!(
+                "{tag} {doubt} pushed over since {name} was registered with its digest. For the \
+                 new code, give Image (--image {tag}). To stay on the old, give --image {old}"
+            );
+            self.problems.add(path, why);
         }
     }
 

@@ -155,9 +155,10 @@ impl<'a> Ground<'a> {
                     .for_container(container, image.name())
                     .map(|it| self.timelines.image(it, true));
                 let usable = (!self.is_withdrawn(own)).then(|| own.clone());
-                // An owner's definition may go on naming the image that it first had.
-                let is_chosen =
-                    origin.and_then(|it| it.get(container)).is_some_and(|it| !it.may_be(own));
+                // An owner's definition may go on naming the image that it first had. And one in a
+                // service's family may be for a release whose migration never passed.
+                let is_chosen = self.old_state_in(theirs.arn.family()).is_none()
+                    && origin.and_then(|it| it.get(container)).is_some_and(|it| !it.may_be(own));
                 image =
                     usable.clone().filter(|_| is_chosen).or(known).or(usable).ok_or_else(|| {
                         format!(

@@ -53,8 +53,13 @@ impl Ground<'_> {
             || format!("cannot go back, since {} has been deleted", state.definition.name());
         let source = self.definitions.get(&state.definition).ok_or_else(deleted)?;
         let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
+        let is_of_service = self.old_states().any(|entry| entry.state == *state);
         for (container, named) in &self.named[&source.arn] {
-            let (name, had) = (named.pinned(), self.had(state, container, named));
+            // A schedule pulls its tag for each task, so it need not have had what a service kept.
+            let is_free = !is_of_service && !self.is_withdrawn(named);
+            let own = state.images.get(container).filter(|it| is_free && it.digest().is_none());
+            let had = own.cloned().unwrap_or_else(|| self.had(state, container, named));
+            let name = named.pinned();
             let found = self.inspections.get(&name);
             let image = match (found, had.digest()) {
                 _ if self.inspections.get(&had.pinned()) == Some(&Inspection::Missing) => {

@@ -32,6 +32,9 @@ impl Team<'_> {
         let (job, code) = (&sent.job, self.diary.entries[sent.index].code.clone());
         let succeeded = status["State"] == "SUCCEEDED";
         let has_bad_check = twist == Some(Twist::CheckFails) && step_is(status, CHECK, "FAILED");
+        // With no digest from ECR or from ECS, nobody can tell that the release changed nothing.
+        let has_unknown_code =
+            !status["UnknownImages"].is_null() && !self.play.stack.reports_digests;
         for thing in job.things.iter().copied() {
             let (old, new) = (sent.before.get(&thing), &after[&thing]);
             let is_changed = old.is_none_or(|old| !old.is(new));
@@ -51,7 +54,10 @@ impl Team<'_> {
             if is_changed && is_plain && new.code == code && service_is(status, thing, "DEPLOYED") {
                 self.diary.last_change.insert(thing, sent.index);
                 self.diary.entries[sent.index].has_changed_a_service = true;
-            } else if is_changed || !(succeeded || service_is(status, thing, "UNTOUCHED")) {
+            } else if is_changed
+                || has_unknown_code
+                || !(succeeded || service_is(status, thing, "UNTOUCHED"))
+            {
                 self.diary.last_change.remove(&thing);
             }
         }

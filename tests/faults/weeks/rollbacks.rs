@@ -161,10 +161,12 @@ impl Team<'_> {
             && moment.good[&thing].iter().any(|it| self.account.holds(&it.image) != it.code)
     }
 
-    /// Whether a tag that `thing` had has been released again, and nothing in AWS shows that it
+    /// Whether a tag that `thing` had has been in a bad release too, and nothing in AWS shows that it
     /// held the same code both times.
     fn may_seem_adrift(&self, thing: Thing, back: &Return) -> bool {
-        let mut undone = back.undone.iter().map(|index| &self.diary.entries[*index]);
+        let all = self.diary.entries.iter().enumerate();
+        let bad = all.filter(|(index, it)| back.undone.contains(index) || it.after.is_none());
+        let mut undone = bad.map(|(_, entry)| entry);
         (!thing.is_service() || !self.play.stack.reports_digests)
             && undone.any(|entry| back.moment.good[&thing].iter().any(|it| it.code == entry.code))
     }

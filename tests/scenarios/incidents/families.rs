@@ -1,11 +1,12 @@
 //! Which revision a rollback gives a family that a schedule runs.
 
+use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost_sim::Fault;
 use serde_json::json;
 
 use super::{id, of_image, publishing, with_cron};
 use crate::releases::job;
-use crate::world::{World, assert_says, merged, until, verdict, wait_secs};
+use crate::world::{World, assert_says, merged, migrate, until, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_revision_that_an_earlier_rollback_registered_again_is_still_the_releases() {
@@ -31,6 +32,35 @@ async fn a_revision_that_somebody_registered_during_the_release_is_the_one_to_go
     world.rolled_back().await;
 
     assert_eq!(world.images_of("cron"), ["repo/web:2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_schedule_is_not_pinned_to_a_services_digest_while_its_tag_holds_nothing_withdrawn() {
+    let world = World::new();
+    world.register_job("cron", "repo/web:3");
+    world.ship(json!({"TaskDefinition": "web:3"})).await;
+    world.sim.push_image("repo/web:3");
+    world.ship(publishing("repo/web:9")).await;
+
+    world.rolled_back().await;
+
+    assert_eq!(world.registered_images("cron"), ["repo/web:3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_services_family_does_not_go_back_to_an_image_whose_migration_failed() {
+    let world = World::new();
+    let good = world.ship(of_image("repo/web:7")).await;
+    world.ecs("RegisterTaskDefinition", sample_account::web("repo/web:8"));
+    let failed = world.release(json!({"TaskDefinition": "web", "Command": migrate(1, 5)})).await;
+    assert_eq!(verdict(&failed), "StepFailed");
+    world.ship(merged(of_image("repo/web:9"), json!({"Base": "Service"}))).await;
+
+    let request =
+        json!({"Action": "Rollback", "Cluster": CLUSTER, "Service": "web", "To": id(&good)});
+    world.ended(id(&world.api(request).await)).await;
+
+    assert_eq!(world.images_of("web"), ["repo/web:7"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -144,6 +144,17 @@ async fn a_bare_family_or_a_forced_deployment_is_refused_once_its_tag_has_moved_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_bare_family_is_refused_while_nobody_can_tell_whether_its_tag_has_moved() {
+    let world = World::new();
+    world.release(json!({"Image": LATEST})).await;
+    world.sim.inject(Fault::server_error("BatchGetImage"));
+
+    let refusal = world.refusal(json!({"TaskDefinition": "web"})).await;
+
+    assert_says(&refusal, &["cannot be inspected", &format!("(--image {LATEST})")]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_container_that_follows_its_tag_and_a_sidecar_get_no_digest_but_the_step_does() {
     let world = World::new();
     world
