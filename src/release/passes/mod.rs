@@ -22,8 +22,9 @@ use keys::Keys;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pass {
     pub release: ReleaseId,
-    /// Absent in formats 1 and 2, as is `code`.
+    /// Absent in formats 1 and 2, as are `database` and `code`.
     pub at: Option<Timestamp>,
+    pub database: Option<String>,
     #[serde(default)]
     pub code: ContainerImages,
     /// This is no pass: `release` began the step again, and was not seen to finish it.
@@ -48,6 +49,7 @@ pub fn record(release: &Release, was: Option<&Step>, step: &Step, now: Timestamp
     let pass = Pass {
         release: release.id.clone(),
         at: Some(now),
+        database: identity.database.clone(),
         code: step.code.clone(),
         withdrawn: starts,
     };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::Pass;
 use crate::model::Image;
 use crate::release::record::{Phase, Release, Step, Target};
-use crate::release::timeline::{Entry, Timeline, Timelines};
+use crate::release::timeline::{Course, Entry, Timeline, Timelines};
 
 /// What is on record for one step.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +50,8 @@ impl Evidence {
         } else {
             let latest = self.other_code(release, step).filter(stands)?;
             let (wanted, passed) = (step.image()?, latest.code.get(&step.overrides.container)?);
-            if !self.went_live_before(step, latest) || !self.has_only_old_code(release) {
+            let is_old = self.went_live_before(step, latest) && self.has_only_old_code(release);
+            if !is_old || !self.has_known_database(step, latest) {
                 return None;
             }
             let (wanted, passed) = (wanted.name(), passed.name());
@@ -105,6 +106,19 @@ impl Evidence {
         })
     }
 
+    /// Whether the step reaches the database that `latest` did, or its very revision has been live.
+    /// Any other could name a database that nothing has migrated.
+    fn has_known_database(&self, step: &Step, latest: &Pass) -> bool {
+        let own = step.identity.as_ref().and_then(|identity| identity.database.as_ref());
+        let has_served = |entry: &Entry| {
+            entry.course == Course::Deployed
+                && entry.is_on(step.definition.arn())
+                && entry.state.images.values().any(|it| step.image().is_some_and(|own| it.is(own)))
+        };
+        (own.is_some() && own == latest.database.as_ref())
+            || self.timelines.services().flat_map(Timeline::changes).any(has_served)
+    }
+
     /// A rollback withdraws the passes of the `After` steps of what it undoes: the old code may
     /// have brought back what they cleared away.
     fn has_not_been_undone(&self, pass: &Pass) -> bool {
@@ -118,7 +132,6 @@ impl Evidence {
         timelines.peek().is_some()
             && timelines.all(|(timeline, at)| {
                 // Even one that a later rollback has undone in turn.
-
                 let mut released =
                     timeline.since(at).filter(|it| it.is_a_deploy()).filter(has_its_code);
                 released.all(|entry| !timeline.changes().any(|it| it.undoes(entry)))

@@ -25,7 +25,7 @@ enum Fate {
 fn pass(place: u32, revision: u32) -> Pass {
     let entry = Entry::deploy(place, revision);
     let release = entry.release().unwrap().clone();
-    Pass { release, at: Some(entry.at), code: entry.state.images, withdrawn: false }
+    Pass { release, at: Some(entry.at), database: None, code: entry.state.images, withdrawn: false }
 }
 
 fn unknown(name: &str) -> Image {

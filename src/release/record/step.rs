@@ -36,6 +36,8 @@ pub struct Identity {
     pub step: String,
     /// A digest of its whole task, if its code is pinned.
     pub task: Option<String>,
+    /// A digest of all in its definition that could name a database. Absent in formats 1 and 2.
+    pub database: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::containers;
-use crate::model::{ClusterArn, ContainerEdits, Definition, Placement, digest, has_digest};
+use crate::model::{
+    ClusterArn, ContainerEdits, Definition, Document, Placement, digest, has_digest,
+};
 use crate::release::record::{Identity, Step};
 
 /// What a step's task has from its release.
@@ -28,11 +30,25 @@ pub fn identity(
     Identity {
         step: step_digest(step, typed),
         task: pinned_task(step, definition, setting).map(|task| digest(&task)),
+        database: Some(database_digest(definition)),
     }
 }
 
 fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {
     digest(&(&step.name, typed, &step.overrides.environment))
+}
+
+fn settings_in(document: &Document, container: &str) -> Value {
+    let fields = ["command", "entryPoint", "environment", "environmentFiles", "secrets"];
+    let fields = fields.into_iter().chain(["workingDirectory"]);
+    fields.map(|field| (field, document.container(container)[field].clone())).collect()
+}
+
+fn database_digest(definition: &Definition) -> String {
+    let document = definition.document.normalized();
+    let containers = definition.containers.iter().filter(|it| !it.log_router);
+    let settings = containers.map(|it| (&it.name, settings_in(&document, &it.name)));
+    digest(&(settings.collect::<BTreeMap<_, _>>(), &definition.task_role))
 }
 
 /// Everything that decides which code runs, and against which database. `None` unless the code is
@@ -44,11 +60,7 @@ fn pinned_task(step: &Step, definition: &Definition, setting: Setting) -> Option
         return None;
     }
     let document = definition.document.normalized();
-    let settings = |name: &str| {
-        let fields = ["command", "entryPoint", "environment", "environmentFiles", "secrets"];
-        let fields = fields.into_iter().chain(["workingDirectory"]);
-        fields.map(|field| (field, document.container(name)[field].clone())).collect::<Value>()
-    };
+    let settings = |name: &str| settings_in(&document, name);
     let mut own = settings(&main.name);
     if let Some(command) = &step.overrides.command {
         own["command"] = json!(command);

@@ -27,7 +27,10 @@ impl Ground<'_> {
     /// service with no tasks, its tag meant what it did for the other services then.
     fn had(&self, state: &Snapshot, container: &str, named: &Image) -> Image {
         let own = state.images.get(container).into_iter();
-        let others = self.old_states().flat_map(|entry| entry.state.images.values());
+        // A tag may have meant other code by the time that another release deployed it.
+        let maker = self.old_states().find(|it| it.state == *state).map(Entry::release);
+        let others = self.old_states().filter(|it| maker.is_none_or(|maker| it.release() == maker));
+        let others = others.flat_map(|entry| entry.state.images.values());
         let mut known = own.chain(others.filter(|it| is_same_image(it.name(), named.name())));
         let digest = named.digest().or_else(|| known.find_map(Image::digest));
         Image::new(named.name(), digest)

@@ -67,7 +67,7 @@ impl<'a> Survey<'a> {
         let latest: Vec<_> = latest.into_iter().flatten().collect();
         self.reader.read_families(&latest).await?;
         self.definitions.extend(latest.iter().map(|it| (it.arn.clone(), it.clone())));
-        let latest = latest.into_iter().map(|it| (it.arn.family().to_owned(), it.arn)).collect();
+        let latest = self.latest_known(latest).await?;
 
         let mut inspections = Inspections::new();
         self.read_definitions(self.ground(scope, &latest, &inspections).definitions_needed())
@@ -75,6 +75,23 @@ impl<'a> Survey<'a> {
         inspections =
             inspect(self.cx, self.ground(scope, &latest, &inspections).images_needed(), None).await;
         Ok(self.ground(scope, &latest, &inspections).undo(self.cx.now()))
+    }
+
+    /// By family. A timeline may know of a later revision than a stale read has shown.
+    async fn latest_known(
+        &mut self,
+        read: Vec<Definition>,
+    ) -> Result<BTreeMap<String, DefinitionArn>, Fault> {
+        let mut latest = BTreeMap::new();
+        for Definition { arn, .. } in read {
+            let known = self.reader.timelines.family(arn.family()).established();
+            let known = known.map(|entry| entry.state.definition.clone());
+            let later = known.filter(|known| known.revision() > arn.revision());
+            self.read_definitions(later.iter().cloned().collect()).await?;
+            let later = later.filter(|it| self.definitions.get(it).is_some_and(|it| it.active));
+            latest.insert(arn.family().to_owned(), later.unwrap_or(arn));
+        }
+        Ok(latest)
     }
 
     fn ground<'g>(

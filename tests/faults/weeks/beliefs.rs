@@ -33,8 +33,7 @@ impl Team<'_> {
         let succeeded = status["State"] == "SUCCEEDED";
         let has_bad_check = twist == Some(Twist::CheckFails) && step_is(status, CHECK, "FAILED");
         // With no digest from ECR or from ECS, nobody can tell that the release changed nothing.
-        let has_unknown_code =
-            !status["UnknownImages"].is_null() && !self.play.stack.reports_digests;
+        let has_unknown_code = !self.play.stack.reports_digests && self.play.stack.has_lacked_ecr();
         for thing in job.things.iter().copied() {
             let (old, new) = (sent.before.get(&thing), &after[&thing]);
             let is_changed = old.is_none_or(|old| !old.is(new));
@@ -43,7 +42,9 @@ impl Team<'_> {
                 has_bad_check && new.code == code && (thing.is_service() || job.brings_image());
             if succeeded {
                 self.diary.works(thing, new);
-            } else if !is_bad && (is_changed || !thing.is_service()) {
+            } else if !is_bad
+                && (is_changed || !thing.is_service() || step_is(status, CHECK, "PASSED"))
+            {
                 self.diary.may_work(thing, new);
             }
             if !thing.is_service() {
@@ -81,8 +82,10 @@ impl Team<'_> {
     }
 
     fn require_what_was_meant(&self, sent: &Sent, code: &str, after: &View, twist: Option<Twist>) {
-        // Either build will do for a revision whose tag moved, if the database is ready for it.
-        let is_free = twist == Some(Twist::PushedOver) && !sent.job.brings_image();
+        // Either build will do for a tag that moved before anything could pin it, if the database is
+        // ready for it.
+        let is_free = twist == Some(Twist::PushedOver)
+            && (!sent.job.brings_image() || self.play.stack.has_lacked_ecr());
         for (thing, any) in &sent.meant {
             let state = &after[thing];
             let detail = || format!("{thing:?} has {state:?}, and not {code} with one of {any:?}");

@@ -105,7 +105,7 @@ impl Diary {
         let (then, found) = (&back.moment.good[&thing], &found[&thing]);
         let is_withdrawn = |code: &str| {
             let mut undone = back.undone.iter().map(|index| &self.entries[*index]);
-            undone.any(|entry| entry.code == code && entry.things.contains(&thing))
+            undone.any(|it| it.code == code && it.things.contains(&thing) && !it.was_idle)
         };
         // Nobody minds if a rollback passes by a release that did nothing.
         let mut naming = back

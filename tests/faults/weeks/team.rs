@@ -126,6 +126,8 @@ impl<'a> Team<'a> {
     pub async fn work(&mut self) {
         let deck: Vec<_> = ACTIONS.iter().flat_map(|(action, n)| vec![*action; *n]).collect();
         let mut left = fastrand::u32(10..=14);
+        // On a virtual clock, the first action would otherwise have the services' own date.
+        tokio::time::sleep(secs(1)).await;
         while left > 0 {
             let action = pick(&deck);
             if self.act(action).await.is_some() {

@@ -159,6 +159,8 @@ async fn going_back_skips_once_and_says_why() {
 async fn only_a_plain_return_to_code_that_was_live_is_going_back() {
     let world = World::new();
     world.register_web(json!({"image": "repo/web:1", "memory": 300}), &[]);
+    let elsewhere = json!([{"name": "DATABASE", "value": "new"}]);
+    world.register_web(json!({"image": "repo/web:1", "environment": elsewhere}), &[]);
     world.ecs("CreateService", sample_account::service("jobs", "web:1"));
     world.release(json!({"TaskDefinition": "web:3"})).await;
     let jobs_forward = json!(["web", {"Name": "jobs", "TaskDefinition": "web:2"}]);
@@ -172,6 +174,7 @@ async fn only_a_plain_return_to_code_that_was_live_is_going_back() {
         (json!({"Environment": {"TENANT": "b"}}), "PENDING"),
         (json!({"Services": [], "LaunchLike": "web"}), "SKIPPED"),
         (json!({"TaskDefinition": "web:4"}), "SKIPPED"),
+        (json!({"TaskDefinition": "web:5"}), "PENDING"),
     ] {
         let plan = world.plan(back(changes.clone())).await.unwrap();
         assert_eq!(plan["Steps"][0]["State"], expected, "{changes}");

@@ -13,7 +13,13 @@ impl Case {
     fn has_a_pass(&mut self) -> &mut Self {
         self.release.deploy_mut().unwrap().version = Some("9f2c".into());
         let code = self.release.work.steps[0].code.clone();
-        let pass = Pass { release: "r-1".into(), at: Some(ago(900)), code, withdrawn: false };
+        let pass = Pass {
+            database: None,
+            release: "r-1".into(),
+            at: Some(ago(900)),
+            code,
+            withdrawn: false,
+        };
         self.observed.passes.insert(0, Evidence { same_task: Some(pass), ..Evidence::default() });
         self
     }
