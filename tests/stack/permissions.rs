@@ -20,17 +20,17 @@ async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs()
         "ecs:DescribeServiceRevisions",
         "ecs:DescribeServices",
         "ecs:DescribeTaskDefinition",
-        "ecs:DescribeTasks",
         "ecs:ListServiceDeployments",
-        "ecs:ListTaskDefinitions",
-        "ecs:ListTasks",
     ];
     let checks = [
         "autoscaling:DescribeAutoScalingGroups",
         "autoscaling:DescribeLifecycleHooks",
         "ecs:DescribeCapacityProviders",
+        "ecs:DescribeTasks",
         "ecs:ListContainerInstances",
         "ecs:ListServices",
+        "ecs:ListTaskDefinitions",
+        "ecs:ListTasks",
     ];
     let own: [&[&str]; 3] = [
         &[&checks[..], &["logs:GetLogEvents"]].concat(),

@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::Pass;
-use crate::model::Image;
+use crate::model::{Image, repository};
 use crate::release::record::{Phase, Release, Step, Target};
 use crate::release::timeline::{Course, Entry, Timeline, Timelines};
 
@@ -92,7 +92,9 @@ impl Evidence {
         };
         differing(step, latest).all(|(wanted, passed)| {
             let Some((passed, passed_at)) = passed.zip(latest.at) else { return false };
-            let is_other = !wanted.may_be(passed);
+            // Another application may share the lock, and have a step of the same name.
+            let is_other =
+                !wanted.may_be(passed) && repository(wanted.name()) == repository(passed.name());
             let limit = first_live(passed).map_or(passed_at, |live| live.min(passed_at));
             is_other && first_live(wanted).is_some_and(|live| live < limit)
         })

@@ -190,6 +190,13 @@ fn going_back_skips_a_step_only_for_code_that_was_live_before_what_last_passed()
                 Runs,
             ),
             ("its image is unknown", |it| _ = it.runs(unknown("repo/web:v2")), Runs),
+            (
+                "another application passed last",
+                |it| {
+                    _ = it.latest().code.insert("app".into(), Image::new("blog", Some("sha256:3")))
+                },
+                Runs,
+            ),
             ("nothing to go back from", |it| it.evidence.latest = None, Runs),
             ("the same code passed last", |it| it.evidence.latest = Some(pass(3, 2)), Runs),
             ("a rerun was stopped since", |it| it.latest().withdrawn = true, Runs),

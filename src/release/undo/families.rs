@@ -12,12 +12,12 @@ use crate::release::timeline::{Course, Entry, Maker, Timeline};
 
 impl<'a> Ground<'a> {
     /// What the services' timelines say of `revision`: good, if one was in a good state on it
-    /// before the moment, and otherwise bad, if a release deployed it or it never worked. Who registered it does not
-    /// matter, since a pipeline may register a revision and have gatepost release it.
+    /// before the moment, and otherwise bad, if a release deployed it or it never worked. Who
+    /// registered it does not matter, since a pipeline may do that and have gatepost release it.
     fn is_proven(&self, revision: &DefinitionArn) -> Option<bool> {
         let services = self.scope.services.iter().map(|name| self.timelines.service(name));
-        let on_it: Vec<_> =
-            services.flat_map(Timeline::changes).filter(|it| it.is_on(revision)).collect();
+        let changes = services.flat_map(Timeline::changes);
+        let on_it: Vec<_> = changes.filter(|it| it.state.definition == *revision).collect();
         let is_good = on_it.iter().any(|it| it.at < self.scope.moment && self.is_good(it));
         (is_good || on_it.iter().any(|it| it.mark().is_some() || it.at < self.scope.moment))
             .then_some(is_good)

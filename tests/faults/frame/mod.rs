@@ -133,7 +133,14 @@ impl Stack {
 
     /// Whether ECR has been out for so long that a release was accepted with an unknown image.
     pub fn has_lacked_ecr(&self) -> bool {
-        self.writes().iter().any(|(_, item)| item.body.contains(r#"{"Unknown":""#))
+        let writes = self.ports.writes.lock().unwrap();
+        let records = writes.iter().map(|(_, item)| item).filter(|item| item.key.sk == "record");
+        records.filter(|item| item.body.contains("Unknown")).any(|item| {
+            let record: serde_json::Value = serde_json::from_str(&item.body).unwrap();
+            let steps = record["work"]["steps"].as_array().into_iter().flatten();
+            let mut code = steps.filter_map(|step| step["code"].as_object()).flatten();
+            code.any(|(_, image)| image.get("Unknown").is_some())
+        })
     }
 
     /// Every item that was ever put in the table, in order, and when.

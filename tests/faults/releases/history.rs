@@ -164,7 +164,8 @@ impl<'a> History<'a> {
                 break;
             }
         }
-        let dates = |brief: &Value| (time(&brief["createdAt"]), time(&brief["finishedAt"]));
+        let finished_at = |brief: &Value| brief.get("finishedAt").map_or(Timestamp::MAX, time);
+        let dates = |brief: &Value| (time(&brief["createdAt"]), finished_at(brief));
         briefs.sort_by_key(|brief| std::cmp::Reverse(dates(brief)));
         let (mut times, mut until) = (Vec::new(), Timestamp::MAX);
         for brief in &briefs {
