@@ -14,7 +14,7 @@ use futures_util::future::{FutureExt, join_all};
 use self::locate::locate;
 use self::reader::Reader;
 use crate::context::Context;
-use crate::model::{Inspection, Inspections};
+use crate::model::{Fault, Inspection, Inspections};
 
 /// The answer to a request that may need its sender's help with some images.
 pub enum Asked<T> {
@@ -32,6 +32,22 @@ pub async fn inspect(
     images: BTreeSet<String>,
     reported: Option<&Inspections>,
 ) -> Inspections {
+    read(cx, images, reported).await.0
+}
+
+/// As [`inspect`], for a caller that would sooner try again than go on without ECR's answer.
+pub async fn inspect_or_fail(cx: &Context, images: BTreeSet<String>) -> Result<Inspections, Fault> {
+    match read(cx, images, None).await {
+        (found, None) => Ok(found),
+        (_, Some(outage)) => Err(outage),
+    }
+}
+
+async fn read(
+    cx: &Context,
+    images: BTreeSet<String>,
+    reported: Option<&Inspections>,
+) -> (Inspections, Option<Fault>) {
     let places: Vec<_> = images.iter().map(|image| locate(image, &cx.config)).collect();
     let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
     for (repository, id) in places.iter().flatten().cloned() {
@@ -52,7 +68,7 @@ pub async fn inspect(
         let answer = reported::settled(&image, own, reported.and_then(|it| it.get(&image)));
         (image, answer)
     });
-    answers.collect()
+    (answers.collect(), reader.outage.into_inner())
 }
 
 /// The unknown images that the sender has yet to try. One that reports nothing, not even an empty

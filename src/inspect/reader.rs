@@ -30,6 +30,8 @@ pub struct Reader<'a> {
     ecr: &'a Ecr,
     deadline: Instant,
     turns: Semaphore,
+    /// The last fault of a call that ran out of time.
+    pub outage: OnceCell<Fault>,
     /// Read only for a registry that lacks an image.
     cache_rules: BTreeMap<&'a Registry, OnceCell<Result<CacheRules, Fault>>>,
 }
@@ -47,6 +49,7 @@ impl<'a> Reader<'a> {
             ecr,
             deadline: Instant::now() + PATIENCE,
             turns: Semaphore::new(CALLS_AT_ONCE),
+            outage: OnceCell::new(),
             cache_rules: repositories.map(|it| (&it.registry, OnceCell::new())).collect(),
         }
     }
@@ -142,6 +145,7 @@ impl<'a> Reader<'a> {
             }
             sleep_until(within(pauses.next().unwrap_or(PATIENCE))).await;
         }
+        _ = self.outage.set(last.clone());
         Err(last)
     }
 }

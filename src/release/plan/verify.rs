@@ -2,11 +2,15 @@
 //! for.
 
 use std::ops::ControlFlow::Continue;
+use std::time::Duration;
 
 use super::deployment::{moved, was_moved};
 use super::{Call, Flow, Planner, Wait};
 use crate::model::{Code, Image, Inspection, READ_LAG, Service, Task, elapsed};
 use crate::release::record::{Binding, Failure, IfMoved, Setback, Target, TargetState, Work};
+
+/// After this long without ECR, only the check of the deployed tasks is left to catch a moved tag.
+const ECR_GRACE: Duration = Duration::from_mins(5);
 
 impl Planner<'_> {
     /// Before the first change: fails the release if that would undo somebody else's, or would give
@@ -40,6 +44,10 @@ impl Planner<'_> {
             return Continue(());
         }
         self.make(Call::InspectTags)?;
+        let since = self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since);
+        if self.observed.tags.is_none() && elapsed(since, self.now) < ECR_GRACE {
+            return self.poll(Wait::Aws, since);
+        }
         let has_moved = |run: &&Image| match self
             .observed
             .tags

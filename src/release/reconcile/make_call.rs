@@ -4,7 +4,7 @@ use super::prepare::prepare;
 use super::register::register;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
-use crate::inspect::inspect;
+use crate::inspect::inspect_or_fail;
 use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip};
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
 use crate::release::record::{Release, Sending, TargetState};
@@ -73,7 +73,7 @@ pub async fn make_call(
         }
         Call::InspectTags => {
             let tags = release.work.loose_tags.clone();
-            observed.tags = Some(inspect(cx, tags, None).await);
+            observed.tags = Some(inspect_or_fail(cx, tags).await?);
         }
         Call::Register(ref families) => {
             let (results, fault) = register(cx, release, families).await;

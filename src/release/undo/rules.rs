@@ -121,7 +121,11 @@ impl<'a> Ground<'a> {
             return Ok(());
         };
         let old = self.old_state(name).ok_or("has no earlier deployment that succeeded")?;
-        let is_there = current == old || current.holds(&old.state);
+        // A stack or a failed release must get the very revision back, though another is alike.
+        let may_be_alike = scope.is_asked_for
+            || !current.is_a_deploy()
+            || current.state.definition == old.state.definition;
+        let is_there = current == old || (may_be_alike && current.holds(&old.state));
         if is_there && current.course == Course::Deployed && last.course != Course::Reverted {
             undo.idle.push(format!("{name} is on {} already", current.state.definition.name()));
             return Ok(());

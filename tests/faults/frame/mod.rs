@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gatepost::cli::local::Local;
+use gatepost::model::items;
 use gatepost::ports::{Item, Reply};
 use gatepost_sim::{Host, Options, Sim};
 use jiff::Timestamp;
@@ -137,9 +138,12 @@ impl Stack {
         let records = writes.iter().map(|(_, item)| item).filter(|item| item.key.sk == "record");
         records.filter(|item| item.body.contains("Unknown")).any(|item| {
             let record: serde_json::Value = serde_json::from_str(&item.body).unwrap();
-            let steps = record["work"]["steps"].as_array().into_iter().flatten();
-            let mut code = steps.filter_map(|step| step["code"].as_object()).flatten();
-            code.any(|(_, image)| image.get("Unknown").is_some())
+            let (work, deploy) = (&record["work"], &record["kind"]["Deploy"]);
+            let steps = items(&work["steps"]).iter().map(|step| &step["code"]);
+            let services = items(&work["changes"]["services"]).iter();
+            let services = services.filter(|_| deploy.is_object() && deploy["retreat"].is_null());
+            let mut code = steps.chain(services.map(|service| &service["wanted"]["images"]));
+            code.any(|images| images["app"].get("Unknown").is_some())
         })
     }
 

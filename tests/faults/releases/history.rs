@@ -134,9 +134,15 @@ impl<'a> History<'a> {
     /// revision and a copy that names its digest. No tag moves in this workload.
     pub fn is_way_back(&self, release: &Release, service: &str, definition: &str) -> bool {
         let key = if release.is_rollback { "TaskDefinition" } else { "Previous" };
-        let old = release.service(service).and_then(|it| it[key].as_str());
+        // `OnFailure` passes over what earlier releases left that was no good either.
+        let earlier = self.forward().filter(|it| {
+            !release.is_rollback
+                && it.ended_at <= release.ended_at
+                && it.status["State"] == "FAILED"
+        });
+        let mut old = earlier.chain([release]).filter_map(|it| it.service(service)?[key].as_str());
         let is_same_code = |old| self.is_same_code(&self.image(old), &self.image(definition));
-        (release.is_rollback || release.rolls_itself_back()) && old.is_some_and(is_same_code)
+        (release.is_rollback || release.rolls_itself_back()) && old.any(is_same_code)
     }
 
     /// The earliest moment at which a release can have held its lock, with its steps behind it.

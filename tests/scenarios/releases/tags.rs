@@ -155,6 +155,20 @@ async fn a_bare_family_is_refused_while_nobody_can_tell_whether_its_tag_has_move
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_short_outage_of_ecr_does_not_hide_a_tag_that_moved_during_the_step() {
+    let world = World::new();
+    let id = world.start(json!({})).await;
+    world.running_step().await;
+    world.sim.push_image("repo/web:2");
+    world.sim.inject(Fault::server_error("BatchGetImage"));
+    wait_secs(180).await;
+    world.sim.clear_faults();
+
+    assert_eq!(verdict(&world.ended(&id).await), "Conflict");
+    assert_eq!(world.web_runs(), "web:1");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_container_that_follows_its_tag_and_a_sidecar_get_no_digest_but_the_step_does() {
     let world = World::new();
     world

@@ -51,8 +51,9 @@ pub fn only_code_that_has_passed_or_served_is_spared(history: &History, release:
 pub fn a_repeat_of_pinned_code_runs_no_step_again(history: &History, release: &Release) {
     let spec = &release.spec;
     // Others move the services here, so a `Version` cannot vouch for what a service's tag holds.
+    let is_known = !history.play.stack.has_lacked_ecr();
     let is_pinned = release.definition() == format!("web:{PINNED}")
-        || (!spec["Version"].is_null() && release.services().is_empty());
+        || (!spec["Version"].is_null() && release.services().is_empty() && is_known);
     let afresh = ["Rerun", "ForceNewDeployment", "Image", "Images"];
     if !is_pinned || release.is_run() || afresh.iter().any(|key| !spec[key].is_null()) {
         return;
