@@ -88,8 +88,13 @@ impl Resolver<'_> {
         let current = &timeline.current()?.state.images;
         let returns = |(container, image): &(&String, &Image)| {
             let mut live = timeline.changes().filter(|entry| entry.course == Course::Deployed);
-            current.get(*container).is_some_and(|now| !now.may_be(image))
-                && live.any(|entry| entry.state.images.values().any(|old| old.may_be(image)))
+            current.get(*container).is_some_and(|now| {
+                // A tag that is live with another digest says nothing of what it held before.
+                let was_live = |old: &Image| {
+                    old.is(image) || (old.may_be(image) && now.name() != image.name())
+                };
+                !now.may_be(image) && live.any(|entry| entry.state.images.values().any(was_live))
+            })
         };
         let (_, old) = target.wanted.images.iter().find(returns)?;
         Some(format!(

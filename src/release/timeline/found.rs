@@ -135,7 +135,7 @@ impl Timeline {
             (Some(seen), Course::Reverted) => seen.deployment == primary.id,
             // Only ECS's history, or a call with no answer, tells of something later.
             (None, _) => {
-                last.state.definition != primary.definition
+                (last.state.definition != primary.definition || is_unseen(last, primary))
                     && primary.updated_at <= with_margin(last.began)
                     && elapsed(last.began, now) < SETTLED_AFTER
             }
@@ -147,7 +147,9 @@ impl Timeline {
     }
 
     fn note_deployment(&mut self, deployment: &Deployment, now: Timestamp) {
-        let is_on_it = |entry: &Entry| entry.state.definition == deployment.definition;
+        let is_on_it = |entry: &Entry| {
+            entry.state.definition == deployment.definition && !is_unseen(entry, deployment)
+        };
         let is_live = |entry: &Entry| !matches!(entry.course, Course::Untouched | Course::Reverted);
         let (current, last_good) = (
             self.0.iter().rposition(is_live),
@@ -285,4 +287,12 @@ impl Timeline {
         self.0.insert(index, entry);
         index
     }
+}
+
+/// Whether `entry` is a release's call that had no answer, and `deployment` is too old to be its
+/// result. A forced deployment has the revision of the one before.
+fn is_unseen(entry: &Entry, deployment: &Deployment) -> bool {
+    entry.course == Course::Requested
+        && !entry.code.is_empty()
+        && with_margin(deployment.created_at) < entry.began
 }

@@ -127,6 +127,15 @@ impl Timeline {
         self.changes().filter(|it| it.course == Course::Deployed).find(runs_it).map(|it| it.at)
     }
 
+    /// For a family: whether somebody has registered unseen revisions right after that of `entry`.
+    pub fn has_gap_after(&self, entry: &Entry) -> bool {
+        let follows = entry.state.definition.revision().map(|revision| revision + 1);
+        let next = self.changes().find(|it| it.at > entry.at);
+        next.is_some_and(|it| {
+            it.by == Maker::SomebodyElse && it.state.definition.revision() > follows
+        })
+    }
+
     /// For a family: the entry of the release that registered `revision`.
     pub fn registration_of(&self, revision: &DefinitionArn) -> Option<&Entry> {
         self.entries().find(|it| it.is_registration() && it.is_on(revision))

@@ -33,14 +33,18 @@ impl<'a> Ground<'a> {
         for entry in
             timeline.standing_before(self.scope.moment).filter(|it| it.course != Course::Requested)
         {
-            match self.is_proven(&entry.state.definition) {
-                Some(true) => return Some(entry),
-                None if self.is_good(entry) => return Some(entry),
-                // The timeline may lack the revision that this one replaced.
-                Some(false) if entry.mark().is_none() && self.old_state_in(family).is_some() => {
-                    break;
-                }
-                Some(false) | None => {}
+            let proof = self.is_proven(&entry.state.definition);
+            let is_good = proof.unwrap_or_else(|| self.is_good(entry));
+            // The timeline may lack the revision that one of somebody else's replaced.
+            let may_lack_one = if is_good {
+                timeline.has_gap_after(entry)
+            } else {
+                proof.is_some() && entry.mark().is_none()
+            };
+            if may_lack_one && self.old_state_in(family).is_some() {
+                break;
+            } else if is_good {
+                return Some(entry);
             }
         }
         self.old_state_in(family)
@@ -87,7 +91,10 @@ impl<'a> Ground<'a> {
         let wanted = match (theirs, restored) {
             (Some(theirs), _) => self.with_old_images(theirs, latest, &old_images)?,
             (None, Some(Ok(restored))) => restored,
-            (None, _) if is_untouched => return Ok(()),
+            (None, _) if is_untouched => match self.with_old_images(latest, latest, &old_images) {
+                Ok(wanted) => wanted,
+                Err(_) => return Ok(()),
+            },
             // An owner's revision often names an image that never existed, and that nothing ran.
             (None, Some(Err(why))) => of_service().filter(|_| !is_published).ok_or(why)?,
             (None, None) if is_published => {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::account::{Thing, View, serving};
+use super::account::{State, Thing, View, serving};
 use super::jobs::{AFTER, CHECK};
 use super::releases::{Sent, Twist};
 use super::team::Team;
@@ -46,6 +46,9 @@ impl Team<'_> {
                 && (is_changed || !thing.is_service() || step_is(status, CHECK, "PASSED"))
             {
                 self.diary.may_work(thing, new);
+            }
+            if !succeeded && is_changed && twist == Some(Twist::PushedOver) {
+                self.diary.may_work(thing, &State { code: code.clone(), ..new.clone() });
             }
             if !thing.is_service() {
                 continue;

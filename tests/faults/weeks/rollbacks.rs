@@ -168,7 +168,9 @@ impl Team<'_> {
         let bad = all.filter(|(index, it)| back.undone.contains(index) || it.after.is_none());
         let mut undone = bad.map(|(_, entry)| entry);
         (!thing.is_service() || !self.play.stack.reports_digests)
-            && undone.any(|entry| back.moment.good[&thing].iter().any(|it| it.code == entry.code))
+            && (self.play.stack.has_lacked_ecr()
+                || undone
+                    .any(|entry| back.moment.good[&thing].iter().any(|it| it.code == entry.code)))
     }
 
     fn judge_rollback(&mut self, back: &Return, succeeded: bool) {
