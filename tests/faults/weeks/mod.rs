@@ -25,7 +25,7 @@ use crate::releases::play::Play;
 use team::Team;
 
 /// Of every hundred releases and rollbacks. A freeze's refusals are wanted, and do not count.
-const MOST_REFUSED: u64 = 12;
+const MOST_REFUSED: u64 = 10;
 
 #[test]
 fn keep_what_a_team_believes_true() {

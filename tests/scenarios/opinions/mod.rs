@@ -85,7 +85,9 @@ async fn unknowns(world: &World) {
         let keys = json!({"TaskDefinition": null, "Services": [name], "Image": image});
         if name == "by-api" {
             // The controller reads the account again only for a release that had to wait.
-            world.start(merged(keys.clone(), json!({"Image": "repo/hub/app:ahead"}))).await;
+            let mut ahead = keys.clone();
+            ahead["Image"] = "repo/hub/app:ahead".into();
+            world.start(ahead).await;
             world.release(keys).await;
         } else {
             Resource::new(world, "GatepostRelease", "Cached").create(&spec(keys)).await;
