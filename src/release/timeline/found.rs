@@ -66,7 +66,7 @@ impl Timeline {
         for container in past.digests.keys() {
             images.entry(container.clone()).or_insert(Image::new("", None));
         }
-        for (name, image) in images.iter_mut() {
+        for (name, image) in &mut images {
             image.learn(past.digests.get(name));
         }
         if known.is_empty() {
