@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::steps::last_moment;
 use crate::releases::history::{History, Release, name};
 use crate::releases::scene::{AFTER, CHECK, HOOKED};
-use crate::support::text;
+use crate::support::{text, verdict};
 
 /// An update names no release, so some release must answer for it.
 pub fn no_update_comes_before_its_steps_or_after_its_end(history: &History) {
@@ -101,7 +101,12 @@ pub fn later_steps_wait_for_the_old_tasks(history: &History, release: &Release) 
     history.play.stack.count("case step-after-update");
     let from = history.cleared_at(release).unwrap();
     for service in release.services() {
-        assert_eq!(service["State"], "DEPLOYED", "a step ran too soon: {release:#?}");
+        // A service that somebody moves after the step has begun is no longer DEPLOYED.
+        let was_steady = history.steady_times(text(&service["Name"])).iter().any(|(on, time)| {
+            on == name(&service["TaskDefinition"]) && time.start <= first.created_at
+        });
+        let was_moved = was_steady && verdict(&release.status) == "Conflict";
+        assert!(service["State"] == "DEPLOYED" || was_moved, "a step ran too soon: {release:#?}");
         let group = format!("service:{}", text(&service["Name"]));
         let old = history.tasks.iter().filter(|task| {
             task.group == group
