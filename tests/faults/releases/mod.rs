@@ -46,7 +46,7 @@ fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
         ("case", cases),
         ("kind", "Deploy Run Rollback"),
     ];
-    Campaign { name: "releases", clusters: &[CLUSTER], quick: 0..160, expected, workload }
+    Campaign { name: "releases", clusters: &[CLUSTER], quick: 0..320, expected, workload }
 }
 
 async fn workload(stack: &Stack) {
