@@ -61,9 +61,7 @@ async fn find_or_register(
     {
         return Ok(known);
     }
-    let document = copy.await?;
-    let latest = cx.ecs.definition(document.family()).await?;
-    let copy = cx.ecs.make_latest(&document, latest.as_ref()).await?;
+    let copy = cx.ecs.register(&copy.await?).await?;
     // A rival's copy is as good as ours.
     cx.table.offer([Stored::replacing(key, &copy).put()]).await?;
     Ok(copy)

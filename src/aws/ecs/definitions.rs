@@ -69,19 +69,10 @@ impl Ecs {
         Ok(revisions)
     }
 
-    /// Registers `document`, unless `latest`, the latest revision of its family, is that already.
-    pub async fn make_latest(
-        &self,
-        document: &Document,
-        latest: Option<&Definition>,
-    ) -> Result<DefinitionArn, Fault> {
-        if let Some(latest) = latest.filter(|it| it.active && document.is_equivalent(&it.document))
-        {
-            return Ok(latest.arn.clone());
-        }
+    pub async fn register(&self, document: &Document) -> Result<DefinitionArn, Fault> {
         let definition = Definition::given(document.family().into(), document.clone());
         let hide = |text: &str| definition.redact(&Environment::default(), text);
-        self.register(document).await.map_err(|fault| fault.redacted(hide))
+        self.send_registration(document).await.map_err(|fault| fault.redacted(hide))
     }
 
     /// Fails if ECS has just throttled a registration. The account gets only one a second, so the
@@ -97,7 +88,7 @@ impl Ecs {
         self.registration_throttled_at.lock().expect("nothing panics with the lock")
     }
 
-    async fn register(&self, document: &Document) -> Result<DefinitionArn, Fault> {
+    async fn send_registration(&self, document: &Document) -> Result<DefinitionArn, Fault> {
         let body = document.json().to_string();
         let request =
             self.once.register_task_definition().customize().mutate_request(move |sent| {

@@ -108,7 +108,7 @@ async fn only_what_the_stack_registers_is_its_own() {
         cx.config.registered(&definition.registered_by.unwrap())
     };
     let document = cx.ecs.definition("web:1").await.unwrap().unwrap().document;
-    cx.ecs.make_latest(&document, None).await.unwrap();
+    cx.ecs.register(&document).await.unwrap();
     let users_key = BTreeMap::from(super::variables("", ""))["AWS_ACCESS_KEY_ID"];
     local.sim.ecs_as(users_key, "RegisterTaskDefinition", document.json().clone()).unwrap();
     let ours = [is_ours("web:3").await, is_ours("web:4").await, is_ours("web:5").await];

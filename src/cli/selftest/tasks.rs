@@ -194,7 +194,7 @@ impl Trial<'_> {
         router["firelensConfiguration"] = json!({"type": "fluentbit"});
         let document =
             self.site.definition(&self.named("router"), &[self.site.container(CONTAINER), router]);
-        let is_refused = is_rejected(self.ecs.make_latest(&document, None).await)?;
+        let is_refused = is_rejected(self.ecs.register(&document).await)?;
         let answers = [
             "ECS refuses a log router that nothing logs to",
             "ECS takes a log router that nothing logs to",

@@ -47,7 +47,7 @@ impl Trial<'_> {
     }
 
     pub async fn register(&self, document: &Document) -> Outcome<DefinitionArn> {
-        Ok(self.ecs.make_latest(document, None).await?)
+        Ok(self.ecs.register(document).await?)
     }
 
     /// One more revision of a family whose one container stays up. Each differs from the others.

@@ -23,8 +23,14 @@ pub fn learn(target: &mut Target, service: &Service, now: Timestamp, patience: D
         let is_new = |deployment: &Deployment| {
             !before.contains(&deployment.id) && !predates(deployment.created_at, send)
         };
-        let mut new = service.deployments.iter().filter(|deployment| is_new(deployment));
-        if let Some(ours) = new.find(|deployment| deployment.definition == *target.definition()) {
+        // ECS's rollback of a forced deployment is new too, and has the same revision. It is later.
+        let may_be_ours = |it: &&Deployment| {
+            is_new(it)
+                && it.definition == *target.definition()
+                && (!target.keeps_revision() || it.created_at <= with_margin(send.deadline))
+        };
+        let ours = service.deployments.iter().filter(may_be_ours).min_by_key(|it| it.created_at);
+        if let Some(ours) = ours {
             target.state = TargetState::Deploying(Followed::new(ours, true, now));
         } else if now >= with_margin(send.deadline) + patience {
             if is_new(primary) {

@@ -290,6 +290,11 @@ impl Planner<'_> {
         Break(Next::Again)
     }
 
+    /// When the calls that are failing began to.
+    fn troubled_since(&self) -> Timestamp {
+        self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since)
+    }
+
     fn poll<T>(&mut self, why: Wait, since: Timestamp) -> Flow<T> {
         self.wait(why, poll_at(since, self.now))
     }

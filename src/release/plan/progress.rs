@@ -13,7 +13,8 @@ use super::{Flow, LONGEST_WAIT, Planner, problem};
 use crate::model::{Service, Task, elapsed};
 use crate::release::record::{Progress, Setback, TargetState};
 
-const SHORTEST_WAIT: Duration = Duration::from_secs(14);
+/// Events tell of a deployment's end, so these reads are only for its counts and for a lost event.
+const SHORTEST_WAIT: Duration = Duration::from_secs(20);
 /// Tasks that are still not running after this long may be crashing. ECS does not count them all.
 const USUAL_START: Duration = Duration::from_secs(90);
 /// How long a failed deployment waits for the exit code of its last task.

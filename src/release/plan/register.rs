@@ -52,7 +52,7 @@ impl Planner<'_> {
     }
 
     fn wait_to_retry(&mut self) -> Flow {
-        let since = self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since);
+        let since = self.troubled_since();
         self.wait(Wait::Aws, poll_at(since, self.now).min(self.now + LONGEST_WAIT_TO_REGISTER))
     }
 

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use super::deployment::{moved, was_moved};
 use super::{Call, Flow, Planner, Wait};
-use crate::model::{Code, Image, Inspection, READ_LAG, Service, Task, elapsed};
-use crate::release::record::{Binding, Failure, IfMoved, Setback, Target, TargetState, Work};
+use crate::model::{Code, Image, Inspection, Inspections, READ_LAG, Service, Task, elapsed};
+use crate::release::record::{
+    Binding, Failure, IfMoved, Setback, Step, StepState, Target, TargetState, Work,
+};
 
 /// After this long without ECR, only the check of the deployed tasks is left to catch a moved tag.
 const ECR_GRACE: Duration = Duration::from_mins(5);
@@ -21,10 +23,7 @@ impl Planner<'_> {
             return Continue(());
         }
         self.end_if_superseded()?;
-        self.make(Call::ReadServices)?;
-        if self.observed.services.is_none() {
-            return self.poll(Wait::Aws, self.now);
-        }
+        self.read_services()?;
         for target in &mut self.release.work.changes.services {
             let service =
                 self.observed.service(&target.arn).filter(|it| was_moved(target, it, self.now));
@@ -38,36 +37,26 @@ impl Planner<'_> {
         self.verify_tags()
     }
 
+    fn read_services(&mut self) -> Flow {
+        self.make(Call::ReadServices)?;
+        if self.observed.services.is_some() { Continue(()) } else { self.poll(Wait::Aws, self.now) }
+    }
+
     /// A service gets whatever a tag holds when its first task starts.
     pub(super) fn verify_tags(&mut self) -> Flow {
         if self.release.work.loose_tags.is_empty() {
             return Continue(());
         }
         self.make(Call::InspectTags)?;
-        let since = self.release.trouble.as_ref().map_or(self.now, |trouble| trouble.since);
-        if self.observed.tags.is_none() && elapsed(since, self.now) < ECR_GRACE {
-            return self.poll(Wait::Aws, since);
+        let Some(tags) = &self.observed.tags else {
+            let since = self.troubled_since();
+            let has_waited = elapsed(since, self.now) >= ECR_GRACE;
+            return if has_waited { Continue(()) } else { self.poll(Wait::Aws, since) };
+        };
+        match self.release.work.steps.iter().find_map(|step| other_code(step, tags)) {
+            Some(what) => self.fail(Failure::new(Code::Conflict, what)),
+            None => Continue(()),
         }
-        let has_moved = |run: &&Image| match self
-            .observed
-            .tags
-            .as_ref()
-            .and_then(|found| found.get(run.name()))
-        {
-            Some(Inspection::Known(now)) => {
-                run.digest().is_some() && !now.digests().any(|it| run.has(it))
-            }
-            Some(Inspection::Missing) => true,
-            Some(Inspection::Unknown(_)) | None => false,
-        };
-        let mut code = self.release.work.steps.iter().flat_map(|step| step.code.values());
-        let Some(tag) = code.find(has_moved).map(Image::name) else {
-            return Continue(());
-        };
-        let what = format!(
-            "{tag} was pushed over during the release, and no longer holds the code that the steps had"
-        );
-        self.fail(Failure::new(Code::Conflict, what))
     }
 
     /// Continues only once a read has shown each service on its revision, and with its code.
@@ -76,10 +65,7 @@ impl Planner<'_> {
         if count == 0 {
             return Continue(());
         }
-        self.make(Call::ReadServices)?;
-        if self.observed.services.is_none() {
-            return self.poll(Wait::Aws, self.now);
-        }
+        self.read_services()?;
         let mut is_shown = true;
         for index in 0..count {
             is_shown &= self.verify_service(index)?;
@@ -142,6 +128,32 @@ impl Planner<'_> {
             self.poll(Wait::OldTasks, self.now)
         }
     }
+}
+
+/// Why one of `tags` cannot be trusted to hold the code of `step`.
+fn other_code(step: &Step, tags: &Inspections) -> Option<String> {
+    step.code.values().find_map(|image| {
+        let tag = image.name();
+        match tags.get(tag)? {
+            Inspection::Unknown(_) => None,
+            Inspection::Known(now) if now.digests().any(|it| image.has(it)) => None,
+            Inspection::Known(_) if image.digest().is_none() => matches!(
+                step.state,
+                StepState::Ended(_)
+            )
+            .then(|| {
+                format!(
+                    "{tag} could not be inspected at first, and ECS did not report which digest {} \
+                     ran. It can be inspected now, so release it again",
+                    step.title()
+                )
+            }),
+            Inspection::Known(_) | Inspection::Missing => Some(format!(
+                "{tag} was pushed over during the release, and no longer holds the code that the \
+                 steps had"
+            )),
+        }
+    })
 }
 
 /// The name of an image for which one of `tasks` reports another digest than it should have: the

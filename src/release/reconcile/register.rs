@@ -76,14 +76,17 @@ async fn register_one(
     if let Some((instead, newer)) = instead.as_ref().zip(newer) {
         document = Edits::of_images(instead.definition.images()).applied_to(&newer.document);
     }
-    *was_sent = true;
-    let revision = cx.ecs.make_latest(&document, latest.as_ref()).await?;
-    // An earlier try may have registered it, and had no answer.
-    let found = latest.as_ref().filter(|latest| latest.arn == revision);
-    let is_ours =
-        |it: &Definition| it.registered_by.as_ref().is_some_and(|by| cx.config.registered(by));
-    let is_new = found.is_none_or(|found| newer.is_some() && is_ours(found));
-    Ok(Registering::Done(Registered { revision, is_new }, instead))
+    let done = if let Some(found) =
+        latest.as_ref().filter(|it| it.active && document.is_equivalent(&it.document))
+    {
+        // An earlier try may have registered it, and had no answer.
+        let is_ours = found.registered_by.as_ref().is_some_and(|by| cx.config.registered(by));
+        Registered { revision: found.arn.clone(), is_new: newer.is_some() && is_ours }
+    } else {
+        *was_sent = true;
+        Registered { revision: cx.ecs.register(&document).await?, is_new: true }
+    };
+    Ok(Registering::Done(done, instead))
 }
 
 /// What to register if `newer` has become the family's latest since the release was worked out.

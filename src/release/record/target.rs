@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{FailedTask, Progress, Sending, Wanted};
 use crate::model::{
-    Code, DefinitionArn, Deployment, Digests, READ_LAG, Service, ServiceArn, clip, elapsed,
+    Code, ContainerDefinition, DefinitionArn, Deployment, Digests, READ_LAG, Service, ServiceArn,
+    clip, elapsed, has_digest,
 };
 
 /// A service that the release updates.
@@ -123,6 +124,19 @@ pub struct Followed {
     pub since: Timestamp,
     /// Whether this release's update made it.
     pub ours: bool,
+}
+
+impl Binding {
+    /// For `container`, once its definition names `image` for it.
+    pub fn of(container: &ContainerDefinition, image: &str) -> Self {
+        if has_digest(image) {
+            Self::Definition
+        } else if container.keeps_its_version {
+            Self::Deployment
+        } else {
+            Self::Task
+        }
+    }
 }
 
 impl Followed {

@@ -98,7 +98,7 @@ impl<'a> Resolver<'a> {
         };
         if let Some(copy) = registration.filter(|it| is_bare && it.returns_to().is_some()) {
             let earlier = timeline.changes().rfind(|it| {
-                it.at < copy.at && it.returns_to().is_none() && it.is_on(&it.state.definition)
+                it.at < copy.at && it.returns_to().is_none() && it.revision().is_some()
             });
             let (name, id) =
                 (arn.name(), copy.release().map(ToString::to_string).unwrap_or_default());

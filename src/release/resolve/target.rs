@@ -2,9 +2,7 @@
 
 use super::Resolver;
 use super::draft::Draft;
-use crate::model::{
-    ContainerImages, Definition, DefinitionArn, Edits, Service, has_digest, listed,
-};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Edits, Service, listed};
 use crate::release::record::{Binding, IfMoved, Target};
 use crate::release::spec::Base;
 
@@ -27,13 +25,7 @@ impl<'a> Resolver<'a> {
         let before = timeline.before(self.account.live(service)?, if_moved);
         let mut target = Target::new(service.arn.clone(), draft.wanted.clone(), before);
         for container in draft.source.containers.iter().filter(|it| draft.code.contains(&it.name)) {
-            let binding =
-                match (has_digest(&draft.registered[&container.name]), container.keeps_its_version)
-                {
-                    (true, _) => Binding::Definition,
-                    (false, true) => Binding::Deployment,
-                    (false, false) => Binding::Task,
-                };
+            let binding = Binding::of(container, &draft.registered[&container.name]);
             target.code.insert(container.name.clone(), binding);
         }
         // ECS keeps a tag's digest for as long as a deployment lasts.

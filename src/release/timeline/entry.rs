@@ -144,11 +144,15 @@ impl Entry {
         self.by == Maker::Gatepost || self.mark().is_some_and(|mark| mark.registered)
     }
 
-    /// Whether it is known to have put `revision` there. One that has not got so far may name only
-    /// the source of its revision.
+    /// The revision that it is known to have put there. One that has not got so far may name only the
+    /// source of its revision.
+    pub fn revision(&self) -> Option<&DefinitionArn> {
+        let is_known = !matches!(self.course, Course::Untouched | Course::Requested);
+        is_known.then_some(&self.state.definition)
+    }
+
     pub fn is_on(&self, revision: &DefinitionArn) -> bool {
-        !matches!(self.course, Course::Untouched | Course::Requested)
-            && self.state.definition == *revision
+        self.revision() == Some(revision)
     }
 
     /// Whether it is known to have reached ECS, and not to have been taken back by it.

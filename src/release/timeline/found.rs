@@ -231,9 +231,7 @@ impl Timeline {
             (entry.state.definition, entry.course) = (arn, Course::Deploying);
             return;
         }
-        let is_later = |it: &Entry| {
-            it.is_on(&it.state.definition) && it.state.definition.revision() > arn.revision()
-        };
+        let is_later = |it: &Entry| it.revision().is_some_and(|it| it.revision() > arn.revision());
         let next = self.0.iter().position(is_later).filter(|_| !is_latest_again);
         let index = self.insert(next, &arn, state.images, registered_at);
         let entry = &mut self.0[index];

@@ -241,11 +241,9 @@ impl<'a> Reader<'a> {
                 self.note_revision(&found, false);
             }
         }
-        let is_registered = |entry: &&Entry| entry.is_on(&entry.state.definition);
-        let last = self.timelines.family(family).changes().rfind(is_registered);
+        let last = self.timelines.family(family).entries().rev().find_map(Entry::revision).cloned();
         // It may have been registered since `latest` was read.
-        if let Some(last) =
-            last.map(|it| it.state.definition.clone()).filter(|last| *last != latest.arn)
+        if let Some(last) = last.filter(|last| *last != latest.arn)
             && self.cx.ecs.definition(last.as_str()).await?.is_none_or(|last| !last.active)
         {
             self.note_revision(latest, true);

@@ -73,10 +73,9 @@ impl Ground<'_> {
                 }
                 (_, None) if self.is_withdrawn(named) => {
                     return Err(format!(
-                        "cannot go back, since {name} now holds the code that is being rolled back, \
-                         and nothing tells which digest it held before. If the tag has not \
-                         moved, deploy {} with --no-steps",
-                        source.arn.name()
+                        "cannot go back, since the code that is being rolled back was {name} too, and \
+                         nothing tells which digest that held before. Deploy the old code with \
+                         --no-steps --image {name}@sha256:DIGEST"
                     ));
                 }
                 (_, None) => had,

@@ -7,9 +7,7 @@ use jiff::Timestamp;
 
 use super::Scope;
 use crate::api::Change;
-use crate::model::{
-    ContainerImages, Definition, DefinitionArn, Image, Inspections, Service, has_digest,
-};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Image, Inspections, Service};
 use crate::release::record::{
     Binding, Changes, IfMoved, Planned, Purpose, Registration, Target, TargetState, Undoing, Wanted,
 };
@@ -161,13 +159,8 @@ impl<'a> Ground<'a> {
         let (source, pins) =
             (&self.definitions[wanted.definition.arn()], wanted.definition.images());
         for container in source.containers.iter().filter(|_| !is_there) {
-            let is_pinned =
-                has_digest(&container.image) || pins.by_container.contains_key(&container.name);
-            let binding = match (is_pinned, container.keeps_its_version) {
-                (true, _) => Binding::Definition,
-                (false, true) => Binding::Deployment,
-                (false, false) => Binding::Task,
-            };
+            let named = pins.by_container.get(&container.name).unwrap_or(&container.image);
+            let binding = Binding::of(container, named);
             let image = &wanted.images[&container.name];
             if image.digest().is_some() {
                 target.code.insert(container.name.clone(), binding);

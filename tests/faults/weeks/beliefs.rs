@@ -65,6 +65,12 @@ impl Team<'_> {
                 self.diary.last_change.remove(&thing);
             }
         }
+        // A schedule that follows the release's tag has its code too, though nothing named it.
+        for (thing, state) in after.iter().filter(|(it, _)| !job.things.contains(it)) {
+            if succeeded && !thing.is_service() && state.code == code {
+                self.diary.may_work(*thing, state);
+            }
+        }
         if twist != Some(Twist::CheckFails)
             && status["Steps"].as_array().unwrap().iter().any(|it| {
                 it["Name"] == CHECK && it["State"] != "PASSED" && it["State"] != "PENDING"

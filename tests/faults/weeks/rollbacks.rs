@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::account::Thing;
 use super::advice::Advice;
-use super::diary::{Moment, Return};
+use super::diary::{Entry, Moment, Return};
 use super::releases::Sent;
 use super::team::{LOCK, Team};
 use crate::frame::dice::chance;
@@ -162,15 +162,17 @@ impl Team<'_> {
     }
 
     /// Whether a tag that `thing` had has been in a bad release too, and nothing in AWS shows that it
-    /// held the same code both times.
+    /// holds the old code all the same.
     fn may_seem_adrift(&self, thing: Thing, back: &Return) -> bool {
         let all = self.diary.entries.iter().enumerate();
-        let bad = all.filter(|(index, it)| back.undone.contains(index) || it.after.is_none());
-        let mut undone = bad.map(|(_, entry)| entry);
+        let mut bad = all.filter(|(index, it)| back.undone.contains(index) || it.after.is_none());
+        let had_its_tag = |entry: &Entry| {
+            let image =
+                self.account.code.image(thing.app(), &self.account.code.commit_of(&entry.code));
+            back.moment.good[&thing].iter().any(|it| it.code == entry.code || it.image == image)
+        };
         (!thing.is_service() || !self.play.stack.reports_digests)
-            && (self.play.stack.has_lacked_ecr()
-                || undone
-                    .any(|entry| back.moment.good[&thing].iter().any(|it| it.code == entry.code)))
+            && (self.play.stack.has_lacked_ecr() || bad.any(|(_, entry)| had_its_tag(entry)))
     }
 
     fn judge_rollback(&mut self, back: &Return, succeeded: bool) {

@@ -86,13 +86,17 @@ async fn the_old_digest_comes_from_the_tasks_where_history_cannot_be_read() {
 #[tokio::test(start_paused = true)]
 async fn a_known_move_with_no_old_digest_is_refused() {
     let world = on_latest(Options { reports_digests: false, ..Options::default() }).await;
+    let old = world.pinned(LATEST);
     world.sim.push_image(LATEST);
     world.ship(json!({"TaskDefinition": "web:4", "Image": LATEST})).await;
     wait_secs(100).await;
     assert_says(
         &world.refused(of_web("Rollback")).await,
-        &["web cannot go back", LATEST, "nothing tells which digest"],
+        &["web cannot go back", "nothing tells which digest", "--no-steps --image", LATEST],
     );
+
+    world.ship(json!({"TaskDefinition": null, "Image": old, "Steps": []})).await;
+    assert_eq!(world.registered_images(&world.web_runs()), [old]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,6 +30,20 @@ async fn a_tag_that_moves_before_the_update_is_a_conflict_and_the_service_is_lef
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_tag_is_not_deployed_if_only_an_outage_hides_what_the_step_ran() {
+    let world = World::with(Options { reports_digests: false, ..Options::default() }, 0);
+    world.sim.inject(Fault::server_error("BatchGetImage"));
+    let id = world.start(json!({})).await;
+    world.running_step().await;
+    world.sim.clear_faults();
+
+    let status = world.ended(&id).await;
+    assert_eq!((verdict(&status), world.count("UpdateService")), ("Conflict", 0));
+    assert_says(&status["Summary"], &["which digest step migrate ran", "release it again"]);
+    assert_eq!(verdict(&world.release(json!({})).await), "SUCCEEDED");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_tag_that_moves_before_a_hook_passes_is_a_conflict_and_ecs_goes_back() {
     let world = World::with(Options::default(), 0);
     world.put_hook(&json!({"Command": migrate(0, 30)}));

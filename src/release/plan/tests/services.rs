@@ -119,6 +119,41 @@ fn an_update_is_sent_again_only_once_the_last_can_no_longer_arrive() {
 }
 
 #[test]
+fn a_rollback_does_not_pass_for_a_forced_deployment_that_had_no_answer() {
+    fn again(rollout: RolloutState, age: u64) -> Deployment {
+        Deployment { id: age.to_string(), ..deployment("web:2", rollout, age) }
+    }
+    fn was_forced(case: &mut Case) -> &mut Case {
+        let target = case.update_is_unanswered_for(900).target();
+        (target.is_forced, target.before.definition) = (true, "web:2".into());
+        case
+    }
+    check(vec![
+        (
+            "it has the update's date",
+            |it| _ = was_forced(it).shows([again(RolloutState::Completed, 899)]),
+            DEPLOYED,
+            Next::Rest,
+        ),
+        (
+            "it is too late to be the update's",
+            |it| _ = was_forced(it).shows([again(RolloutState::Completed, 700)]),
+            "web:2 was not deployed; step migrate passed; web was rolled back to web:2",
+            calls(Call::FindWayBack),
+        ),
+        (
+            "it follows another",
+            |it| {
+                let crashed = again(RolloutState::Failed("tasks crash".into()), 899);
+                _ = was_forced(it).shows([again(RolloutState::Completed, 850), crashed]);
+            },
+            "web:2 was not deployed; step migrate passed; web was rolled back to web:2 (tasks crash)",
+            calls(Call::FindWayBack),
+        ),
+    ]);
+}
+
+#[test]
 fn a_release_succeeds_only_if_its_own_deployment_completes() {
     check(vec![
         (
