@@ -151,6 +151,9 @@ pub struct Rollback {
     pub service: Option<String>,
     /// With `Service`: goes back to its last successful release with this `Version` or id.
     pub to: Option<String>,
+    /// What the sender has found out about images, by name. With this key, even if it is empty, the
+    /// answer may be `Inspect`.
+    pub inspected: Option<Inspections>,
     #[serde(flatten)]
     pub options: Options,
 }
@@ -166,6 +169,9 @@ impl Spec for Rollback {
         problems.name("To", Name::Label, &self.to);
         if self.to.is_some() && self.service.is_none() {
             problems.add("To", "needs Service");
+        }
+        if self.inspected.is_some() {
+            problems.add("Inspected", "is given twice");
         }
         self.options.check(problems);
     }

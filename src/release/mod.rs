@@ -35,14 +35,13 @@ mod undo;
 pub use queue::is_full_queue;
 pub use reconcile::{News, overdue, reconcile};
 
-pub use report::{logs::page as logs, report, status};
+pub use report::{list, logs::page as logs, report, status, status_now};
 pub use request::accept::{Accepted, Caller, Request, accept, dry_run};
 pub use request::control::{cancel, detach_custom_resource, find, resolve_step};
 pub use request::freeze::{freeze, freezes, unfreeze};
 pub use request::gate::{HookCall, HookStatus, gate};
 pub use request::held_locks::held_locks;
-pub use request::lookup::{list, status_now};
-pub use request::rollback::{Undone, dry_run_rollback, roll_back};
+pub use request::rollback::{RollbackRequest, Undone, dry_run_rollback, roll_back};
 pub use request::stack::roll_back_stack;
 pub use spec::{ReleaseSpec, RunSpec};
 pub use store::baseline::{Baseline, baseline};

@@ -245,6 +245,25 @@ fn a_release_registers_the_digest_that_the_command_found_and_refuses_a_missing_i
 }
 
 #[test]
+fn a_rollback_is_refused_if_the_command_finds_the_old_image_gone() {
+    let (registry, sandbox) = (Registry::open(), Staged::start());
+    let (old, digest) = (registry.image("shop:1"), registry.push("elsewhere:1", &json!({})));
+    sandbox.stage(|sim| sim.tag_image(&old, &digest));
+    sandbox.register("app", &[container("app", &old, json!({}))]);
+    sandbox.create_service("app", json!({}));
+    registry.push("shop:2", &json!({"Cmd": ["serve"]}));
+    sandbox.release(&format!("{APP} --image {} -- migrate", registry.image("shop:2")));
+
+    let rollback = "rollback --cluster prod --service app";
+    sandbox.run(rollback).exits(2).complains(&["shop:1", "no longer exists"]);
+    assert_eq!(sandbox.runs("app"), "app:2");
+
+    assert_eq!(registry.push("shop:1", &json!({})), digest);
+    sandbox.release(rollback);
+    assert_eq!(sandbox.runs("app"), "app:1");
+}
+
+#[test]
 fn a_release_of_an_image_that_the_command_may_not_read_plans_it_as_unknown() {
     let registry = Registry::with_password();
     let sandbox = with_shop(&registry, &json!({}));

@@ -11,8 +11,14 @@ use crate::model::moment;
 
 pub async fn run(session: &Session<'_>, args: &args::Rollback) -> Outcome {
     let (id, cluster, service) = (args.id.clone(), args.cluster.clone(), args.service.clone());
-    let request =
-        Rollback { id, cluster, service, to: args.to.clone(), options: Options::default() };
+    let request = Rollback {
+        id,
+        cluster,
+        service,
+        to: args.to.clone(),
+        inspected: None,
+        options: Options::default(),
+    };
     if args.mode.dry_run {
         let plan = session.ask(&DryRunRollback::of(request)).await?;
         session.screen.answer(&plan.json, view::plan::plan(&plan));

@@ -90,8 +90,14 @@ impl Trial<'_> {
         self.check_moved(Check::Deployment, &deployed, &new).await?;
 
         let id = Some(deployed.id.to_string());
-        let request =
-            Rollback { id, cluster: None, service: None, to: None, options: self.options() };
+        let request = Rollback {
+            id,
+            cluster: None,
+            service: None,
+            to: None,
+            inspected: None,
+            options: self.options(),
+        };
         let rollback = self.ended(&self.session.ask(&request).await?.read).await?;
         self.check_moved(Check::Rollback, &rollback, &old).await
     }

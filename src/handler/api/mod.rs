@@ -70,7 +70,7 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         }
         Action::Release => releases::release(cx, input).await,
         Action::Run => releases::run(cx, input).await,
-        Action::Rollback => releases::rollback(cx, &input).await,
+        Action::Rollback => releases::rollback(cx, input).await,
         Action::Freeze => serve(&input, async |it| release::freeze(cx, &it).await).await,
         Action::Unfreeze => serve(&input, async |it| release::unfreeze(cx, &it).await).await,
         Action::GetRelease => serve(&input, |it| releases::get(cx, it)).await,

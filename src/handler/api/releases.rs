@@ -5,13 +5,15 @@ use serde_json::Value;
 use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
     CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList,
-    ReleaseStatus, ResolveStep, Rollback, WithSpec,
+    ReleaseStatus, ResolveStep, Rollback, WithSpec, read_inspected,
 };
 use crate::context::Context;
 use crate::inspect::Asked;
 use crate::model::{Code, Error, to_json};
-use crate::release::{self, Accepted, Caller, Filter, Request, RunSpec, Undone, report, status};
-use crate::spec::{self, Input};
+use crate::release::{
+    self, Accepted, Caller, Filter, Request, RollbackRequest, RunSpec, Undone, report, status,
+};
+use crate::spec::{self, Input, Problems};
 use crate::waiters::Report;
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
@@ -32,24 +34,24 @@ async fn start(
     if options.dry_run {
         return release::dry_run(cx, &request).await.map(answer_or_ask);
     }
-    match release::accept(cx, &request).await? {
-        Asked::Answer(accepted) => answer(cx, &accepted, &options).await,
-        Asked::Inspect(inspect) => Ok(to_json(ImagesToInspect { inspect })),
-    }
+    answer(cx, release::accept(cx, &request).await?, &options).await
 }
 
-pub async fn rollback(cx: &Context, input: &Input) -> Result<Value, Error> {
-    let Rollback { id, cluster, service, to, options } = spec::read(input)?;
+pub async fn rollback(cx: &Context, mut input: Input) -> Result<Value, Error> {
+    let reported = read_inspected(&input.take("Inspected"));
+    let (Rollback { id, cluster, service, to, options, .. }, reported) =
+        Problems::both(spec::read(&input), reported)?;
     let undone = match cluster.zip(service) {
         Some((cluster, service)) => {
             Undone::LastOf { cluster: cx.config.cluster(&cluster)?, service, to }
         }
         None => Undone::Id(id.unwrap_or_default()),
     };
+    let request = RollbackRequest { undone, caller: caller(&options), reported };
     if options.dry_run {
-        return release::dry_run_rollback(cx, &undone, &caller(&options)).await.map(to_json);
+        return release::dry_run_rollback(cx, &request).await.map(answer_or_ask);
     }
-    answer(cx, &release::roll_back(cx, &undone, &caller(&options)).await?, &options).await
+    answer(cx, release::roll_back(cx, &request).await?, &options).await
 }
 
 fn caller(options: &Options) -> Caller {
@@ -58,8 +60,11 @@ fn caller(options: &Options) -> Caller {
 }
 
 /// The status now or, if the caller waits, at the end.
-async fn answer(cx: &Context, accepted: &Accepted, options: &Options) -> Result<Value, Error> {
-    let (release, replayed) = (&accepted.release, accepted.is_replay);
+async fn answer(cx: &Context, asked: Asked<Accepted>, options: &Options) -> Result<Value, Error> {
+    let (release, replayed) = match &asked {
+        Asked::Answer(accepted) => (&accepted.release, accepted.is_replay),
+        Asked::Inspect(images) => return Ok(to_json(ImagesToInspect { inspect: images.clone() })),
+    };
     let now = ReleaseStatus { replayed, ..release::status_now(cx, release).await? };
     if !options.wait {
         return Ok(to_json(now));

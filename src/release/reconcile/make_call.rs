@@ -5,12 +5,12 @@ use super::register::register;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::inspect::inspect_or_fail;
-use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip};
+use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip, to_json};
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
 use crate::release::record::{Release, Sending, TargetState};
-use crate::release::report::{logs, report};
+use crate::release::report::{logs, report, status_now};
 use crate::release::{passes, undo};
-use crate::waiters::{self, Timing};
+use crate::waiters::{self, Report, Timing};
 
 /// Makes one call, and leaves what came of it in `observed`.
 pub async fn make_call(
@@ -98,10 +98,13 @@ pub async fn make_call(
             update_service(cx, release, service, send, observed).await?;
         }
         Call::Notify => {
-            let due = release.waiters.due(&report(release), Timing::RELEASE, cx.now());
+            observed.notified = Some(!release.is_in_progress());
+            // A caller that repeats an old request must learn if that has been undone since.
+            let status = to_json(status_now(cx, release).await?);
+            let report = Report { status, ..report(release) };
+            let due = release.waiters.due(&report, Timing::RELEASE, cx.now());
             let delivery = waiters::send(&*cx.ports.replies, due, cx.now()).await;
             observed.result = Some(CallResult::Notified(delivery));
-            observed.notified = Some(!release.is_in_progress());
         }
     }
     Ok(())

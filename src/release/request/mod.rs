@@ -7,7 +7,6 @@ pub mod control;
 pub mod freeze;
 pub mod gate;
 pub mod held_locks;
-pub mod lookup;
 mod rivals;
 pub mod rollback;
 pub mod stack;

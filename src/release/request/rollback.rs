@@ -12,7 +12,8 @@ use super::control::end_now;
 use super::rivals;
 use crate::api::{Change, DryRunStatus};
 use crate::context::Context;
-use crate::model::{Error, digest, listed};
+use crate::inspect::Asked;
+use crate::model::{Error, Inspections, digest, listed};
 use crate::ports::{Stored, Table, Write};
 use crate::release::queue::{Entry, Queues};
 use crate::release::record::{Kind, Phase, Place, QueueId, Release, Rollback, StepState, Work};
@@ -27,39 +28,53 @@ pub use super::choose::Undone;
 /// Each try begins again because a release has got further, which soon ends.
 const MOST_TRIES: u32 = 10;
 
-pub async fn roll_back(cx: &Context, undone: &Undone, caller: &Caller) -> Result<Accepted, Error> {
-    let digest = digest(undone);
+pub struct RollbackRequest {
+    pub undone: Undone,
+    pub caller: Caller,
+    /// What its sender has found out about images, if it can inspect any.
+    pub reported: Option<Inspections>,
+}
+
+pub async fn roll_back(cx: &Context, request: &RollbackRequest) -> Result<Asked<Accepted>, Error> {
+    let (digest, caller) = (digest(&request.undone), &request.caller);
     let decide = || async {
         if let (writes, Some(release)) = rejoin(cx, caller, &digest).await? {
-            return Ok::<_, Error>((writes, (Accepted { release, is_replay: true }, false)));
+            let replay = Accepted { release, is_replay: true };
+            return Ok::<_, Error>((writes, (Asked::Answer(replay), false)));
         }
-        let (Draft { release, mut writes, is_new, .. }, survey) = draft(cx, undone, caller).await?;
+        let (Draft { release, mut writes, is_new, .. }, survey) = match draft(cx, request).await? {
+            Asked::Answer(drafted) => drafted,
+            Asked::Inspect(images) => return Ok((Vec::new(), (Asked::Inspect(images), false))),
+        };
         survey.reader.save().await?;
         writes.extend(remember(cx, caller, &digest, &release));
-        Ok((writes, (Accepted { release, is_replay: false }, is_new)))
+        Ok((writes, (Asked::Answer(Accepted { release, is_replay: false }), is_new)))
     };
-    let (accepted, is_new) = cx.table.transact(decide).await?;
-    let release = &accepted.release;
-    wake(cx, release, caller).await;
-    if let Some(rollback) = release.rollback().filter(|_| is_new) {
-        end_now(cx, &rollback.superseded, &rivals::failure(&release.id)).await;
+    let (asked, is_new) = cx.table.transact(decide).await?;
+    if let Asked::Answer(Accepted { release, .. }) = &asked {
+        wake(cx, release, caller).await;
+        if let Some(rollback) = release.rollback().filter(|_| is_new) {
+            end_now(cx, &rollback.superseded, &rivals::failure(&release.id)).await;
+        }
     }
-    Ok(accepted)
+    Ok(asked)
 }
 
 /// What `roll_back` would do, with nothing recorded.
 pub async fn dry_run_rollback(
     cx: &Context,
-    undone: &Undone,
-    caller: &Caller,
-) -> Result<DryRunStatus, Error> {
-    let (Draft { release, changes, is_new, .. }, _) = draft(cx, undone, caller).await?;
+    request: &RollbackRequest,
+) -> Result<Asked<DryRunStatus>, Error> {
+    let Draft { release, changes, is_new, .. } = match draft(cx, request).await? {
+        Asked::Answer((draft, _)) => draft,
+        Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+    };
     let mut status = dry_run_status(&release, changes, BTreeMap::new());
     if !is_new {
         let doing = if release.is_in_progress() { "is doing" } else { "has done" };
         status.summary = format!("would start nothing, since rollback {} {doing} this", release.id);
     }
-    Ok(status)
+    Ok(Asked::Answer(status))
 }
 
 struct Draft {
@@ -72,20 +87,22 @@ struct Draft {
 
 async fn draft<'a>(
     cx: &'a Context,
-    asked: &Undone,
-    caller: &Caller,
-) -> Result<(Draft, Survey<'a>), Error> {
+    RollbackRequest { undone: asked, caller, reported }: &RollbackRequest,
+) -> Result<Asked<(Draft, Survey<'a>)>, Error> {
     for _ in 0..MOST_TRIES {
         let (choice, mut survey) = choose(cx, asked).await?;
-        let undo = survey.undo(&choice.scope).await?;
+        let undo = survey.undo(&choice.scope, reported.as_ref()).await?;
+        if !undo.to_inspect.is_empty() {
+            return Ok(Asked::Inspect(undo.to_inspect));
+        }
         // Whatever changes after these reads makes the transaction fail, and whatever changed before
         // them shows in the timelines.
         let queues = Queues::load_to_enter(cx, &queues_of(&choice)).await?;
         let open = store::open_as_stored(cx).await?;
         if survey.reader.is_up_to_date().await? {
-            let request =
-                Request { cx, asked, caller, choice, timelines: &survey.reader.timelines };
-            return Ok((request.draft(undo, queues, open).await?, survey));
+            let drafter =
+                Drafter { cx, asked, caller, choice, timelines: &survey.reader.timelines };
+            return Ok(Asked::Answer((drafter.draft(undo, queues, open).await?, survey)));
         }
     }
     Err(Table::contended().into())
@@ -96,7 +113,7 @@ fn queues_of(choice: &Choice) -> Vec<QueueId> {
     choice.locks.iter().cloned().map(QueueId::Lock).chain(services).collect()
 }
 
-struct Request<'a> {
+struct Drafter<'a> {
     cx: &'a Context,
     asked: &'a Undone,
     caller: &'a Caller,
@@ -104,7 +121,7 @@ struct Request<'a> {
     timelines: &'a Timelines,
 }
 
-impl Request<'_> {
+impl Drafter<'_> {
     async fn draft(
         &self,
         mut undo: Undo,

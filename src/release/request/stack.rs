@@ -62,7 +62,7 @@ async fn work(
     let mut undo = Undo::default();
     if abandoned.intended().have_begun() {
         let mut survey = Survey::new(cx, &abandoned.cluster);
-        undo = survey.undo(&Scope::before(abandoned)).await?;
+        undo = survey.undo(&Scope::before(abandoned), None).await?;
         survey.reader.save().await?;
         await_calls_of(abandoned, &mut undo.changes);
     }

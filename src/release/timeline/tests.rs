@@ -216,6 +216,11 @@ fn a_read_changes_a_timeline_only_if_it_is_the_newer_of_the_two() {
             after_read(unanswered_for(20), [on(2, InProgress, 19), first()]),
             "r-9 web:2 Deploying",
         ),
+        (
+            "a forced one is not the deployment before it",
+            after_read(Entry { state: state(1), ..unanswered_for(20) }, [first()]),
+            "r-9 web:1 Requested",
+        ),
         ("it never will", after_read(unanswered_for(600), [first()]), "r-9 web:2 Reverted"),
     ] {
         assert_eq!(told(&timeline), format!("r-1 web:1, {expected}"), "{rule}");

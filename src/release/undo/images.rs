@@ -85,7 +85,7 @@ impl Ground<'_> {
                 }
                 // A sidecar that no release has touched goes on following its tag.
                 (Some(Inspection::Unknown(_)) | None, Some(_))
-                    if !self.is_withdrawn_from(named) =>
+                    if !self.is_withdrawn_from(named.name()) =>
                 {
                     named.clone()
                 }
@@ -162,8 +162,8 @@ impl Ground<'_> {
         self.withdrawn().iter().any(|it| it.may_be(named) || it.is(&now))
     }
 
-    /// Whether any image of the repository of `named` is being withdrawn.
-    pub(super) fn is_withdrawn_from(&self, named: &Image) -> bool {
-        self.withdrawn().iter().any(|it| repository(it.name()) == repository(named.name()))
+    /// Whether any image of the repository of `name` is being withdrawn.
+    pub(super) fn is_withdrawn_from(&self, name: &str) -> bool {
+        self.withdrawn().iter().any(|it| repository(it.name()) == repository(name))
     }
 }

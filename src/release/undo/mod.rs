@@ -58,7 +58,7 @@ pub async fn for_retreat(cx: &Context, release: &Release) -> Result<Undo, Error>
         scope.families = reverted().map(|target| target.definition().family().to_owned()).collect();
     }
     let mut survey = Survey::new(cx, &release.cluster);
-    let mut undo = survey.undo(&scope).await?;
+    let mut undo = survey.undo(&scope, None).await?;
     survey.reader.save().await?;
     if follows_ecs {
         undo.changes.services.clear();

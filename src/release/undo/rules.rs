@@ -37,7 +37,8 @@ pub struct Undo {
     pub differences: Vec<Change>,
     /// A clause for each service that needs nothing.
     pub idle: Vec<String>,
-
+    /// The old images that the request's sender is to inspect, before any of this is done.
+    pub to_inspect: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -164,7 +165,7 @@ impl<'a> Ground<'a> {
             let image = &wanted.images[&container.name];
             if image.digest().is_some() {
                 target.code.insert(container.name.clone(), binding);
-            } else if self.is_withdrawn_from(image) {
+            } else if self.is_withdrawn_from(image.name()) {
                 undo.warnings.push(format!(
                     "{name} ran {}, and ECS did not report which digest that was. The service gets \
                      whatever that tag holds now. Check that this is the old code.",

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use super::Scope;
 use super::rules::{Ground, Undo};
 use crate::context::Context;
-use crate::inspect::inspect;
+use crate::inspect::{inspect, to_ask_about};
 use crate::model::{ClusterArn, Definition, DefinitionArn, Fault, Inspections, Service};
 use crate::release::timeline::{Reader, Subject};
 
@@ -59,8 +59,13 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    /// What it takes to put back all that `scope` covers.
-    pub async fn undo(&mut self, scope: &Scope) -> Result<Undo, Fault> {
+    /// What it takes to put back all that `scope` covers. `reported` is what the request's sender has
+    /// found out about images, if it can inspect any.
+    pub async fn undo(
+        &mut self,
+        scope: &Scope,
+        reported: Option<&Inspections>,
+    ) -> Result<Undo, Fault> {
         self.read_services(&scope.services).await?;
         let latest =
             try_join_all(scope.families.iter().map(|it| self.cx.ecs.definition(it))).await?;
@@ -72,9 +77,13 @@ impl<'a> Survey<'a> {
         let mut inspections = Inspections::new();
         self.read_definitions(self.ground(scope, &latest, &inspections).definitions_needed())
             .await?;
-        inspections =
-            inspect(self.cx, self.ground(scope, &latest, &inspections).images_needed(), None).await;
-        Ok(self.ground(scope, &latest, &inspections).undo(self.cx.now()))
+        let needed = self.ground(scope, &latest, &inspections).images_needed();
+        inspections = inspect(self.cx, needed, reported).await;
+        let ground = self.ground(scope, &latest, &inspections);
+        // A rollback is urgent, so it waits for no registry of a sidecar that stays as it is.
+        let mut to_inspect = to_ask_about(&inspections, reported);
+        to_inspect.retain(|name| ground.is_withdrawn_from(name));
+        Ok(Undo { to_inspect, ..ground.undo(self.cx.now()) })
     }
 
     /// By family. A timeline may know of a later revision than a stale read has shown.

@@ -34,6 +34,21 @@ async fn a_caller_gets_heartbeats_while_queued_and_running_and_then_the_status()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_caller_that_repeats_an_old_request_is_told_of_the_rollback_that_undid_it() {
+    let world = World::new();
+    let mut request = json!({"Action": "Release", "RequestId": "once", "Spec": spec(json!({}))});
+    world.ended(text(&world.api(request.clone()).await["Id"])).await;
+    let rollback = world.rolled_back().await;
+
+    request["TaskToken"] = "redriven".into();
+    world.api(request).await;
+    wait_secs(1).await;
+
+    let [Reply::TaskSuccess { output, .. }] = &answers(&world.local.replies)[..] else { panic!() };
+    assert_eq!(serde_json::from_str::<Value>(output).unwrap()["UndoneBy"], rollback["Id"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn every_caller_of_a_failed_release_gets_an_error_that_catch_can_match() {
     let world = World::new();
     let failing = json!({"Command": migrate(1, 30)});

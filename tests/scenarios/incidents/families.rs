@@ -64,6 +64,35 @@ async fn a_services_family_does_not_go_back_to_an_image_whose_migration_failed()
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_family_goes_back_to_a_revision_that_was_live_though_gatepost_never_saw_it_as_the_latest()
+{
+    let world = World::new();
+    world.ship(of_image("repo/web:7")).await;
+    world.ecs("RegisterTaskDefinition", sample_account::web("repo/web:8"));
+    world.move_web("web:5");
+    wait_secs(300).await;
+    world.ecs("RegisterTaskDefinition", sample_account::web("repo/web:9"));
+    world.ship(json!({"TaskDefinition": "web:6"})).await;
+
+    world.rolled_back().await;
+
+    assert_eq!([world.image_in("web"), world.images_of("web").remove(0)], ["repo/web:8"; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_publication_that_reads_have_yet_to_show_is_undone_too() {
+    let world = World::lagging(200);
+    world.register_job("cron", "repo/web:1");
+    wait_secs(300).await;
+    world.ship(publishing("repo/web:9")).await;
+
+    world.rolled_back().await;
+
+    wait_secs(300).await;
+    world.assert_web_and_cron_on("repo/web:1");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_publication_whose_answer_was_lost_is_undone_too() {
     let world = with_cron();
     world.start(publishing("repo/web:9")).await;

@@ -68,7 +68,7 @@ impl World {
     }
 
     /// Rolls `web` back, and gives the status of that success.
-    async fn rolled_back(&self) -> Value {
+    pub async fn rolled_back(&self) -> Value {
         let status = self.ended(id(&self.roll_back_web().await.unwrap())).await;
         assert_eq!(verdict(&status), "SUCCEEDED", "{status}");
         status

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::status::status;
 use crate::api::{ReleaseList, ReleaseStatus};
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault};
 use crate::release::record::Release;
-use crate::release::report::status;
 use crate::release::store::history::{self, Filter};
 use crate::release::timeline::{Reader, Subject, Timelines};
 
