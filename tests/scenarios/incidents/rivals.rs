@@ -62,7 +62,7 @@ async fn it_waits_for_an_update_that_a_paused_invocation_may_still_send() {
 
 #[tokio::test(start_paused = true)]
 async fn the_releases_later_steps_never_start_wherever_its_controller_is_paused() {
-    for skip in 0..12 {
+    for skip in 0..30 {
         let world = World::new();
         world
             .sim
