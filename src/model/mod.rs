@@ -65,6 +65,7 @@ pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, json_bytes, listed, printable, quoted, some_of, to_json};
 pub use time::{
-    LOG_DELAY, READ_LAG, Seconds, backoff, elapsed, moment, poll_at, poll_slowly_at, with_margin,
+    LOG_DELAY, READ_AGE, READ_LAG, Seconds, backoff, elapsed, moment, poll_at, poll_slowly_at,
+    with_margin,
 };
 pub use volume::{Attachment, Ebs, TerminationPolicy, Volume, VolumeTags};

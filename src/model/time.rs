@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// How stale AWS says that an ECS read can be. Until then `MISSING` may mean "not yet".
 pub const READ_LAG: Duration = Duration::from_mins(5);
 
+/// How old a read can be when it is acted on, since the invocation that made it may be paused.
+pub const READ_AGE: Duration = READ_LAG.saturating_add(Duration::from_mins(2));
+
 /// How long after a container's exit its last lines can still reach CloudWatch Logs.
 pub const LOG_DELAY: Duration = Duration::from_secs(5);
 

@@ -32,6 +32,7 @@ pub fn learn(target: &mut Target, service: &Service, now: Timestamp, patience: D
         let ours = service.deployments.iter().filter(may_be_ours).min_by_key(|it| it.created_at);
         if let Some(ours) = ours {
             target.state = TargetState::Deploying(Followed::new(ours, true, now));
+            target.before.note_replaced(service.last_completed(Some(ours)));
         } else if now >= with_margin(send.deadline) + patience {
             if is_new(primary) {
                 displace(target, primary);

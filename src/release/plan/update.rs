@@ -14,9 +14,9 @@ use jiff::Timestamp;
 use super::deployment::{learn, moved, predates, was_moved};
 use super::progress::next_look;
 use super::{Call, Flow, Next, Planner, Wait};
-use crate::model::{Digests, Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
+use crate::model::{Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
 use crate::release::record::{
-    Binding, Failure, Followed, IfMoved, Replaced, Sending, Setback, Target, TargetState,
+    Binding, Failure, Followed, IfMoved, Sending, Setback, Target, TargetState,
 };
 
 impl Planner<'_> {
@@ -110,7 +110,10 @@ impl Planner<'_> {
         }
         match (was_moved(target, service, self.now), target.before.if_moved) {
             (false, _) => {}
-            (true, IfMoved::Replace) => target.before.definition = primary.definition.clone(),
+            (true, IfMoved::Replace) => {
+                target.before.definition = primary.definition.clone();
+                target.before.note_replaced(service.last_completed(None));
+            }
             (true, IfMoved::Fail) => {
                 moved(target, primary);
                 return Continue(());
@@ -223,10 +226,8 @@ fn note_answer(
     }
     target.state = TargetState::Deploying(Followed::new(primary, ours, now));
 
-    let completed = service.last_completed(ours.then_some(primary));
-    if let Some(completed) = completed.filter(|_| ours || !target.update.in_doubt) {
-        let (definition, since) = (completed.definition.clone(), completed.created_at);
-        target.before.replaced = Some(Replaced { definition, since, digests: Digests::new() });
+    if ours || !target.update.in_doubt {
+        target.before.note_replaced(service.last_completed(ours.then_some(primary)));
     }
 
     // The read before the update was too old to show a move, and this answer cannot be.

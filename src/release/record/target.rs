@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FailedTask, Progress, Sending, Wanted};
 use crate::model::{
-    Code, ContainerDefinition, DefinitionArn, Deployment, Digests, READ_LAG, Service, ServiceArn,
+    Code, ContainerDefinition, DefinitionArn, Deployment, Digests, READ_AGE, Service, ServiceArn,
     clip, elapsed, has_digest,
 };
 
@@ -45,7 +45,7 @@ pub struct Before {
     /// The last revision whose deployment succeeded. That is `definition`, unless a deployment was
     /// under way or had failed, and then ECS may return to this one by itself.
     pub last_good: Option<DefinitionArn>,
-    /// The last deployment to succeed, by ECS's answer to the update. No read need have shown it.
+    /// The last deployment to succeed, as ECS showed it at the time of the update.
     pub replaced: Option<Replaced>,
     /// The latest deployment that was known of. A read from before it shows nobody's move.
     pub deployment: Option<Followed>,
@@ -126,6 +126,15 @@ pub struct Followed {
     pub ours: bool,
 }
 
+impl Before {
+    pub fn note_replaced(&mut self, completed: Option<&Deployment>) {
+        if let Some(Deployment { definition, created_at, .. }) = completed {
+            let (definition, since) = (definition.clone(), *created_at);
+            self.replaced = Some(Replaced { definition, since, digests: Digests::new() });
+        }
+    }
+}
+
 impl Binding {
     /// For `container`, once its definition names `image` for it.
     pub fn of(container: &ContainerDefinition, image: &str) -> Self {
@@ -152,7 +161,7 @@ impl Followed {
 
     /// Whether a read of `service` is from before this deployment was seen.
     pub fn is_newer_than(&self, service: &Service, now: Timestamp) -> bool {
-        service.predates(&self.deployment, self.updated_at) && elapsed(self.since, now) < READ_LAG
+        service.predates(&self.deployment, self.updated_at) && elapsed(self.since, now) < READ_AGE
     }
 }
 

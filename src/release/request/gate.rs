@@ -154,8 +154,12 @@ async fn status_if_ours(
     let Some(Stored { value: release, .. }) = store::load(&cx.table, &id).await? else {
         return Ok(None);
     };
+    let held_up = match queued {
+        Some(queued) if waits_for(cx, queued, &release).await? => Some(queued),
+        Some(_) | None => None,
+    };
     let status =
-        status_if_deployed_by(&release, &call.service, &revision.definition, queued, cx.now())?;
+        status_if_deployed_by(&release, &call.service, &revision.definition, held_up, cx.now())?;
     // Left in the queue, the hook's own release would run the steps again.
     if let Some(queued) = queued.filter(|_| status == Some(HookStatus::Succeeded)) {
         let leave = |release: &mut Release| {
@@ -167,12 +171,24 @@ async fn status_if_ours(
     Ok(status)
 }
 
-/// `queued` is the hook's own release, if that waits for its turn.
+/// Whether `queued` is behind `other`, or behind a release that is.
+async fn waits_for(cx: &Context, queued: &Release, other: &Release) -> Result<bool, Error> {
+    let mut place = queued.place.clone();
+    while let Place::Behind(ahead, _) = place {
+        if ahead == other.id {
+            return Ok(other.is_in_progress());
+        }
+        place = store::load(&cx.table, &ahead).await?.map_or(Place::Outside, |it| it.value.place);
+    }
+    Ok(false)
+}
+
+/// `held_up` is the hook's own release, if that cannot start until `release` has ended.
 fn status_if_deployed_by(
     release: &Release,
     service: &ServiceArn,
     definition: &DefinitionArn,
-    queued: Option<&Release>,
+    held_up: Option<&Release>,
     now: Timestamp,
 ) -> Result<Option<HookStatus>, Error> {
     let recent = release.ending.as_ref().is_none_or(|ending| elapsed(ending.at, now) < LATE_HOOK);
@@ -181,8 +197,7 @@ fn status_if_deployed_by(
     else {
         return Ok(None);
     };
-    let holds_our_lock = release.is_in_progress()
-        && queued.is_some_and(|queued| queued.queues.iter().any(|it| release.queues.contains(it)));
+
     Ok(match &target.state {
         // Our update is expected to begin no deployment, so this one may be somebody else's. The
         // hook waits until ECS's answer to the update shows whose it is.
@@ -198,12 +213,13 @@ fn status_if_deployed_by(
         }
         // Our release found the service already deploying the revision, and follows that
         // deployment.
-        TargetState::Deploying(_) if holds_our_lock => {
-            if !release.work.steps.iter().any(Step::is_cleared) {
+        TargetState::Deploying(_) if held_up.is_some() => {
+            let shares = |own: &Release| own.queues.iter().any(|it| release.queues.contains(it));
+            if !(held_up.is_some_and(shares) && release.work.steps.iter().any(Step::is_cleared)) {
                 return Err(Error::invalid(format!(
-                    "the hook cannot run its steps: release {} holds the same lock, and is itself \
-                     waiting for this deployment. That release has run no step. Deploy again once \
-                     it has ended",
+                    "the hook cannot run its steps: they wait for release {}, which is itself \
+                     waiting for this deployment, and has run no step under the hook's lock. \
+                     Deploy again once it has ended",
                     release.id
                 )));
             }

@@ -4,7 +4,6 @@
 //! which knows better.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -12,14 +11,12 @@ use super::entry::STEP;
 use super::{Checks, Course, Entry, Maker, Snapshot, Timeline};
 use crate::model::{
     ContainerImages, Definition, DefinitionArn, Deployment, Digests, Image, PastDeployment,
-    READ_LAG, RolloutState, Service, elapsed, with_margin,
+    READ_AGE, RolloutState, Service, elapsed, with_margin,
 };
 use crate::release::record::{Followed, Replaced};
 
 /// How many of the latest entries are sure to have been read along with the one before.
 const ENTRIES_KNOWN: usize = 100;
-/// After this long, a recorded call has been sent or never will be, and reads show which.
-const SETTLED_AFTER: Duration = READ_LAG.saturating_add(Duration::from_mins(2));
 
 impl Timeline {
     /// Entries that were found while their release was making them are dropped for the release's.
@@ -96,7 +93,7 @@ impl Timeline {
     pub(super) fn settled_until(&self) -> Option<Timestamp> {
         let mut released =
             self.changes().rev().filter(|it| it.mark().is_some() && it.deployment.is_some());
-        Some(released.nth(2)?.began - SETTLED_AFTER)
+        Some(released.nth(2)?.began - READ_AGE)
     }
 
     /// What the latest entries replaced. That of an earlier one may be in an entry that was not read.
@@ -132,12 +129,15 @@ impl Timeline {
         }
         let last = self.changes().next_back();
         let is_outdated = |last: &Entry| match (&last.deployment, last.course) {
-            (Some(seen), Course::Reverted) => seen.deployment == primary.id,
+            // ECS does not go back from a deployment that has completed.
+            (Some(seen), Course::Reverted) => {
+                seen.deployment == primary.id && primary.rollout != RolloutState::Completed
+            }
             // Only ECS's history, or a call with no answer, tells of something later.
             (None, _) => {
                 (last.state.definition != primary.definition || is_unseen(last, primary))
                     && primary.updated_at <= with_margin(last.began)
-                    && elapsed(last.began, now) < SETTLED_AFTER
+                    && elapsed(last.began, now) < READ_AGE
             }
             (Some(_), _) => false,
         };

@@ -254,6 +254,12 @@ fn ecss_own_rollback_is_nobodys_move() {
     }
 }
 
+#[test]
+fn a_deployment_that_has_completed_is_live_though_it_was_thought_to_be_rolled_back() {
+    let timeline = after_read(deploying_for(20).ended(Reverted), [on(2, Completed, 20)]);
+    assert_eq!(timeline.established().unwrap().state.definition.name(), "web:2");
+}
+
 fn succeeded(revision: u32, created_at: Timestamp) -> PastDeployment {
     let images = [("app".into(), image(revision).name().into())].into();
     let digests = [("app".into(), format!("sha256:{revision}"))].into();

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::rules::{Ground, Undo};
 use crate::model::{
     ContainerImages, Definition, DefinitionArn, Edits, ImageList, Images, repository,
@@ -118,7 +120,7 @@ impl<'a> Ground<'a> {
             let now = (latest, &self.named[&latest.arn]);
             undo.differences.extend(changes_between(family, Some(now), (source, &wanted.images)));
         }
-        let mut withdrawn = self.withdrawn().to_vec();
+        let mut withdrawn: Vec<_> = self.withdrawn(Timestamp::MIN).cloned().collect();
         // Only what is live now is likely to be copied, and a record must stay small.
         withdrawn.retain(|image| self.named[&latest.arn].values().any(|own| own.may_be(image)));
         let purpose = Purpose::Publication(IfOvertaken::TakeOut { withdrawn, old: old_images });

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::rules::Ground;
 use crate::model::{
     ContainerImages, Image, Images, Inspection, has_digest, is_same_image, repository,
@@ -56,10 +58,12 @@ impl Ground<'_> {
             || format!("cannot go back, since {} has been deleted", state.definition.name());
         let source = self.definitions.get(&state.definition).ok_or_else(deleted)?;
         let (mut images, mut pins) = (ContainerImages::new(), BTreeMap::new());
-        let is_of_service = self.old_states().any(|entry| entry.state == *state);
+        let of_service = self.old_states().find(|entry| entry.state == *state);
+        // Code that was released before a service's good state began may be that state's own.
+        let since = of_service.map_or(Timestamp::MIN, |entry| entry.at);
         for (container, named) in &self.named[&source.arn] {
             // A schedule pulls its tag for each task, so it need not have had what a service kept.
-            let is_free = !is_of_service && !self.is_withdrawn(named);
+            let is_free = of_service.is_none() && !self.is_withdrawn(named);
             let own = state.images.get(container).filter(|it| is_free && it.digest().is_none());
             let had = own.cloned().unwrap_or_else(|| self.had(state, container, named));
             let name = named.pinned();
@@ -71,7 +75,7 @@ impl Ground<'_> {
                         had.pinned()
                     ));
                 }
-                (_, None) if self.is_withdrawn(named) => {
+                (_, None) if self.is_withdrawn_since(since, named) => {
                     return Err(format!(
                         "cannot go back, since the code that is being rolled back was {name} too, and \
                          nothing tells which digest that held before. Deploy the old code with \
@@ -110,11 +114,13 @@ impl Ground<'_> {
     }
 
     /// The images that releases have brought since the states that the rollback returns to.
-    pub(super) fn withdrawn(&self) -> &[Image] {
-        self.withdrawn.get_or_init(|| self.find_withdrawn())
+    pub(super) fn withdrawn(&self, since: Timestamp) -> impl Iterator<Item = &Image> {
+        let all = self.withdrawn.get_or_init(|| self.find_withdrawn());
+        all.iter().filter(move |(_, at)| since <= *at).map(|(image, _)| image)
     }
 
-    fn find_withdrawn(&self) -> Vec<Image> {
+    /// Each with the last time that it was brought.
+    fn find_withdrawn(&self) -> Vec<(Image, Timestamp)> {
         let services = self
             .scope
             .services
@@ -125,12 +131,15 @@ impl Ground<'_> {
             .families
             .iter()
             .map(|it| (self.timelines.family(it), self.old_revision(it), false));
-        let mut all: Vec<Image> = Vec::new();
+        let mut all: Vec<(Image, Timestamp)> = Vec::new();
         for (timeline, old, is_service) in services.chain(families) {
             // What a rollback left in a family may be somebody else's.
             let entries = timeline.changes().filter(|it| is_service || it.is_a_deploy());
-            for image in self.brought_by(entries, old) {
-                all.extend((!all.contains(image)).then(|| image.clone()));
+            for (image, at) in self.brought_by(entries, old) {
+                match all.iter_mut().find(|(known, _)| known == image) {
+                    Some((_, last)) => *last = at.max(*last),
+                    None => all.push((image.clone(), at)),
+                }
             }
         }
         all
@@ -140,7 +149,7 @@ impl Ground<'_> {
         &self,
         entries: impl Iterator<Item = &'t Entry>,
         old: Option<&'t Entry>,
-    ) -> impl Iterator<Item = &'t Image> {
+    ) -> impl Iterator<Item = (&'t Image, Timestamp)> {
         let is_undone = |entry: &&Entry| {
             let is_meant = |id| self.scope.releases.contains(id) || entry.at < self.scope.moment;
             entry.release().is_some_and(is_meant) && old.is_none_or(|old| entry.at > old.at)
@@ -152,18 +161,22 @@ impl Ground<'_> {
                 let is_code = entry.code.contains(container);
                 before.map_or(is_code, |it| if is_code { !it.is(image) } else { !it.may_be(image) })
             };
-            entry.state.images.iter().filter(is_new).map(|(_, image)| image)
+            entry.state.images.iter().filter(is_new).map(|(_, image)| (image, entry.at))
         })
     }
 
     /// Whether a task that pulls `named` now may get code that is being withdrawn.
     pub(super) fn is_withdrawn(&self, named: &Image) -> bool {
+        self.is_withdrawn_since(Timestamp::MIN, named)
+    }
+
+    fn is_withdrawn_since(&self, since: Timestamp, named: &Image) -> bool {
         let now = named.clone().inspected(self.inspections.get(&named.pinned()));
-        self.withdrawn().iter().any(|it| it.may_be(named) || it.is(&now))
+        self.withdrawn(since).any(|it| it.may_be(named) || it.is(&now))
     }
 
     /// Whether any image of the repository of `name` is being withdrawn.
     pub(super) fn is_withdrawn_from(&self, name: &str) -> bool {
-        self.withdrawn().iter().any(|it| repository(it.name()) == repository(name))
+        self.withdrawn(Timestamp::MIN).any(|it| repository(it.name()) == repository(name))
     }
 }

@@ -26,7 +26,7 @@ pub struct Ground<'a> {
     pub latest: &'a BTreeMap<String, DefinitionArn>,
     pub inspections: &'a Inspections,
     /// See [`Self::withdrawn`].
-    pub withdrawn: OnceCell<Vec<Image>>,
+    pub withdrawn: OnceCell<Vec<(Image, Timestamp)>>,
 }
 
 #[derive(Default)]

@@ -82,8 +82,11 @@ impl Team<'_> {
                 self.diary.good.entry(thing).or_default().extend(states);
             }
         }
-        self.diary.entries[sent.index].was_idle =
-            !succeeded && job.services().all(|it| service_is(status, it, "UNTOUCHED"));
+        let gave_way = |it: Thing| {
+            twist == Some(Twist::Meddled) && it == job.things[0] && verdict(status) == "Conflict"
+        };
+        self.diary.entries[sent.index].was_idle = !succeeded
+            && job.services().all(|it| service_is(status, it, "UNTOUCHED") || gave_way(it));
         if succeeded {
             self.diary.entries[sent.index].after = Some(self.diary.now());
         }

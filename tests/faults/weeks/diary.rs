@@ -141,7 +141,7 @@ impl Diary {
             .filter(|(other, _)| other.is_service() && back.things.contains(other));
         let has_their_code =
             services.flat_map(|(_, states)| states).any(|it| it.code == state.code);
-        let has_old_code = (follows_a_tag && has_their_code)
+        let has_old_code = ((follows_a_tag || is_adrift) && has_their_code)
             || then.iter().any(|it| it.code == state.code)
             || ((is_adrift || !theirs.is_empty()) && !is_withdrawn(&state.code));
         let has_old_settings = then.iter().any(|it| it.settings == state.settings);

@@ -4,7 +4,9 @@ use gatepost::app::Function;
 use gatepost_sim::{Fault, Options};
 use serde_json::{Value, json};
 
-use crate::world::{Moment, Trip, World, assert_says, migrate, text, until, verdict, wait_secs};
+use crate::world::{
+    Moment, Trip, World, assert_says, migrate, secs, text, until, verdict, wait_secs,
+};
 
 impl World {
     pub fn put_hook(&self, details: &Value) {
@@ -237,6 +239,25 @@ async fn a_second_release_of_the_revision_on_another_lock_does_not_deadlock_the_
 
     assert_eq!((verdict(&world.ended(&id).await), world.steps().len()), ("SUCCEEDED", 1));
     world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_whose_steps_wait_for_a_release_that_follows_its_deployment_fails_it_at_once() {
+    // Under another lock, the release holds up only the one that is ahead of the hook's.
+    for (follower, steps) in [("db", json!([])), ("other", json!([{"Name": "seed"}]))] {
+        let world = World::new();
+        world.put_hook(&json!({"Command": migrate(0, 30), "Lock": "db"}));
+        world.start(json!({"Services": [], "Lock": "db", "TaskDefinition": "web:1"})).await;
+        let follower = world.start(json!({"Steps": steps, "Lock": follower})).await;
+        let next = world.start(json!({"TaskDefinition": "web:3", "Lock": "db"})).await;
+        let (deployment, began) = (world.deploy("web:2"), world.sim.now());
+
+        assert_eq!(world.deployment_end(&deployment).await, "ROLLBACK_SUCCESSFUL");
+        assert!(world.sim.now() < began + secs(600));
+        assert_eq!(world.first_service_task_on("web:2"), None);
+        assert_eq!(verdict(&world.ended(&follower).await), "DeploymentFailed");
+        assert_eq!(verdict(&world.ended(&next).await), "SUCCEEDED");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,7 +4,7 @@ use gatepost::cli::sample_account;
 use gatepost_sim::{Fault, Options};
 use serde_json::json;
 
-use super::{id, of_web};
+use super::{and, both_services, check, id, of_web};
 use crate::callers::cloudformation::Resource;
 use crate::releases::tags::{LATEST, on_latest};
 use crate::world::{World, assert_says, merged, migrate, secs, spec, states, verdict, wait_secs};
@@ -97,6 +97,23 @@ async fn a_known_move_with_no_old_digest_is_refused() {
 
     world.ship(json!({"TaskDefinition": null, "Image": old, "Steps": []})).await;
     assert_eq!(world.registered_images(&world.web_runs()), [old]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_goes_back_to_a_tag_that_another_service_had_in_an_earlier_bad_release() {
+    let world = World::with(Options { reports_digests: false, ..Options::default() }, 0);
+    world.add_worker();
+    world.release(and(both_services(), json!({"Steps": [], "Checks": check(1)}))).await;
+    let mut mended = sample_account::web("repo/web:new");
+    mended["containerDefinitions"][0]["environment"] = json!([{"name": "POOL", "value": "20"}]);
+    world.ecs("RegisterTaskDefinition", mended);
+    world.move_web("web:5");
+    wait_secs(300).await;
+    world.ship(and(both_services(), json!({"Image": "repo/web:later"}))).await;
+
+    world.rolled_back().await;
+
+    assert_eq!([world.runs("web"), world.runs("worker")], ["web:5", "worker:1"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,7 @@
 use gatepost_sim::Fault;
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_says, until, verdict, wait_secs};
+use crate::world::{World, assert_says, migrate, until, verdict, wait_secs};
 
 fn only_deploy(definition: &str) -> Value {
     json!({"TaskDefinition": definition, "Steps": []})
@@ -67,6 +67,17 @@ async fn a_service_is_not_said_to_stay_while_its_update_may_have_arrived() {
 
     assert_says(&world.status(&id).await["Summary"], &["web may have been sent to web:2"]);
     world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn previous_is_what_somebody_deployed_during_the_step_though_the_update_has_no_answer() {
+    let world = World::new();
+    world.sim.inject(Fault::lost_reply("UpdateService").times(1));
+    let id = world.start(json!({"Command": migrate(0, 200)})).await;
+    world.running_step().await;
+    world.move_web("web:3");
+
+    assert_says(&world.ended(&id).await["Services"][0]["Previous"], &["web:3"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -175,6 +175,15 @@ fn a_release_succeeds_only_if_its_own_deployment_completes() {
             waits(Wait::Deployment),
         ),
         (
+            "the same, in an invocation that was then paused",
+            |it| {
+                let followed = Followed::new(&ours(RolloutState::InProgress), true, ago(330));
+                it.is_deploying().shows([old()]).target().state = TargetState::Deploying(followed);
+            },
+            DEPLOYING,
+            waits(Wait::Deployment),
+        ),
+        (
             "rolled back, so its family is to follow",
             |it| _ = it.is_deploying().shows([old(), failed()]),
             "web:2 was not deployed; step migrate passed; web was rolled back to web:1 (tasks crash)",
