@@ -247,7 +247,7 @@ async fn a_hook_whose_steps_wait_for_a_release_that_follows_its_deployment_fails
     for (follower, steps) in [("db", json!([])), ("other", json!([{"Name": "seed"}]))] {
         let world = World::new();
         world.put_hook(&json!({"Command": migrate(0, 30), "Lock": "db"}));
-        world.start(json!({"Services": [], "Lock": "db", "TaskDefinition": "web:1"})).await;
+        world.start(json!({"Services": [], "LaunchLike": "web", "Lock": "db"})).await;
         let follower = world.start(json!({"Steps": steps, "Lock": follower})).await;
         let next = world.start(json!({"TaskDefinition": "web:3", "Lock": "db"})).await;
         let (deployment, began) = (world.deploy("web:2"), world.sim.now());
