@@ -41,7 +41,7 @@ async fn the_released_stack_is_upgraded_amid_a_release_that_the_released_command
 
     let said = upgrade_amid_a_release(&account, &released_command(), upgrade).await;
 
-    assert!(said.contains("from gatepost 0.1.0 to") && said.contains("are both"), "{said}");
+    assert!(said.contains("from gatepost 0.2.0 to") && said.contains("are both"), "{said}");
     let (code, said) = account.gatepost("rollback --cluster prod --service web").await;
     assert_eq!((code, account.web().as_str()), (0, "web:1"), "{said}");
 }

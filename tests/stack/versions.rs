@@ -48,6 +48,9 @@ async fn work_a_day(account: &Account, command: PathBuf) {
         assert_eq!(code, 0, "{line}: {said}");
     }
     assert_eq!(account.web(), "web:2");
+    let rollback = "rollback --cluster prod --service web";
+    let (code, said) = account.stack.ministack().run(&command, rollback).await;
+    assert_eq!((code, account.web().as_str()), (0, "web:1"), "{said}");
 }
 
 #[tokio::test]
@@ -60,31 +63,13 @@ async fn the_released_command_works_with_this_stack() {
 #[ignore = "needs the released version: run `bash .ci/try-dist`"]
 async fn this_command_works_with_the_released_stack_and_says_what_needs_a_newer_one() {
     let account = Account::with(&released_build()).await;
-    let flags = [
-        "--on-failure rollback",
-        "--max-failed-tasks 3",
-        "--capture-logs",
-        "--publish report",
-        "--ignore-freeze",
-        "--no-sidecars",
-        "--image app=repo/web:9",
-        "--image repo/web:9 --image repo/proxy:9",
-        "--note why",
-    ];
-    let others = [
-        "rollback --cluster prod --service web",
-        "run --cluster prod --service web -- true",
-        "freeze --lock prod/web --reason why",
-        "history --service web",
-        "hosts --cluster prod",
-        "logs --cluster prod --daemon agent",
-        "restart --cluster prod --daemon agent",
-    ];
-    let lines = flags.map(|flag| format!("{DEPLOY} {flag} -- migrate"));
-    for line in lines.iter().map(String::as_str).chain(others) {
+    for line in [
+        &format!("{DEPLOY} --base service -- migrate"),
+        "rollback --cluster prod --service web --to v1",
+    ] {
         let (code, said) = account.gatepost(line).await;
         assert!(
-            code == 2 && said.contains("a newer stack: the stack is version 0.1.0"),
+            code == 2 && said.contains("a newer stack: the stack is version 0.2.0"),
             "{line}: {said}"
         );
     }
@@ -106,10 +91,9 @@ async fn the_released_stack_refuses_every_key_that_is_newer_than_itself() {
     };
     let new =
         &keys_of(env!("CARGO_BIN_EXE_gatepost").into()).await - &keys_of(released_command()).await;
-    assert!(new.len() > 8, "{new:?}");
+    assert!(new.contains("Base"), "{new:?}");
 
-    // A daemon's rollout has always had an `OnFailure`.
-    for key in new.iter().map(String::as_str).chain(["OnFailure"]) {
+    for key in new.iter().map(String::as_str) {
         let release = json!({"Cluster": "prod", "TaskDefinition": "web:2", "Command": ["migrate"], key: "true"});
         let step = json!({"Cluster": "prod", "TaskDefinition": "web:2", "Steps": [{"Name": "a", key: "true"}]});
         let daemon =
