@@ -64,7 +64,7 @@ async fn the_released_command_works_with_this_stack() {
 async fn this_command_works_with_the_released_stack_and_says_what_needs_a_newer_one() {
     let account = Account::with(&released_build()).await;
     for line in [
-        &format!("{DEPLOY} --base service -- migrate"),
+        "deploy --cluster prod --service web --image repo/web:9 --base service -- migrate",
         "rollback --cluster prod --service web --to v1",
     ] {
         let (code, said) = account.gatepost(line).await;
@@ -86,14 +86,14 @@ async fn the_released_stack_refuses_every_key_that_is_newer_than_itself() {
     let keys_of = async |command: PathBuf| {
         let (_, schema) = account.stack.ministack().run(command, "schema").await;
         let mut keys = BTreeSet::new();
-        gather_keys(&serde_json::from_str(&schema).unwrap(), &mut keys);
+        gather_keys("", &serde_json::from_str(&schema).unwrap(), &mut keys);
         keys
     };
     let new =
         &keys_of(env!("CARGO_BIN_EXE_gatepost").into()).await - &keys_of(released_command()).await;
-    assert!(new.contains("Base"), "{new:?}");
+    assert!(new.iter().any(|(_, key)| key == "Base"), "{new:?}");
 
-    for key in new.iter().map(String::as_str) {
+    for key in new.iter().map(|(_, key)| key.as_str()) {
         let release = json!({"Cluster": "prod", "TaskDefinition": "web:2", "Command": ["migrate"], key: "true"});
         let step = json!({"Cluster": "prod", "TaskDefinition": "web:2", "Steps": [{"Name": "a", key: "true"}]});
         let daemon =
@@ -106,13 +106,17 @@ async fn the_released_stack_refuses_every_key_that_is_newer_than_itself() {
     assert_eq!(account.migrated(), [""; 0]);
 }
 
-/// A spec's own keys begin with a capital, and those of a task definition in it do not.
-fn gather_keys(schema: &Value, keys: &mut BTreeSet<String>) {
+/// Each key with its place, since two objects may have keys of one name. A spec's own keys begin with
+/// a capital, and those of a task definition in it do not.
+fn gather_keys(place: &str, schema: &Value, keys: &mut BTreeSet<(String, String)>) {
     let own = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
-    keys.extend(own.filter(|key| key.starts_with(char::is_uppercase)).cloned());
+    let own = own.filter(|key| key.starts_with(char::is_uppercase));
+    keys.extend(own.map(|key| (place.to_owned(), key.clone())));
     match schema {
-        Value::Object(fields) => fields.values().for_each(|it| gather_keys(it, keys)),
-        Value::Array(items) => items.iter().for_each(|it| gather_keys(it, keys)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, it)| gather_keys(&format!("{place}/{name}"), it, keys));
+        }
+        Value::Array(items) => items.iter().for_each(|it| gather_keys(place, it, keys)),
         _ => {}
     }
 }
