@@ -35,7 +35,7 @@ fn a_rollback_to_a_version_needs_a_service() {
     against(&sandbox, &stack, "rollback --cluster prod --service web --to 1.4 --dry-run").exits(0);
     against(&sandbox, &stack, "rollback r-1 --to 1.4").exits(2).complains(&["--to"]);
 
-    let request = json!({"Action": "Rollback", "Cluster": "prod", "Service": "web", "To": "1.4", "DryRun": true});
+    let request = json!({"Action": "Rollback", "Cluster": "prod", "Service": "web", "To": "1.4", "DryRun": true, "Inspected": {}});
     assert_eq!(stack.requests.try_iter().collect::<Vec<_>>(), [request]);
 }
 
