@@ -86,7 +86,7 @@ impl<'a> Survey<'a> {
         Ok(Undo { to_inspect, ..ground.undo(self.cx.now()) })
     }
 
-    /// By family. A timeline may know of a later revision than a stale read has shown.
+    /// By family. A release may have registered a later revision since those were `read`.
     async fn latest_known(
         &mut self,
         read: Vec<Definition>,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{id, of_image, publishing, with_cron};
 use crate::releases::job;
-use crate::world::{World, assert_says, merged, migrate, until, verdict, wait_secs};
+use crate::world::{World, assert_says, merged, migrate, secs, until, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn a_revision_that_an_earlier_rollback_registered_again_is_still_the_releases() {
@@ -80,16 +80,24 @@ async fn a_family_goes_back_to_a_revision_that_was_live_though_gatepost_never_sa
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_publication_that_reads_have_yet_to_show_is_undone_too() {
-    let world = World::lagging(200);
-    world.register_job("cron", "repo/web:1");
-    wait_secs(300).await;
-    world.ship(publishing("repo/web:9")).await;
+async fn a_publication_is_undone_too_though_it_comes_while_the_rollback_reads_its_family() {
+    for earlier_reads in 0..4 {
+        let world = with_cron();
+        world.start(publishing("repo/web:9")).await;
+        world.updates_reach(1).await;
+        world.runner.set_down(true);
+        wait_secs(200).await;
+        let slow = Fault::slow_reply("DescribeTaskDefinition", secs(3));
+        world.sim.inject(slow.after(earlier_reads).times(1));
 
-    world.rolled_back().await;
+        tokio::join!(world.rolled_back(), async {
+            wait_secs(1).await;
+            world.runner.set_down(false);
+        });
 
-    wait_secs(300).await;
-    world.assert_web_and_cron_on("repo/web:1");
+        assert_eq!(world.images_of("cron:2"), ["repo/web:9"]);
+        world.assert_web_and_cron_on("repo/web:1");
+    }
 }
 
 #[tokio::test(start_paused = true)]
