@@ -101,6 +101,23 @@ async fn a_publication_is_undone_too_though_it_comes_while_the_rollback_reads_it
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_pipelines_revision_loses_the_withdrawn_image_though_its_service_never_got_it() {
+    let world = World::new();
+    world.add_worker();
+    world.ecs("RegisterTaskDefinition", sample_account::web("repo/web:9"));
+    world.register_job("worker", "repo/web:9");
+    world.sim.inject(Fault::access_denied("UpdateService").after(1).times(1));
+    let services = json!([{"Name": "worker", "TaskDefinition": "worker:2"}, "web"]);
+    world.release(json!({"TaskDefinition": "web:4", "Services": services})).await;
+    assert_eq!([world.runs("worker"), world.web_runs()], ["worker:2", "web:1"]);
+
+    let request = json!({"Action": "Rollback", "Cluster": CLUSTER, "Service": "worker"});
+    assert_eq!(verdict(&world.ended_rollback(request).await), "SUCCEEDED");
+
+    assert_eq!([world.images_of("worker"), world.images_of("web")], [["repo/web:1"]; 2]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_publication_whose_answer_was_lost_is_undone_too() {
     let world = with_cron();
     world.start(publishing("repo/web:9")).await;

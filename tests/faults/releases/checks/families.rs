@@ -31,14 +31,21 @@ pub fn a_schedule_gets_only_code_that_has_been_deployed(history: &History) {
         let mut earlier =
             calls.iter().filter(|it| it.at < call.at && it.request["family"] == SCHEDULED);
         let is_old = has(&image_of(1)) || earlier.any(|it| has(image(&it.request)));
+        // A family that has the code which a rollback withdraws follows the services off it.
+        let has_served = |release: &Release| {
+            let mut times =
+                release.services().iter().flat_map(|it| history.steady_times(text(&it["Name"])));
+            times
+                .any(|(definition, time)| has(&history.image(&definition)) && time.start <= call.at)
+        };
         let puts_back = |release: &Release| {
             (release.is_rollback || release.rolls_itself_back())
+                && (is_old || has_served(release))
                 && release.arrived_at <= call.at
                 && history.play.stack.was_under_way(call.at, release.ended_at)
         };
         assert!(
-            history.forward().any(answers_for_it)
-                || (is_old && history.releases.iter().any(puts_back)),
+            history.forward().any(answers_for_it) || history.releases.iter().any(puts_back),
             "{}: {:#?}",
             call.at,
             history.releases

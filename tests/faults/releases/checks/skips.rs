@@ -68,6 +68,8 @@ pub fn a_repeat_of_pinned_code_runs_no_step_again(history: &History, release: &R
             other.order == release.order
                 && other.definition() == release.definition()
                 && theirs.passed_at().is_some()
+                // The old code may have brought back what the step cleared away.
+                && !(step.after && other.status["UndoneBy"].is_string())
         });
         if is_repeat {
             assert!(step.tasks.is_empty(), "promise 5, {} ran again: {release:#?}", step.name);
