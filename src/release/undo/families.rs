@@ -85,9 +85,12 @@ impl<'a> Ground<'a> {
         {
             return Ok(());
         }
-        // A pipeline may have registered that code just before it asked for the release.
-        let is_too_new =
-            |old: &Wanted| is_untouched && old.images.values().any(|it| self.is_withdrawn(it));
+        // A pipeline may have registered that code for a service which the release never reached.
+        let is_too_new = |old: &Wanted| {
+            is_untouched
+                && self.old_state_in(family).is_some()
+                && old.images.values().any(|it| self.is_withdrawn(it))
+        };
         let restored = self.old_revision(family).map(|old| self.restored(&old.state));
         let restored = restored.filter(|it| !it.as_ref().is_ok_and(is_too_new));
         let of_service = || self.restored(&self.old_state_in(family)?.state).ok();
