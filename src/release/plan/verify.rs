@@ -7,9 +7,7 @@ use std::time::Duration;
 use super::deployment::{moved, was_moved};
 use super::{Call, Flow, Planner, Wait};
 use crate::model::{Code, Image, Inspection, Inspections, READ_LAG, Service, Task, elapsed};
-use crate::release::record::{
-    Binding, Failure, IfMoved, Setback, Step, StepState, Target, TargetState, Work,
-};
+use crate::release::record::{Binding, Failure, IfMoved, Setback, Step, Target, TargetState, Work};
 
 /// After this long without ECR, only the check of the deployed tasks is left to catch a moved tag.
 const ECR_GRACE: Duration = Duration::from_mins(5);
@@ -137,11 +135,7 @@ fn other_code(step: &Step, tags: &Inspections) -> Option<String> {
         match tags.get(tag)? {
             Inspection::Unknown(_) => None,
             Inspection::Known(now) if now.digests().any(|it| image.has(it)) => None,
-            Inspection::Known(_) if image.digest().is_none() => matches!(
-                step.state,
-                StepState::Ended(_)
-            )
-            .then(|| {
+            Inspection::Known(_) if image.digest().is_none() => step.outcome().map(|_| {
                 format!(
                     "{tag} could not be inspected at first, and ECS did not report which digest {} \
                      ran. It can be inspected now, so release it again",

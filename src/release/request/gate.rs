@@ -197,7 +197,6 @@ fn status_if_deployed_by(
     else {
         return Ok(None);
     };
-
     Ok(match &target.state {
         // Our update is expected to begin no deployment, so this one may be somebody else's. The
         // hook waits until ECS's answer to the update shows whose it is.
