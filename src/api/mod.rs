@@ -13,6 +13,7 @@ mod freeze;
 mod hosts;
 mod inspected;
 mod open;
+mod order;
 mod release;
 mod requests;
 mod version;
@@ -32,9 +33,11 @@ pub use freeze::{FreezeAnswer, FreezeStatus};
 pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
 pub use inspected::{ImagesToInspect, read_inspected};
 pub use open::Open;
+pub use order::Order;
 pub use release::{
-    Change, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
+    Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
     ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepState, StepStatus, VolumeStatus,
+    Wait,
 };
 pub use requests::{
     CancelRelease, DryRunRelease, DryRunRollback, DryRunRun, Freeze, GetLogs, GetRelease,

@@ -26,6 +26,10 @@ pub struct ReleaseStatus {
     pub version: Option<String>,
     #[serde(flatten)]
     pub author: Author,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
     /// The release that a rollback undoes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_of: Option<ReleaseId>,
@@ -42,6 +46,12 @@ pub struct ReleaseStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<ReleaseId>,
     pub summary: String,
+    /// The parts of `Summary`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clauses: Vec<Clause>,
+    /// What it last had to wait for, until nothing is left to do for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<Open<Wait>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorStatus>,
     pub steps: Vec<StepStatus>,
@@ -62,6 +72,39 @@ pub enum ReleaseKind {
     Deploy,
     Rollback,
     Run,
+}
+
+/// One thing that a summary says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Clause {
+    pub text: String,
+    /// Whether it repeats a service's `Problem`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_problem: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Wait {
+    Turn,
+    // A call had a transient fault.
+    Aws,
+    // ECS has yet to show that the deployment whose hook asked for the release still waits.
+    Hook,
+    Relaunch,
+    // A recorded call has no answer, and may yet be sent.
+    Unanswered,
+    Task,
+    // A step has its verdict, and its task has yet to stop.
+    Lingering,
+    Logs,
+    // A deployment that shifts traffic must end before the release's can begin.
+    OtherDeployment,
+    Deployment,
+    OldTasks,
+    ResolveStep,
+    Callers,
 }
 
 impl ReleaseKind {

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, DryRunStatus, FreezeAnswer, LogPage, ReleaseList, ReleaseStatus, Request, declare,
+    Action, DryRunStatus, FreezeAnswer, LogPage, Order, ReleaseList, ReleaseStatus, Request,
+    declare,
 };
 use crate::model::{Author, Inspections, Seconds, Secret, to_json};
 use crate::spec::{Name, Problems, Spec};
@@ -87,6 +88,8 @@ pub struct WithSpec<S> {
     /// answer may be `Inspect`.
     pub inspected: Option<Inspections>,
     #[serde(flatten)]
+    pub order: Order,
+    #[serde(flatten)]
     pub options: Options,
 }
 
@@ -96,7 +99,7 @@ impl<S> WithSpec<S> {
     }
 
     pub fn with(spec: S, options: Options) -> Self {
-        Self { spec, inspected: None, options }
+        Self { spec, inspected: None, order: Order::default(), options }
     }
 }
 
@@ -110,6 +113,7 @@ impl Spec for WithSpec<Option<String>> {
         if self.inspected.is_some() {
             problems.add("Inspected", "is given twice");
         }
+        self.order.check(problems);
         self.options.check(problems);
     }
 }

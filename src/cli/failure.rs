@@ -1,7 +1,6 @@
 //! The ways in which a command can end badly.
 
 use crate::model::{Code, Error, Fault, FaultKind};
-use crate::release::is_full_queue;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -109,16 +108,15 @@ impl From<Fault> for Failure {
 }
 
 impl From<Error> for Failure {
-    fn from(Error { code, message }: Error) -> Self {
+    fn from(Error { code, message, .. }: Error) -> Self {
         let exit = match code {
             Code::InvalidSpec
             | Code::NotFound
             | Code::AccessDenied
             | Code::Frozen
-            | Code::Conflict => Exit::Usage,
-            // `Unavailable` usually leaves the outcome unknown. With a full queue, we know that the
-            // release was not accepted.
-            Code::Unavailable if is_full_queue(&message) => Exit::Usage,
+            | Code::Conflict
+            | Code::Outdated
+            | Code::QueueFull => Exit::Usage,
             Code::Unavailable | Code::OutcomeUnknown => Exit::Unknown,
             Code::LaunchFailed
             | Code::StepFailed

@@ -9,6 +9,7 @@
 //! | [`status`] | Answers `GetCluster` |
 //! | [`gate`] | Finds the services that wait for `gatepost.ready`, and warns when nothing sets it |
 
+mod canaries;
 pub mod gate;
 mod id;
 pub mod owned;
@@ -20,5 +21,6 @@ mod sweep_record;
 mod sweep_stages;
 mod sweeper;
 
+pub use canaries::Canaries;
 pub use id::{Kind, ResourceId};
 pub use put::{PutRequest, ResourceSpec};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{in_time, malformed};
 use crate::context::Context;
-use crate::model::{Code, DeploymentArn, Error, ServiceArn, quoted};
+use crate::model::{DeploymentArn, Error, ServiceArn, quoted};
 use crate::release::{self, HookCall, HookStatus};
 use crate::spec::Input;
 
@@ -41,7 +41,7 @@ pub async fn handle(cx: &Context, payload: &str) -> Value {
     match in_time(cx, Duration::from_secs(2), decide(cx, payload)).await {
         Ok(HookStatus::Succeeded) => json!({"hookStatus": "SUCCEEDED"}),
         Ok(HookStatus::InProgress) => waiting,
-        Err(error) if error.code == Code::Unavailable => {
+        Err(error) if error.code.may_pass() => {
             tracing::warn!(%error, "the hook will be asked again");
             waiting
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Fault, FaultKind};
 
-/// Callers match on these names, so they never change. Only `Unavailable` is worth a retry.
+/// Callers match on these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Code {
     InvalidSpec,
@@ -13,6 +13,8 @@ pub enum Code {
     AccessDenied,
     Frozen,
     Conflict,
+    Outdated,
+    QueueFull,
     Unavailable,
     LaunchFailed,
     StepFailed,
@@ -27,6 +29,11 @@ pub enum Code {
 }
 
 impl Code {
+    /// Whether the same request may be accepted later, with nothing changed.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Unavailable | Self::QueueFull)
+    }
+
     /// The name that Lambda and Step Functions give the error.
     pub fn error_type(self) -> String {
         format!("Gatepost.{self:?}")
@@ -38,11 +45,38 @@ impl Code {
 pub struct Error {
     pub code: Code,
     pub message: String,
+    /// For a refusal of a spec: what `message` says, one problem at a time.
+    #[serde(skip)]
+    pub problems: Vec<Problem>,
+}
+
+/// One thing that is wrong with a spec or a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Problem {
+    pub kind: ProblemKind,
+    /// Such as `Steps[0].Command`. It is empty for the spec as a whole.
+    pub path: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ProblemKind {
+    Invalid,
+    /// It names something that the account does not have.
+    Missing,
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { path, message, .. } = self;
+        if path.is_empty() { f.write_str(message) } else { write!(f, "{path}: {message}") }
+    }
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), problems: Vec::new() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

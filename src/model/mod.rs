@@ -17,6 +17,7 @@ mod inspection;
 mod launch;
 mod manifest;
 mod platform;
+mod provenance;
 mod room;
 mod secret;
 mod service;
@@ -32,7 +33,7 @@ pub use code::{ContainerImages, Image};
 pub use definition::{ContainerDefinition, Definition, Dependency, LogTarget};
 pub use document::{ADDED_BY_ECS, Document, items};
 pub use edits::{CapturedLogs, ContainerEdits, Edits, Relay};
-pub use error::{Code, Error};
+pub use error::{Code, Error, Problem, ProblemKind};
 pub use event::Event;
 pub use fault::{Fault, FaultKind, Observed, is_transient_cause};
 pub use group::{
@@ -54,6 +55,7 @@ pub use launch::{
 };
 pub use manifest::{IndexEntry, Manifest};
 pub use platform::Platform;
+pub use provenance::{Ordinal, Provenance};
 pub use room::{Footprint, Room};
 pub use secret::{Environment, Secret};
 pub use service::{

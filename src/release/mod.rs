@@ -31,12 +31,10 @@ mod store;
 mod timeline;
 mod undo;
 
-#[cfg(feature = "cli")]
-pub use queue::is_full_queue;
 pub use reconcile::{News, overdue, reconcile};
 
 pub use report::{list, logs::page as logs, report, status, status_now};
-pub use request::accept::{Accepted, Caller, Request, accept, dry_run};
+pub use request::accept::{Accepted, Caller, DaemonServices, Request, accept, dry_run};
 pub use request::control::{cancel, detach_custom_resource, find, resolve_step};
 pub use request::freeze::{freeze, freezes, unfreeze};
 pub use request::gate::{HookCall, HookStatus, gate};

@@ -55,6 +55,7 @@ impl Account {
             timelines: Timelines::default(),
             ours: BTreeSet::new(),
             owners_revisions: BTreeMap::new(),
+            canaries: BTreeMap::new(),
             relay_image: cx.config.relay_image.clone(),
             step_log_group: cx.config.step_log_group.clone(),
             task_roles: cx.config.task_roles.clone(),

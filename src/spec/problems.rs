@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::Name;
-use crate::model::{Author, Code, Environment, Error, Seconds, Tags};
+use crate::model::{Author, Code, Environment, Error, Problem, ProblemKind, Seconds, Tags};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Problems {
-    /// Each has a path, such as `Steps[0].Command`, and what is wrong there.
-    found: Vec<(String, String)>,
-    names_something_missing: bool,
+    found: Vec<Problem>,
 }
 
 impl Problems {
@@ -18,11 +16,20 @@ impl Problems {
     const MOST_SHOWN: usize = 100;
 
     pub fn one(path: &str, message: &str) -> Self {
-        Self { found: vec![(path.into(), message.into())], names_something_missing: false }
+        let mut one = Self::default();
+        one.add(path, message);
+        one
     }
 
     pub fn add(&mut self, path: impl Into<String>, message: impl Into<String>) {
-        let problem = (path.into(), message.into());
+        self.push(Problem {
+            kind: ProblemKind::Invalid,
+            path: path.into(),
+            message: message.into(),
+        });
+    }
+
+    fn push(&mut self, problem: Problem) {
         // Each step inherits the spec's defaults, so one bad default is found once for each step.
         if !self.found.iter().take(Self::MOST_SHOWN).any(|known| *known == problem) {
             self.found.push(problem);
@@ -30,7 +37,7 @@ impl Problems {
     }
 
     pub fn names_something_missing(&self) -> bool {
-        self.names_something_missing
+        self.found.iter().any(|problem| problem.kind == ProblemKind::Missing)
     }
 
     /// Whether one more would be counted, and not shown.
@@ -40,8 +47,11 @@ impl Problems {
 
     /// The spec names something that the account does not have.
     pub fn add_missing(&mut self, path: impl Into<String>, message: impl Into<String>) {
-        self.names_something_missing = true;
-        self.add(path, message);
+        self.push(Problem {
+            kind: ProblemKind::Missing,
+            path: path.into(),
+            message: message.into(),
+        });
     }
 
     pub fn note<T>(&mut self, path: impl Into<String>, result: Result<T, String>) -> Option<T> {
@@ -88,14 +98,13 @@ impl Problems {
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.names_something_missing |= other.names_something_missing;
         self.found.extend(other.found);
     }
 
     /// Adds those of `other` that are not about a value that already has a problem.
     pub(super) fn add_unrelated(&mut self, mut other: Self) {
-        let known: BTreeSet<&str> = self.found.iter().map(|(path, _)| path.as_str()).collect();
-        other.found.retain(|(path, _)| {
+        let known: BTreeSet<&str> = self.found.iter().map(|it| it.path.as_str()).collect();
+        other.found.retain(|Problem { path, .. }| {
             let parents = path.match_indices(['.', '[']).map(|(end, _)| &path[..end]);
             !parents.chain(["", path.as_str()]).any(|path| known.contains(path))
         });
@@ -123,13 +132,7 @@ impl Problems {
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = self.found.iter().take(Self::MOST_SHOWN);
-        let mut lines: Vec<String> = shown
-            .map(
-                |(path, what)| {
-                    if path.is_empty() { what.clone() } else { format!("{path}: {what}") }
-                },
-            )
-            .collect();
+        let mut lines: Vec<String> = shown.map(ToString::to_string).collect();
         if self.found.len() > lines.len() {
             lines.push(format!("and {} more", self.found.len() - lines.len()));
         }
@@ -140,7 +143,9 @@ impl fmt::Display for Problems {
 impl From<Problems> for Error {
     fn from(problems: Problems) -> Self {
         let code =
-            if problems.names_something_missing { Code::NotFound } else { Code::InvalidSpec };
-        Self::new(code, problems.to_string())
+            if problems.names_something_missing() { Code::NotFound } else { Code::InvalidSpec };
+        let message = problems.to_string();
+        let problems = problems.found.into_iter().take(Problems::MOST_SHOWN).collect();
+        Self { problems, ..Self::new(code, message) }
     }
 }

@@ -174,7 +174,7 @@ fn understand(
     };
     let read = match kind {
         Kind::Release => {
-            spec::understand::<ReleaseSpec>(&input).map(|(it, keys)| (keys, it.warnings()))
+            spec::understand::<ReleaseSpec>(&input).map(|(_, keys)| (keys, Vec::new()))
         }
         Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| (keys, Vec::new())),
         Kind::Fleet => spec::understand::<FleetSpec>(&input).map(|(_, keys)| (keys, Vec::new())),

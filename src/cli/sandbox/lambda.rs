@@ -84,7 +84,7 @@ fn result(ended: Result<Value, Error>) -> Reply {
     let version = ("x-amz-executed-version", "$LATEST");
     match ended {
         Ok(answer) => respond(200, &[version], &answer),
-        Err(Error { code, message }) => respond(
+        Err(Error { code, message, .. }) => respond(
             200,
             &[version, ("x-amz-function-error", "Unhandled")],
             &json!({"errorType": code.error_type(), "errorMessage": message}),

@@ -121,7 +121,7 @@ fn read_with_spec<S>(
     let inspected = read_inspected(&input.take("Inspected"));
     let rest = Problems::both(spec::read::<WithSpec<Option<String>>>(&input), inspected);
     let ((rest, inspected), spec) = Problems::both(rest, spec)?;
-    Ok(WithSpec { spec, inspected, options: rest.options })
+    Ok(WithSpec { spec, inspected, order: rest.order, options: rest.options })
 }
 
 /// The answer, or else the images that the sender is to inspect before it asks again.

@@ -7,6 +7,7 @@ use crate::api::{
     CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList,
     ReleaseStatus, ResolveStep, Rollback, WithSpec, read_inspected,
 };
+use crate::cluster::Canaries;
 use crate::context::Context;
 use crate::inspect::Asked;
 use crate::model::{Code, Error, to_json};
@@ -22,19 +23,22 @@ pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
 
 pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {
     let read = |input: &Input| spec::read::<RunSpec>(input).map(Into::into);
-    start(cx, ReleaseKind::Run, read_with_spec(input, read)?).await
+    let request = read_with_spec(input, read)?;
+    request.order.refuse()?;
+    start(cx, ReleaseKind::Run, request).await
 }
 
 async fn start(
     cx: &Context,
     kind: ReleaseKind,
-    WithSpec { spec, inspected, options }: WithSpec<release::ReleaseSpec>,
+    WithSpec { spec, inspected, order, options }: WithSpec<release::ReleaseSpec>,
 ) -> Result<Value, Error> {
-    let request = Request { kind, spec, caller: caller(&options), hook: None, reported: inspected };
+    let request =
+        Request { kind, spec, order, caller: caller(&options), hook: None, reported: inspected };
     if options.dry_run {
-        return release::dry_run(cx, &request).await.map(answer_or_ask);
+        return release::dry_run(cx, &request, &Canaries).await.map(answer_or_ask);
     }
-    answer(cx, release::accept(cx, &request).await?, &options).await
+    answer(cx, release::accept(cx, &request, &Canaries).await?, &options).await
 }
 
 pub async fn rollback(cx: &Context, mut input: Input) -> Result<Value, Error> {

@@ -28,8 +28,9 @@ pub async fn put(
     if terraform.get("action").and_then(Input::text) == Some("delete") {
         return destroy(cx, &input, identify(cx, kind, &input)).await;
     }
-    let WithSpec { spec, inspected, options: asked } =
+    let WithSpec { spec, inspected, order, options: asked } =
         read_with_spec(input, |spec| ResourceSpec::read(kind, spec))?;
+    order.refuse()?;
     let waiter = waiter_of(&asked);
     let sender = Sender { reported: inspected, is_rolling_back: false };
     let request =

@@ -14,12 +14,12 @@ use backon::Retryable;
 use serde_json::{Value, json};
 
 use super::in_time;
-use crate::api::ReleaseKind;
-use crate::cluster::Kind;
+use crate::api::{Order, ReleaseKind};
+use crate::cluster::{Canaries, Kind};
 use crate::context::Context;
 use crate::model::{Code, Error};
 use crate::release::{self, Caller, ReleaseSpec};
-use crate::spec;
+use crate::spec::{self, Problems};
 use crate::waiters::{CustomResource, Waiter};
 use history::{Entry, Intent};
 use request::{Action, Request};
@@ -101,13 +101,17 @@ async fn release_resource(
     };
     match &entry.intent {
         Intent::Apply => {
-            let mut spec: ReleaseSpec = spec::read(&request.properties())?;
+            let mut properties = request.properties();
+            let order = Order::take(&mut properties);
+            let (mut spec, order): (ReleaseSpec, _) =
+                Problems::both(spec::read(&properties), order)?;
             // A new resource may have a new, empty database, so old passes must not skip a step.
             spec.rerun |= request.action()? == Action::Create;
             let (kind, caller) = (ReleaseKind::Deploy, caller(request.author()?));
             release::accept(
                 cx,
-                &release::Request { kind, spec, caller, hook: None, reported: None },
+                &release::Request { kind, spec, order, caller, hook: None, reported: None },
+                &Canaries,
             )
             .await?;
             Ok(Outcome::NotHere)

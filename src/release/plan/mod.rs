@@ -29,6 +29,7 @@ pub use calls::{Call, CallResult, Prepared, Registering, WayBack};
 pub use observations::Observations;
 
 use super::record::{Failure, Phase, Place, Registration, Release, StepState, Trouble};
+pub use crate::api::Wait;
 use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
 use crate::waiters::Timing;
 
@@ -58,26 +59,6 @@ pub enum Next {
     Rest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    Turn,
-    /// A call had a transient fault.
-    Aws,
-    Gate,
-    Relaunch,
-    /// A recorded call has no answer, and may yet be sent.
-    Unanswered,
-    Task,
-    /// A step has its verdict, and its task has yet to stop.
-    Lingering,
-    Logs,
-    Deployment,
-
-    OldTasks,
-    ResolveStep,
-    Callers,
-}
-
 /// `deadline` is that of the invocation that will carry the plan out.
 pub fn plan(
     release: &Release,
@@ -95,6 +76,11 @@ pub fn plan(
         Break(next) => next,
         Continue(()) => Next::Rest,
     };
+    match next {
+        Next::Wait(why, _) => planner.release.waits_for = Some(why),
+        Next::Again | Next::Rest => planner.release.waits_for = None,
+        Next::Call(_) => {}
+    }
     Plan { release: planner.release, next }
 }
 
@@ -265,7 +251,7 @@ impl Planner<'_> {
         if self.release.waiters.is_surely_wanted(&self.observed.gates) {
             return Continue(());
         }
-        self.poll(Wait::Gate, self.release.accepted_at)
+        self.poll(Wait::Hook, self.release.accepted_at)
     }
 
     fn notify(&self) -> Flow {

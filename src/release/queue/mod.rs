@@ -17,13 +17,6 @@ use super::record::{Place, QueueId, Release};
 use crate::model::{Author, ClusterArn, Code, Error, ReleaseId, moment, printable};
 
 const MAX_WAITING: usize = 100;
-const WAIT_ON: &str = " releases wait on ";
-
-/// Whether `message` is that of a refusal for a full queue, which shares its code with faults.
-#[cfg(feature = "cli")]
-pub fn is_full_queue(message: &str) -> bool {
-    message.split_once(WAIT_ON).is_some_and(|(count, _)| count.parse::<usize>().is_ok())
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Queue {
@@ -140,8 +133,8 @@ impl Queue {
         // A release with `Supersede` may enter a full queue, since it is about to empty it.
         let limit = if supersedes { 2 * MAX_WAITING } else { MAX_WAITING };
         if self.entries.len() > limit {
-            let message = format!("{limit}{WAIT_ON}{id} already, which is the limit");
-            return Err(Error::unavailable(message));
+            let message = format!("{limit} releases wait on {id} already, which is the limit");
+            return Err(Error::new(Code::QueueFull, message));
         }
         self.entries.push(Entry::of(&release.id));
         Ok(())

@@ -81,7 +81,7 @@ async fn copy(
     };
     let given = Definition::given(family.clone(), given::load(cx, release, family.name()).await?);
     copy_given(cx, &given, edits).await.map_err(|fault| {
-        let Error { code, message } = fault.into();
+        let Error { code, message, .. } = fault.into();
         Error::new(code, format!("the definition of {}: {message}", family.name()))
     })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, Failure};
-use crate::model::{ReleaseId, ServiceArn};
+use crate::model::{Provenance, ReleaseId, Seconds, ServiceArn};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -20,6 +20,7 @@ pub struct Deploy {
     /// Digests of its spec and code. A request that has one of them joins it instead of queueing.
     pub fingerprints: Vec<String>,
     pub version: Option<String>,
+    pub provenance: Option<Provenance>,
     pub lock_source: LockSource,
     pub policy: Policy,
     /// The service whose deployment hook asked for it.
@@ -52,6 +53,7 @@ pub struct Policy {
     /// Whether a failed service or check rolls it back.
     pub rolls_back: bool,
     pub max_failed_tasks: Option<u32>,
+    pub progress_timeout: Option<Seconds>,
 }
 
 /// A deploy that has failed, and is undoing its own changes.

@@ -136,6 +136,7 @@ impl<'a> Old<'a> {
             },
             gated: read(&work["gated"]),
             launched_like: None,
+            provenance: None,
             retreat,
         };
         Some((Kind::Deploy(Box::new(deploy)), changes))

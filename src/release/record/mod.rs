@@ -26,9 +26,10 @@ pub use work::{Changes, Undoing, Work};
 
 pub use super::spec::Phase;
 use super::spec::ReleaseSpec;
-use crate::api::ReleaseKind;
+use crate::api::{ReleaseKind, Wait};
 use crate::model::{
-    Author, ClusterArn, Code, Environment, Fault, Inspections, Launch, ReleaseId, ServiceArn,
+    Author, ClusterArn, Code, Environment, Fault, Inspections, Launch, Provenance, ReleaseId,
+    ServiceArn,
 };
 use crate::waiters::Waiters;
 
@@ -56,6 +57,7 @@ pub struct Release {
     pub ending: Option<Ending>,
     /// The fault that holds the release up.
     pub trouble: Option<Trouble>,
+    pub waits_for: Option<Wait>,
     pub wake_at: Option<Timestamp>,
     /// The sequence number of its last event.
     #[serde(default)]
@@ -186,6 +188,7 @@ impl Release {
             waiters: Waiters::default(),
             ending: None,
             trouble: None,
+            waits_for: None,
             wake_at: None,
             sequence: 0,
         }
@@ -217,6 +220,10 @@ impl Release {
 
     pub fn version(&self) -> Option<&String> {
         self.deploy()?.version.as_ref()
+    }
+
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.deploy()?.provenance.as_ref()
     }
 
     /// The service whose deployment hook asked for it.
@@ -299,6 +306,7 @@ impl Release {
     /// itself back fails even without `failure`.
     pub fn end(&mut self, failure: Option<Failure>, now: Timestamp) -> &mut Ending {
         self.unprepared = None;
+        self.waits_for.take_if(|_| self.ending.is_none());
         // These steps will never run. Without their variables, even a record at the table's limit
         // has room for its ending.
         for step in self.work.steps.iter_mut().filter(|step| step.state == StepState::Pending) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::dry_run;
-use super::summary::{advice, summary};
+use super::summary::{advice, clauses, summary, waiting_for};
 use crate::api::{
     self, Change, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseState, ReleaseStatus,
     ServiceState, ServiceStatus, StepStatus, VolumeStatus,
@@ -32,6 +32,10 @@ pub fn status(release: &Release) -> ReleaseStatus {
         undone_by: None,
         replaced_by: None,
         summary: summary(release),
+        clauses: clauses(release),
+        waiting_for: waiting_for(release).map(Into::into),
+        pipeline: release.provenance().map(|it| it.pipeline.clone()),
+        build: release.provenance().map(|it| it.build.to_string()),
         error: release.failure().map(|failure| ErrorStatus {
             code: failure.code.into(),
             message: message(release, failure),

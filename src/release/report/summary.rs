@@ -1,6 +1,6 @@
 //! A release in words: what happened, how the services stand, and what to do next.
 
-use crate::api::ReleaseKind;
+use crate::api::{Clause, ReleaseKind, Wait};
 use crate::model::{Code, listed};
 use crate::release::record::{
     Changes, Phase, Place, Release, Rollback, Step, StepState, Target, TargetState, Verdict,
@@ -10,8 +10,26 @@ use crate::release::record::{
 pub const UNDONE_BY_HAND: &str = "if you undo one by hand, set Rerun in the next release";
 
 pub fn summary(release: &Release) -> String {
+    clauses(release).into_iter().map(|clause| clause.text).collect::<Vec<_>>().join("; ")
+}
+
+/// A release is queued from the moment that it is accepted, before any plan has said so.
+pub fn waiting_for(release: &Release) -> Option<Wait> {
+    match (&release.ending, &release.place) {
+        (None, Place::Behind(..)) => Some(Wait::Turn),
+        _ => release.waits_for.filter(|wait| *wait != Wait::Turn),
+    }
+}
+
+pub fn clauses(release: &Release) -> Vec<Clause> {
+    let problems: Vec<_> = release.intended().services.iter().filter_map(problem_clause).collect();
+    let clause = |text| Clause { is_problem: problems.contains(&text), text };
+    texts(release).into_iter().map(clause).collect()
+}
+
+fn texts(release: &Release) -> Vec<String> {
     if let (None, Place::Behind(holder, queue)) = (&release.ending, &release.place) {
-        return format!("waiting for {queue}, which release {holder} holds");
+        return vec![format!("waiting for {queue}, which release {holder} holds")];
     }
     let (work, is_rollback) = (&release.work, release.kind() == ReleaseKind::Rollback);
     let cause = release.failure().or_else(|| release.retreat()?.cause.as_ref());
@@ -38,9 +56,9 @@ pub fn summary(release: &Release) -> String {
         clauses.push(format!("no migration was undone ({UNDONE_BY_HAND})"));
     }
     match (clauses.is_empty(), release.is_in_progress()) {
-        (true, true) => "starting".into(),
-        (true, false) => "there was nothing to do".into(),
-        (false, _) => clauses.join("; "),
+        (true, true) => vec!["starting".into()],
+        (true, false) => vec!["there was nothing to do".into()],
+        (false, _) => clauses,
     }
 }
 
@@ -180,39 +198,42 @@ pub fn advice(release: &Release, code: Code) -> String {
         });
     let is_explained = release.intended().services.iter().any(|it| problem_clause(it).is_some());
     let is_stranded = release.rollback().is_some() && !release.targets().any(Target::has_failed);
+    let (again, capital) = match release.kind() {
+        ReleaseKind::Deploy => ("release again", "Release again"),
+        ReleaseKind::Rollback | ReleaseKind::Run => ("try again", "Try again"),
+    };
     let next = match code {
-        Code::StepFailed if is_check => "Fix what the check found, then release again.",
-        Code::StepFailed => "Fix the step, then release again.",
-        Code::LaunchFailed => "The step did not run. Fix the cause, then release again.",
-        Code::StepInterrupted => "The step may be partly done: check before you release again.",
+        Code::StepFailed if is_check => &format!("Fix what the check found, then {again}."),
+        Code::StepFailed => &format!("Fix the step, then {again}."),
+        Code::LaunchFailed => &format!("The step did not run. Fix the cause, then {again}."),
+        Code::StepInterrupted => &format!("The step may be partly done: check before you {again}."),
         Code::StepTimedOut => {
-            "Check how far the step got, then release again with a longer StepTimeout."
+            &format!("Check how far the step got, then {again} with a longer StepTimeout.")
         }
-        Code::OutcomeUnknown if release.lock.is_none() => {
-            "Make sure that the task has stopped, and check what it did, before you release again."
-        }
-        Code::OutcomeUnknown => "The step has since been resolved, so you can release again.",
+        Code::OutcomeUnknown if release.lock.is_none() => &format!(
+            "Make sure that the task has stopped, and check what it did, before you {again}."
+        ),
+        Code::OutcomeUnknown => &format!("The step has since been resolved, so you can {again}."),
         Code::DeploymentFailed if is_stranded => {
             "The rest is back. Deploy older code there yourself, with --no-steps."
         }
-        Code::DeploymentFailed if is_explained => "Fix the cause, then release again.",
+        Code::DeploymentFailed if is_explained => &format!("Fix the cause, then {again}."),
         Code::DeploymentFailed | Code::RolloutFailed => {
-            "See the service's events for the cause, then release again."
+            &format!("See the service's events for the cause, then {again}.")
         }
-        Code::AccessDenied => "Check the stack's ClusterArns and TaskRoleArns, then release again.",
-        Code::TimedOut => "Release again, with a longer Timeout if it needs one.",
+        Code::AccessDenied => {
+            &format!("Check the stack's ClusterArns and TaskRoleArns, then {again}.")
+        }
+        Code::TimedOut => &format!("{capital}, with a longer Timeout if it needs one."),
 
-        Code::Frozen => "Release again once the freeze has ended.",
-        Code::Conflict => "Find out who made the other change, then release again.",
+        Code::Frozen => &format!("{capital} once the freeze has ended."),
+        Code::Conflict => &format!("Find out who made the other change, then {again}."),
+        Code::Outdated => "Nothing was changed.",
         Code::Superseded => "Follow the newer release.",
-        Code::Cancelled | Code::Unavailable => "Release again when you are ready.",
-        Code::InvalidSpec | Code::NotFound => "Fix the spec, then release again.",
-    };
-    let next = match release.kind() {
-        ReleaseKind::Deploy => next.to_owned(),
-        ReleaseKind::Rollback | ReleaseKind::Run => {
-            next.replace("release again", "try again").replace("Release again", "Try again")
+        Code::Cancelled | Code::Unavailable | Code::QueueFull => {
+            &format!("{capital} when you are ready.")
         }
+        Code::InvalidSpec | Code::NotFound => &format!("Fix the spec, then {again}."),
     };
     format!("{kept}{next}")
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::freeze::refuse_if_frozen;
-use crate::api::{Change, DryRunStatus, ReleaseKind};
+use crate::api::{Change, DryRunStatus, Order, ReleaseKind};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
-    Author, Error, Inspection, Inspections, Placement, ReleaseId, Seconds, ServiceArn, digest,
-    quoted,
+    Author, ClusterArn, Error, Inspection, Inspections, Observed, Placement, ReleaseId, Seconds,
+    ServiceArn, digest, quoted,
 };
 use crate::ports::{Stored, Wake, Write};
 use crate::release::passes;
@@ -40,11 +40,32 @@ pub struct Request {
     /// `Deploy` or `Run`.
     pub kind: ReleaseKind,
     pub spec: ReleaseSpec,
+    pub order: Order,
     pub caller: Caller,
     /// Set if the request comes from a deployment's hook.
     pub hook: Option<DeploymentHook>,
     /// What its sender has found out about images, if it can inspect any.
     pub reported: Option<Inspections>,
+}
+
+/// What releases must know of daemons.
+pub trait DaemonServices: Sync {
+    /// The daemon that tries each revision of `service` on a canary first, if one does.
+    fn canary_for(
+        &self,
+        cx: &Context,
+        cluster: &ClusterArn,
+        service: &ServiceArn,
+    ) -> impl Future<Output = Observed<String>> + Send;
+}
+
+/// For a request that names no service.
+pub(super) struct NoServices;
+
+impl DaemonServices for NoServices {
+    async fn canary_for(&self, _: &Context, _: &ClusterArn, _: &ServiceArn) -> Observed<String> {
+        Ok(None)
+    }
 }
 
 /// The release that answers a request.
@@ -72,13 +93,17 @@ impl Request {
     }
 }
 
-pub async fn accept(cx: &Context, request: &Request) -> Result<Asked<Accepted>, Error> {
+pub async fn accept(
+    cx: &Context,
+    request: &Request,
+    daemons: &impl DaemonServices,
+) -> Result<Asked<Accepted>, Error> {
     let digest = request.digest();
     // A repeat gets its release even if the account has changed since, so look before checking.
     let known = cx.table.transact(|| rejoin(cx, &request.caller, &digest)).await?;
     let (accepted, superseded) = match known {
         Some(release) => (Accepted { release, is_replay: true }, BTreeSet::new()),
-        None => match draft(cx, request).await? {
+        None => match draft(cx, request, daemons).await? {
             Asked::Answer(draft) => {
                 cx.table.transact(|| enter(cx, request, &digest, &draft)).await?
             }
@@ -100,11 +125,16 @@ pub(super) async fn wake(cx: &Context, release: &Release, caller: &Caller) {
 }
 
 /// What `accept` would start, with nothing recorded.
-pub async fn dry_run(cx: &Context, request: &Request) -> Result<Asked<DryRunStatus>, Error> {
-    let Draft { mut release, changes, unknown_images, .. } = match draft(cx, request).await? {
-        Asked::Answer(draft) => draft,
-        Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
-    };
+pub async fn dry_run(
+    cx: &Context,
+    request: &Request,
+    daemons: &impl DaemonServices,
+) -> Result<Asked<DryRunStatus>, Error> {
+    let Draft { mut release, changes, unknown_images, .. } =
+        match draft(cx, request, daemons).await? {
+            Asked::Answer(draft) => draft,
+            Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+        };
     release.place = queue(cx, &mut load_queues(cx, &release).await?, &release).await?;
     for index in 0..release.work.steps.len() {
         let step = &release.work.steps[index];
@@ -130,8 +160,13 @@ struct Draft<'a> {
     reader: Reader<'a>,
 }
 
-async fn draft<'a>(cx: &'a Context, request: &Request) -> Result<Asked<Draft<'a>>, Error> {
+async fn draft<'a>(
+    cx: &'a Context,
+    request: &Request,
+    daemons: &impl DaemonServices,
+) -> Result<Asked<Draft<'a>>, Error> {
     let spec = &request.spec;
+    spec.check_intent()?;
     let cluster = cx.config.cluster(&spec.cluster)?;
     let (hook, is_run) = (request.hook.as_ref(), request.kind == ReleaseKind::Run);
     let origin = Origin {
@@ -143,6 +178,10 @@ async fn draft<'a>(cx: &'a Context, request: &Request) -> Result<Asked<Draft<'a>
 
     let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
     account.allow_for_queued(cx, spec).await?;
+    for service in account.services.iter().filter(|it| it.is_daemon && !spec.services.is_empty()) {
+        let daemon = daemons.canary_for(cx, &cluster, &service.arn).await?;
+        account.canaries.extend(daemon.map(|daemon| (service.arn.clone(), daemon)));
+    }
 
     let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
     let mut inspections = inspect(cx, needs.images.clone(), reported).await;
@@ -185,13 +224,14 @@ async fn draft<'a>(cx: &'a Context, request: &Request) -> Result<Asked<Draft<'a>
     }))
 }
 
-fn kind(Request { kind, spec, hook, .. }: &Request, resolved: &Resolved) -> Kind {
+fn kind(Request { kind, spec, order, hook, .. }: &Request, resolved: &Resolved) -> Kind {
     if *kind == ReleaseKind::Run {
         return Kind::Run { service: resolved.launched_like.clone() };
     }
     Kind::Deploy(Box::new(Deploy {
         fingerprints: resolved.fingerprints.clone(),
         version: spec.version.clone(),
+        provenance: order.provenance(),
         lock_source: resolved.lock_source,
         policy: Policy {
             rerun: spec.rerun,
@@ -201,6 +241,7 @@ fn kind(Request { kind, spec, hook, .. }: &Request, resolved: &Resolved) -> Kind
             ignores_freeze: spec.ignore_freeze == Some(true),
             rolls_back: spec.on_failure == Some(OnFailure::Rollback),
             max_failed_tasks: spec.max_failed_tasks,
+            progress_timeout: spec.progress_timeout,
         },
         gated: hook.as_ref().map(|hook| hook.service.clone()),
         launched_like: resolved.launched_like.clone(),

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::accept::{Caller, DeploymentHook, Request, accept};
+use super::accept::{Caller, DeploymentHook, NoServices, Request, accept};
 use super::control::change;
-use crate::api::ReleaseKind;
+use crate::api::{Order, ReleaseKind};
 use crate::context::Context;
 use crate::inspect::Asked;
 use crate::model::{
@@ -66,7 +66,7 @@ pub struct HookCall {
     pub details: Input,
 }
 
-/// Whether a deployment may go on. An error is a refusal, unless it is `Unavailable`.
+/// Whether a deployment may go on. An error is a refusal, unless its cause may pass.
 pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     match cx.ecs.gate(&call.deployment).await? {
         None => return Ok(HookStatus::InProgress),
@@ -84,7 +84,7 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
         return if for_rollback { Ok(HookStatus::InProgress) } else { Err(refusal.error) };
     }
     let result = enter(cx, call).await;
-    if let Some(error) = result.as_ref().err().filter(|error| error.code != Code::Unavailable) {
+    if let Some(error) = result.as_ref().err().filter(|error| !error.code.may_pass()) {
         let refusal =
             Refusal { error: error.clone(), execution: call.execution.clone(), at: cx.now() };
         cx.table.offer([Stored::new(key, refusal).put().expiring(cx.now() + RETENTION)]).await?;
@@ -113,6 +113,7 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     let request = Request {
         kind: ReleaseKind::Deploy,
         spec,
+        order: Order::default(),
         caller: Caller { request_id: Some(request_id), waiter, author },
         hook: Some(DeploymentHook {
             service: call.service.clone(),
@@ -120,7 +121,7 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
         }),
         reported: None,
     };
-    let Asked::Answer(accepted) = accept(cx, &request).await? else {
+    let Asked::Answer(accepted) = accept(cx, &request, &NoServices).await? else {
         unreachable!("only a sender that reports on images is asked about them")
     };
     hook_status(&accepted.release)

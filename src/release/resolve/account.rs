@@ -25,6 +25,8 @@ pub struct Account {
     /// By service, a revision that somebody else registered. With `Base: Latest` it is their newest.
     /// With no `Base`, it is one whose settings the service has yet to get.
     pub owners_revisions: BTreeMap<ServiceArn, DefinitionArn>,
+    /// By service, the daemon that tries its revisions on a canary.
+    pub canaries: BTreeMap<ServiceArn, String>,
     pub relay_image: Option<String>,
     pub step_log_group: Option<String>,
     pub task_roles: Vec<String>,

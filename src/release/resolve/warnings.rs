@@ -22,7 +22,7 @@ impl Resolver<'_> {
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
         warnings
             .extend(self.account.given.values().flat_map(|given| self.warnings_of_given(given)));
-        warnings.extend(self.spec.warnings());
+
         warnings
     }
 

@@ -1,10 +1,10 @@
 //! The `Release` spec, and the rules that need no account to check.
 
 mod code;
+mod intent;
 #[cfg(test)]
 mod properties;
 mod run;
-mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,6 +60,8 @@ pub struct ReleaseSpec {
     pub supersede: bool,
     /// Goes ahead even if the lock is frozen.
     pub ignore_freeze: Option<bool>,
+    /// Goes ahead even if a later build of the request's `Pipeline` is live.
+    pub allow_older: Option<bool>,
     /// Starts a new deployment even if a service is already on the revision.
     #[serde(default)]
     pub force_new_deployment: bool,
@@ -79,6 +81,14 @@ pub struct ReleaseSpec {
     /// Fails a service's deployment once this many of its new tasks have failed.
     #[schemars(range(min = 1))]
     pub max_failed_tasks: Option<u32>,
+    /// Fails a deployment that has made no progress for this long. The default is `30m`.
+    pub progress_timeout: Option<Seconds>,
+    /// Releases just these of `Services`, with the same steps, and with no `After` or `Publish`.
+    #[schemars(length(min = 1, max = 20))]
+    pub only: Option<Vec<String>>,
+    /// The task definitions of steps that `--no-steps` has left out. They may go unused.
+    #[schemars(length(max = 20))]
+    pub left_out_definitions: Option<Vec<String>>,
     /// The service whose network and capacity the steps copy. By default, the first service.
     pub launch_like: Option<String>,
     /// As in RunTask. It overrides what `LaunchLike` gives.
@@ -100,7 +110,8 @@ pub struct ReleaseSpec {
     pub tags: Tags,
     /// The time limit for each step that has no `Timeout` of its own. The default is `1h`.
     pub step_timeout: Option<Seconds>,
-    /// The time limit for the whole release, queueing included. The default is `3h`.
+    /// The time limit for the whole release, queueing included. The default is `3h`, plus long steps
+    /// and bake times.
     pub timeout: Option<Seconds>,
 }
 
@@ -243,6 +254,11 @@ impl ReleaseSpec {
         }
     }
 
+    /// Whether it releases this one of its `Services`.
+    pub fn releases(&self, service: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.iter().any(|it| name_in(it) == name_in(service)))
+    }
+
     /// Its `Definitions`.
     pub fn given(&self) -> &[Document] {
         self.definitions.as_deref().unwrap_or_default()
@@ -289,6 +305,7 @@ impl ReleaseSpec {
         problems.name("Version", Name::Label, &self.version);
         problems.positive("StepTimeout", self.step_timeout);
         problems.positive("Timeout", self.timeout);
+        problems.positive("ProgressTimeout", self.progress_timeout);
         self.check_steps(problems);
         self.check_services(problems);
         self.check_launch(problems);
@@ -341,6 +358,17 @@ impl ReleaseSpec {
     fn check_services(&self, problems: &mut Problems) {
         if self.max_failed_tasks.is_some() && self.services.is_empty() {
             problems.add("MaxFailedTasks", "needs Services, since it counts their new tasks");
+        }
+        if self.progress_timeout.is_some() && self.services.is_empty() {
+            problems.add("ProgressTimeout", "needs Services, since it watches their deployments");
+        }
+        for (index, name) in self.only.iter().flatten().enumerate() {
+            if self.services.iter().all(|it| name_in(&it.name) != name_in(name)) {
+                problems.add(format!("Only[{index}]"), "is not among Services");
+            }
+        }
+        for (index, name) in self.left_out_definitions.iter().flatten().enumerate() {
+            problems.name(&format!("LeftOutDefinitions[{index}]"), Name::Reference, name);
         }
         if self.on_failure == Some(OnFailure::Rollback) && self.services.is_empty() {
             problems.add("OnFailure", "needs Services, since it puts them back");

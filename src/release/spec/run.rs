@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::ReleaseSpec;
 use crate::spec::{Name, Problems, Spec};
 
-const NOT_FOR_RUNS: [&str; 14] = [
+const NOT_FOR_RUNS: [&str; 18] = [
     "After",
+    "AllowOlder",
     "Base",
     "Checks",
     "Definitions",
@@ -16,8 +17,11 @@ const NOT_FOR_RUNS: [&str; 14] = [
     "IgnoreFreeze",
     "Image",
     "Images",
+    "LeftOutDefinitions",
     "MaxFailedTasks",
     "OnFailure",
+    "Only",
+    "ProgressTimeout",
     "Publish",
     "Rerun",
     "Supersede",

@@ -160,7 +160,7 @@ pub async fn load_by_deployment(
     let refusal =
         cx.table.value::<Refusal>(refusal_key(deployment)).await?.map(|refusal| refusal.error);
     Err(match refusal {
-        Some(Error { code, message }) => {
+        Some(Error { code, message, .. }) => {
             Error::new(code, format!("the hook refused this deployment: {message}"))
         }
         None => Error::not_found(format!("no release gates the deployment {deployment}")),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ContainerImages, DefinitionArn, Image, ReleaseId};
+use crate::model::{ContainerImages, DefinitionArn, Image, Provenance, ReleaseId};
 use crate::release::record::{Followed, LockSource, Replaced, Wanted};
 
 /// The least that a release's place is after another's. Entries that are found later fit between.
@@ -64,6 +64,8 @@ pub enum Maker {
 pub struct Mark {
     pub id: ReleaseId,
     pub version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
     pub lock: Option<String>,
     pub lock_source: LockSource,
     /// Set in a service's entry once the release has succeeded.

@@ -34,6 +34,7 @@ impl Leg<'_> {
         Mark {
             id: self.release.id.clone(),
             version: self.release.version().cloned(),
+            provenance: self.release.provenance().cloned(),
             lock: self.release.lock.clone(),
             lock_source: deploy.map(|deploy| deploy.lock_source).unwrap_or_default(),
             succeeded_at: None,
