@@ -540,6 +540,7 @@ Resources:
                   - ecs:PutAttributes
                   - ecs:RunTask
                   - ecs:StartTask
+                  - ecs:StopServiceDeployment
                   - ecs:StopTask
                   - ecs:UpdateContainerInstancesState
                   - ecs:UpdateService

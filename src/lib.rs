@@ -20,6 +20,7 @@ mod cluster;
 pub mod config;
 mod context;
 mod daemon;
+mod deployment;
 mod derived;
 mod fleet;
 mod handler;

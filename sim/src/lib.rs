@@ -10,8 +10,8 @@
 //! every access first catches up with the time that has passed. The same calls at the same times
 //! give the same world.
 //!
-//! Not simulated: IAM, placement strategies, ENI and GPU limits, zones, traffic shifting (every
-//! deployment is a rolling one), Service Connect's proxy, scaling policies, and a capacity
+//! Not simulated: IAM, placement strategies, ENI and GPU limits, zones, target groups' health
+//! checks, Service Connect's proxy, scaling policies, and a capacity
 //! provider's managed draining.
 //!
 //! This library serves gatepost's sandbox and tests, and offers no stable Rust interface.
@@ -156,6 +156,10 @@ struct World {
 
     /// The principal of each access key that is a Lambda function's.
     functions: BTreeMap<String, String>,
+    /// The CloudWatch alarms that have gone off.
+    alarms: BTreeSet<String>,
+    overlaps: Vec<String>,
+    outages: Vec<String>,
     rules: Vec<Rule>,
     faults: Vec<Fault>,
     surprises: BTreeSet<Surprise>,
@@ -223,6 +227,9 @@ impl World {
             scaling: AutoScaling::default(),
             snapshots: BTreeMap::new(),
             functions: BTreeMap::new(),
+            alarms: BTreeSet::new(),
+            overlaps: Vec::new(),
+            outages: Vec::new(),
             rules: Vec::new(),
             faults: Vec::new(),
             surprises: BTreeSet::new(),

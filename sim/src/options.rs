@@ -76,6 +76,11 @@ pub struct Options {
     /// Managed scaling launches no instance for a task whose `memberOf` constraints a new instance
     /// would not meet as it registers. AWS warns that a constraint can do this, and not which.
     pub constraints_hold_up_scale_out: bool,
+    /// A deployment that begins while two target groups have traffic is rolled back, and leaves the
+    /// listener split. Users report this. Otherwise ECS reconciles the two.
+    pub overlaps_split_traffic: bool,
+    /// After an early success, `rolloutState` stays `IN_PROGRESS` until the old tasks have gone.
+    pub early_success_stays_in_progress: bool,
 }
 
 impl Default for Options {
@@ -110,6 +115,8 @@ impl Default for Options {
             events_rename_volumes: false,
             refuses_idle_log_router: false,
             constraints_hold_up_scale_out: false,
+            overlaps_split_traffic: true,
+            early_success_stays_in_progress: true,
         }
     }
 }

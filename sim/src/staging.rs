@@ -46,7 +46,24 @@ impl Sim {
         let id = world
             .service_id(Some(cluster), service)
             .unwrap_or_else(|error| panic!("{service}: {error}"));
-        world.service_mut(id).express = true;
+        world.service_mut(id).make_express();
+    }
+
+    /// Has ECS run a service's tasks on this processor, such as `ARM64`, as Express Mode may.
+    pub fn override_processor(&self, cluster: &str, service: &str, processor: &str) {
+        let mut world = self.world();
+        let id = world.service_id(Some(cluster), service).unwrap_or_else(|it| panic!("{it}"));
+        world.service_mut(id).processor = Some(processor.to_owned());
+    }
+
+    /// Sets a CloudWatch alarm off, or quiets it.
+    pub fn set_alarm(&self, name: &str, is_in_alarm: bool) {
+        let mut world = self.world();
+        world.alarms.retain(|alarm| alarm != name);
+        world.alarms.extend(is_in_alarm.then(|| name.to_owned()));
+        for id in world.services.keys().copied().collect::<Vec<_>>() {
+            world.wake_service(id);
+        }
     }
 
     /// Registers an `ACTIVE` container instance, and returns its ARN.

@@ -4,7 +4,7 @@ use super::holds;
 use super::record::{Fleet, Phase};
 use super::storage::{fleet_key, read_holds};
 use crate::context::Context;
-use crate::model::{Error, Fault, FaultKind, Hook, quoted, with_margin};
+use crate::model::{Error, Fault, FaultKind, Hook, InFlight, quoted};
 use crate::ports::{Commit, Stored};
 use crate::resource::ClusterTable;
 
@@ -20,11 +20,11 @@ pub async fn apply(
         Phase::Deleting => !has_drains(table, &fleet).await?,
         Phase::Steady | Phase::Failed(_) | Phase::Deleted => false,
     };
-    if !is_due || fleet.lease.is_some_and(|deadline| cx.now() < with_margin(deadline)) {
+    if !is_due || fleet.lease.is_some_and(|calls| calls.may_arrive(cx.now())) {
         return Ok(Some(stored));
     }
     let key = fleet_key(table, &fleet.group);
-    stored.value.lease = Some(cx.deadline);
+    stored.value.lease = Some(InFlight::until(cx.deadline));
     if cx.table.commit(vec![stored.put()]).await? == Commit::Conflict {
         return cx.table.get(key).await;
     }
@@ -42,7 +42,7 @@ pub async fn apply(
         };
         let latest = &mut stored.value;
         let may_yet_land = result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered);
-        latest.lease.take_if(|deadline| *deadline == cx.deadline && !may_yet_land);
+        latest.lease.take_if(|calls| *calls == InFlight::until(cx.deadline) && !may_yet_land);
         match result.clone() {
             _ if latest.ownership.generation != fleet.ownership.generation => {}
             Ok(phase) => latest.phase = phase,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Action, ClusterArn, Error, Hook, HookResult, HookSettings, Seconds};
+use crate::model::{Action, ClusterArn, Error, Hook, HookResult, HookSettings, InFlight, Seconds};
 use crate::resource::{Ownership, Resource};
 
 /// How much longer a hook's timeout is than the fleet's. This way gatepost decides what happens at
@@ -23,7 +23,7 @@ pub struct Fleet {
     pub phase: Phase,
     /// The deadline of the invocation that may be changing its hooks. Only one does at a time, or a
     /// paused put could land after a deletion.
-    pub lease: Option<Timestamp>,
+    pub lease: Option<InFlight>,
     #[serde(rename = "tenure")]
     pub ownership: Ownership,
 }

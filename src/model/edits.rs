@@ -26,6 +26,9 @@ pub struct Edits {
     pub container: Option<ContainerEdits>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub logs: Option<CapturedLogs>,
+    /// Its `cpuArchitecture`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor: Option<String>,
 }
 
 /// Sends one container's output to a log group, in place of its own log driver.
@@ -115,6 +118,9 @@ impl Edits {
         }
         if let Some(relay) = self.container.as_ref().and_then(|edits| edits.relay.as_ref()) {
             add_installer(&mut copy, relay);
+        }
+        if let Some(processor) = &self.processor {
+            copy["runtimePlatform"]["cpuArchitecture"] = json!(processor);
         }
         Document(copy)
     }

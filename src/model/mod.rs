@@ -13,6 +13,7 @@ mod host;
 mod ids;
 mod image;
 mod images;
+mod in_flight;
 mod inspection;
 mod launch;
 mod manifest;
@@ -22,6 +23,7 @@ mod room;
 mod secret;
 mod service;
 mod size;
+mod strategy;
 mod tags;
 mod task;
 mod text;
@@ -48,6 +50,7 @@ pub use image::{
     Digests, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
 };
 pub use images::{ImageList, Images};
+pub use in_flight::{InFlight, Sending};
 pub use inspection::{Build, Inspection, Inspections, KnownImage};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
@@ -59,10 +62,11 @@ pub use provenance::{Ordinal, Provenance};
 pub use room::{Footprint, Room};
 pub use secret::{Environment, Secret};
 pub use service::{
-    Deployment, Gate, HookFunction, PastDeployment, RolloutState, Service, ServiceEvent,
+    Deployment, HookFunction, PastDeployment, RolloutState, Route, Service, ServiceEvent,
     ServiceRevision,
 };
 pub use size::{check_fargate_size, cpu_units, memory_mib};
+pub use strategy::{DeploymentStatus, ServiceDeployment, Strategy};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{clip, digest, json_bytes, listed, printable, quoted, some_of, to_json};

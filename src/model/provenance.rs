@@ -6,6 +6,8 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::quoted;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub pipeline: String,
@@ -20,6 +22,15 @@ pub enum Ordinal {
 }
 
 impl Provenance {
+    /// Why this build is not released. `later` is the one that stands in its way.
+    pub fn refusal(&self, later: &str) -> String {
+        format!(
+            "build {} of the pipeline {} is older than {later}. To release it all the same, give AllowOlder (--allow-older)",
+            self.build,
+            quoted(&self.pipeline)
+        )
+    }
+
     /// A pipeline that has gone from numbers to times has no order across that change.
     pub fn is_later_than(&self, other: &Self) -> bool {
         self.pipeline == other.pipeline

@@ -10,11 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Tags;
 
-/// A task token or a response URL. Its holder can answer in gatepost's name.
+/// Such as a task token or a response URL, whose holder can answer in gatepost's name.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Secret(String);
 
 impl Secret {
+    pub fn new(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

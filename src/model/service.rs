@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{ClusterArn, DefinitionArn, DeploymentArn, Digests, Placement, ServiceArn, Tags};
+use super::{
+    ClusterArn, DefinitionArn, DeploymentArn, Digests, Placement, Secret, ServiceArn, Strategy,
+    Tags,
+};
 
 /// An ACTIVE service.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts about a service")]
+
 pub struct Service {
     pub arn: ServiceArn,
     /// Absent under an external controller.
@@ -27,16 +30,16 @@ pub struct Service {
     pub placement: Placement,
     /// Those of its own tags that it passes on to its tasks.
     pub task_tags: Tags,
-    pub has_circuit_breaker: bool,
+    pub strategy: Strategy,
+    pub routes: Vec<Route>,
     pub uses_service_connect: bool,
-    /// Whether its deployments pass through stages that can last, for hooks, alarms or a shift of
-    /// traffic.
-    pub has_stages: bool,
     /// The Lambda functions that its lifecycle hooks call.
     pub hook_functions: Vec<HookFunction>,
     /// ECS's record of the deployment that is under way, which has the stage.
     pub current_deployment: Option<DeploymentArn>,
     pub deployments: Vec<Deployment>,
+    /// The ARNs of the service revisions that those have.
+    pub revisions: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +47,8 @@ pub struct HookFunction {
     pub name: String,
     /// The stages of a deployment at which ECS calls it, such as `PRE_SCALE_UP`.
     pub stages: Vec<String>,
+    /// Its `hookDetails`, as JSON text.
+    pub details: Secret,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,14 +131,15 @@ pub struct PastDeployment {
 pub struct ServiceRevision {
     pub cluster: ClusterArn,
     pub definition: DefinitionArn,
+    /// The processor that Express Mode has chosen in place of the definition's, such as `ARM64`.
+    pub processor: Option<String>,
     pub placement: Placement,
 }
 
-/// A deployment that called our lifecycle hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
-    Waiting,
-    RollingBack,
-    /// Finished, stopped or replaced.
-    Over,
+/// Something that sends traffic to a service's tasks, and what their definition must have for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    LoadBalancer { container: String, port: Option<i32> },
+    Registry { container: String, port: Option<i32> },
+    ServiceConnect { port_name: String },
 }

@@ -22,8 +22,7 @@ pub fn moment(at: Timestamp) -> String {
     at.strftime("%F %T UTC").to_string()
 }
 
-/// `time`, plus a margin for a request on the wire and for clocks that disagree. Given the deadline
-/// of an invocation, this is when none of its calls can still arrive.
+/// `time`, plus a margin for a request on the wire and for clocks that disagree.
 pub fn with_margin(time: Timestamp) -> Timestamp {
     time + Duration::from_secs(15)
 }

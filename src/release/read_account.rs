@@ -56,16 +56,26 @@ impl Account {
             ours: BTreeSet::new(),
             owners_revisions: BTreeMap::new(),
             canaries: BTreeMap::new(),
+            hooks: BTreeMap::new(),
+            processors: BTreeMap::new(),
             relay_image: cx.config.relay_image.clone(),
             step_log_group: cx.config.step_log_group.clone(),
             task_roles: cx.config.task_roles.clone(),
         };
+        account.read_hooks(&cx.config.stack);
+        account.read_processors(cx).await?;
         let mut reader = Reader::new(cx, cluster);
         reader.read_services(&account.services).await?;
         account.timelines = reader.timelines.clone();
         account.read_what_is_named(cx, spec, &mut reader).await?;
         account.timelines = reader.timelines.clone();
-        for service in spec.services.iter().filter(|it| it.task_definition.is_none()) {
+        // The steps may run from the first, even if it is left out.
+        let needed = spec
+            .services
+            .iter()
+            .enumerate()
+            .filter(|(index, it)| *index == 0 || spec.releases(&it.name));
+        for (_, service) in needed.filter(|(_, it)| it.task_definition.is_none()) {
             account.read_owners_revision(cx, spec, &service.name, &mut reader).await?;
         }
         let ours = account.definitions.values().filter(|definition| reader.is_ours(definition));
@@ -96,6 +106,39 @@ impl Account {
                 .any(|it| it.arn == service && it.wanted.settings_from.as_ref() == Some(&theirs))
             {
                 self.owners_revisions.remove(&service);
+            }
+        }
+        Ok(())
+    }
+
+    /// A hook whose details are not a valid spec runs no step, so there is none to replace.
+    fn read_hooks(&mut self, stack: &str) {
+        for service in &self.services {
+            let ours =
+                service.hook_functions.iter().filter(|it| it.name == format!("{stack}-hook"));
+            let specs = ours.filter_map(|hook| {
+                let details = serde_json::from_str(hook.details.expose()).ok()?;
+                Some(
+                    ReleaseSpec::of_hook(details, &self.cluster, service.definition.as_ref()?)
+                        .ok()?
+                        .0,
+                )
+            });
+            self.hooks.insert(service.arn.clone(), specs.collect());
+        }
+    }
+
+    /// <https://docs.aws.amazon.com/AmazonECS/latest/APIReference/API_RuntimePlatformOverride.html>
+    async fn read_processors(&mut self, cx: &Context) -> Result<(), Fault> {
+        for service in self.services.iter().filter(|it| it.is_express) {
+            for arn in &service.revisions {
+                let revision = cx
+                    .ecs
+                    .service_revision(arn)
+                    .await?
+                    .filter(|it| Some(&it.definition) == service.running_definition());
+                self.processors
+                    .extend(revision.and_then(|it| Some((service.arn.clone(), it.processor?))));
             }
         }
         Ok(())

@@ -68,4 +68,5 @@ fn announce(release: &mut Release, now: Timestamp) -> Write {
 
 fn is_deploying(target: &Target) -> bool {
     matches!(target.state, TargetState::Updating { .. } | TargetState::Deploying(_))
+        || (target.state == TargetState::Untouched && target.obstruction.is_some())
 }

@@ -36,6 +36,10 @@ impl Problems {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     pub fn names_something_missing(&self) -> bool {
         self.found.iter().any(|problem| problem.kind == ProblemKind::Missing)
     }

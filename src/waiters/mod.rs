@@ -32,7 +32,7 @@ pub use message::{Delivery, send};
 pub use report::Report;
 pub use waiter::Waiter;
 
-use crate::model::{Code, DeploymentArn, Error, Gate, digest, elapsed};
+use crate::model::{Code, DeploymentArn, DeploymentStatus, Error, digest, elapsed};
 use crate::ports::Reply;
 use message::{Message, Outcome};
 
@@ -171,9 +171,9 @@ impl Waiters {
 
     /// Whether the work is wanted, not counting a deployment that ECS has not just shown to be
     /// waiting. `gates` has each deployment that ECS could be asked about.
-    pub fn is_surely_wanted(&self, gates: &BTreeMap<DeploymentArn, Gate>) -> bool {
+    pub fn is_surely_wanted(&self, gates: &BTreeMap<DeploymentArn, DeploymentStatus>) -> bool {
         let mut confirmed = self.clone();
-        confirmed.retain_deployments(|arn| gates.get(arn) == Some(&Gate::Waiting));
+        confirmed.retain_deployments(|arn| gates.get(arn) == Some(&DeploymentStatus::UnderWay));
         confirmed.is_wanted()
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{CustomResource, Delivery, Report, Timing, Waiter, Waiters};
-use crate::model::{Code, Error, Fault, FaultKind, Gate};
+use crate::model::{Code, DeploymentStatus, Error, Fault, FaultKind};
 use crate::ports::Reply;
 
 const HOUR: u64 = 3600;
@@ -176,7 +176,7 @@ fn work_is_wanted_until_every_waiter_is_known_to_have_gone() {
     }
     let waiters = joined(&[deployment()]);
     assert!(!waiters.is_surely_wanted(&[].into()));
-    assert!(waiters.is_surely_wanted(&[("deployment".into(), Gate::Waiting)].into()));
+    assert!(waiters.is_surely_wanted(&[("deployment".into(), DeploymentStatus::UnderWay)].into()));
 }
 
 #[test]

@@ -71,6 +71,7 @@ impl World {
             "ListServiceDeployments" => self.list_deployments(&parse(input)?, caller),
             "DescribeServiceDeployments" => self.describe_deployments(&parse(input)?, caller),
             "DescribeServiceRevisions" => self.describe_revisions(&parse(input)?, caller),
+            "ContinueServiceDeployment" => self.continue_deployment(&parse(input)?),
             "StopServiceDeployment" => self.stop_deployment(&parse(input)?),
 
             _ => Err(ApiError::not_simulated(operation)),

@@ -18,6 +18,7 @@ mod reports;
 mod services;
 mod settings;
 mod sizes;
+mod strategies;
 mod tasks;
 mod volumes;
 mod warm_pools;

@@ -10,6 +10,33 @@ use crate::aws::fault::OrFault;
 use crate::model::{ClusterArn, Fault, PastDeployment, ServiceArn};
 
 impl Ecs {
+    /// Newest first. ECS promises no order, and a page may be short, so every page is read.
+    pub(super) async fn list_deployments(
+        &self,
+        cluster: &ClusterArn,
+        service: &ServiceArn,
+        status: Option<Status>,
+        after: Option<Timestamp>,
+    ) -> Result<Vec<sdk::ServiceDeploymentBrief>, Fault> {
+        let after = after.map(|at| DateTime::from_millis(at.as_millisecond()));
+        let request = self.client.list_service_deployments().cluster(cluster.as_str());
+        let request = request.service(service.as_str()).set_status(status.map(|it| vec![it]));
+        let request = request
+            .set_created_at(after.map(|at| sdk::CreatedAt::builder().after(at).build()))
+            .max_results(100);
+        let (mut listed, mut token) = (Vec::new(), None);
+        loop {
+            let answer = request.clone().set_next_token(token).send().await;
+            let answer = answer.or_fault("ListServiceDeployments")?;
+            listed.extend(answer.service_deployments.unwrap_or_default());
+            token = answer.next_token;
+            if token.is_none() {
+                listed.sort_by_key(|deployment| std::cmp::Reverse(deployment.created_at));
+                return Ok(listed);
+            }
+        }
+    }
+
     /// A service's latest deployments that succeeded, newest first, of those made `after` a time.
     pub async fn past_deployments(
         &self,
@@ -18,26 +45,10 @@ impl Ecs {
         after: Option<Timestamp>,
         most: i32,
     ) -> Result<Vec<PastDeployment>, Fault> {
-        // ECS promises no order, and a page may be short, so the latest can be on any of them.
-        let (mut listed, mut token) = (Vec::new(), None);
-        loop {
-            let request = self.client.list_service_deployments().cluster(cluster.as_str());
-            let request =
-                request.service(service.as_str()).set_status(Some(vec![Status::Successful]));
-            let after = after.map(|at| DateTime::from_millis(at.as_millisecond()));
-            let request =
-                request.set_created_at(after.map(|at| sdk::CreatedAt::builder().after(at).build()));
-            let answer = request.max_results(100).set_next_token(token).send().await;
-            let answer = answer.or_fault("ListServiceDeployments")?;
-            listed.extend(answer.service_deployments.unwrap_or_default());
-            token = answer.next_token;
-            if token.is_none() {
-                break;
-            }
-        }
+        let mut listed =
+            self.list_deployments(cluster, service, Some(Status::Successful), after).await?;
         listed.retain(|deployment| deployment.status() == Some(&Status::Successful));
         listed.retain(|deployment| deployment.target_service_revision_arn.is_some());
-        listed.sort_by_key(|deployment| std::cmp::Reverse(deployment.created_at));
         listed.truncate(most.try_into().unwrap_or_default());
 
         let mut past = Vec::new();

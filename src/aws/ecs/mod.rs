@@ -9,6 +9,7 @@ mod placement;
 #[cfg(feature = "cli")]
 mod scratch;
 mod services;
+mod strategy;
 mod tasks;
 #[cfg(test)]
 #[cfg(feature = "cli")]

@@ -1,12 +1,16 @@
 //! Reading and updating services.
 
 use aws_sdk_ecs::types as sdk;
+use aws_smithy_types::Document;
+use serde_json::Value;
 
+use super::strategy::strategy;
 use super::{Ecs, only_missing, placement, strings, timestamp};
 use crate::aws::fault::{OrFault, malformed};
 use crate::model::{
-    ClusterArn, DefinitionArn, Deployment, DeploymentArn, Fault, Gate, HookFunction, Observed,
-    Placement, RolloutState, Service, ServiceArn, ServiceEvent, ServiceRevision, TagSettings, Tags,
+    ClusterArn, DefinitionArn, Deployment, DeploymentArn, Fault, HookFunction, Observed, Placement,
+    RolloutState, Route, Secret, Service, ServiceArn, ServiceEvent, ServiceRevision, TagSettings,
+    Tags,
 };
 
 impl Ecs {
@@ -66,6 +70,9 @@ impl Ecs {
             Some(ServiceRevision {
                 cluster: revision.cluster_arn()?.into(),
                 definition: revision.task_definition()?.into(),
+                processor: revision
+                    .overrides()
+                    .and_then(|it| it.runtime_platform()?.cpu_architecture.clone()),
                 placement: placement::borrowed(
                     revision.network_configuration(),
                     revision.launch_type(),
@@ -76,30 +83,6 @@ impl Ecs {
             })
         }))
     }
-
-    async fn service_deployment(&self, arn: &DeploymentArn) -> Observed<sdk::ServiceDeployment> {
-        let request =
-            self.client.describe_service_deployments().service_deployment_arns(arn.as_str());
-        let answer = request.send().await.or_fault("DescribeServiceDeployments")?;
-        only_missing("DescribeServiceDeployments", answer.failures())?;
-        Ok(answer.service_deployments.unwrap_or_default().pop())
-    }
-
-    /// Such as `SCALE_UP` or `BAKE_TIME`.
-    pub async fn stage(&self, arn: &DeploymentArn) -> Observed<String> {
-        let stage = self.service_deployment(arn).await?.and_then(|found| found.lifecycle_stage);
-        Ok(stage.map(|stage| stage.as_str().to_owned()))
-    }
-
-    pub async fn gate(&self, arn: &DeploymentArn) -> Observed<Gate> {
-        use sdk::ServiceDeploymentStatus as Status;
-        let status = self.service_deployment(arn).await?.and_then(|found| found.status);
-        Ok(status.map(|status| match status {
-            Status::Pending | Status::InProgress => Gate::Waiting,
-            Status::RollbackRequested | Status::RollbackInProgress => Gate::RollingBack,
-            _ => Gate::Over,
-        }))
-    }
 }
 
 pub(super) fn service(service: &sdk::Service) -> Option<Service> {
@@ -107,7 +90,7 @@ pub(super) fn service(service: &sdk::Service) -> Option<Service> {
     let primary = service.deployments().iter().find(|found| found.status() == Some("PRIMARY"));
     let constraints = service.placement_constraints().iter().filter_map(|c| c.expression.clone());
     let latest = service.events().iter().rev().max_by_key(|event| event.created_at);
-    let breaker = service.deployment_configuration().and_then(|it| it.deployment_circuit_breaker());
+
     let connect = primary.and_then(sdk::Deployment::service_connect_configuration);
     // An Express Mode service names its task definition only in its deployments.
     let definition = service.task_definition().or_else(|| primary?.task_definition());
@@ -129,12 +112,18 @@ pub(super) fn service(service: &sdk::Service) -> Option<Service> {
         obstacle: obstacle(service),
         placement: Placement { tag_settings: tag_settings(service), ..borrowed },
         task_tags: task_tags(service),
-        has_circuit_breaker: breaker.is_some_and(|breaker| breaker.enable),
+        strategy: service.deployment_configuration().map(strategy).unwrap_or_default(),
+        routes: routes(service, connect),
         uses_service_connect: connect.is_some_and(|connect| connect.enabled),
-        has_stages: service.deployment_configuration().is_some_and(has_stages),
+
         hook_functions: hook_functions(service),
         current_deployment: service.current_service_deployment().map(DeploymentArn::from),
         deployments: deployments.collect::<Option<_>>()?,
+        revisions: service
+            .current_service_revisions()
+            .iter()
+            .filter_map(|it| it.arn.clone())
+            .collect(),
     })
 }
 
@@ -149,10 +138,44 @@ fn obstacle(service: &sdk::Service) -> Option<ServiceEvent> {
     events.max_by_key(|event| event.at)
 }
 
-fn has_stages(configuration: &sdk::DeploymentConfiguration) -> bool {
-    configuration.strategy().is_some_and(|it| *it != sdk::DeploymentStrategy::Rolling)
-        || !configuration.lifecycle_hooks().is_empty()
-        || configuration.alarms().is_some_and(|alarms| alarms.enable)
+fn routes(
+    service: &sdk::Service,
+    connect: Option<&sdk::ServiceConnectConfiguration>,
+) -> Vec<Route> {
+    let balancers = service.load_balancers().iter().filter_map(|it| {
+        Some(Route::LoadBalancer { container: it.container_name.clone()?, port: it.container_port })
+    });
+    let registries = service.service_registries().iter().filter_map(|it| {
+        Some(Route::Registry { container: it.container_name.clone()?, port: it.container_port })
+    });
+    let named = connect
+        .filter(|it| it.enabled)
+        .into_iter()
+        .flat_map(sdk::ServiceConnectConfiguration::services);
+    let named = named.map(|it| Route::ServiceConnect { port_name: it.port_name.clone() });
+    balancers.chain(registries).chain(named).collect()
+}
+
+/// CloudFormation gives a hook's details as JSON text.
+fn details(document: Option<&Document>) -> Secret {
+    Secret::new(match document {
+        Some(Document::String(text)) => text.clone(),
+        Some(document) => json_of(document).to_string(),
+        None => String::new(),
+    })
+}
+
+fn json_of(document: &Document) -> Value {
+    match document {
+        Document::Object(fields) => {
+            fields.iter().map(|(key, it)| (key.clone(), json_of(it))).collect()
+        }
+        Document::Array(items) => items.iter().map(json_of).collect(),
+        Document::Number(number) => number.to_f64_lossy().to_string().into(),
+        Document::String(text) => text.as_str().into(),
+        Document::Bool(value) => (*value).into(),
+        Document::Null => Value::Null,
+    }
 }
 
 fn hook_functions(service: &sdk::Service) -> Vec<HookFunction> {
@@ -164,7 +187,7 @@ fn hook_functions(service: &sdk::Service) -> Vec<HookFunction> {
         // A function's ARN has its name in the seventh field, and may have a qualifier after that.
         let name = hook.hook_target_arn()?.split(':').nth(6)?.into();
         let stages = hook.lifecycle_stages().iter().map(ToString::to_string).collect();
-        Some(HookFunction { name, stages })
+        Some(HookFunction { name, stages, details: details(hook.hook_details()) })
     };
     hooks.iter().filter_map(function).collect()
 }

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use super::conflict::halt;
 use super::rollout::Rollout;
 use crate::daemon::record::{Deployed, HostRecord, ServiceStage, Slot};
-use crate::model::{READ_LAG, RolloutState, Seconds, Service, clip, elapsed, printable};
+use crate::deployment::{Aim, Followed, Standing};
+use crate::model::{DefinitionArn, Seconds, Service, clip, elapsed, printable};
 
 /// A deployment has stalled once it has started no task for this long plus `ReadyTimeout`.
 const STALL: Seconds = Seconds(1800);
@@ -19,40 +20,39 @@ impl Rollout<'_> {
             Some(Err(fault)) => return self.fail(&fault),
             Some(Ok(deployed)) => deployed,
         };
-        let is_stale = |service: &&Service| {
-            service.predates(&deployed.id, deployed.updated_at)
-                && elapsed(deployed.since, self.now) < READ_LAG
+        let wanted = self.daemon.wanted.clone();
+        let aim = Aim {
+            is_wanted: &|it: &DefinitionArn| wanted.is(it.name()),
+            keeps_revision: self.daemon.restarts.current.is_some(),
         };
-        let service = service.filter(|service| !is_stale(service));
+        let mut followed = Followed { ours: true, ..deployed.followed.clone() };
+        let standing =
+            service.map(|service| (service, followed.judge(aim, service, None, self.now)));
         // A host that was down before the update says nothing of it, until it has a new task.
         let has_failed = |(host, slot): &&(&HostRecord, &Slot)| {
-            let went_down = slot.down_since.is_some_and(|since| since >= deployed.since);
+            let went_down = slot.down_since.is_some_and(|since| since >= deployed.followed.since);
             let has_tried = slot.occupant().is_some() || slot.failures > 0;
             let is_new = host.is_current(&self.daemon, slot) && has_tried;
             self.is_stuck(host, slot) && (is_new || (went_down && slot.occupant().is_none()))
         };
         if let Some((host, _)) = self.hosts.iter().find(has_failed) {
             self.fail_on(host);
-        } else if let Some(service) = service {
-            self.judge_deployment(service, &deployed);
+        } else if let Some((service, standing)) = standing.filter(|it| it.1 != Standing::Unseen) {
+            self.judge_deployment(service, &standing, &deployed);
         } else if self.has_stalled(&deployed) {
             self.fail("its service is no longer active, or cannot be read");
         }
     }
 
-    fn judge_deployment(&mut self, service: &Service, deployed: &Deployed) {
+    fn judge_deployment(&mut self, service: &Service, standing: &Standing, deployed: &Deployed) {
         let Some(primary) = service.primary() else { return };
         let name = self.daemon.wanted.definition.name().to_owned();
-        let ours = service.deployments.iter().find(|deployment| deployment.id == deployed.id);
-        let failure =
-            [ours, Some(primary)].into_iter().flatten().find_map(|it| match &it.rollout {
-                RolloutState::Failed(why) => Some(clip(&printable(why), 400)),
-                RolloutState::InProgress | RolloutState::Completed => None,
-            });
-        // After a forced deployment of the same revision, another one of it may be ECS's rollback.
-        let is_replaced = primary.id != deployed.id
-            && (self.daemon.restarts.current.is_some()
-                || !self.daemon.wanted.is(primary.definition.name()));
+        let (is_replaced, failure) = match *standing {
+            Standing::Replaced { failure, .. } => (true, failure),
+            Standing::Failed(why) => (false, Some(why)),
+            Standing::Unseen | Standing::UnderWay | Standing::Deployed => (false, None),
+        };
+        let failure = failure.map(|why| clip(&printable(why), 400));
         let is_on_good =
             self.daemon.good.as_ref().is_some_and(|it| it.is(primary.definition.name()));
         // ECS goes back to its last completed deployment, which may be older than the good
@@ -78,10 +78,7 @@ impl Rollout<'_> {
             let is_held_up = primary.running < primary.desired
                 && self.time_since_progress(deployed)
                     >= Duration::from(self.daemon.pace.ready_timeout);
-            if primary.rollout == RolloutState::Completed
-                || is_held_up
-                || self.has_stalled(deployed)
-            {
+            if *standing == Standing::Deployed || is_held_up || self.has_stalled(deployed) {
                 self.backing().stage = ServiceStage::Watching;
                 self.succeed();
             }
@@ -103,7 +100,7 @@ impl Rollout<'_> {
     fn time_since_progress(&self, deployed: &Deployed) -> Duration {
         let new = self.hosts.iter().filter(|(host, slot)| host.is_current(&self.daemon, slot));
         let starts = new.filter_map(|(_, slot)| Some(slot.occupant()?.since));
-        elapsed(starts.fold(deployed.since, Timestamp::max), self.now)
+        elapsed(starts.fold(deployed.followed.since, Timestamp::max), self.now)
     }
 
     fn has_stalled(&self, deployed: &Deployed) -> bool {

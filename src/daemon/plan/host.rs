@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::daemon::observations::Observations;
 use crate::daemon::record::{Daemon, HostRecord, Phase, Slot, SlotState, Stop, daemon_of_task};
-use crate::model::{HostStatus, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at, with_margin};
+use crate::model::{HostStatus, InFlight, READ_LAG, TaskArn, TaskStatus, elapsed, poll_at};
 use crate::resource::Resource;
 
 /// The record is stored first. Then the status is set, the ready attribute is removed, canary
@@ -119,7 +119,7 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     fn track_host(&mut self) {
         let host = &mut self.host;
-        host.markers.retain(|deadline| self.now < with_margin(*deadline));
+        host.markers.retain(|marker| marker.may_arrive(self.now));
         host.fits.extend(self.observed.fits.clone());
         let filters = || self.daemons.iter().filter_map(|daemon| daemon.filter.as_ref());
         host.fits.retain(|id, _| filters().any(|filter| filter.id == *id));
@@ -302,7 +302,8 @@ impl Planner<'_> {
         }
         // However long the host has waited, its first task gets the whole of `ReadyTimeout`.
         slot.down_since.take_if(|_| slot.failures == 0 && slot.refusals == 0);
-        (slot.state, slot.claim_deadline) = (SlotState::Claimed(self.now), Some(self.deadline));
+        (slot.state, slot.claim_deadline) =
+            (SlotState::Claimed(self.now), Some(InFlight::until(self.deadline)));
         self.plan.starts.push(daemon.name.clone());
         self.recheck(Wait::Answer, poll_at(self.now, self.now));
     }

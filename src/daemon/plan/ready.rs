@@ -2,6 +2,7 @@
 
 use super::host::Planner;
 use crate::daemon::record::{Daemon, Slot};
+use crate::model::InFlight;
 
 impl Planner<'_> {
     /// A host is ready while it is active and each required daemon that is for it is ready there.
@@ -31,7 +32,7 @@ impl Planner<'_> {
             self.plan.mark = Some(ready);
         }
         if self.plan.mark == Some(true) {
-            self.host.markers.push(self.deadline);
+            self.host.markers.push(InFlight::until(self.deadline));
         }
     }
 

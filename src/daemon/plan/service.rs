@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::rollout::Rollout;
 use crate::daemon::record::{
-    Backing, Daemon, HostRecord, Phase, Revision, ServiceStage, Slot, Update,
+    Backing, Daemon, HostRecord, Phase, Revision, ServiceChange, ServiceStage, Slot,
 };
 use crate::model::Service;
 
@@ -43,7 +43,7 @@ impl Rollout<'_> {
             }
             (
                 Phase::RolledBack(why),
-                Some(Update { revision: Some(it), outcome: Some(Err(fault)) }),
+                Some(ServiceChange { revision: Some(it), outcome: Some(Err(fault)), .. }),
             ) if it.id == self.daemon.goal().id => {
                 self.daemon.phase = Phase::Halted(format!("{why}, but {fault}"));
             }
@@ -96,7 +96,7 @@ impl Rollout<'_> {
         }
         let is_restart = self.daemon.restarts.current.is_some();
         let revision = (!is_restart).then(|| self.daemon.wanted.clone());
-        self.backing().update = Some(Update { revision, outcome: None });
+        self.backing().update = Some(ServiceChange::to(revision));
         self.backing().stage = ServiceStage::Deploying;
     }
 
@@ -106,7 +106,7 @@ impl Rollout<'_> {
         self.backing().stage = ServiceStage::Watching;
         if matches!(self.daemon.phase, Phase::RolledBack(_)) && self.daemon.has_moved_service() {
             let revision = self.daemon.good.clone();
-            self.backing().update = Some(Update { revision, outcome: None });
+            self.backing().update = Some(ServiceChange::to(revision));
         }
     }
 }

@@ -8,7 +8,7 @@ use super::ending::{Ending, is_transient_refusal};
 use crate::daemon::observations::Observations;
 use crate::daemon::record::{Daemon, Occupant, PastTask, Slot, SlotState, Stop, daemon_of_task};
 use crate::model::{
-    Fault, FaultKind, Health, Launched, READ_LAG, Task, TaskStatus, backoff, elapsed, with_margin,
+    Fault, FaultKind, Health, InFlight, Launched, READ_LAG, Task, TaskStatus, backoff, elapsed,
 };
 
 /// A task that has run this long ends a run of failures.
@@ -45,8 +45,8 @@ impl Slot {
         }
         if let Some((at, searched)) = self.claimed_at().zip(observed.searched_at) {
             // The start may have been held up until its invocation's end, and reads lag from then.
-            let arrived_by = with_margin(self.claim_deadline.unwrap_or(at + LONGEST_INVOCATION));
-            if elapsed(arrived_by, searched) >= READ_LAG {
+            let start = self.claim_deadline.unwrap_or(InFlight::until(at + LONGEST_INVOCATION));
+            if searched >= start.shows_by() {
                 (self.state, self.refusals) = (SlotState::Vacant, self.refusals + 1);
             }
         }
@@ -245,7 +245,7 @@ impl Slot {
                 return;
             }
             Err(fault) if fault.kind == FaultKind::Unanswered => {
-                self.claim_deadline = Some(now);
+                self.claim_deadline = Some(InFlight::until(now));
                 return self.report(fault.to_string(), now);
             }
             Ok(Launched::Refused(reason)) => {

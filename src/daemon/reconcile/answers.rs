@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::context::Context;
 use crate::daemon::record::HostRecord;
 use crate::daemon::storage::read_hosts;
-use crate::model::{Fault, Host, HostArn, Launched};
+use crate::model::{Fault, Host, HostArn, InFlight, Launched};
 use crate::resource::ClusterTable;
 
 pub enum Answer {
@@ -68,7 +68,7 @@ impl Answer {
                     slot.record_start(*claimed_at, answer, now);
                 }
             }
-            Self::Marked => host.markers.retain(|marker| *marker != deadline),
+            Self::Marked => host.markers.retain(|marker| *marker != InFlight::until(deadline)),
             Self::MarkedCanary { daemon, answer } => {
                 let Some(slot) = host.slots.get_mut(daemon) else { return };
                 slot.canary_attribute.record_answer(answer.as_ref().map(drop), now, deadline);

@@ -53,10 +53,10 @@ pub async fn reconcile_rollout(
         }
     }
     // An update that is sent blind could undo somebody else's.
-    if read.is_err_and(|fault| fault.is_transient()) && is_to_move_service(&stored.value) {
+    if read.as_ref().is_err_and(|fault| fault.is_transient()) && is_to_move_service(&stored.value) {
         return Ok(Commit::Done);
     }
-    update::send(cx, table, stored).await
+    update::send(cx, table, stored, service).await
 }
 
 /// Has the cluster reviewed at `at`, unless it is to be sooner.

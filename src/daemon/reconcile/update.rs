@@ -4,11 +4,12 @@
 //! invocation could put a failed revision back after its rollback.
 
 use crate::context::Context;
-use crate::daemon::record::{Backing, Daemon, Deployed, Update};
+use crate::daemon::record::{Backing, Daemon, Deployed, ServiceChange};
 use crate::daemon::storage::daemon_key;
+use crate::deployment::{Aim, Followed, Trace};
 use crate::derived::derive;
 use crate::model::{
-    DefinitionArn, Fault, FaultKind, RolloutState, Service, clip, printable, with_margin,
+    DefinitionArn, Deployment, Fault, RolloutState, Sending, Service, clip, printable,
 };
 use crate::ports::{Commit, Stored};
 use crate::resource::ClusterTable;
@@ -18,18 +19,18 @@ pub async fn send(
     cx: &Context,
     table: ClusterTable<'_>,
     stored: &mut Stored<Daemon>,
+    service: Option<&Service>,
 ) -> Result<Commit, Fault> {
     let Some(mut backing) = stored.value.service.clone().filter(Backing::is_updating) else {
         return Ok(Commit::Done);
     };
-    if backing.call.is_some_and(|sent| cx.now() < with_margin(sent)) {
+    let due = next_call(&mut backing, service, cx);
+    if stored.value.service.as_ref() == Some(&backing) {
         return Ok(Commit::Done);
     }
-    let update = backing.update.clone().filter(|update| update.outcome.is_none());
-    backing.call = update.as_ref().map(|_| cx.deadline);
     stored.value.service = Some(backing.clone());
     let commit = cx.table.commit(vec![stored.put()]).await?;
-    let Some(update) = update.filter(|_| commit == Commit::Done) else { return Ok(commit) };
+    let Some((update, send)) = due.filter(|_| commit == Commit::Done) else { return Ok(commit) };
 
     let answer = call(cx, table, &backing, &update).await;
     let (daemon, fault) = (&stored.value.name, answer.as_ref().err().map(ToString::to_string));
@@ -38,7 +39,7 @@ pub async fn send(
         let Some(mut latest) = cx.table.get::<Daemon>(daemon_key(table, daemon)).await? else {
             return Ok((Vec::new(), None));
         };
-        record_answer(cx, &mut latest.value, &update, &answer);
+        record_answer(cx, &mut latest.value, &update, send, &answer);
         Ok::<_, Fault>((vec![latest.put()], Some(latest)))
     };
     let Some(latest) = cx.table.transact(record).await? else { return Ok(Commit::Conflict) };
@@ -48,11 +49,51 @@ pub async fn send(
     Ok(if is_same { Commit::Done } else { Commit::Conflict })
 }
 
+/// Records the call to send now, if there is one. A restart whose answer was lost is looked for in
+/// `service` first, since to send it again would restart every task twice.
+fn next_call(
+    backing: &mut Backing,
+    service: Option<&Service>,
+    cx: &Context,
+) -> Option<(ServiceChange, Sending)> {
+    let (calls, now) = (&mut backing.call, cx.now());
+    if calls.must_wait(now) {
+        return None;
+    }
+    let Some(change) = backing.update.as_mut().filter(|change| change.outcome.is_none()) else {
+        calls.unanswered = false;
+        return None;
+    };
+    if let Some(service) =
+        service.filter(|_| change.revision.is_none() && change.was_sent && calls.unanswered)
+    {
+        let aim = Aim { is_wanted: &|_| true, keeps_revision: true };
+        match calls.trace(aim, &[], service, now, true) {
+            Trace::Made(made) => {
+                (change.outcome, calls.unanswered) = (Some(Ok(deployed(service, made, cx))), false);
+                return None;
+            }
+            Trace::Awaited => return None,
+            Trace::Lost { .. } => {}
+        }
+    }
+    change.was_sent = true;
+    Some((change.clone(), calls.record(now, cx.deadline)))
+}
+
+fn deployed(service: &Service, made: &Deployment, cx: &Context) -> Deployed {
+    let others = service.deployments.iter().filter(|it| it.id != made.id);
+    Deployed {
+        followed: Followed::new(made, true, cx.now()),
+        replaced: others.map(|it| it.definition.clone()).collect(),
+    }
+}
+
 async fn call(
     cx: &Context,
     table: ClusterTable<'_>,
     backing: &Backing,
-    update: &Update,
+    update: &ServiceChange,
 ) -> Result<Service, Fault> {
     let send = async |definition: Option<&DefinitionArn>, force| {
         cx.ecs.update_service(table.cluster, &backing.arn, definition, force).await
@@ -71,7 +112,8 @@ async fn call(
 fn record_answer(
     cx: &Context,
     daemon: &mut Daemon,
-    sent: &Update,
+    sent: &ServiceChange,
+    send: Sending,
     answer: &Result<Service, Fault>,
 ) {
     let primary = answer.as_ref().ok().and_then(Service::primary);
@@ -84,23 +126,13 @@ fn record_answer(
     let Some(backing) = &mut daemon.service else { return };
     let deployments = answer.iter().flat_map(|service| &service.deployments);
     backing.allow(deployments.map(|deployment| deployment.definition.clone()));
-    let may_yet_arrive = answer.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered);
-    if backing.call == Some(cx.deadline) {
-        backing.call = may_yet_arrive.then(|| cx.now());
-    }
+    backing.call.record_answer(send, answer, cx.now());
     let Some(update) = backing.update.as_mut().filter(|update| *update == sent) else { return };
     if let Some((revision, primary)) = update.revision.as_mut().zip(primary) {
         revision.note_deployed_as(&primary.definition);
     }
     update.outcome = match (answer, primary) {
-        (Ok(service), Some(primary)) => Some(Ok(Deployed {
-            id: primary.id.clone(),
-            updated_at: primary.updated_at,
-            since: cx.now(),
-            replaced: (service.deployments.iter().filter(|it| !it.primary))
-                .map(|it| it.definition.clone())
-                .collect(),
-        })),
+        (Ok(service), Some(primary)) => Some(Ok(deployed(service, primary, cx))),
         (Ok(_), None) => Some(Err("ECS's answer to UpdateService has no deployment".into())),
         (Err(fault), _) if fault.is_transient() => None,
         (Err(fault), _) => Some(Err(clip(&printable(&fault.to_string()), 600))),

@@ -1,11 +1,12 @@
 //! The DAEMON service behind a daemon, and gatepost's changes to it.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeSet;
 
 use super::{Revision, is_default};
-use crate::model::{DefinitionArn, READ_LAG, RolloutState, Service, ServiceArn, elapsed};
+use crate::deployment::{Followed, Update};
+use crate::model::{DefinitionArn, READ_LAG, RolloutState, Sending, Service, ServiceArn, elapsed};
 
 /// The DAEMON service that starts a daemon's tasks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +26,9 @@ pub struct Backing {
     pub passed_over: BTreeSet<String>,
     /// The latest change that gatepost has decided on.
     #[serde(default)]
-    pub update: Option<Update>,
-    /// The last moment at which an UpdateService may have been sent, if it has no answer.
-    #[serde(default)]
-    pub call: Option<Timestamp>,
+    pub update: Option<ServiceChange>,
+    #[serde(default, deserialize_with = "stored_calls")]
+    pub call: Update,
     /// A rollout that began before version 0.3 has none, and is not checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<Expected>,
@@ -48,7 +48,7 @@ pub struct Expected {
 impl From<&Service> for Expected {
     fn from(service: &Service) -> Self {
         // ECS may yet roll back a deployment that has not completed.
-        let may_go_back = (service.has_circuit_breaker || service.has_stages)
+        let may_go_back = (service.strategy.has_circuit_breaker || service.strategy.has_stages)
             && service.primary().is_some_and(|it| it.rollout != RolloutState::Completed);
         let others = service.deployments.iter().filter(|_| may_go_back).map(|it| &it.definition);
         let definitions = service.definition.iter().chain(others).cloned().collect();
@@ -80,19 +80,44 @@ pub enum ServiceStage {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Update {
+pub struct ServiceChange {
     /// A restart has none: it forces a deployment of what the service has.
     pub revision: Option<Revision>,
     pub outcome: Option<Result<Deployed, String>>,
+    /// Whether the last call was for this change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_sent: bool,
+}
+
+impl ServiceChange {
+    pub fn to(revision: Option<Revision>) -> Self {
+        Self { revision, outcome: None, was_sent: false }
+    }
+}
+
+/// Format 2 had only the call that was in flight, if one was.
+fn stored_calls<'de, D: Deserializer<'de>>(from: D) -> Result<Update, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Whole(Update),
+        Deadline(Option<Timestamp>),
+    }
+    Ok(match Stored::deserialize(from)? {
+        Stored::Whole(update) => update,
+        Stored::Deadline(at) => Update {
+            last: at.map(|at| Sending::new(1, at, at)),
+            unanswered: at.is_some(),
+            in_doubt: false,
+        },
+    })
 }
 
 /// The deployment that ECS answered an update with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Deployed {
-    pub id: String,
-    /// By ECS's clock, which tells a stale read from a later one.
-    pub updated_at: Timestamp,
-    pub since: Timestamp,
+    #[serde(flatten)]
+    pub followed: Followed,
     /// What the service's other deployments had then. ECS may roll back to any of them.
     pub replaced: Vec<DefinitionArn>,
 }
@@ -108,7 +133,7 @@ impl Backing {
             stage: ServiceStage::Watching,
             passed_over: BTreeSet::new(),
             update: None,
-            call: None,
+            call: Update::default(),
         }
     }
 
@@ -126,12 +151,13 @@ impl Backing {
 
     /// Whether an UpdateService is yet to be sent, or may yet arrive.
     pub fn is_updating(&self) -> bool {
-        self.call.is_some() || self.update.as_ref().is_some_and(|update| update.outcome.is_none())
+        self.call.unanswered || self.update.as_ref().is_some_and(|update| update.outcome.is_none())
     }
 
     /// Whether a read of the service may be from before gatepost's last change to it.
     pub fn may_be_misread(&self, now: Timestamp) -> bool {
-        self.is_updating() || self.deployed().is_some_and(|it| elapsed(it.since, now) < READ_LAG)
+        self.is_updating()
+            || self.deployed().is_some_and(|it| elapsed(it.followed.since, now) < READ_LAG)
     }
 
     pub fn deployed(&self) -> Option<&Deployed> {

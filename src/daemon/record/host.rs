@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Daemon, Drain, Phase, Revision, RoomDrain, Slot, is_default};
-use crate::model::{HostArn, HostStatus, InstanceId, Platform};
+use crate::model::{HostArn, HostStatus, InFlight, InstanceId, Platform};
 use crate::resource::Resource;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,9 +21,8 @@ pub struct HostRecord {
     pub missing_since: Option<Timestamp>,
     /// Whether it should have the ready attribute.
     pub ready: bool,
-    /// The deadlines of the invocations that may yet set the ready attribute. Until they have
-    /// passed, a removal of the attribute could be undone by a late call.
-    pub markers: Vec<Timestamp>,
+    /// The calls that may yet set the ready attribute, and so undo a removal of it.
+    pub markers: Vec<InFlight>,
     /// Whether it matches each daemon's filter, by the filter's id.
     pub fits: BTreeMap<String, bool>,
     pub drain: Option<Drain>,

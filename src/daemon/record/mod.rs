@@ -13,7 +13,7 @@ mod slot;
 mod stop_time;
 mod switch;
 
-pub use backing::{Backing, Deployed, Expected, ServiceStage, Update};
+pub use backing::{Backing, Deployed, Expected, ServiceChange, ServiceStage};
 pub use daemon::{Announced, Daemon, Failure, Phase, Unready};
 pub use drain::{Cause, DEFAULT_DRAIN_TIMEOUT, Drain, Notice, Stage};
 pub use group::{Grouping, STARTED_BY_PREFIX, daemon_of_task};

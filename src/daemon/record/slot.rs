@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Revision, Shortage, Switch, is_default};
 use crate::daemon::spec::Pace;
-use crate::model::{READ_LAG, TaskArn, elapsed};
+use crate::model::{InFlight, READ_LAG, TaskArn, elapsed};
 
 /// One exit can be bad luck. After this many in a row, the slot is stuck without waiting for
 /// `ReadyTimeout`.
@@ -43,7 +43,7 @@ pub struct Slot {
     pub ended: Vec<String>,
     /// The last moment at which the StartTask of its claim may have been sent.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub claim_deadline: Option<Timestamp>,
+    pub claim_deadline: Option<InFlight>,
     /// How many of its tasks have ever failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub restarts: u32,

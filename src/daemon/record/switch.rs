@@ -6,18 +6,17 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Fault, FaultKind, with_margin};
+use crate::model::{Fault, FaultKind, InFlight};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Switch {
     #[default]
     Off,
     On,
-    /// It may be either. `call` is the last moment at which a call may have been sent, if that call
-    /// has no answer.
+    /// It may be either. `call` is the last one, if that has no answer.
     Turning {
         on: bool,
-        call: Option<Timestamp>,
+        call: Option<InFlight>,
     },
 }
 
@@ -33,10 +32,10 @@ impl Switch {
 
     /// Records a call by the invocation that ends at `deadline`, and says whether it may be sent.
     pub fn turn(&mut self, on: bool, now: Timestamp, deadline: Timestamp) -> bool {
-        if matches!(self, Self::Turning { call: Some(sent), .. } if now < with_margin(*sent)) {
+        if matches!(self, Self::Turning { call: Some(sent), .. } if sent.may_arrive(now)) {
             return false;
         }
-        *self = Self::Turning { on, call: Some(deadline) };
+        *self = Self::Turning { on, call: Some(InFlight::until(deadline)) };
         true
     }
 
@@ -48,7 +47,7 @@ impl Switch {
         deadline: Timestamp,
     ) {
         let Self::Turning { on, call } = *self else { return };
-        if call != Some(deadline) {
+        if call != Some(InFlight::until(deadline)) {
             return;
         }
         *self = match answer {
@@ -56,9 +55,7 @@ impl Switch {
             Ok(()) => Self::Off,
             // What ECS cannot find has nothing to remove.
             Err(fault) if !on && fault.kind == FaultKind::NotFound => Self::Off,
-            Err(fault) => {
-                Self::Turning { on, call: (fault.kind == FaultKind::Unanswered).then_some(now) }
-            }
+            Err(_) => Self::Turning { on, call: InFlight::after(answer, now) },
         };
     }
 }

@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::model::{DefinitionArn, DeploymentArn, Error, Fault, Launched, Service, TaskArn};
-use crate::release::record::{Changes, Registered, Sending, Wanted, Work};
+use crate::model::{
+    DefinitionArn, DeploymentArn, Error, Fault, Launched, Sending, Service, TaskArn,
+};
+use crate::release::record::{Changes, Registered, Wanted, Work};
 use crate::waiters::Delivery;
 
 /// Steps, services and families are named by their index in the release.
@@ -30,7 +32,12 @@ pub enum Call {
         service: usize,
     },
 
-    ReadStage(DeploymentArn),
+    /// ECS's record of the service's latest deployment.
+    ReadRecord {
+        service: usize,
+    },
+    /// Whether the release that this deployment's hook has asked for is queued behind this one.
+    ReadHook(DeploymentArn),
     /// The log of a task that made a deployment fail.
     ReadServiceLogs,
     /// For the values to hide, in what ECS says of a task.
@@ -51,6 +58,10 @@ pub enum Call {
     StopTask {
         task: TaskArn,
         why: &'static str,
+    },
+    StopDeployment {
+        service: usize,
+        arn: DeploymentArn,
     },
     UpdateService {
         service: usize,
@@ -82,6 +93,12 @@ pub enum CallResult {
         service: usize,
         send: Sending,
         result: Result<Service, Fault>,
+    },
+    /// `at` is that of the changes which the service is in.
+    Stopped {
+        at: Timestamp,
+        service: usize,
+        arn: DeploymentArn,
     },
     Notified(Delivery),
 }

@@ -14,11 +14,23 @@ impl Planner<'_> {
         if self.release.retreat().is_some_and(|retreat| retreat.abandoned.is_none()) {
             return self.retry(Call::FindWayBack);
         }
+        // Registering can be slow, and a shift of traffic to the bad code must stop at once.
+        if self
+            .release
+            .work
+            .changes
+            .families
+            .iter()
+            .any(|it| !it.is_publication() && it.is_unfinished())
+        {
+            self.make(Call::ReadServices)?;
+            self.clear_ways()?;
+        }
         self.register(|registration| !registration.is_publication())?;
         self.deploy()?;
         let undoing = self.release.work.changes.undoing.clone().unwrap_or_default();
-        if let Some(until) = undoing.not_before.filter(|until| self.now < *until) {
-            return self.wait(Wait::Unanswered, until);
+        if let Some(flight) = undoing.not_before.filter(|it| it.may_arrive(self.now)) {
+            return self.wait(Wait::Unanswered, flight.arrives_by());
         }
         self.register(Registration::is_publication)?;
         let is_for_stack = self.release.rollback().is_some_and(|rollback| rollback.is_for_stack);

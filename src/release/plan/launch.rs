@@ -9,10 +9,10 @@ use std::time::Duration;
 use super::Call;
 use super::{Flow, Next, Planner, Wait};
 use crate::model::{
-    Code, Fault, FaultKind, Launched, READ_LAG, TaskArn, backoff, elapsed, is_transient_cause,
-    poll_at, with_margin,
+    Code, Fault, FaultKind, Launched, Sending, TaskArn, backoff, elapsed, is_transient_cause,
+    poll_at,
 };
-use crate::release::record::{Attempt, Outcome, Run, Sending, StepState, Verdict};
+use crate::release::record::{Attempt, Outcome, Run, StepState, Verdict};
 
 /// ECS keeps a token for an hour at least. Past that, a replay could start a second task.
 const REPLAY_WINDOW: Duration = Duration::from_mins(50);
@@ -30,7 +30,7 @@ impl Planner<'_> {
 
     fn send(&mut self, step: usize, mut attempt: Attempt) -> Flow {
         attempt.sends += 1;
-        let send = Sending { serial: attempt.sends, at: self.now, deadline: self.deadline };
+        let send = Sending::new(attempt.sends, self.now, self.deadline);
         attempt.unanswered.push(send);
         attempt.replay_at = Some(poll_at(attempt.since, self.now));
         let call = Call::RunTask { step, attempt: attempt.number, send };
@@ -58,7 +58,7 @@ impl Planner<'_> {
             };
         }
         self.make(Call::FindTask { step: index, attempt: attempt.number })?;
-        if attempt.unanswered.iter().any(|send| self.now < with_margin(send.deadline) + READ_LAG) {
+        if attempt.unanswered.iter().any(|send| self.now < send.flight.shows_by()) {
             return self.poll(Wait::Unanswered, attempt.since);
         }
         let why = "RunTask was never answered, and no task was found";
@@ -97,7 +97,7 @@ impl Planner<'_> {
                 // With the same token, ECS would have returned any task that an earlier send had
                 // started. So the earlier sends started none, except perhaps one whose invocation
                 // is paused and has yet to send it.
-                attempt.unanswered.retain(|other| with_margin(other.deadline) > send.at);
+                attempt.unanswered.retain(|other| other.flight.may_arrive(send.at));
                 (Code::LaunchFailed, reason.clone(), is_transient_cause(reason))
             }
             Err(fault) => {
@@ -112,8 +112,7 @@ impl Planner<'_> {
             }
         };
         attempt.unanswered.retain(|other| *other != send);
-        let Some(last_deadline) = attempt.unanswered.iter().map(|other| other.deadline).max()
-        else {
+        let Some(last) = attempt.unanswered.iter().map(|other| other.flight).max() else {
             let outcome = Outcome::new(
                 Verdict::Failed(code),
                 format!("could not be launched: {cause}"),
@@ -124,7 +123,7 @@ impl Planner<'_> {
         // An error does not tell whether the other sends started a task. If it is not transient,
         // replays would only repeat it, so the task is searched for instead.
         attempt.replay_at = match result {
-            Ok(_) => Some(with_margin(last_deadline)),
+            Ok(_) => Some(last.arrives_by()),
             Err(_) => attempt.replay_at.filter(|_| is_transient),
         };
         self.release.work.steps[index].state = StepState::Launching(attempt);

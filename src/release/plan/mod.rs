@@ -15,6 +15,7 @@ mod register;
 mod step;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod turn;
 mod update;
 mod verdict;
@@ -30,7 +31,7 @@ pub use observations::Observations;
 
 use super::record::{Failure, Phase, Place, Registration, Release, StepState, Trouble};
 pub use crate::api::Wait;
-use crate::model::{Code, Error, FaultKind, Gate, clip, elapsed, poll_at};
+use crate::model::{Code, DeploymentStatus, Error, FaultKind, clip, elapsed, poll_at};
 use crate::waiters::Timing;
 
 /// Every open release is looked at this often, which keeps its callers' heartbeats going.
@@ -122,6 +123,12 @@ impl Planner<'_> {
             Some(CallResult::WayBack(result)) => self.record_way_back(result),
             Some(CallResult::Launched { step, attempt, send, result }) => {
                 self.record_launch(*step, *attempt, *send, result);
+            }
+            Some(CallResult::Stopped { at, service, arn }) => {
+                let changes = &mut self.release.work.changes;
+                if changes.at == *at {
+                    changes.services[*service].obstruct(self.now).stopped = Some(arn.clone());
+                }
             }
             Some(CallResult::Updated { service, send, result }) => {
                 self.record_update(*service, *send, result);
@@ -233,8 +240,9 @@ impl Planner<'_> {
         if !self.release.waiters.deployments().is_empty() {
             self.make(Call::ReadGates)?;
         }
-        let may_wait =
-            |arn: &_| self.observed.gates.get(arn).is_none_or(|gate| *gate == Gate::Waiting);
+        let may_wait = |arn: &_| {
+            self.observed.gates.get(arn).is_none_or(|gate| *gate == DeploymentStatus::UnderWay)
+        };
         self.release.waiters.retain_deployments(may_wait);
         if !self.release.waiters.is_wanted() {
             return self.fail(Failure::new(

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::calls::{Call, CallResult};
 use crate::model::{
-    Definition, DefinitionArn, DeploymentArn, Fault, Gate, Inspections, Observed, Service,
-    ServiceArn, Task, TaskArn,
+    Definition, DefinitionArn, DeploymentArn, DeploymentStatus, Fault, Inspections, Observed,
+    Service, ServiceArn, ServiceDeployment, Task, TaskArn,
 };
 use crate::output::Tail;
 use crate::release::passes::Evidence;
@@ -26,7 +26,7 @@ pub struct Observations {
     /// Set once the waiters have been notified, to whether the release had ended by then.
     pub notified: Option<bool>,
     /// What ECS said of each deployment that waits for the release.
-    pub gates: BTreeMap<DeploymentArn, Gate>,
+    pub gates: BTreeMap<DeploymentArn, DeploymentStatus>,
     pub passes: BTreeMap<usize, Evidence>,
     pub tasks: BTreeMap<TaskArn, Observed<Task>>,
     pub found: Option<Task>,
@@ -38,7 +38,9 @@ pub struct Observations {
     pub stopped_tasks: BTreeMap<usize, Vec<Task>>,
     /// Of the steps' loose tags.
     pub tags: Option<Inspections>,
-    pub stages: BTreeMap<DeploymentArn, Option<String>>,
+    pub records: BTreeMap<usize, ServiceDeployment>,
+    /// The deployments whose hooks wait for this release.
+    pub held_hooks: Vec<DeploymentArn>,
     pub definitions: BTreeMap<DefinitionArn, Definition>,
     pub old_tasks: Option<usize>,
 }

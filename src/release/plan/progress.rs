@@ -1,4 +1,5 @@
-//! Keeping track of how a deployment is going, and failing it at `MaxFailedTasks`.
+//! Keeping track of how a deployment is going, and failing it at `MaxFailedTasks` or
+//! `ProgressTimeout`.
 //!
 //! Events tell of failed tasks at once. In case one is lost, the service's stopped tasks are read
 //! whenever its counts suggest a failure that is not known.
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 
 use super::Call;
 use super::{Flow, LONGEST_WAIT, Planner, problem};
-use crate::model::{Service, Task, elapsed};
+use crate::model::{Health, Service, Task, elapsed};
 use crate::release::record::{Progress, Setback, TargetState};
 
 /// Events tell of a deployment's end, so these reads are only for its counts and for a lost event.
@@ -42,6 +43,7 @@ impl<'a> Planner<'a> {
         let has_changed = service.is_some_and(|service| note_counts(self.progress(index), service));
         if let TargetState::Deploying(followed) = &self.release.work.changes.services[index].state {
             let is_slow = elapsed(followed.since, self.now) >= USUAL_START;
+            let fresh = service.filter(|it| !followed.is_newer_than(it, self.now));
             if let Some(service) = service {
                 self.note_stage(index, service, has_changed)?;
                 let progress = self.progress(index);
@@ -52,6 +54,9 @@ impl<'a> Planner<'a> {
             }
             self.note_problems(index, service)?;
             self.enforce_limit(index);
+            if let Some(service) = fresh {
+                self.enforce_pace(index, service, is_slow)?;
+            }
         }
         match self.release.work.changes.services[index].state {
             TargetState::Deployed(_) => {
@@ -76,14 +81,45 @@ impl<'a> Planner<'a> {
     /// The stage takes a call of its own. A plain rolling deployment leaves its first stage only
     /// when it begins to stop old tasks, so until then it is not read again.
     fn note_stage(&mut self, index: usize, service: &Service, has_changed: bool) -> Flow {
-        let Some(arn) = &service.current_deployment else { return Continue(()) };
-        if has_changed || service.has_stages {
-            self.make(Call::ReadStage(arn.clone()))?;
+        if service.current_deployment.is_some() && (has_changed || service.strategy.has_stages) {
+            self.make(Call::ReadRecord { service: index })?;
         }
-        if let Some(stage) = self.observed.stages.get(arn) {
-            self.progress(index).stage.clone_from(stage);
+        if let Some(record) = self.observed.records.get(&index) {
+            self.progress(index).stage.clone_from(&record.stage);
         }
         Continue(())
+    }
+
+    fn enforce_pace(&mut self, index: usize, service: &Service, is_slow: bool) -> Flow {
+        if self.release.work.changes.services[index].has_failed() {
+            return Continue(());
+        }
+        // A stage that could not be read may be a bake.
+        let record = self.observed.records.get(&index);
+        let mut is_resting = record.map_or(service.strategy.has_stages, |it| it.is_resting);
+        let Progress { running, desired, stage, deployment, .. } = self.progress(index).clone();
+        if !is_resting && running >= desired {
+            if is_slow {
+                self.make(Call::ReadServiceTasks { service: index })?;
+            }
+            let mut tasks = self.observed.service_tasks.get(&index).into_iter().flatten();
+            is_resting =
+                !tasks.any(|it| it.started_by == deployment && it.health == Health::Unhealthy);
+        }
+        let (now, limit) = (self.now, self.release.policy().progress_timeout());
+        if self.progress(index).pace.note(running, stage.as_ref(), is_resting, now)
+            >= Duration::from(limit)
+        {
+            self.give_up_on(index, &format!("made no progress for {limit} (ProgressTimeout)"));
+        }
+        Continue(())
+    }
+
+    fn give_up_on(&mut self, index: usize, reason: &str) {
+        let is_left = !self.would_roll_back();
+        let target = &mut self.release.work.changes.services[index];
+        let left = format!(", and ECS was left trying to deploy {}", target.definition().name());
+        target.fail(Setback::Failed, &format!("{reason}{}", if is_left { &left } else { "" }));
     }
 
     /// Counts the new tasks that have failed, and says what the latest trouble was.
@@ -126,15 +162,8 @@ impl<'a> Planner<'a> {
         let count = self.progress(index).failed_tasks();
         let limit =
             self.release.policy().max_failed_tasks.filter(|_| !self.release.is_going_back());
-        if let Some(limit) = limit.filter(|limit| count >= *limit) {
-            let is_left = !self.would_roll_back();
-            let target = &mut self.release.work.changes.services[index];
-            let left =
-                format!(", and ECS was left trying to deploy {}", target.definition().name());
-            target.fail(
-                Setback::Failed,
-                &format!("reached MaxFailedTasks ({limit}){}", if is_left { &left } else { "" }),
-            );
+        if let Some(limit) = limit.or(self.progress(index).own_limit).filter(|it| count >= *it) {
+            self.give_up_on(index, &format!("reached MaxFailedTasks ({limit})"));
         }
     }
 
@@ -167,6 +196,10 @@ fn note_counts(progress: &mut Progress, service: &Service) -> bool {
         }
         None => progress.running = 0,
     }
+    // The circuit breaker's own threshold.
+    // https://docs.aws.amazon.com/AmazonECS/latest/developerguide/deployment-circuit-breaker.html
+    let threshold = progress.desired.div_ceil(2).clamp(3, 100);
+    progress.own_limit = (!service.strategy.has_circuit_breaker).then_some(threshold);
     let others = service.deployments.iter().filter(|it| it.id != progress.deployment);
     progress.outgoing = others.map(|deployment| deployment.running).sum();
     counts(progress) != before

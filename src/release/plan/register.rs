@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Call, Flow, Next, Planner, Registering, Wait};
-use crate::model::{Error, clip, poll_at, with_margin};
+use crate::model::{Error, InFlight, clip, poll_at};
 use crate::release::record::{Planned, Registration, RegistrationState, Setback};
 
 /// ECS saves up only 20 seconds' worth of registrations. If releases that wait for one all slept
@@ -28,17 +28,18 @@ impl Planner<'_> {
             return self.wait_to_retry();
         }
         // An earlier call may be on its way, and must not land after a later release's.
-        let sending = due
-            .iter()
-            .filter_map(|index| self.release.work.changes.families[*index].sending_until());
-        if let Some(until) = sending.max().map(with_margin).filter(|until| self.now < *until) {
+        let sending =
+            due.iter().filter_map(|index| self.release.work.changes.families[*index].in_flight());
+        if let Some(until) =
+            sending.max().map(InFlight::arrives_by).filter(|until| self.now < *until)
+        {
             return self.wait(Wait::Unanswered, until);
         }
         let changes = &mut self.release.work.changes;
         for index in &due {
             let registration = &mut changes.families[*index];
             registration.at.get_or_insert(self.now.max(changes.at));
-            registration.state = RegistrationState::Sending(self.deadline);
+            registration.state = RegistrationState::Sending(InFlight::until(self.deadline));
         }
         Break(Next::Call(Call::Register(due)))
     }

@@ -189,6 +189,9 @@ impl Planner<'_> {
             }
             failure.details.extend([format!("Its task is {task}."), tail.location]);
             failure.log_tail = tail.lines;
+            if self.release.work.lacks_service_connect && code == Code::StepFailed {
+                failure.details.push("ECS gives Service Connect only to a service's own tasks, so a step needs ordinary DNS names.".into());
+            }
         }
         self.fail_at(index, failure)
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use jiff::Timestamp;
 
 use super::{Flow, LONGEST_WAIT, Planner, Wait};
-use crate::model::{Code, with_margin};
+use crate::model::{Code, InFlight};
 use crate::release::queue::{Entry, Queue, place_in};
 use crate::release::record::{Failure, Phase, Place, QueueId, Registration, Step};
 
@@ -70,9 +70,9 @@ impl<'a> Planner<'a> {
 
     /// Until when a change that has had no answer may reach ECS.
     pub(super) fn in_flight_until(&self) -> Option<Timestamp> {
-        let updates = self.release.targets().map(|it| it.update).filter(|it| it.unanswered);
+        let updates = self.release.targets().filter_map(|it| it.update.in_flight());
         let registrations =
-            self.release.work.changes.families.iter().filter_map(Registration::sending_until);
-        updates.filter_map(|it| Some(it.last?.deadline)).chain(registrations).max().map(with_margin)
+            self.release.work.changes.families.iter().filter_map(Registration::in_flight);
+        updates.chain(registrations).max().map(InFlight::arrives_by)
     }
 }

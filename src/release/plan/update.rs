@@ -3,21 +3,17 @@
 //! A service that seems to be on the revision already is updated too. That changes nothing if the
 //! read was right, and the answer, unlike a read, is never stale.
 //!
-//! UpdateService has no token. So a call with no answer is sent again only once it can no longer
-//! arrive, and the service shows no sign of it.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::deployment::{learn, moved, predates, was_moved};
+use super::deployment::{follow, moved, trace, was_moved};
 use super::progress::next_look;
 use super::{Call, Flow, Next, Planner, Wait};
-use crate::model::{Fault, FaultKind, READ_LAG, RolloutState, Service, with_margin};
-use crate::release::record::{
-    Binding, Failure, Followed, IfMoved, Sending, Setback, Target, TargetState,
-};
+use crate::deployment::Followed;
+use crate::model::{Fault, FaultKind, READ_LAG, RolloutState, Sending, Service};
+use crate::release::record::{Binding, Failure, IfMoved, Setback, Target, TargetState};
 
 impl Planner<'_> {
     /// Continues only once no service is left to wait for. Some may have failed.
@@ -43,7 +39,14 @@ impl Planner<'_> {
         if awaited.any(|target| is_unfinished(target) || awaits_details(target)) {
             let updates = services.iter().filter_map(|target| target.update.last);
             let since = updates.map(|send| send.at).max().unwrap_or(self.release.accepted_at);
-            return self.wait(Wait::Deployment, next_look(since, self.now));
+            let is_obstructed =
+                |it: &Target| it.state == TargetState::Untouched && it.obstruction.is_some();
+            let why = if services.iter().any(is_obstructed) {
+                Wait::OtherDeployment
+            } else {
+                Wait::Deployment
+            };
+            return self.wait(why, next_look(since, self.now));
         }
         Continue(())
     }
@@ -91,21 +94,20 @@ impl Planner<'_> {
             target.fail(Setback::Failed, "is no longer an active service");
             return Continue(());
         };
-        // A repeat of a forced update would deploy a second time. So before that update is taken to
-        // be lost, reads get the longest that they can lag.
-        let patience = if target.is_forced { READ_LAG } else { Duration::ZERO };
-        learn(target, service, self.now, patience);
+        trace(target, service, self.now, target.is_forced || service.strategy.shifts_traffic);
+        if matches!(&target.state, TargetState::Deploying(it) if it.needs_record(service)) {
+            self.make(Call::ReadRecord { service: index })?;
+        }
+        let target = &mut self.release.work.changes.services[index];
+        follow(target, service, self.observed.records.get(&index), self.now);
+        let is_due =
+            target.state == TargetState::Untouched && !gives_up && self.clear_way(index)?;
+        let target = &mut self.release.work.changes.services[index];
 
         let updated =
             |call: &Call| matches!(call, Call::UpdateService { service, .. } if *service == index);
         // An earlier release's update may be on its way, and must not land after ours.
-        let last = target.update.last.filter(|_| target.update.unanswered);
-        let must_wait = last.is_some_and(|send| self.now < with_margin(send.deadline));
-        if target.state != TargetState::Untouched
-            || gives_up
-            || must_wait
-            || self.observed.made.iter().any(updated)
-        {
+        if !is_due || target.update.must_wait(self.now) || self.observed.made.iter().any(updated) {
             return Continue(());
         }
         match (was_moved(target, service, self.now), target.before.if_moved) {
@@ -128,12 +130,11 @@ impl Planner<'_> {
         target.is_forced |=
             is_going_back && has_failed && primary.definition == *target.definition();
 
-        let serial = target.update.last.map_or(1, |last| last.serial + 1);
-        let send = Sending { serial, at: self.now, deadline: self.deadline };
+        let send = target.update.record(self.now, self.deadline);
         target.state = TargetState::Updating {
             before: service.deployments.iter().map(|d| d.id.clone()).collect(),
         };
-        (target.update.last, target.update.unanswered) = (Some(send), true);
+
         Break(Next::Call(Call::UpdateService { service: index, send }))
     }
 
@@ -143,17 +144,15 @@ impl Planner<'_> {
         send: Sending,
         result: &Result<Service, Fault>,
     ) {
+        let is_going_back = self.release.is_going_back();
         // A release that has turned to rolling back since may have fewer services now.
         let Some(target) = self.release.work.changes.services.get_mut(index) else { return };
-        if target.update.last != Some(send)
-            || result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Unanswered)
-        {
+        if !target.update.record_answer(send, result, self.now) {
             return;
         }
-        target.update.unanswered = false;
         let TargetState::Updating { before } = target.state.clone() else { return };
         match result {
-            Ok(service) => note_answer(target, service, &before, send, self.now),
+            Ok(service) => note_answer(target, service, &before, send, is_going_back, self.now),
             Err(fault) if fault.is_transient() => target.state = TargetState::Untouched,
             Err(fault) => {
                 let denied = fault.kind == FaultKind::Denied;
@@ -191,7 +190,8 @@ impl Planner<'_> {
         let targets = self.release.work.changes.services.iter_mut();
         for target in targets.filter(|target| target.update.unanswered) {
             if let Some(service) = self.observed.service(&target.arn) {
-                learn(target, service, self.now, Duration::ZERO);
+                trace(target, service, self.now, false);
+                follow(target, service, None, self.now);
             }
             target.update.unanswered = false;
         }
@@ -205,6 +205,7 @@ fn note_answer(
     service: &Service,
     before: &[String],
     send: Sending,
+    is_going_back: bool,
     now: Timestamp,
 ) {
     let Some(primary) = service.primary().filter(|it| it.definition == *target.definition()) else {
@@ -213,9 +214,11 @@ fn note_answer(
         return target.fail(Setback::Failed, &reason);
     };
     let ours = !before.contains(&primary.id)
-        && (target.update.in_doubt || !predates(primary.created_at, send));
+        && (target.update.in_doubt || !send.follows(primary.created_at));
     let has_tags = target.code.values().any(|binding| *binding != Binding::Definition);
-    if !(ours || target.keeps_revision() || target.update.in_doubt)
+    // ECS has gone back to a deployment whose digests the rollback knows.
+    let has_returned = is_going_back && target.obstruction.is_some();
+    if !(ours || target.keeps_revision() || target.update.in_doubt || has_returned)
         && has_tags
         && primary.rollout == RolloutState::Completed
     {

@@ -32,6 +32,7 @@ impl Planner<'_> {
             }
         }
         self.fail_by_service()?;
+        self.await_clear_ways()?;
         self.verify_tags()
     }
 

@@ -5,11 +5,13 @@ use super::register::register;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::inspect::inspect_or_fail;
-use crate::model::{Error, Fault, FaultKind, Observed, Task, TaskStatus, clip, to_json};
+use crate::model::{
+    Error, Fault, FaultKind, Observed, READ_AGE, Sending, Task, TaskStatus, clip, to_json,
+};
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
-use crate::release::record::{Release, Sending, TargetState};
+use crate::release::record::{Release, TargetState};
 use crate::release::report::{logs, report, status_now};
-use crate::release::{passes, undo};
+use crate::release::{passes, store, undo};
 use crate::waiters::{self, Report, Timing};
 
 /// Makes one call, and leaves what came of it in `observed`.
@@ -23,7 +25,8 @@ pub async fn make_call(
     match *call {
         Call::ReadGates => {
             for arn in release.waiters.deployments() {
-                observed.gates.extend(cx.ecs.gate(arn).await?.map(|gate| (arn.clone(), gate)));
+                let found = cx.ecs.service_deployment(arn).await?;
+                observed.gates.extend(found.map(|it| (arn.clone(), it.status)));
             }
         }
         Call::ReadPasses { step } => {
@@ -55,8 +58,19 @@ pub async fn make_call(
             observed.stopped_tasks.extend(optional(read.await).map(|tasks| (service, tasks)));
         }
 
-        Call::ReadStage(ref arn) => {
-            observed.stages.extend(optional(cx.ecs.stage(arn).await).map(|it| (arn.clone(), it)));
+        Call::ReadRecord { service } => read_record(cx, release, service, observed).await?,
+        Call::ReadHook(ref arn) => {
+            let hook = store::load_by_request(&cx.table, &store::hook_request_id(arn)).await?;
+            if let Some(hook) = hook
+                && store::is_behind(cx, &hook.value, &release.id).await?
+            {
+                observed.held_hooks.push(arn.clone());
+            }
+        }
+        Call::StopDeployment { service, ref arn } => {
+            cx.ecs.stop_deployment(arn).await?;
+            let (at, arn) = (release.work.changes.at, arn.clone());
+            observed.result = Some(CallResult::Stopped { at, service, arn });
         }
         Call::ReadServiceLogs => observed.tail = logs::tail_of_services(cx, release).await,
         Call::ReadDefinition(ref arn) => {
@@ -116,6 +130,25 @@ async fn find_task(cx: &Context, release: &Release, step: usize, attempt: u32) -
     let tasks = cx.ecs.find_tasks(&release.cluster, TaskFilter::Family(family)).await?;
     let started_by = release.started_by(step, attempt);
     Ok(tasks.into_iter().find(|task| task.started_by == started_by))
+}
+
+async fn read_record(
+    cx: &Context,
+    release: &Release,
+    index: usize,
+    observed: &mut Observations,
+) -> Result<(), Fault> {
+    let target = &release.work.changes.services[index];
+    let Some(service) = observed.service(&target.arn) else { return Ok(()) };
+    let followed = target.deployment();
+    let began = followed.map_or(cx.now(), |it| it.created_at) - READ_AGE;
+    let read = cx.ecs.latest_deployment(&release.cluster, service, began).await;
+    // For a rolling deployment it usually gives only the stage.
+    let decides =
+        service.strategy.shifts_traffic || followed.is_some_and(|it| it.needs_record(service));
+    let record = if decides { read? } else { optional(read).flatten() };
+    observed.records.extend(record.map(|record| (index, record)));
+    Ok(())
 }
 
 async fn update_service(

@@ -57,6 +57,7 @@ async fn resolve_again(
         gated: release.gated(),
         lent: Some(&release.work.placement),
         is_accepted: true,
+        in_order: release.provenance().filter(|_| !release.policy().allows_older),
         is_run: matches!(release.kind, Kind::Run { .. }),
     };
     let (account, reader) = Account::read(cx, &release.cluster, &spec, origin.gated).await?;

@@ -42,6 +42,8 @@ pub fn release() -> Release {
         last_good: Some("web:1".into()),
         replaced: None,
         deployment: None,
+        unseen: None,
+        abandoned: None,
         if_moved: IfMoved::Replace,
     };
     let mut target = Target::new("web".into(), wanted, before);
@@ -113,9 +115,10 @@ pub fn service<const N: usize>(mut deployments: [Deployment; N]) -> Service {
         obstacle: None,
         placement: Placement::default(),
         task_tags: Tags::default(),
-        has_circuit_breaker: true,
+        strategy: crate::model::Strategy { has_circuit_breaker: true, ..Default::default() },
+        routes: Vec::new(),
+        revisions: Vec::new(),
         uses_service_connect: false,
-        has_stages: false,
         hook_functions: Vec::new(),
         current_deployment: None,
         deployments: deployments.into(),

@@ -50,10 +50,19 @@ pub struct Policy {
     pub brings_code: bool,
     pub supersedes: bool,
     pub ignores_freeze: bool,
+    pub allows_older: bool,
     /// Whether a failed service or check rolls it back.
     pub rolls_back: bool,
     pub max_failed_tasks: Option<u32>,
     pub progress_timeout: Option<Seconds>,
+}
+
+impl Policy {
+    const DEFAULT_PROGRESS_TIMEOUT: Seconds = Seconds(30 * 60);
+
+    pub fn progress_timeout(self) -> Seconds {
+        self.progress_timeout.unwrap_or(Self::DEFAULT_PROGRESS_TIMEOUT)
+    }
 }
 
 /// A deploy that has failed, and is undoing its own changes.

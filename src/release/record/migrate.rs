@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::{
     Before, Binding, Changes, Deploy, Extent, IfMoved, IfOvertaken, Kind, LockSource, Planned,
     Policy, Purpose, QueueId, Registered, Registration, RegistrationState, Replaced, Retreat,
-    Rollback, Setback, Target, TargetState, Undoing, Update, Wanted,
+    Rollback, Setback, Target, TargetState, Undoing, Wanted,
 };
+use crate::deployment::Update;
 use crate::model::{
     ClusterArn, ContainerImages, DefinitionArn, Digests, Image, Images, ReleaseId, has_digest,
     items, name_in, to_json,
@@ -275,6 +276,8 @@ impl<'a> Old<'a> {
             last_good,
             replaced: self.replaced(old),
             deployment: None,
+            unseen: None,
+            abandoned: None,
             if_moved: if old["only_from_previous"] == true {
                 IfMoved::Spare
             } else {

@@ -18,9 +18,7 @@ pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
 pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
 pub use step::{Attempt, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
-pub use target::{
-    Before, Binding, Followed, IfMoved, Replaced, Setback, Target, TargetState, Update,
-};
+pub use target::{Before, Binding, IfMoved, Obstruction, Replaced, Setback, Target, TargetState};
 pub use wanted::{Planned, Wanted};
 pub use work::{Changes, Undoing, Work};
 
@@ -152,14 +150,6 @@ pub struct Failure {
 pub struct Trouble {
     pub fault: Fault,
     pub since: Timestamp,
-}
-
-/// A call that an invocation has recorded, and may send at any time up to its deadline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sending {
-    pub serial: u32,
-    pub at: Timestamp,
-    pub deadline: Timestamp,
 }
 
 impl Release {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::deployment::Pace;
 use crate::model::{Task, TaskArn};
 
 /// So that a record stays small. Past this many, only ECS's own count goes on rising.
@@ -30,6 +31,11 @@ pub struct Progress {
     /// too high.
     seen_failures: BTreeSet<String>,
     pub stage: Option<String>,
+    #[serde(default)]
+    pub pace: Pace,
+    /// The limit on failed tasks that stands in for a circuit breaker, if the service has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_limit: Option<u32>,
     pub problem: Option<Problem>,
     /// When the deployment was found to have failed.
     pub failed_at: Option<Timestamp>,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Wanted;
-use crate::model::{DefinitionArn, Image, Images};
+use crate::model::{DefinitionArn, Image, Images, InFlight};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Registration {
@@ -40,8 +40,8 @@ pub enum IfOvertaken {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RegistrationState {
     Due,
-    /// The call is recorded, and may be sent until this deadline of its invocation.
-    Sending(Timestamp),
+    /// The call is recorded, and has had no answer.
+    Sending(InFlight),
     Done(Registered),
     /// A rollback goes on without it. The text says why.
     Failed(String),
@@ -75,8 +75,7 @@ impl Registration {
         if let RegistrationState::Done(done) = &self.state { Some(done) } else { None }
     }
 
-    /// Until when a call that has had no answer may be sent.
-    pub fn sending_until(&self) -> Option<Timestamp> {
-        if let RegistrationState::Sending(deadline) = self.state { Some(deadline) } else { None }
+    pub fn in_flight(&self) -> Option<InFlight> {
+        if let RegistrationState::Sending(flight) = self.state { Some(flight) } else { None }
     }
 }

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Planned, Sending};
+use super::{Phase, Planned};
 use crate::model::{
-    Attachment, Code, ContainerImages, DefinitionArn, Edits, Image, Overrides, Seconds, TaskArn,
-    Volume, has_digest,
+    Attachment, Code, ContainerImages, DefinitionArn, Edits, Image, Overrides, Seconds, Sending,
+    TaskArn, Volume, has_digest,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{FailedTask, Progress, Sending, Wanted};
+use super::{FailedTask, Progress, Wanted};
+use crate::deployment::{Followed, Pace, Update};
 use crate::model::{
-    Code, ContainerDefinition, DefinitionArn, Deployment, Digests, READ_AGE, Service, ServiceArn,
-    clip, elapsed, has_digest,
+    Code, ContainerDefinition, DefinitionArn, Deployment, DeploymentArn, Digests, Service,
+    ServiceArn, clip, has_digest,
 };
 
 /// A service that the release updates.
@@ -23,6 +24,8 @@ pub struct Target {
     pub before: Before,
     pub state: TargetState,
     pub update: Update,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstruction: Option<Obstruction>,
     pub progress: Option<Progress>,
 }
 
@@ -49,6 +52,12 @@ pub struct Before {
     pub replaced: Option<Replaced>,
     /// The latest deployment that was known of. A read from before it shows nobody's move.
     pub deployment: Option<Followed>,
+    /// When an earlier release sent an update that had no answer, and that no read has shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen: Option<Timestamp>,
+    /// When the last deployment began, if its release has failed and left it under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abandoned: Option<Timestamp>,
     pub if_moved: IfMoved,
 }
 
@@ -73,14 +82,13 @@ pub enum IfMoved {
     Spare,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Update {
-    /// The last UpdateService that was recorded, unless it was refused for good.
-    pub last: Option<Sending>,
-    /// Whether that has had no answer, and so may yet arrive.
-    pub unanswered: bool,
-    /// One was given up too soon for reads to prove that it never arrived.
-    pub in_doubt: bool,
+/// A deployment that shifts traffic, and that has kept the release from updating the service.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Obstruction {
+    pub since: Timestamp,
+    /// Set once ECS has been told to roll it back.
+    pub stopped: Option<DeploymentArn>,
+    pub pace: Pace,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,19 +122,12 @@ pub enum Setback {
     WrongDigest,
 }
 
-/// The deployment whose outcome is the service's outcome in this release.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Followed {
-    pub deployment: String,
-    /// By ECS's clock, as is `updated_at`.
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-    pub since: Timestamp,
-    /// Whether this release's update made it.
-    pub ours: bool,
-}
-
 impl Before {
+    /// Whether a read of the service is from before what was known of it.
+    pub fn is_newer_than(&self, service: &Service, now: Timestamp) -> bool {
+        self.deployment.as_ref().is_some_and(|known| known.is_newer_than(service, now))
+    }
+
     pub fn note_replaced(&mut self, completed: Option<&Deployment>) {
         if let Some(Deployment { definition, created_at, .. }) = completed {
             let (definition, since) = (definition.clone(), *created_at);
@@ -145,23 +146,6 @@ impl Binding {
         } else {
             Self::Task
         }
-    }
-}
-
-impl Followed {
-    pub fn new(deployment: &Deployment, ours: bool, now: Timestamp) -> Self {
-        Self {
-            deployment: deployment.id.clone(),
-            created_at: deployment.created_at,
-            updated_at: deployment.updated_at,
-            since: now,
-            ours,
-        }
-    }
-
-    /// Whether a read of `service` is from before this deployment was seen.
-    pub fn is_newer_than(&self, service: &Service, now: Timestamp) -> bool {
-        service.predates(&self.deployment, self.updated_at) && elapsed(self.since, now) < READ_AGE
     }
 }
 
@@ -185,6 +169,7 @@ impl Target {
             before,
             state: TargetState::Untouched,
             update: Update::default(),
+            obstruction: None,
             progress: None,
         }
     }
@@ -203,6 +188,19 @@ impl Target {
         *definition != self.before.definition
             && Some(definition) != self.before.last_good.as_ref()
             && !self.wanted.definition.is(definition)
+    }
+
+    pub fn obstruct(&mut self, now: Timestamp) -> &mut Obstruction {
+        self.obstruction.get_or_insert(Obstruction {
+            since: now,
+            stopped: None,
+            pace: Pace::default(),
+        })
+    }
+
+    /// Whether the release has had ECS roll an earlier deployment back.
+    pub fn has_stopped_another(&self) -> bool {
+        self.obstruction.as_ref().is_some_and(|it| it.stopped.is_some())
     }
 
     pub fn deployment(&self) -> Option<&Followed> {

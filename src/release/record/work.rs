@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Planned, Registration, Step, Target};
-use crate::model::{DefinitionArn, Placement, Tags};
+use crate::model::{DefinitionArn, InFlight, Placement, Tags};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Work {
@@ -21,6 +21,9 @@ pub struct Work {
     pub loose_tags: BTreeSet<String>,
     pub changes: Changes,
     pub warnings: Vec<String>,
+    /// Whether the steps borrow from a service that has Service Connect, which they cannot have.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_service_connect: bool,
 }
 
 /// What a release does to services and families. Their timelines are written from this.
@@ -40,8 +43,8 @@ pub struct Undoing {
     pub moment: Timestamp,
     /// A clause for each thing that it covers and cannot put back.
     pub stranded: Vec<String>,
-    /// Until then, a registration by a release that it undoes may reach ECS.
-    pub not_before: Option<Timestamp>,
+    /// A registration by a release that it undoes, which must not land after its own.
+    pub not_before: Option<InFlight>,
 }
 
 impl Work {
@@ -55,6 +58,7 @@ impl Work {
             loose_tags: BTreeSet::new(),
             changes,
             warnings,
+            lacks_service_connect: false,
         }
     }
 

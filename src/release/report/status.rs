@@ -186,7 +186,9 @@ fn services(release: &Release) -> Vec<ServiceStatus> {
 
 fn service_state(release: &Release, target: &Target) -> ServiceState {
     let own = match target.state {
-        TargetState::Untouched if target.update.in_doubt => ServiceState::Deploying,
+        TargetState::Untouched if target.update.in_doubt || target.has_stopped_another() => {
+            ServiceState::Deploying
+        }
         TargetState::Untouched | TargetState::Spared => ServiceState::Untouched,
         TargetState::Updating { .. } | TargetState::Deploying(_) => ServiceState::Deploying,
         TargetState::Deployed(_) => ServiceState::Deployed,

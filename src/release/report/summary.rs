@@ -45,6 +45,10 @@ fn texts(release: &Release) -> Vec<String> {
         .chain(steps(Phase::Check))
         .chain(families)
         .chain(steps(Phase::After))
+        .chain(
+            (waiting_for(release) == Some(Wait::OldTasks))
+                .then(|| "waiting for the old tasks to stop".into()),
+        )
         .chain(release.trouble.iter().map(|trouble| trouble.fault.to_string()));
     let mut clauses: Vec<String> = Vec::new();
     for clause in all {
@@ -116,7 +120,16 @@ fn service_clause(release: &Release, target: &Target, is_back: bool) -> Option<S
         TargetState::Untouched if release.is_in_progress() && target.update.unanswered => {
             "waits for an earlier update that may still reach ECS"
         }
+        TargetState::Untouched if release.is_in_progress() && target.has_stopped_another() => {
+            "is being rolled back by ECS, since its deployment was stopped"
+        }
+        TargetState::Untouched if release.is_in_progress() && target.obstruction.is_some() => {
+            "waits for an earlier deployment that shifts traffic"
+        }
         TargetState::Untouched if release.is_in_progress() => return None,
+        TargetState::Untouched if target.has_stopped_another() => {
+            "was not updated, but its earlier deployment was stopped"
+        }
         TargetState::Updating { .. } | TargetState::Deploying(_)
             if release.is_in_progress() && is_back =>
         {

@@ -9,8 +9,8 @@ use crate::api::{Change, DryRunStatus, Order, ReleaseKind};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
-    Author, ClusterArn, Error, Inspection, Inspections, Observed, Placement, ReleaseId, Seconds,
-    ServiceArn, digest, quoted,
+    Author, ClusterArn, Code, Error, Inspection, Inspections, Observed, Placement, Provenance,
+    ReleaseId, ServiceArn, digest, quoted,
 };
 use crate::ports::{Stored, Wake, Write};
 use crate::release::passes;
@@ -20,14 +20,12 @@ use crate::release::record::{
     Verdict,
 };
 use crate::release::report::dry_run_status;
-use crate::release::resolve::{Account, Origin, Resolved, needs, resolve};
+use crate::release::resolve::{Account, Origin, Resolved, default_timeout, needs, resolve};
 use crate::release::save::save;
 use crate::release::spec::{OnFailure, ReleaseSpec};
 use crate::release::store::{self, RequestNote, given, size};
 use crate::release::timeline::Reader;
 use crate::waiters::Waiter;
-
-pub(super) const DEFAULT_TIMEOUT: Seconds = Seconds(3 * 3600);
 
 /// Who sends a request, and how they are to be answered.
 pub struct Caller {
@@ -83,6 +81,10 @@ pub struct DeploymentHook {
 }
 
 impl Request {
+    fn allows_older(&self) -> bool {
+        self.order.allow_older || self.spec.allow_older == Some(true)
+    }
+
     fn digest(&self) -> String {
         // A deploy's digest leaves out the kind, so that it matches those stored in format 1.
         if self.kind == ReleaseKind::Deploy {
@@ -169,11 +171,13 @@ async fn draft<'a>(
     spec.check_intent()?;
     let cluster = cx.config.cluster(&spec.cluster)?;
     let (hook, is_run) = (request.hook.as_ref(), request.kind == ReleaseKind::Run);
+    let build = request.order.provenance();
     let origin = Origin {
         gated: hook.map(|hook| &hook.service),
         lent: hook.map(|hook| &hook.placement),
         is_accepted: false,
         is_run,
+        in_order: build.as_ref().filter(|_| !request.allows_older()),
     };
 
     let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
@@ -204,7 +208,13 @@ async fn draft<'a>(
     };
     let kind = kind(request, &resolved);
     let now = cx.now();
-    let deadline = now + Duration::from(spec.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let updated =
+        resolved.work.changes.services.iter().filter_map(|it| account.service(it.arn.as_str()));
+    let policy = if let Kind::Deploy(deploy) = &kind { deploy.policy } else { Policy::default() };
+    let deadline = now
+        + spec
+            .timeout
+            .map_or_else(|| default_timeout(&resolved.work.steps, updated, policy), Duration::from);
     let Caller { waiter, author, .. } = &request.caller;
     let deadline = waiter.answer_by().map_or(deadline, |at| at.min(deadline));
     let mut release = Release {
@@ -224,7 +234,7 @@ async fn draft<'a>(
     }))
 }
 
-fn kind(Request { kind, spec, order, hook, .. }: &Request, resolved: &Resolved) -> Kind {
+fn kind(request @ Request { kind, spec, order, hook, .. }: &Request, resolved: &Resolved) -> Kind {
     if *kind == ReleaseKind::Run {
         return Kind::Run { service: resolved.launched_like.clone() };
     }
@@ -238,6 +248,7 @@ fn kind(Request { kind, spec, order, hook, .. }: &Request, resolved: &Resolved) 
             forces: spec.force_new_deployment,
             brings_code: spec.brings_code(),
             supersedes: spec.supersede,
+            allows_older: request.allows_older(),
             ignores_freeze: spec.ignore_freeze == Some(true),
             rolls_back: spec.on_failure == Some(OnFailure::Rollback),
             max_failed_tasks: spec.max_failed_tasks,
@@ -285,7 +296,7 @@ pub(super) fn remember(
     release: &Release,
 ) -> Option<Write> {
     let note = RequestNote { release: release.id.clone(), spec_digest: digest.to_owned() };
-    Some(note.write(caller.request_id.as_ref()?, cx.now()))
+    Some(note.write(caller.request_id.as_ref()?, release.deadline.max(cx.now())))
 }
 
 /// Its own queues, and that of a service which it gates, since a freeze there holds it too.
@@ -300,10 +311,40 @@ async fn queue(cx: &Context, queues: &mut Queues, release: &Release) -> Result<P
         return Ok(Place::Alone);
     }
     refuse_if_frozen(cx, queues, release).await?;
+    refuse_to_supersede_later_builds(cx, queues, release).await?;
     for (id, queue) in queues.iter_mut().filter(|(id, _)| release.queues.contains(id)) {
         queue.enter(id, release)?;
     }
     Ok(place_in(queues.iter(), release))
+}
+
+/// `Supersede` would end a later build that is not live yet, and leave the older code in place.
+async fn refuse_to_supersede_later_builds(
+    cx: &Context,
+    queues: &Queues,
+    release: &Release,
+) -> Result<(), Error> {
+    let policy = release.policy();
+    let Some(build) = release.provenance().filter(|_| policy.supersedes && !policy.allows_older)
+    else {
+        return Ok(());
+    };
+    let own = queues.iter().filter(|(id, _)| release.queues.contains(id));
+    let ids: BTreeSet<_> =
+        own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()).collect();
+    for ids in Vec::from_iter(ids).chunks(20) {
+        let others = store::load_each(&cx.table, ids).await?.into_iter().flatten().flatten();
+        for other in
+            others.map(|it| it.value).filter(|it| it.is_in_progress() && !it.is_going_back())
+        {
+            if let Some(later) = other.provenance().filter(|it| it.is_later_than(build)) {
+                let what =
+                    format!("build {}, which release {} is releasing", later.build, other.id);
+                return Err(Error::new(Code::Outdated, build.refusal(&what)));
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn join(
@@ -311,7 +352,21 @@ pub(super) fn join(
     known: &mut Stored<Release>,
     waiter: &Waiter,
 ) -> Result<Vec<Write>, Error> {
+    join_as(cx, known, waiter, None)
+}
+
+/// A release stands for the latest `build` that has asked for it.
+fn join_as(
+    cx: &Context,
+    known: &mut Stored<Release>,
+    waiter: &Waiter,
+    build: Option<&Provenance>,
+) -> Result<Vec<Write>, Error> {
     let before = known.value.clone();
+    let is_later = |own: &&Provenance| before.provenance().is_none_or(|it| own.is_later_than(it));
+    if let Some((deploy, build)) = known.value.deploy_mut().zip(build.filter(is_later)) {
+        deploy.provenance = Some(build.clone());
+    }
     known.value.waiters.join(waiter)?;
     if known.value == before {
         return Ok(Vec::new());
@@ -342,7 +397,7 @@ async fn enter(
     let (mut writes, release) = if let Some(mut last) =
         last.filter(|last| may_join(&last.value, draft))
     {
-        (join(cx, &mut last, &request.caller.waiter)?, last.value)
+        (join_as(cx, &mut last, &request.caller.waiter, draft.provenance())?, last.value)
     } else {
         let own =
             queues.iter().filter(|(id, _)| request.spec.supersede && draft.queues.contains(id));
@@ -368,7 +423,7 @@ async fn enter(
 /// The last release in the lock of `draft`, unless another is to change its services afterwards.
 fn last_in_all<'a>(queues: &'a Queues, draft: &Release) -> Option<&'a ReleaseId> {
     let own = || draft.queues.iter().filter_map(|id| Some((id, queues.get(id)?)));
-    let last = own().find(|(id, _)| matches!(id, QueueId::Lock(_)))?.1.entries.last()?;
+    let last = queues.get(&QueueId::Lock(draft.lock.clone()?))?.entries.last()?;
     let is_followed = |(id, queue): (&QueueId, &Queue)| {
         let is_last = queue.entries.last().is_none_or(|it| it.release == last.release);
         queue.entry_of(&last.release).is_some_and(Entry::is_to_end)

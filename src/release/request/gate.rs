@@ -10,42 +10,16 @@ use crate::api::{Order, ReleaseKind};
 use crate::context::Context;
 use crate::inspect::Asked;
 use crate::model::{
-    Author, Code, DefinitionArn, DeploymentArn, Error, Gate, READ_LAG, ServiceArn, ServiceRevision,
-    elapsed,
+    Code, DefinitionArn, DeploymentArn, DeploymentStatus, Error, READ_LAG, ServiceArn,
+    ServiceRevision, elapsed,
 };
 use crate::ports::Stored;
 use crate::release::record::{Place, Release, Step, TargetState};
 use crate::release::report::failure;
 use crate::release::spec::ReleaseSpec;
 use crate::release::store::{self, RETENTION, Refusal};
-use crate::spec::{self, Input, Problems};
+use crate::spec::Input;
 use crate::waiters::Waiter;
-
-/// Keys that a hook's spec may not have, and why.
-const REFUSED: [(&str, &str); 14] = [
-    ("Base", "comes from the deployment"),
-    ("Cluster", "comes from the deployment"),
-    ("TaskDefinition", "comes from the deployment"),
-    ("Image", "comes from the deployment"),
-    ("Images", "comes from the deployment"),
-    ("Definitions", "comes from the deployment"),
-    ("Publish", "cannot be used in a hook, which runs before the deployment"),
-    ("Services", "cannot be used in a hook, where ECS does the deploying"),
-    ("MaxFailedTasks", "cannot be used in a hook, which ends before the first new task"),
-    ("After", "cannot be used in a hook, which runs before the deployment"),
-    ("Checks", "cannot be used in a hook, which runs before the deployment"),
-    ("OnFailure", "cannot be used in a hook, where ECS does the rolling back"),
-    (
-        "IgnoreFreeze",
-        "cannot be used in a hook: it would apply to every later deployment, so no freeze would \
-         stop one",
-    ),
-    (
-        "Version",
-        "cannot be used in a hook: it would apply to every later deployment, so their migrations \
-         could be skipped",
-    ),
-];
 
 /// How long after a release has ended a hook may still be for the deployment that it began.
 const LATE_HOOK: Duration = Duration::from_mins(5);
@@ -68,12 +42,14 @@ pub struct HookCall {
 
 /// Whether a deployment may go on. An error is a refusal, unless its cause may pass.
 pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
-    match cx.ecs.gate(&call.deployment).await? {
+    match cx.ecs.service_deployment(&call.deployment).await?.map(|it| it.status) {
         None => return Ok(HookStatus::InProgress),
         // Holding up a rollback would keep the service on what has just failed.
-        Some(Gate::RollingBack) => return Ok(HookStatus::Succeeded),
-        Some(Gate::Over) => return Err(Error::new(Code::Cancelled, "the deployment is over")),
-        Some(Gate::Waiting) => {}
+        Some(DeploymentStatus::RollingBack) => return Ok(HookStatus::Succeeded),
+        Some(DeploymentStatus::Successful | DeploymentStatus::Abandoned) => {
+            return Err(Error::new(Code::Cancelled, "the deployment is over"));
+        }
+        Some(DeploymentStatus::UnderWay) => {}
     }
     let key = store::refusal_key(&call.deployment);
     if let Some(refusal) = cx.table.value::<Refusal>(key.clone()).await? {
@@ -107,7 +83,8 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     if let Some(status) = status_if_ours(cx, call, &revision, known.as_ref()).await? {
         return Ok(status);
     }
-    let (spec, mut author) = read_details(call.details.clone(), &revision)?;
+    let (spec, mut author) =
+        ReleaseSpec::of_hook(call.details.clone(), &revision.cluster, &revision.definition)?;
     author.actor.get_or_insert_with(|| format!("ECS deployment {}", call.deployment.name()));
     let waiter = Waiter::Deployment(call.deployment.clone());
     let request = Request {
@@ -127,22 +104,6 @@ async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     hook_status(&accepted.release)
 }
 
-fn read_details(
-    mut details: Input,
-    revision: &ServiceRevision,
-) -> Result<(ReleaseSpec, Author), Problems> {
-    let mut refused = Problems::default();
-    for (key, why) in REFUSED {
-        if !details.take(key).is_absent() || details.get(key).is_some() {
-            refused.add(key, why);
-        }
-    }
-    details.insert("Cluster", revision.cluster.as_str());
-    details.insert("TaskDefinition", revision.definition.as_str());
-    let author = spec::take_author(&mut details);
-    Problems::both(refused.or(()), Problems::both(spec::read(&details), author)).map(|((), it)| it)
-}
-
 /// The hook's answer if one of gatepost's own releases has run its steps and now waits for this
 /// deployment. If the hook queued another release behind that one, each would wait for the other.
 async fn status_if_ours(
@@ -156,7 +117,11 @@ async fn status_if_ours(
         return Ok(None);
     };
     let held_up = match queued {
-        Some(queued) if waits_for(cx, queued, &release).await? => Some(queued),
+        Some(queued)
+            if release.is_in_progress() && store::is_behind(cx, queued, &release.id).await? =>
+        {
+            Some(queued)
+        }
         Some(_) | None => None,
     };
     let status =
@@ -170,18 +135,6 @@ async fn status_if_ours(
         change(cx, queued.id.as_str(), leave).await?;
     }
     Ok(status)
-}
-
-/// Whether `queued` is behind `other`, or behind a release that is.
-async fn waits_for(cx: &Context, queued: &Release, other: &Release) -> Result<bool, Error> {
-    let mut place = queued.place.clone();
-    while let Place::Behind(ahead, _) = place {
-        if ahead == other.id {
-            return Ok(other.is_in_progress());
-        }
-        place = store::load(&cx.table, &ahead).await?.map_or(Place::Outside, |it| it.value.place);
-    }
-    Ok(false)
 }
 
 /// `held_up` is the hook's own release, if that cannot start until `release` has ended.

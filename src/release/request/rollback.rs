@@ -4,9 +4,8 @@
 //! So it need not wait for its turn, and the controller can update its services at once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use super::accept::{Accepted, Caller, DEFAULT_TIMEOUT, join, rejoin, remember, wake};
+use super::accept::{Accepted, Caller, join, rejoin, remember, wake};
 use super::choose::{Choice, choose};
 use super::control::end_now;
 use super::rivals;
@@ -16,8 +15,11 @@ use crate::inspect::Asked;
 use crate::model::{Error, Inspections, digest, listed};
 use crate::ports::{Stored, Table, Write};
 use crate::release::queue::{Entry, Queues};
-use crate::release::record::{Kind, Phase, Place, QueueId, Release, Rollback, StepState, Work};
+use crate::release::record::{
+    Kind, Phase, Place, Policy, QueueId, Release, Rollback, StepState, Work,
+};
 use crate::release::report::dry_run_status;
+use crate::release::resolve::default_timeout;
 use crate::release::save::save;
 use crate::release::store::{self, size};
 use crate::release::timeline::Timelines;
@@ -100,8 +102,14 @@ async fn draft<'a>(
         let queues = Queues::load_to_enter(cx, &queues_of(&choice)).await?;
         let open = store::open_as_stored(cx).await?;
         if survey.reader.is_up_to_date().await? {
-            let drafter =
-                Drafter { cx, asked, caller, choice, timelines: &survey.reader.timelines };
+            let drafter = Drafter {
+                cx,
+                asked,
+                caller,
+                choice,
+                timelines: &survey.reader.timelines,
+                timeout: default_timeout(&[], survey.services(), Policy::default()),
+            };
             return Ok(Asked::Answer((drafter.draft(undo, queues, open).await?, survey)));
         }
     }
@@ -119,6 +127,7 @@ struct Drafter<'a> {
     caller: &'a Caller,
     choice: Choice,
     timelines: &'a Timelines,
+    timeout: std::time::Duration,
 }
 
 impl Drafter<'_> {
@@ -142,8 +151,7 @@ impl Drafter<'_> {
         let first = services.chain(changes.families.iter().map(|it| &it.wanted)).next();
         let definition = first.expect("it has an effect").definition.clone();
         let kind = Kind::Rollback(Rollback { of: choice.of.clone(), ..Rollback::default() });
-        let (work, deadline) =
-            (Work::of(changes, definition, warnings), now + Duration::from(DEFAULT_TIMEOUT));
+        let (work, deadline) = (Work::of(changes, definition, warnings), now + self.timeout);
         let mut release = Release {
             author: self.caller.author.clone(),
             queues: queues_of(choice),

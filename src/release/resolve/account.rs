@@ -27,6 +27,10 @@ pub struct Account {
     pub owners_revisions: BTreeMap<ServiceArn, DefinitionArn>,
     /// By service, the daemon that tries its revisions on a canary.
     pub canaries: BTreeMap<ServiceArn, String>,
+    /// By service, what each of gatepost's hooks on it asks for.
+    pub hooks: BTreeMap<ServiceArn, Vec<ReleaseSpec>>,
+    /// By service, the processor that Express Mode has chosen in place of its definition's.
+    pub processors: BTreeMap<ServiceArn, String>,
     pub relay_image: Option<String>,
     pub step_log_group: Option<String>,
     pub task_roles: Vec<String>,

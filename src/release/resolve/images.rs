@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Resolver;
 use super::draft::Draft;
 use crate::model::{Definition, Image, is_same_image, listed, repository, tag};
+use crate::release::record::Step;
 
 impl<'a> Resolver<'a> {
     pub(super) fn takes_an_image(&self, draft: &Draft) -> bool {
@@ -77,6 +78,25 @@ impl<'a> Resolver<'a> {
             self.problems.add(path, why);
         }
         idle.is_empty()
+    }
+
+    /// A step on an older build of the release's own code would pass, and migrate nothing.
+    pub(super) fn check_step_gets_code(&mut self, step: &Step) {
+        let Some(own) = step.image().map(Image::name).filter(|_| !self.origin.is_accepted) else {
+            return;
+        };
+        let gets_one =
+            step.code.values().any(|runs| self.images.iter().any(|it| it == runs.name()));
+        let newer = self.images.iter().find(|image| repository(image) == repository(own)).cloned();
+        if let Some(newer) =
+            newer.filter(|_| !gets_one && !self.drafted(&step.definition).source.arn.is_given())
+        {
+            let (title, container) = (step.title(), &step.overrides.container);
+            let why = format!(
+                "gives {container} no image, so the {title} would run {own}, and not {newer}. For the new code, add --image {container}={newer}. To stay on the old, add --image {container}={own}"
+            );
+            self.problems.add("Images", why);
+        }
     }
 
     /// A release that left one of its services on old code would look like a success.

@@ -11,7 +11,8 @@ impl Resolver<'_> {
         if self.spec.lock.is_some() || self.origin.is_run {
             return (self.spec.lock.clone(), LockSource::Stated);
         }
-        let mut services: Vec<_> = work.changes.services.iter().map(|target| &target.arn).collect();
+        let named = self.spec.services.iter().filter_map(|it| self.account.service(&it.name));
+        let mut services: Vec<_> = named.map(|service| &service.arn).collect();
         if services.is_empty() {
             services.extend(self.origin.gated.or(self.launch_service().map(|it| &it.arn)));
         }
@@ -50,6 +51,16 @@ impl Resolver<'_> {
         queues.extend(
             work.changes.services.iter().map(|it| QueueId::service(cluster, it.arn.name())),
         );
+        // A deployment from elsewhere runs the hook's steps, which must not overlap the release's.
+        for target in &work.changes.services {
+            let remembered = self.account.timelines.service(target.arn.name()).remembered_lock();
+            let default = QueueId::default_lock(cluster, target.definition().family());
+            for hook in self.account.hooks.get(&target.arn).into_iter().flatten() {
+                queues.push(QueueId::Lock(
+                    hook.lock.as_ref().or(remembered).unwrap_or(&default).clone(),
+                ));
+            }
+        }
         // Services of different families that run one migration most likely share a database.
         let steps = work.steps.iter().filter(|step| step.phase != Phase::Check);
         for step in steps.filter(|_| source == LockSource::Default) {

@@ -7,18 +7,21 @@ mod account;
 mod changes;
 mod code;
 mod containers;
+mod deployable;
 mod draft;
 mod families;
-mod given_warnings;
+mod given;
 mod identity;
 mod images;
 mod lock;
+mod narrow;
 mod placement;
 mod roles;
 mod run;
 mod size;
 mod step;
 mod target;
+mod timeout;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -27,12 +30,14 @@ pub use account::Account;
 pub use changes::between as changes_between;
 pub use code::Needs;
 pub use identity::{Setting, identity};
+pub use timeout::default_timeout;
 
 use super::record::{Changes, LockSource, Planned, QueueId, Work};
 use super::spec::ReleaseSpec;
 use crate::api::Change;
 use crate::model::{
-    Definition, DefinitionArn, Error, Images, Inspections, Placement, Service, ServiceArn,
+    Definition, DefinitionArn, Error, Images, Inspections, Placement, Provenance, Service,
+    ServiceArn,
 };
 use crate::spec::Problems;
 use draft::Draft;
@@ -47,6 +52,8 @@ pub struct Origin<'a> {
     /// Whether it has been accepted already, and has now come to its turn.
     pub is_accepted: bool,
     pub is_run: bool,
+    /// Its build, unless that may be older than what is live.
+    pub in_order: Option<&'a Provenance>,
 }
 
 pub struct Resolved {
@@ -86,9 +93,11 @@ pub fn resolve(
     let mut resolver = Resolver::new(spec, account, origin, needs, inspections);
     let Some(mut work) = resolver.work() else { return Err(resolver.problems.into()) };
     let (lock, lock_source) = resolver.lock(&work);
+    let left_out = resolver.narrow(&mut work);
+    resolver.check_order(&work)?;
     std::mem::take(&mut resolver.problems).or(())?;
     resolver.check_roles(&work)?;
-    work.warnings = resolver.warnings(&work);
+    work.warnings = left_out.into_iter().chain(resolver.warnings(&work)).collect();
     Ok(Resolved {
         queues: resolver.queues(&work, lock.as_ref(), lock_source),
         launched_like: resolver.launch_service().map(|service| service.arn.clone()),
@@ -102,7 +111,7 @@ pub fn resolve(
     })
 }
 
-/// Its methods give `None` only after they have added to `problems`.
+/// Its methods give `None` only after they have added to `problems`, or for what `Only` leaves out.
 struct Resolver<'a> {
     spec: &'a ReleaseSpec,
     account: &'a Account,
@@ -156,7 +165,9 @@ impl<'a> Resolver<'a> {
             .collect();
         let families = self.registrations(main.as_ref(), &steps, &services);
         self.check_base();
+        self.check_given();
         self.check_images();
+        steps.iter().for_each(|step| self.check_step_gets_code(step));
         if let Some(placement) = placement {
             self.check_placement(placement, &steps);
         }
@@ -170,6 +181,7 @@ impl<'a> Resolver<'a> {
             steps,
             changes: Changes { at, services, families, undoing: None },
             warnings: Vec::new(),
+            lacks_service_connect: self.launch_service().is_some_and(|it| it.uses_service_connect),
         })
     }
 

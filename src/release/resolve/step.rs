@@ -5,13 +5,13 @@ use super::identity::{Setting, identity};
 use super::{Resolver, containers, size};
 use crate::model::{
     CapturedLogs, ContainerDefinition, ContainerImages, Definition, Edits, Overrides, Placement,
-    Seconds,
+    Platform, Seconds, items, quoted,
 };
 use crate::release::record::{Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
 
-const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
+pub(super) const DEFAULT_STEP_TIMEOUT: Seconds = Seconds(3600);
 
 impl<'a> Resolver<'a> {
     pub(super) fn step(
@@ -35,16 +35,21 @@ impl<'a> Resolver<'a> {
             self.asked.step_code.insert(image.pinned());
             named.insert(name, image);
         }
+        let processor = self.processor_for(definition);
+        let on_its_processor =
+            definition.edited(&Edits { processor: processor.clone(), ..Edits::default() });
         let (mut code, mut image) = (ContainerImages::new(), None);
         for (name, named) in named {
-            let build = self.build(&named, definition, placement.is_fargate());
+            let build = self.build(&named, &on_its_processor, placement.is_fargate());
             image = if name == container.name { build } else { image };
             code.insert(name, self.inspected(&named));
         }
 
         let logs = self.captured_logs(path, &spec.task, container);
         let sidecars = spec.task.sidecars.as_deref();
-        let mut edits = containers::edits(definition, container, sidecars, logs);
+        self.check_step_settings(path, &spec.task, definition, container, placement);
+        let mut edits =
+            Edits { processor, ..containers::edits(definition, container, sidecars, logs) };
         let intended = IntendedTask {
             path,
             definition: &definition.edited(&edits),
@@ -97,6 +102,45 @@ impl<'a> Resolver<'a> {
         let typed = command.map(|command| &command.0);
         step.identity = Some(identity(&step, typed, definition, setting));
         Some(step)
+    }
+
+    /// The processor that Express Mode runs `definition` on, if that is not the one that it states.
+    fn processor_for(&self, definition: &Definition) -> Option<String> {
+        let service = self.launch_service()?;
+        let is_its = self.account.live(service)?.family() == definition.arn.family();
+        let chosen = self.account.processors.get(&service.arn).filter(|_| is_its)?;
+        (Platform::of(definition).on_fargate().processor != Some(chosen.to_lowercase()))
+            .then(|| chosen.clone())
+    }
+
+    fn check_step_settings(
+        &mut self,
+        path: &str,
+        spec: &TaskSpec,
+        definition: &Definition,
+        container: &ContainerDefinition,
+        placement: &Placement,
+    ) {
+        let name = definition.arn.name();
+        let secrets = items(&definition.document.container(&container.name)["secrets"]);
+        let is_secret = |variable: &&str| secrets.iter().any(|secret| secret["name"] == *variable);
+        let mut variables = spec.environment.iter().map(|(variable, _)| variable);
+        if let Some(variable) = variables.find(is_secret).filter(|_| !self.origin.is_accepted) {
+            let why = format!(
+                "cannot set {}, which is a secret of {name}. Use another name, or give the step a TaskDefinition without that secret",
+                quoted(variable)
+            );
+            self.problems.add(format!("{path}Environment"), why);
+        }
+        if spec.capture_logs == Some(true)
+            && placement.is_fargate()
+            && definition.execution_role.is_none()
+        {
+            let why = format!(
+                "needs an executionRoleArn on Fargate, and {name} has none. Give it a role that may write to the stack's StepLogGroupArn"
+            );
+            self.problems.add(format!("{path}CaptureLogs"), why);
+        }
     }
 
     fn captured_logs(

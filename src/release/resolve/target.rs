@@ -9,6 +9,9 @@ use crate::release::spec::Base;
 impl<'a> Resolver<'a> {
     pub(super) fn target(&mut self, index: usize, main: Option<&Draft<'a>>) -> Option<Target> {
         let (service, draft, if_moved) = self.draft_for_service(index, main)?;
+        if !self.spec.releases(service.arn.name()) {
+            return None;
+        }
         if draft.family().ends_with(Edits::FAMILY_SUFFIX) {
             let name = draft.source.arn.name();
             self.problems.add(
@@ -19,7 +22,8 @@ impl<'a> Resolver<'a> {
                 ),
             );
         }
-        self.check_code(&draft, service.placement.is_fargate());
+        // Express Mode chooses the processor that suits the image.
+        self.check_code(&draft, service.placement.is_fargate() && !service.is_express);
 
         let timeline = self.account.timelines.service(service.arn.name());
         let before = timeline.before(self.account.live(service)?, if_moved);
@@ -37,6 +41,7 @@ impl<'a> Resolver<'a> {
             target.code.iter().any(|(it, binding)| *binding != Binding::Definition && !runs_it(it));
         target.is_forced =
             self.spec.force_new_deployment || (target.keeps_revision() && is_outdated);
+        self.check_deployable(&format!("Services[{index}]"), service, &draft, &target);
         Some(target)
     }
 

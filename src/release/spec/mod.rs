@@ -1,6 +1,7 @@
 //! The `Release` spec, and the rules that need no account to check.
 
 mod code;
+mod hook;
 mod intent;
 #[cfg(test)]
 mod properties;
@@ -294,7 +295,8 @@ impl ReleaseSpec {
         let steps = self.steps.iter_mut().chain(&mut self.checks).flatten().chain(&mut self.after);
         let services = self.services.iter_mut().map(|service| &mut service.task_definition);
         let nested = steps.map(|step| &mut step.task_definition).chain(services);
-        std::iter::once(&mut self.task_definition).chain(nested).flatten()
+        let named = std::iter::once(&mut self.task_definition).chain(nested).flatten();
+        named.chain(self.left_out_definitions.iter_mut().flatten())
     }
 
     /// The rules that hold for a run too.

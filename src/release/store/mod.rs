@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record::{Release, STARTED_BY_PREFIX, migrate};
+use super::record::{Place, Release, STARTED_BY_PREFIX, migrate};
 use crate::context::Context;
 use crate::model::{
     ClusterArn, DeploymentArn, Error, Fault, Observed, ReleaseId, ServiceArn, Task,
@@ -70,9 +70,9 @@ pub struct RequestNote {
 }
 
 impl RequestNote {
-    /// It outlasts the release's record: a release takes a week at most.
-    pub fn write(self, request_id: &str, now: Timestamp) -> Write {
-        let expires = now + RETENTION + Duration::from_hours(8 * 24);
+    /// It outlasts the release's record, whose step may run on for a week past `deadline`.
+    pub fn write(self, request_id: &str, deadline: Timestamp) -> Write {
+        let expires = deadline + RETENTION + Duration::from_hours(8 * 24);
         Stored::new(request_key(request_id), self).put().expiring(expires)
     }
 }
@@ -101,6 +101,18 @@ pub async fn load_by_request(table: &Table, request_id: &str) -> Observed<Stored
         Some(note) => load(table, &note.release).await,
         None => Ok(None),
     }
+}
+
+/// Whether `queued` waits for its turn behind `other`, or behind a release that does.
+pub async fn is_behind(cx: &Context, queued: &Release, other: &ReleaseId) -> Result<bool, Fault> {
+    let mut place = if queued.is_in_progress() { queued.place.clone() } else { Place::Outside };
+    while let Place::Behind(ahead, _) = place {
+        if ahead == *other {
+            return Ok(true);
+        }
+        place = load(&cx.table, &ahead).await?.map_or(Place::Outside, |it| it.value.place);
+    }
+    Ok(false)
 }
 
 /// The release that launched `task`.

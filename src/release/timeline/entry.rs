@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::deployment::Followed;
 use crate::model::{ContainerImages, DefinitionArn, Image, Provenance, ReleaseId};
-use crate::release::record::{Followed, LockSource, Replaced, Wanted};
+use crate::release::record::{LockSource, Replaced, Wanted};
 
 /// The least that a release's place is after another's. Entries that are found later fit between.
 pub const STEP: Duration = Duration::from_millis(1);

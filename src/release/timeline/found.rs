@@ -9,11 +9,12 @@ use jiff::Timestamp;
 
 use super::entry::STEP;
 use super::{Checks, Course, Entry, Maker, Snapshot, Timeline};
+use crate::deployment::Followed;
 use crate::model::{
     ContainerImages, Definition, DefinitionArn, Deployment, Digests, Image, PastDeployment,
     READ_AGE, RolloutState, Service, elapsed, with_margin,
 };
-use crate::release::record::{Followed, Replaced};
+use crate::release::record::Replaced;
 
 /// How many of the latest entries are sure to have been read along with the one before.
 const ENTRIES_KNOWN: usize = 100;
@@ -107,6 +108,15 @@ impl Timeline {
     pub(super) fn note_replaced(&mut self) {
         for Replaced { definition, since, digests } in self.replaced() {
             // ECS's own rollback gives an old deployment a new date.
+            let is_earlier = |it: &Entry| it.began <= since && it.course != Course::Untouched;
+            let good =
+                self.0.iter().rposition(|it| is_earlier(it) && it.course == Course::Deployed);
+            if let Some(good) = good.filter(|index| self.0[*index].state.definition == definition) {
+                let later = self.0[good + 1..]
+                    .iter_mut()
+                    .filter(|it| is_earlier(it) && it.state.definition != definition);
+                later.for_each(|entry| entry.course = Course::Reverted);
+            }
             let then =
                 self.changes().rfind(|it| it.began <= since && it.course != Course::Reverted);
             let created_at =

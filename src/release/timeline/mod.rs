@@ -20,7 +20,9 @@ pub use entry::{Checks, Course, Entry, Maker, Mark, Snapshot, Subject};
 pub use read::{Reader, writes};
 
 use super::record::{Before, IfMoved, LockSource};
-use crate::model::{ContainerImages, Definition, DefinitionArn, Image, ReleaseId, digest_in, tag};
+use crate::model::{
+    ContainerImages, Definition, DefinitionArn, Image, Provenance, ReleaseId, digest_in, tag,
+};
 
 /// Oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -102,11 +104,19 @@ impl Timeline {
     /// The service as a release finds it, on `definition`.
     pub fn before(&self, definition: &DefinitionArn, if_moved: IfMoved) -> Before {
         let last_good = self.changes().rfind(|entry| entry.course == Course::Deployed);
+        let current = self.current();
+        // Whoever asks has the service's turn, so a release that has not succeeded has failed.
+        let is_abandoned = |it: &&Entry| {
+            it.is_a_deploy()
+                && matches!(it.course, Course::Requested | Course::Deploying | Course::Failed)
+        };
         Before {
             definition: definition.clone(),
             last_good: last_good.map(|entry| entry.state.definition.clone()),
             replaced: None,
             deployment: self.changes().rev().find_map(|entry| entry.deployment.clone()),
+            unseen: current.filter(|it| it.course == Course::Requested).map(|it| it.began),
+            abandoned: current.filter(is_abandoned).map(|it| it.began),
             if_moved,
         }
     }
@@ -119,6 +129,23 @@ impl Timeline {
         };
         // Those that took it keep it in memory after the one that stated it has dropped out.
         last(LockSource::Stated).or_else(|| last(LockSource::Remembered))
+    }
+
+    /// The release of a later build than `build`, if what that put here is still here.
+    pub fn later_build_than(&self, build: &Provenance) -> Option<&Mark> {
+        let current = self.current()?;
+        let is_live = |entry: &&Entry| {
+            let has = |(name, image): (&String, &Image)| {
+                current.state.images.get(name).is_none_or(|it| it.may_be(image))
+            };
+            matches!(entry.course, Course::Deploying | Course::Deployed)
+                && entry.state.images.iter().all(has)
+        };
+        let mut live = self.standing_before(Timestamp::MAX).filter(is_live).filter_map(Entry::mark);
+        live.find(|it| {
+            it.returns_to.is_none()
+                && it.provenance.as_ref().is_some_and(|it| it.is_later_than(build))
+        })
     }
 
     /// When `image` was first deployed with success.

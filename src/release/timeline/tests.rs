@@ -4,9 +4,10 @@
 use jiff::Timestamp;
 
 use super::{Checks, Course, Entry, Maker, Mark, Snapshot, Subject, Timeline, Timelines};
+use crate::deployment::Followed;
 use crate::model::{Deployment, Digests, Image, PastDeployment, RolloutState};
 use crate::release::record::example::{self, NOW, ago, deployment, image};
-use crate::release::record::{Followed, LockSource, Replaced};
+use crate::release::record::{LockSource, Replaced};
 use Course::{Deploying, Failed, Requested, Reverted, Untouched};
 use RolloutState::{Completed, InProgress};
 
@@ -56,6 +57,7 @@ impl Entry {
 
     fn of_release(place: u32, revision: u32, returns_to: Option<Timestamp>) -> Self {
         let mark = Mark {
+            provenance: None,
             id: format!("r-{place}").as_str().into(),
             version: None,
             lock: None,

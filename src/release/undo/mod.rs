@@ -16,7 +16,7 @@ pub use survey::Survey;
 
 use super::record::{Changes, Extent, Registration, Release, Setback};
 use crate::context::Context;
-use crate::model::{Error, ReleaseId, with_margin};
+use crate::model::{Error, ReleaseId};
 
 /// What a rollback covers.
 #[derive(Clone, Debug)]
@@ -75,7 +75,7 @@ pub fn await_calls_of(other: &Release, changes: &mut Changes) {
     for theirs in other.targets().filter(|target| target.update.unanswered) {
         for ours in changes.services.iter_mut().filter(|ours| ours.arn == theirs.arn) {
             let [own, other] =
-                [ours.update, theirs.update].map(|it| it.last.map(|send| send.deadline));
+                [ours.update, theirs.update].map(|it| it.last.map(|send| send.flight));
             if own < other {
                 (ours.update.last, ours.update.unanswered) = (theirs.update.last, true);
             }
@@ -83,7 +83,7 @@ pub fn await_calls_of(other: &Release, changes: &mut Changes) {
     }
     let families = changes.family_names();
     let theirs = other.work.changes.families.iter().filter(|it| families.contains(it.family()));
-    let until = theirs.filter_map(Registration::sending_until).max().map(with_margin);
+    let until = theirs.filter_map(Registration::in_flight).max();
     if let Some(undoing) = &mut changes.undoing {
         undoing.not_before = undoing.not_before.max(until);
     }

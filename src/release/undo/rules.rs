@@ -150,9 +150,26 @@ impl<'a> Ground<'a> {
             target.state = TargetState::Spared;
         } else {
             self.complete(&mut target, current, is_there, undo);
+            self.mind_traffic(&mut target, service, old, undo);
         }
         undo.changes.services.push(target);
         Ok(())
+    }
+
+    /// For a service that shifts traffic. ECS takes a deployment that is stopped back to the last
+    /// that succeeded, at once. Anything else goes through every step.
+    fn mind_traffic(&self, target: &mut Target, service: &Service, old: &Entry, undo: &mut Undo) {
+        if !service.strategy.shifts_traffic {
+            return;
+        }
+        let timeline = self.timelines.service(target.arn.name());
+        let last_good = timeline.changes().rfind(|it| it.course == Course::Deployed);
+        let returns_to = last_good.filter(|it| target.wanted.definition.is(&it.state.definition));
+        target.is_forced |= returns_to.is_some_and(|it| it != old && !it.holds(&old.state));
+        let waits = service.strategy.waits;
+        if (target.is_forced || returns_to.is_none()) && !waits.is_zero() {
+            undo.warnings.push(format!("ECS takes {} back through its traffic steps and bake time, which add {:#} to the deployment.", target.arn.name(), jiff::SignedDuration::try_from(waits).unwrap_or_default()));
+        }
     }
 
     fn complete(&self, target: &mut Target, current: &Entry, is_there: bool, undo: &mut Undo) {

@@ -28,6 +28,10 @@ impl<'a> Survey<'a> {
         Self { cx, cluster: cluster.clone(), reader, services, definitions }
     }
 
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.services.values().flatten()
+    }
+
     /// For a service that has been read.
     pub fn is_active(&self, service: &str) -> bool {
         self.services.get(service).is_some_and(Option::is_some)

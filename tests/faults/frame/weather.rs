@@ -139,6 +139,8 @@ pub fn random_options() -> (Options, Vec<(&'static str, bool)>) {
         rollback_looks_like_deployment: flip("rollback_looks_like_deployment"),
         events_rename_volumes: flip("events_rename_volumes"),
         refuses_idle_log_router: true,
+        overlaps_split_traffic: true,
+        early_success_stays_in_progress: flip("early_success_stays_in_progress"),
         constraints_hold_up_scale_out: flip("constraints_hold_up_scale_out"),
     };
     (options, switches)

@@ -9,7 +9,7 @@ use gatepost_sim::{Host, Program, Sim, TaskRecord};
 use serde_json::{Value, json};
 
 use crate::frame::Stack;
-use crate::frame::dice::{pick, seconds};
+use crate::frame::dice::{chance, pick, seconds};
 use crate::migrations::code::{Code, Commit, Tags};
 use crate::migrations::databases::{CONTAINER, SETTING};
 use crate::support::{merged, secs, text};
@@ -133,7 +133,11 @@ impl Account {
             );
         }
         for service in account.things().filter(|thing| thing.is_service()) {
-            let service = sample_account::service(service.name(), service.family());
+            let mut service = sample_account::service(service.name(), service.family());
+            let (name, strategy) = any_strategy();
+            stack.count(format!("strategy {name}"));
+            service["deploymentConfiguration"] =
+                merged(service["deploymentConfiguration"].take(), strategy);
             account.ecs("CreateService", merged(service, json!({"desiredCount": 1})));
         }
         account
@@ -217,6 +221,24 @@ impl Account {
             listed["serviceDeployments"].get(0).map(Value::to_string)
         })
     }
+}
+
+fn any_strategy() -> (&'static str, Value) {
+    let canary = json!({"canaryBakeTimeInMinutes": 2});
+    let linear = json!({"stepPercent": 40, "stepBakeTimeInMinutes": 1});
+    let pause = json!([{"targetType": "PAUSE", "lifecycleStages": ["POST_SCALE_UP"], "timeoutConfiguration": {"timeoutInMinutes": 1, "action": "CONTINUE"}}]);
+    let early =
+        json!({"enable": true, "healthyPercent": 100, "sourceServiceRevisionCleanup": "BLOCKING"});
+    let others = [
+        ("canary", json!({"strategy": "CANARY", "canaryConfiguration": canary})),
+        ("linear", json!({"strategy": "LINEAR", "linearConfiguration": linear})),
+        (
+            "blue-green",
+            json!({"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 1, "lifecycleHooks": pause}),
+        ),
+        ("early", json!({"earlySuccessCriteria": early})),
+    ];
+    if chance(45) { pick(&others) } else { ("rolling", json!({})) }
 }
 
 /// A service's one task.

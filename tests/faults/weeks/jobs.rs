@@ -39,12 +39,17 @@ pub struct Job {
     pub things: Vec<Thing>,
     pub commit: Commit,
     pub way: Way,
+    pub build: u32,
     /// What its files or revisions have.
     settings: Settings,
     pub spec: Value,
 }
 
 impl Job {
+    pub fn request(&self) -> Value {
+        json!({"Action": "Release", "Spec": self.spec, "Pipeline": self.pipeline.to_string(), "Build": self.build})
+    }
+
     pub fn services(&self) -> impl Iterator<Item = Thing> {
         self.things.iter().copied().filter(|thing| thing.is_service())
     }
@@ -133,7 +138,16 @@ impl Team<'_> {
             "Version": habits.version.map(|fixed| fixed.unwrap_or(&commit.name)),
             "LaunchType": habits.on_hosts.then_some("EC2"),
         });
-        Job { pipeline, things, commit, way, settings, spec: merged(json!({}), spec) }
+        self.builds += 1;
+        Job {
+            pipeline,
+            things,
+            commit,
+            way,
+            build: self.builds,
+            settings,
+            spec: merged(json!({}), spec),
+        }
     }
 
     /// The settings that the team means each thing to get, if `job` is sent now. Where it would not

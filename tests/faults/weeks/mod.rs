@@ -41,17 +41,18 @@ fn replay_exactly() {
 }
 
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
-    let actions = "Release Retry Replay Hotfix Push RollBackService RollBackId RollBackTo \
+    let actions = "Release Retry Replay Hotfix LateBuild Push RollBackService RollBackId RollBackTo \
                    FailStack Freeze Terraform CleanUp UpdateByHand";
     let twists = "StepFails Crashes CheckFails AfterFails Cancelled PushedOver Meddled Withdrawn";
     let expected = vec![
         ("layout", "Together Apart OneFamily OneFamilyApart TwoApps"),
         ("tags", "PerCommit Digests Moving"),
+        ("strategy", "rolling canary linear blue-green early"),
         ("action", actions),
         ("way", "Image File Revision Family FamilyAndImage Restart"),
         ("twist", twists),
         ("advice", "base ignore-freeze"),
-        ("case", "rolled-back rolled-back-again rolled-itself-back replayed-undone"),
+        ("case", "rolled-back rolled-back-again rolled-itself-back replayed-undone outdated"),
     ];
     Campaign { name: "weeks", clusters: &[CLUSTER], quick: 0..120, expected, workload }
 }

@@ -12,7 +12,7 @@ use super::team::Team;
 use crate::frame::dice::{chance, linger, pick};
 use crate::migrations::code::Tags;
 use crate::migrations::databases::MIGRATE;
-use crate::support::{text, wait_secs};
+use crate::support::{text, verdict, wait_secs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Twist {
@@ -119,6 +119,42 @@ impl Team<'_> {
         // Only a success says what became of both.
         sent.before.retain(|thing, _| !sent.job.things.contains(thing));
         self.judge(&sent, &status, None);
+    }
+
+    /// Of two builds, the earlier reaches its release last: while the later is under way, or after it.
+    pub async fn late_build(&mut self) -> Option<()> {
+        let pipeline = fastrand::usize(..self.account.pipelines.len());
+        // Two builds of a moving tag have the same name, so nobody could tell them apart.
+        if self.account.code.tags == Tags::Moving || self.frozen.is_some() {
+            return None;
+        }
+        let mut late = self.job_of_new_image(pipeline);
+        let job = self.job_of_new_image(pipeline);
+        let sent = self.send(job, self.diary.now()).await;
+        linger(0..=300).await;
+
+        let id = self.diary.entries[sent.index].id.clone();
+        late.set(json!({"Base": "Service", "Lock": sent.job.spec["Lock"]}));
+        // Amid faults the later one may fail, and then the earlier is not late.
+        let is_sent_early = sent.is_undisturbed;
+        let early =
+            if is_sent_early { Some(self.ask(Self::stamped(late.request())).await) } else { None };
+        let status = self.outcome(&id).await;
+        self.judge(&sent, &status, None);
+        if status["State"] == "SUCCEEDED" {
+            let answer = match early {
+                Some(answer) => answer,
+                None => self.ask(Self::stamped(late.request())).await,
+            };
+            let code = match answer {
+                Ok(accepted) => verdict(&self.outcome(text(&accepted["Id"])).await).to_owned(),
+                Err(refusal) => format!("{:?}", refusal.code),
+            };
+            self.require(code == "Outdated", "an older build was not turned away", || code.clone());
+            self.require_others_unchanged(&[], &self.view, &self.account.look());
+            self.count("case outdated");
+        }
+        Some(())
     }
 
     pub fn job_of_new_image(&mut self, pipeline: usize) -> Job {
@@ -237,7 +273,7 @@ impl Team<'_> {
         self.count("request made");
         for _ in 0..6 {
             let mut sent = self.intend(job.clone());
-            let request = Self::stamped(json!({"Action": "Release", "Spec": job.spec}));
+            let request = Self::stamped(job.request());
             let refusal = match self.ask(request.clone()).await {
                 Ok(status) => {
                     let is_held = self.frozen.as_ref().is_some_and(|it| job.things.contains(&it.0));

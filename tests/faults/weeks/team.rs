@@ -26,6 +26,7 @@ enum Action {
     Retry,
     Replay,
     Hotfix,
+    LateBuild,
     Push,
     RollBackService,
     RollBackId,
@@ -38,11 +39,12 @@ enum Action {
 }
 
 /// Each action, and how often it is drawn. One that makes no sense at the time is drawn again.
-const ACTIONS: [(Action, usize); 13] = [
+const ACTIONS: [(Action, usize); 14] = [
     (Action::Release, 14),
     (Action::Retry, 6),
     (Action::Replay, 2),
     (Action::Hotfix, 1),
+    (Action::LateBuild, 2),
     (Action::Push, 2),
     (Action::RollBackService, 7),
     (Action::RollBackId, 3),
@@ -85,6 +87,8 @@ pub struct Team<'a> {
     pub last_job: Option<Job>,
     /// When each build whose `After` step had run was rolled back.
     pub untidied: BTreeMap<String, Timestamp>,
+    /// The number of the last build that CI has begun.
+    pub builds: u32,
     changes: u32,
     log: Vec<String>,
 }
@@ -119,6 +123,7 @@ impl<'a> Team<'a> {
             frozen: None,
             last_job: None,
             untidied: BTreeMap::new(),
+            builds: 0,
             changes: 0,
         }
     }
@@ -132,6 +137,9 @@ impl<'a> Team<'a> {
             let action = pick(&deck);
             if self.act(action).await.is_some() {
                 self.count(format!("action {action:?}"));
+                let (overlaps, outages) = (self.account.sim.overlaps(), self.account.sim.outages());
+                self.require(outages.is_empty(), "requests went to no task", || outages.join(", "));
+                self.require(overlaps.is_empty(), "deployments overlapped", || overlaps.join(", "));
                 self.view = self.account.look();
                 self.note(format!("{action:?} is over: {:?}", self.view));
                 linger(0..=20).await;
@@ -147,6 +155,7 @@ impl<'a> Team<'a> {
             Action::Retry => self.retry().await?,
             Action::Replay => self.replay().await?,
             Action::Hotfix => self.hotfix().await,
+            Action::LateBuild => self.late_build().await?,
             Action::Push => self.push()?,
             Action::RollBackService => self.roll_back_service().await?,
             Action::RollBackId => self.roll_back_id().await?,

@@ -15,6 +15,7 @@ mod large;
 mod launches;
 mod lock;
 mod named_revisions;
+mod order;
 mod plan_is_run;
 mod plans;
 mod postgres;
@@ -28,6 +29,7 @@ mod stale_reads;
 pub mod tags;
 mod throttling;
 mod timeouts;
+mod traffic;
 mod verdicts;
 
 use gatepost::cli::sample_account;

@@ -57,6 +57,12 @@ impl Spec {
     fn check_container(&self, container: &ContainerSpec) -> Result<(), ApiError> {
         refuse_unless(!container.name.is_empty(), "Container.name should not be null or empty.")?;
         refuse_unless(!container.image.is_empty(), "Container.image should not be null or empty.")?;
+        let mut names: BTreeSet<_> = container.environment.iter().map(|it| &it.name).collect();
+        refuse_unless(
+            container.secrets.iter().all(|secret| names.insert(&secret.name)),
+            "The secret name must be unique and not shared with any new or existing environment \
+             variables set on the container.",
+        )?;
         for MountPoint { source_volume } in &container.mount_points {
             let known = self.volumes.iter().any(|volume| volume.name == *source_volume);
             refuse_unless(known, &format!("Unknown volume '{source_volume}'."))?;

@@ -97,7 +97,7 @@ pub struct Variable {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PortMapping {
-    container_port: u16,
+    pub container_port: u16,
     /// Zero is any free port.
     pub host_port: u16,
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::history::RecordStatus;
 use super::journal::Journal;
 use super::revision::Routes;
+use super::traffic::Traffic;
 use super::{Configuration, Controller, Revision, Service, ServiceName, Strategy};
 use crate::clock::History;
 use crate::ecs::capacity::{LaunchSettings, LaunchType};
@@ -161,6 +162,9 @@ impl World {
             awake: false,
             deleted: false,
             express: false,
+            processor: None,
+            traffic: Traffic::default(),
+            cleans_up_at: None,
             journal: Journal::default(),
             created_at: now,
         };

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::hook::Hook;
+use super::stages::Stage;
 use super::{Configuration, Revision, Service};
 use crate::World;
 use crate::ids::{Id, arn};
@@ -24,6 +25,11 @@ pub(super) struct Record {
     pub status: RecordStatus,
     pub reason: Option<String>,
     pub hooks: Vec<Hook>,
+    pub stage: Stage,
+    /// When the stage may end.
+    pub stays_until: Timestamp,
+    /// Of production traffic, for the new revision.
+    pub percent: f64,
     pub rollback: Option<Rollback>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -98,6 +104,9 @@ impl World {
             status: RecordStatus::InProgress,
             reason: None,
             hooks: Vec::new(),
+            stage: Stage::PreScaleUp,
+            stays_until: now,
+            percent: 0.0,
             rollback: None,
             created_at: now,
             updated_at: now,
@@ -115,6 +124,7 @@ impl World {
         record.updated_at = now;
         record.hooks.retain(|hook| !hook.is_waiting());
         if status == RecordStatus::RollbackInProgress {
+            record.stage = Stage::ScaleUp;
             record.rollback = Some(Rollback { to: primary, started_at: now });
         }
     }

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::history::{Record, RecordStatus};
-use super::hook::{self, Hook};
+use super::hook::Hook;
+use super::stages::Stage;
 use super::{Controller, Revision, Service};
 use crate::error::{ApiError, Reply, require, require_batch};
 use crate::ids::arn;
@@ -61,6 +62,14 @@ pub struct DescribeRevisions {
 pub struct StopDeployment {
     service_deployment_arn: String,
     stop_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContinueDeployment {
+    service_deployment_arn: String,
+    hook_id: String,
+    action: Option<String>,
 }
 
 impl World {
@@ -133,6 +142,17 @@ impl World {
         Ok(json!({"serviceDeploymentArn": arn}))
     }
 
+    pub fn continue_deployment(&mut self, request: &ContinueDeployment) -> Reply {
+        let arn = &request.service_deployment_arn;
+        let found = self.find_record(arn, self.clock.now, |record| &record.arn);
+        let key = found.and_then(|(service, record)| {
+            record.hooks.iter().find_map(|hook| hook.paused(service.name.id, &request.hook_id))
+        });
+        let key = key.ok_or_else(|| ApiError::invalid("No such hook awaits an action."))?;
+        self.end_pause(key, request.action.as_deref() == Some("ROLLBACK"));
+        Ok(json!({"serviceDeploymentArn": arn}))
+    }
+
     /// Finds a record by one of its two ARNs, both of which end `/cluster/service/id`.
     fn find_record(
         &self,
@@ -149,8 +169,12 @@ impl World {
     fn record_view(&self, service: &Service, record: &Record, moment: Timestamp) -> Value {
         let tasks = self.tasks_of(service, moment);
         let summary = |revision: &Arc<Revision>| service.summary_of(revision, &tasks);
-        let stage =
-            if record.hooks.iter().any(Hook::is_waiting) { hook::STAGE } else { "SCALE_UP" };
+        // A rolling deployment has its hooks at its first stage, and is past that once they have answered.
+        let stage = match (record.stage, record.hooks.iter().any(Hook::is_waiting)) {
+            (Stage::PreScaleUp, false) => Stage::ScaleUp,
+            (Stage::ScaleUp, true) => Stage::PreScaleUp,
+            (stage, _) => stage,
+        };
         let rollback = record.rollback.as_ref().map(|rollback| {
             json!({
                 "reason": record.reason,
@@ -198,7 +222,8 @@ fn revision_view(
         "serviceArn": service.name.arn(),
         "clusterArn": arn("cluster", &service.name.cluster),
         "loadBalancers": record.target.routes.load_balancers(),
-        "containerImages": record.target.images_view(moment, options),
+        "overrides": service.processor.as_ref().map(|it| json!({"runtimePlatform": {"cpuArchitecture": it}})),
+    "containerImages": record.target.images_view(moment, options),
         "createdAt": Style::Reply.time(record.created_at),
     });
     object(merged(record.target.launch_view(), own))

@@ -1,8 +1,8 @@
-//! `PRE_SCALE_UP` Lambda hooks, which hold a deployment back until they have all succeeded.
+//! Lifecycle hooks, which hold a deployment at a stage until a function or a person lets it go on.
 //!
 //! <https://docs.aws.amazon.com/AmazonECS/latest/developerguide/lambda-lifecycle-hooks.html>
 //!
-//! Hooks of other stages and types are stored and described, but never run.
+//! A rolling deployment runs only those of `PRE_SCALE_UP`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Service;
+use super::stages::Stage;
 use crate::ids::Id;
 use crate::json::{Style, merged, object};
 use crate::{Sim, Timer, World};
 
-pub(super) const STAGE: &str = "PRE_SCALE_UP";
 const DEFAULT_CALL_BACK_SECONDS: u64 = 30;
 
 /// An invocation of a hook's function, for the test to make on ECS's behalf.
@@ -71,7 +71,9 @@ enum TimeoutAction {
 #[derive(Clone)]
 pub(super) struct Hook {
     id: Id,
-    target_arn: String,
+    stage: Stage,
+    /// A pause calls no function.
+    target_arn: Option<String>,
     details: Option<Value>,
     status: HookStatus,
     expires_at: Timestamp,
@@ -82,6 +84,8 @@ pub(super) struct Hook {
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 enum HookStatus {
     InProgress,
+    #[serde(skip_deserializing)]
+    AwaitingAction,
     Succeeded,
     Failed,
     #[serde(skip_deserializing)]
@@ -112,13 +116,19 @@ pub struct HookCalls {
 
 impl Hook {
     pub fn is_waiting(&self) -> bool {
-        self.status == HookStatus::InProgress
+        matches!(self.status, HookStatus::InProgress | HookStatus::AwaitingAction)
+    }
+
+    /// Its key, if it is the pause that has this `hookId`.
+    pub fn paused(&self, service: Id, hook_id: &str) -> Option<HookKey> {
+        (self.status == HookStatus::AwaitingAction && self.id.uuid() == hook_id)
+            .then_some(HookKey { service, hook: self.id })
     }
 
     pub fn view(&self) -> Value {
         json!({
             "hookId": self.id.uuid(),
-            "targetType": "AWS_LAMBDA",
+            "targetType": if self.target_arn.is_some() { "AWS_LAMBDA" } else { "PAUSE" },
             "targetArn": self.target_arn,
             "status": self.status,
             "expiresAt": Style::Reply.time(self.expires_at),
@@ -162,19 +172,21 @@ impl Sim {
 
 impl World {
     /// Starts the hooks of the service's open record, side by side.
-    pub(super) fn start_hooks(&mut self, service: Id) {
+    pub(super) fn start_hooks(&mut self, service: Id, stage: Stage) {
         let specs =
             self.services[&service].configuration.lifecycle_hooks.clone().unwrap_or_default();
-        for spec in
-            specs.into_iter().filter(|spec| spec.lifecycle_stages.iter().any(|it| it == STAGE))
+        for spec in specs
+            .into_iter()
+            .filter(|spec| spec.lifecycle_stages.iter().any(|it| json!(stage) == *it))
         {
-            let Some(target_arn) = spec.hook_target_arn else { continue };
+            let is_pause = spec.hook_target_arn.is_none();
             let limit = Duration::from_mins(spec.timeout_configuration.minutes.into());
             let hook = Hook {
                 id: self.ids.issue(),
-                target_arn,
+                stage,
+                target_arn: spec.hook_target_arn,
                 details: spec.hook_details.map(|details| self.as_delivered(details)),
-                status: HookStatus::InProgress,
+                status: if is_pause { HookStatus::AwaitingAction } else { HookStatus::InProgress },
                 expires_at: self.clock.now + limit,
                 on_timeout: spec.timeout_configuration.action,
             };
@@ -182,7 +194,7 @@ impl World {
             if let Some(record) = self.service_mut(service).open_record_mut() {
                 record.hooks.push(hook);
             }
-            self.hook_calls.due.push(key);
+            self.hook_calls.due.extend((!is_pause).then_some(key));
             self.after(limit, Timer::HookTimeout(key));
         }
     }
@@ -206,7 +218,7 @@ impl World {
         let record = service.open_record()?;
         let payload = object(json!({
             "executionId": execution.uuid(),
-            "lifecycleStage": STAGE,
+            "lifecycleStage": hook.stage,
             "resourceArn": record.arn,
             "executionDetails": {
                 "serviceArn": service.name.arn(),
@@ -219,7 +231,7 @@ impl World {
         let calls = &mut self.hook_calls;
         calls.count += 1;
         calls.taken.insert(calls.count, key);
-        Some(HookCall { id: calls.count, target_arn: hook.target_arn, payload })
+        Some(HookCall { id: calls.count, target_arn: hook.target_arn?, payload })
     }
 
     fn follow_answer(&mut self, key: HookKey, answer: Answer) {
@@ -240,6 +252,11 @@ impl World {
         let delay =
             answer.call_back_delay.unwrap_or(DEFAULT_CALL_BACK_SECONDS).clamp(1, u32::MAX.into());
         self.after(Duration::from_secs(delay), Timer::HookCall(key));
+    }
+
+    pub(super) fn end_pause(&mut self, key: HookKey, rolls_back: bool) {
+        let status = if rolls_back { HookStatus::Failed } else { HookStatus::Succeeded };
+        self.end_hook(key, status, rolls_back.then_some("a rollback was asked for"));
     }
 
     pub fn time_out_hook(&mut self, key: HookKey) {

@@ -1,6 +1,7 @@
 //! Services, their revisions and their deployments.
 
 mod calls;
+mod configuration;
 mod history;
 mod history_calls;
 mod hook;
@@ -8,6 +9,8 @@ mod journal;
 mod revision;
 mod rollout;
 mod scheduler;
+mod stages;
+mod traffic;
 mod view;
 
 use std::sync::Arc;
@@ -15,11 +18,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::configuration::Configuration;
 use self::history::Record;
-use self::hook::HookSpec;
 pub use self::hook::{HookCall, HookCalls, HookKey};
 use self::journal::Journal;
 use self::revision::Revision;
+use self::traffic::Traffic;
 use crate::World;
 use crate::ecs::definition::Overrides;
 use crate::ecs::index::Filter;
@@ -48,6 +52,11 @@ pub struct Service {
     pub deleted: bool,
     /// ECS manages its resources, as it does for an Express Mode service.
     pub express: bool,
+    /// The processor that ECS has chosen for its tasks, whatever their definition says.
+    pub processor: Option<String>,
+    traffic: Traffic,
+    /// When the old tasks go, after an early success.
+    cleans_up_at: Option<Timestamp>,
     journal: Journal,
     created_at: Timestamp,
 }
@@ -55,6 +64,24 @@ pub struct Service {
 impl Service {
     pub fn is_daemon(&self) -> bool {
         self.strategy == Strategy::Daemon
+    }
+
+    pub fn make_express(&mut self) {
+        self.express = true;
+        self.configuration = Configuration::of_express_mode().or(&self.configuration);
+    }
+
+    /// Whether old tasks stay beside the new ones, instead of making way for them.
+    fn keeps_old_tasks(&self, now: Timestamp) -> bool {
+        let Some(record) = self.open_record() else {
+            return self.cleans_up_at.is_some_and(|at| now < at);
+        };
+        let settings = &record.configuration;
+        let defers = settings.early_success().is_some_and(|it| {
+            it.source_service_revision_cleanup == configuration::Cleanup::Deferred
+        });
+        record.rollback.is_none()
+            && (defers || (settings.shifts_traffic() && record.stage != stages::Stage::CleanUp))
     }
 
     /// The primary deployment first.
@@ -95,53 +122,6 @@ enum Controller {
     Ecs,
     CodeDeploy,
     External,
-}
-
-/// `deploymentConfiguration`. An update changes only the members that it names.
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Configuration {
-    maximum_percent: Option<usize>,
-    minimum_healthy_percent: Option<usize>,
-    deployment_circuit_breaker: Option<CircuitBreaker>,
-    lifecycle_hooks: Option<Vec<HookSpec>>,
-}
-
-impl Configuration {
-    fn circuit_breaker(&self) -> CircuitBreaker {
-        self.deployment_circuit_breaker.unwrap_or_default()
-    }
-
-    fn default_for(strategy: Strategy) -> Self {
-        let (most, least) = match strategy {
-            Strategy::Replica => (200, 100),
-            Strategy::Daemon => (100, 0),
-        };
-        Self {
-            maximum_percent: Some(most),
-            minimum_healthy_percent: Some(least),
-            deployment_circuit_breaker: Some(CircuitBreaker::default()),
-            lifecycle_hooks: None,
-        }
-    }
-
-    fn or(self, old: &Self) -> Self {
-        Self {
-            maximum_percent: self.maximum_percent.or(old.maximum_percent),
-            minimum_healthy_percent: self.minimum_healthy_percent.or(old.minimum_healthy_percent),
-            deployment_circuit_breaker: self
-                .deployment_circuit_breaker
-                .or(old.deployment_circuit_breaker),
-            lifecycle_hooks: self.lifecycle_hooks.or_else(|| old.lifecycle_hooks.clone()),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
-#[serde(default)]
-struct CircuitBreaker {
-    enable: bool,
-    rollback: bool,
 }
 
 #[derive(Clone)]

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use crate::Options;
 use crate::ecs::capacity::{Capacity, LaunchSettings, LaunchType};
 use crate::ecs::cluster::Cluster;
-use crate::ecs::definition::{Definition, Overrides};
+use crate::ecs::definition::{Definition, Overrides, Spec};
 use crate::ecs::plan::Pins;
 use crate::ecs::volume::VolumeOrder;
-use crate::error::ApiError;
+use crate::error::{ApiError, require};
 use crate::json::object;
 
 pub struct Revision {
@@ -24,11 +24,12 @@ pub struct Revision {
     pub(super) pins: Pins,
 }
 
-/// How traffic reaches a service's tasks. It is kept and described, and none flows.
+/// How traffic reaches a service's tasks.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Routes {
     load_balancers: Option<Vec<Value>>,
+    pub service_registries: Option<Vec<Value>>,
     pub service_connect_configuration: Option<Value>,
 }
 
@@ -37,9 +38,29 @@ impl Routes {
         let old = old.clone();
         Self {
             load_balancers: self.load_balancers.or(old.load_balancers),
+            service_registries: self.service_registries.or(old.service_registries),
             service_connect_configuration: (self.service_connect_configuration)
                 .or(old.service_connect_configuration),
         }
+    }
+
+    /// <https://github.com/aws/amazon-ecs-agent/issues/497>
+    fn check(&self, spec: &Spec) -> Result<(), ApiError> {
+        for route in self.load_balancers().iter().chain(self.service_registries.iter().flatten()) {
+            let Some(name) = route["containerName"].as_str() else { continue };
+            let absent = || {
+                ApiError::invalid(format!(
+                    "The container {name} does not exist in the task definition."
+                ))
+            };
+            let ports = &spec.container(name).ok_or_else(absent)?.port_mappings;
+            let port = &route["containerPort"];
+            require(
+                port.is_null() || ports.iter().any(|it| *port == it.container_port),
+                &format!("The container {name} did not have a container port {port} defined."),
+            )?;
+        }
+        Ok(())
     }
 
     pub fn load_balancers(&self) -> &[Value] {
@@ -70,6 +91,7 @@ impl Revision {
                 ebs.remove("terminationPolicy");
             }
         }
+        routes.check(&definition.spec)?;
         routes.load_balancers.take_if(|balancers| balancers.is_empty());
         let volume = VolumeOrder::checked(&settings, &definition.spec, options)?;
         Ok(Self { definition, settings, capacity, volume, routes, pins: Pins::default() })

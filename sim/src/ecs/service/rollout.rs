@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::history::RecordStatus;
+use super::stages::Stage;
 use super::{Deployment, Revision, RolloutState};
 use crate::World;
 use crate::ids::Id;
@@ -14,13 +15,19 @@ impl World {
     pub(super) fn deploy(&mut self, id: Id, revision: Arc<Revision>) {
         let name = self.services[&id].name.clone();
         let deployment = self.new_deployment(&name, revision);
+        let is_doomed = self.reconcile_traffic(id);
         self.promote(id, deployment);
+        self.service_mut(id).cleans_up_at = None;
+        self.shift_traffic(id, 0.0);
         self.begin_deployment(id);
+        if is_doomed {
+            self.fail_deployment(id, "ECS deployment", "two target groups have traffic", true);
+        }
     }
 
     pub(super) fn begin_deployment(&mut self, id: Id) {
         self.add_record(id);
-        self.start_hooks(id);
+        self.start_hooks(id, Stage::PreScaleUp);
         self.announce_deployment(id);
         self.wake_service(id);
     }
@@ -37,9 +44,15 @@ impl World {
     }
 
     pub(super) fn complete_deployment(&mut self, id: Id) {
-        if self.services[&id].primary.state != RolloutState::InProgress {
+        let service = &self.services[&id];
+        if service.primary.state != RolloutState::InProgress {
+            // After an early success, the old deployments stay for as long as their tasks.
+            if service.primary.state == RolloutState::Completed && !service.outgoing.is_empty() {
+                self.service_mut(id).outgoing.clear();
+            }
             return;
         }
+        self.shift_traffic(id, 100.0);
         let service = self.service_mut(id);
         service.outgoing.clear();
         service.primary.proven = true;
@@ -69,9 +82,8 @@ impl World {
         let service = &self.services[&id];
         let breaker = service.configuration.circuit_breaker();
         let threshold = service.desired_count.div_ceil(2).clamp(3, 200);
-        let armed = breaker.enable
-            && service.reports_rollout_state()
-            && service.primary.state == RolloutState::InProgress;
+        let armed =
+            breaker.enable && service.reports_rollout_state() && service.open_record().is_some();
         let trips = armed && service.primary.failed_tasks >= threshold;
         if trips {
             self.fail_deployment(
@@ -97,14 +109,16 @@ impl World {
                 self.roll_back(id, good, judge);
                 self.update_record(id, RecordStatus::RollbackInProgress, Some(&reason));
                 if self.options.hooks_fire_on_rollback {
-                    self.start_hooks(id);
+                    self.start_hooks(id, Stage::PreScaleUp);
                 }
             }
         }
     }
 
     fn roll_back(&mut self, id: Id, good: usize, judge: &str) {
-        let mut deployment = if self.options.rollback_reuses_deployment {
+        // The blue tasks still run, so traffic goes straight back to them.
+        let has_blue_tasks = self.services[&id].configuration.shifts_traffic();
+        let mut deployment = if self.options.rollback_reuses_deployment || has_blue_tasks {
             self.service_mut(id).outgoing.remove(good)
         } else {
             let service = &self.services[&id];
@@ -120,6 +134,7 @@ impl World {
             bad.reason = format!("ECS deployment {} in progress.", bad.id);
         }
         self.promote(id, deployment);
+        self.shift_traffic(id, 100.0);
         self.set_rollout_state(id, RolloutState::InProgress, reason);
         self.wake_service(id);
     }
@@ -130,7 +145,7 @@ impl World {
         service.outgoing.insert(0, former);
     }
 
-    fn set_rollout_state(&mut self, id: Id, state: RolloutState, reason: String) {
+    pub(super) fn set_rollout_state(&mut self, id: Id, state: RolloutState, reason: String) {
         let now = self.clock.now;
         let primary = &mut self.service_mut(id).primary;
         (primary.state, primary.reason, primary.updated_at) = (state, reason, now);

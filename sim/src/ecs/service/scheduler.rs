@@ -55,8 +55,10 @@ impl World {
             );
         }
         let service = &self.services[&id];
-        let halted = service.primary.state == RolloutState::Failed || service.is_held_by_hook();
-        if halted || self.trip_circuit_breaker(id) {
+        if service.primary.state == RolloutState::Failed || self.trip_alarms(id) {
+            return;
+        }
+        if self.services[&id].is_held_by_hook() || self.trip_circuit_breaker(id) {
             return;
         }
         let round = match self.services[&id].strategy {
@@ -64,14 +66,8 @@ impl World {
             Strategy::Daemon => self.schedule_daemons(id),
         };
         self.note_round(id, round);
-        let service = &self.services[&id];
-        let serving = self.wanted_tasks(id, |task| service.primary.owns(task) && task.is_serving());
-        if serving.len() >= service.desired_count
-            && self.wanted_tasks(id, |task| !service.primary.owns(task)).is_empty()
-        {
-            self.complete_deployment(id);
-            self.note_steady_state(id);
-        }
+        self.advance_stages(id);
+        self.note_outage(id);
     }
 
     /// The service's tasks that have not been told to stop and that pass `test`.
@@ -98,6 +94,13 @@ impl World {
         let serving = current.iter().filter(|task| self.tasks[task].is_serving()).count();
 
         let missing = desired.saturating_sub(current.len());
+        if service.keeps_old_tasks(self.clock.now) {
+            let is_spent =
+                |task: &Task| service.outgoing.iter().any(|it| !it.proven && it.owns(task));
+            let stopped = self.wanted_tasks(id, is_spent);
+            self.retire(id, &stopped);
+            return Round { stopped, ..self.launch_replicas(id, missing) };
+        }
         let allowed = missing.min(most.saturating_sub(current.len() + old.len()));
         let mut round = self.launch_replicas(id, allowed);
         // Old tasks make way early only where the new ones have no other way in.

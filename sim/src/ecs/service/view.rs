@@ -38,6 +38,7 @@ impl World {
             "runningCount": running,
             "pendingCount": pending,
             "loadBalancers": revision.routes.load_balancers(),
+            "serviceRegistries": revision.routes.service_registries,
             "placementConstraints": constraints,
             "currentServiceDeployment": service.open_record().map(|record| &record.arn),
             "currentServiceRevisions": (service.controller == Controller::Ecs).then_some(current),
@@ -83,11 +84,16 @@ impl Service {
         let own = tasks.iter().copied().filter(|task| deployments().any(|it| it.owns(task)));
         let (running, pending) = running_and_pending(own);
         let is_primary = Arc::ptr_eq(&self.primary.revision, revision);
+        let weight = self
+            .configuration
+            .shifts_traffic()
+            .then(|| deployments().fold(0.0, |sum, it| sum + self.share_of(it)));
         json!({
             "arn": self.revision_arn(revision),
             "requestedTaskCount": if is_primary { self.desired_count } else { 0 },
             "runningTaskCount": running,
             "pendingTaskCount": pending,
+            "requestedProductionTrafficWeight": weight,
         })
     }
 

@@ -36,7 +36,8 @@ impl World {
             value.is_some_and(|value| value.to_lowercase().starts_with(word))
         };
         let windows = is("ecs.os-type", stated.operating_system_family.as_ref(), "windows");
-        let arm = is("ecs.cpu-architecture", stated.cpu_architecture.as_ref(), "arm64");
+        let chosen = task.plan.service.and_then(|id| self.services[&id].processor.as_ref());
+        let arm = is("ecs.cpu-architecture", chosen.or(stated.cpu_architecture.as_ref()), "arm64");
         let system = if windows { "windows" } else { "linux" };
         format!("{system}/{}", if arm { "arm64" } else { "amd64" })
     }

@@ -50,7 +50,7 @@ pub fn services(check: &str, services: &[Service], hook: &str) -> Vec<Finding> {
     });
     // A release could update such a service, and ECS would never give up on a failing deployment.
     let lacks_breaker =
-        |it: &&Service| !it.has_circuit_breaker && it.controller == "ECS" && !it.is_daemon;
+        |it: &&Service| !it.strategy.has_circuit_breaker && it.controller == "ECS" && !it.is_daemon;
     let unguarded = some_of(services.iter().filter(lacks_breaker).map(|it| it.arn.name()));
     let unguarded = unguarded.map(|names| {
         let fix =

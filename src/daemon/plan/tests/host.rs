@@ -167,7 +167,7 @@ fn a_ready_task_is_stopped_only_in_its_hosts_turn_and_with_the_mark_off() {
         ("its turn, unread", |it| it.has_turn().observed.asked.clear(), waits([Wait::Read])),
         (
             "a mark on its way",
-            |it| it.has_turn().record.markers.push(NOW),
+            |it| it.has_turn().record.markers.push(crate::model::InFlight::until(NOW)),
             waits([Wait::Attribute]),
         ),
         (

@@ -1,7 +1,7 @@
 //! When a release may begin, and when it gives up its lock.
 
 use super::*;
-use crate::model::Gate;
+use crate::model::DeploymentStatus;
 use crate::release::record::{Place, QueueId, Trouble};
 use crate::waiters::{Waiter, Waiters};
 
@@ -111,11 +111,11 @@ fn nothing_starts_until_somebody_is_known_to_want_it() {
             "starting",
             calls(Call::ReadGates),
         ),
-        ("it waits", |it| it.gates(Some(Gate::Waiting)), LAUNCHING, launches(1)),
-        ("ECS does not show it", |it| it.gates(None), "starting", waits(Wait::Gate)),
+        ("it waits", |it| it.gates(Some(DeploymentStatus::UnderWay)), LAUNCHING, launches(1)),
+        ("ECS does not show it", |it| it.gates(None), "starting", waits(Wait::Hook)),
         (
             "it is over",
-            |it| it.gates(Some(Gate::Over)),
+            |it| it.gates(Some(DeploymentStatus::Abandoned)),
             "Cancelled: whatever asked for the release has stopped waiting; web stays on web:1",
             Next::Rest,
         ),

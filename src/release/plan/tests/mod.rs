@@ -6,10 +6,10 @@ mod services;
 mod steps;
 
 use super::{Call, Next, Observations, Plan, Wait, plan};
-use crate::model::{Code, Fault, FaultKind, Task, TaskStatus};
+use crate::model::{Code, Fault, FaultKind, Sending, Task, TaskStatus};
 use crate::release::passes::Evidence;
 use crate::release::record::example::{self, NOW, ago, ahead};
-use crate::release::record::{Failure, Outcome, Policy, Release, Run, Sending, StepState, Verdict};
+use crate::release::record::{Failure, Outcome, Policy, Release, Run, StepState, Verdict};
 use crate::release::report::status;
 
 const LAUNCHING: &str = "step migrate is launching";
@@ -23,16 +23,12 @@ type Change = fn(&mut Case);
 
 /// The first send of a call, by the invocation that is planning.
 fn send_now() -> Sending {
-    Sending { serial: 1, at: NOW, deadline: ahead(60) }
+    Sending::new(1, NOW, ahead(60))
 }
 
 /// The same by another invocation, `seconds` ago. That one had a minute to live.
 fn sent(seconds: u64) -> Sending {
-    Sending {
-        serial: 1,
-        at: ago(seconds),
-        deadline: ago(seconds) + jiff::SignedDuration::from_mins(1),
-    }
+    Sending::new(1, ago(seconds), ago(seconds) + jiff::SignedDuration::from_mins(1))
 }
 
 fn fault(kind: FaultKind) -> Fault {

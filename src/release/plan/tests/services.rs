@@ -1,10 +1,11 @@
 //! Updating a service, and following its deployment. In each row the step has passed.
 
 use super::*;
-use crate::model::{Deployment, RolloutState};
+use crate::deployment::Followed;
+use crate::model::{Deployment, DeploymentStatus, RolloutState, ServiceDeployment};
 use crate::release::record::example::deployment;
 use crate::release::record::{
-    Followed, IfMoved, Phase, Planned, Purpose, Registration, Step, Target, TargetState,
+    IfMoved, Phase, Planned, Purpose, Registration, Step, Target, TargetState,
 };
 
 const DEPLOYING: &str = "step migrate passed; web is deploying web:2";
@@ -123,6 +124,20 @@ fn a_rollback_does_not_pass_for_a_forced_deployment_that_had_no_answer() {
     fn again(rollout: RolloutState, age: u64) -> Deployment {
         Deployment { id: age.to_string(), ..deployment("web:2", rollout, age) }
     }
+    fn recorded(case: &mut Case, status: DeploymentStatus) {
+        let record = ServiceDeployment {
+            arn: "d".into(),
+            status,
+            created_at: ago(899),
+            stage: None,
+            is_resting: false,
+        };
+        was_forced(case)
+            .shows([again(RolloutState::Completed, 899)])
+            .made(Call::ReadRecord { service: 0 })
+            .records
+            .insert(0, record);
+    }
     fn was_forced(case: &mut Case) -> &mut Case {
         let target = case.update_is_unanswered_for(900).target();
         (target.is_forced, target.before.definition) = (true, "web:2".into());
@@ -130,10 +145,16 @@ fn a_rollback_does_not_pass_for_a_forced_deployment_that_had_no_answer() {
     }
     check(vec![
         (
-            "it has the update's date",
-            |it| _ = was_forced(it).shows([again(RolloutState::Completed, 899)]),
+            "it has the update's date, and ECS's record agrees",
+            |it| recorded(it, DeploymentStatus::Successful),
             DEPLOYED,
             Next::Rest,
+        ),
+        (
+            "the record says that it is a rollback",
+            |it| recorded(it, DeploymentStatus::Abandoned),
+            "web:2 was not deployed; step migrate passed; web was rolled back to web:2",
+            calls(Call::FindWayBack),
         ),
         (
             "it is too late to be the update's",
