@@ -24,12 +24,13 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 11] = [
+const GROUPS: [Group; 12] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
     ("command", rows::command::run),
     ("crowd", |report| simulate(rows::crowd::run(report))),
+    ("traffic", |report| simulate(rows::traffic::run(report))),
     ("drain", |report| simulate(rows::drain::run(report))),
     ("coverage", |report| simulate(rows::coverage::run(report))),
     ("surge", |report| simulate(rows::surge::run(report))),

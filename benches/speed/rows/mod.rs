@@ -11,3 +11,4 @@ pub mod release;
 pub mod steady;
 pub mod surge;
 pub mod sweep;
+pub mod traffic;

@@ -3,6 +3,8 @@
 
 mod bases;
 mod code;
+mod dead_ends;
+mod dropped;
 mod meddling;
 mod rollbacks;
 mod turns;

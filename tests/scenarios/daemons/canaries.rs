@@ -503,3 +503,14 @@ async fn a_rollback_of_ecss_to_an_older_revision_is_followed_by_one_to_the_good_
 
     world.service_settles_on("agent:3").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_release_does_not_move_a_service_past_its_canary() {
+    let world = World::new().with_steered_service(json!({})).await;
+    world.register_agent(healthy());
+    let release =
+        json!({"TaskDefinition": "agent:2", "Services": ["agent"], "Steps": [], "Command": null});
+    assert_says(&world.refusal(release).await, &["the daemon agent", "gatepost apply"]);
+    assert_eq!(world.roll_out(steered("agent:2", json!({}))).await["State"], "STEADY");
+    world.finish().await;
+}

@@ -87,6 +87,15 @@ async fn a_restart_of_a_service_forces_one_deployment_after_its_canary_if_it_has
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_restart_whose_answer_was_lost_is_not_sent_again() {
+    let world = with_service().await;
+    world.sim.inject(gatepost_sim::Fault::lost_reply("UpdateService").times(1));
+    world.restart(json!({})).await.unwrap();
+    assert_eq!((world.tasks_on_each(), world.count("UpdateService")), (vec![2, 2, 2], 1));
+    world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_bad_secret_stops_a_restart_at_its_canary_until_the_next_one() {
     for is_service in [false, true] {
         let world = if is_service {

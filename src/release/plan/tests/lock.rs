@@ -33,7 +33,7 @@ impl Case {
     }
 
     /// Only a deployment waits, and ECS has said this of it.
-    fn gates(&mut self, gate: Option<Gate>) {
+    fn gates(&mut self, gate: Option<DeploymentStatus>) {
         self.only_waiter_is(&Waiter::Deployment("arn".into()));
         self.made(Call::ReadGates).gates.extend(gate.map(|gate| ("arn".into(), gate)));
     }
