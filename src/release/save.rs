@@ -8,6 +8,7 @@ use super::store::{
     Listing, RETENTION, ServiceNote, baseline, event_subject, index, open_key, service_key,
 };
 use super::{passes, timeline};
+use crate::api::ReleaseStatus;
 use crate::model::{Event, to_json};
 use crate::outbox;
 use crate::ports::{Key, Stored, Write};
@@ -55,7 +56,8 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
 /// The event that tells how `release` stands now.
 fn announce(release: &mut Release, now: Timestamp) -> Write {
     release.sequence += 1;
-    let mut detail = to_json(status(release));
+    // A change of what it waits for makes no event, so no event says that.
+    let mut detail = to_json(ReleaseStatus { waiting_for: None, ..status(release) });
     // A log may hold anything, and an event goes to whoever has a rule for it.
     if let Some(error) = detail.get_mut("Error").and_then(|error| error.as_object_mut()) {
         error.remove("LogTail");

@@ -56,6 +56,7 @@ async fn the_detail_is_the_status_less_its_log_tail() {
     let mut detail = world.details("Release State Change").pop().unwrap();
     detail.as_object_mut().unwrap().remove("Sequence").unwrap();
     assert_eq!(status["Error"].as_object_mut().unwrap().remove("LogTail").unwrap()[0], "migrating");
+    status.as_object_mut().unwrap().remove("WaitingFor");
     assert_eq!(detail, status);
 }
 

@@ -68,7 +68,9 @@ fn next_call(
         service.filter(|_| change.revision.is_none() && change.was_sent && calls.unanswered)
     {
         let aim = Aim { is_wanted: &|_| true, keeps_revision: true };
-        match calls.trace(aim, &[], service, now, true) {
+        let older: Vec<_> =
+            service.deployments.iter().filter(|it| !it.primary).map(|it| it.id.clone()).collect();
+        match calls.trace(aim, &older, service, now, true) {
             Trace::Made(made) => {
                 (change.outcome, calls.unanswered) = (Some(Ok(deployed(service, made, cx))), false);
                 return None;

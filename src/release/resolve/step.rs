@@ -47,7 +47,7 @@ impl<'a> Resolver<'a> {
 
         let logs = self.captured_logs(path, &spec.task, container);
         let sidecars = spec.task.sidecars.as_deref();
-        self.check_step_settings(path, &spec.task, definition, container, placement);
+        self.check_environment(path, &spec.task, definition, container);
         let mut edits =
             Edits { processor, ..containers::edits(definition, container, sidecars, logs) };
         let intended = IntendedTask {
@@ -113,13 +113,13 @@ impl<'a> Resolver<'a> {
             .then(|| chosen.clone())
     }
 
-    fn check_step_settings(
+    /// ECS would refuse the task, or give it the secret in place of the value that was asked for.
+    fn check_environment(
         &mut self,
         path: &str,
         spec: &TaskSpec,
         definition: &Definition,
         container: &ContainerDefinition,
-        placement: &Placement,
     ) {
         let name = definition.arn.name();
         let secrets = items(&definition.document.container(&container.name)["secrets"]);
@@ -131,15 +131,6 @@ impl<'a> Resolver<'a> {
                 quoted(variable)
             );
             self.problems.add(format!("{path}Environment"), why);
-        }
-        if spec.capture_logs == Some(true)
-            && placement.is_fargate()
-            && definition.execution_role.is_none()
-        {
-            let why = format!(
-                "needs an executionRoleArn on Fargate, and {name} has none. Give it a role that may write to the stack's StepLogGroupArn"
-            );
-            self.problems.add(format!("{path}CaptureLogs"), why);
         }
     }
 

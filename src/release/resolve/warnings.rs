@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use crate::model::{Image, quoted};
-use crate::release::record::{Target, Work};
+use crate::release::record::{Step, Target, Work};
 use crate::release::timeline::Course;
 
 impl Resolver<'_> {
@@ -14,6 +14,7 @@ impl Resolver<'_> {
             warnings.extend(self.old_image(target).filter(|_| !is_ordered));
             warnings.extend(self.other_lock(target));
         }
+        warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
         warnings
             .extend(self.account.given.values().flat_map(|given| self.warnings_of_given(given)));
 
@@ -31,6 +32,14 @@ impl Resolver<'_> {
                 quoted(stated)
             )
         })
+    }
+
+    fn no_role_for_logs(&self, work: &Work, step: &Step) -> Option<String> {
+        let definition = &self.drafted(&step.definition).definition;
+        let needs_role = step.edits.logs.is_some() && work.placement.is_fargate();
+        (needs_role && definition.execution_role.is_none()).then(|| {
+format!("{} has no executionRoleArn, without which Fargate cannot capture the logs of the step {}. Give it a role that may write to the stack's StepLogGroupArn.", step.definition.arn().name(), step.name)
+})
     }
 
     fn old_image(&self, target: &Target) -> Option<String> {

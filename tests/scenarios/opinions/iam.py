@@ -105,6 +105,8 @@ def cluster_of(request: dict[str, Any]) -> str:
     for member in ("clusters", "serviceDeploymentArns", "serviceRevisionArns"):
         if member in request:
             return str(request[member][0].split("/")[1])
+    if "serviceDeploymentArn" in request:
+        return str(request["serviceDeploymentArn"].split("/")[1])
     return str(request.get("cluster", "default").rpartition("/")[2])
 
 

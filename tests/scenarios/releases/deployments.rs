@@ -132,15 +132,19 @@ async fn a_service_behind_a_classic_load_balancer_is_judged_by_its_counts() {
         "loadBalancers": [{"loadBalancerName": "old", "containerName": "app", "containerPort": 80}],
         "deploymentConfiguration": null,
     });
-    world.ecs("CreateService", merged(sample_account::service("classic", "web:1"), classic));
-    assert_eq!(verdict(&world.release(json!({"Services": ["classic"]})).await), "SUCCEEDED");
+    for _ in ["web:4", "web:5"] {
+        world.register_web(json!({"portMappings": [{"containerPort": 80}]}), &[]);
+    }
+    world.ecs("CreateService", merged(sample_account::service("classic", "web:4"), classic));
+    let release = json!({"Services": ["classic"], "TaskDefinition": "web:5"});
+    assert_eq!(verdict(&world.release(release).await), "SUCCEEDED");
 
     let running = world
         .sim
         .tasks()
         .into_iter()
         .filter(|task| task.group == "service:classic" && task.last_status == "RUNNING");
-    assert_eq!(running.filter(|task| task.definition == "web:2").count(), 2);
+    assert_eq!(running.filter(|task| task.definition == "web:5").count(), 2);
     world.finish().await;
 }
 

@@ -117,15 +117,12 @@ async fn a_definition_is_not_silently_passed_over_and_replaces_no_named_revision
         assert_says(&world.refusal(changes).await, &[expected]);
     }
     let web = merged(web, json!({"aNewerField": true}));
-    let plan = world.plan(json!({"TaskDefinition": "web", "Definitions": [web, cron]})).await;
+    let plan = world
+        .plan(json!({"TaskDefinition": "web", "Definitions": [web, cron], "Publish": ["cron"]}))
+        .await;
     assert_says(
         &plan.unwrap()["Warnings"],
-        &[
-            "cron is not registered",
-            "likely to refuse the definition of cron",
-            "has aNewerField",
-            "the value of KEY holds a ${...}",
-        ],
+        &["likely to refuse the definition of cron", "has aNewerField"],
     );
 }
 
@@ -142,8 +139,8 @@ async fn a_file_with_no_tag_takes_any_tags_but_not_that_of_another_program_or_no
     let with_proxy = merged(release("repo/web:sha-1a"), json!({"Publish": ["proxy"]}));
     assert_says(&world.refusal(of_code(with_proxy)).await, &["either of two containers"]);
 
-    let plan = world.plan(giving(web("repo/web", "a"), json!({}))).await.unwrap();
-    assert_says(&plan["Warnings"], &["It would run repo/web:latest"]);
+    let refusal = world.refusal(giving(web("repo/web", "a"), json!({}))).await;
+    assert_says(&refusal, &["has no tag", "write repo/web:latest"]);
 }
 
 /// One of exactly `bytes` bytes.

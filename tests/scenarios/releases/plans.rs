@@ -44,28 +44,20 @@ async fn changes_are_listed_by_field_and_no_secret_shows() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_warning_comes_alone_and_the_real_release_carries_it() {
+async fn an_ordinary_release_has_no_warning_and_any_other_carries_that_of_its_plan() {
     let connect = json!({"serviceConnectConfiguration": {"enabled": true, "namespace": "shop"}});
     let own_step = json!([{"Name": "check", "TaskDefinition": "tool:1"}]);
     for (changes, said) in [
         (json!({}), None),
-        (
-            json!({"Services": null, "LaunchLike": "web", "TaskDefinition": "tool:1"}),
-            Some("This release uses tool:1, but tool:2 is newer"),
-        ),
+        (json!({"Services": null, "LaunchLike": "web", "TaskDefinition": "tool:1"}), None),
         (
             json!({"Image": "repo/web:9", "Steps": own_step, "After": [{"Name": "a", "TaskDefinition": "tool:2", "Container": "app"}]}),
-            Some("does not get repo/web:9"),
+            None,
         ),
         (json!({"Image": "repo/web:1"}), Some("web returns to repo/web:1")),
-        (json!({"Services": ["brittle"]}), Some("brittle has no circuit breaker")),
+        (json!({"Services": ["brittle"]}), None),
         (json!({"Lock": "db"}), Some("used the lock \"shop\"")),
-        (json!({"Services": ["meshed"]}), Some("meshed uses Service Connect")),
-        (json!({"Version": "${GIT_SHA}"}), Some("Version holds \"${GIT_SHA}\"")),
-        (
-            json!({"Services": null, "LaunchLike": "web", "Lock": "db-${ENV}"}),
-            Some("Lock holds \"${ENV}\""),
-        ),
+        (json!({"Services": ["meshed"]}), None),
     ] {
         let world = World::new();
         for (image, memory) in [("repo/tool:1", "512"), ("repo/web:1", "1024")] {
@@ -86,6 +78,44 @@ async fn each_warning_comes_alone_and_the_real_release_carries_it() {
         assert_says(warnings[0].as_str().unwrap_or_default(), said.as_slice());
         assert_eq!(world.release(changes).await["Warnings"], warnings);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_placeholder_is_refused_from_every_caller_where_it_cannot_be_meant() {
+    let world = World::new();
+    let given = |changes| {
+        let app = merged(sample_account::container("app", "repo/web:4"), changes);
+        json!({"TaskDefinition": "web", "Definitions": [merged(sample_account::web("repo/web:4"), json!({"containerDefinitions": [app]}))]})
+    };
+    for (changes, path) in [
+        (json!({"Version": "${GIT_SHA}"}), "Version"),
+        (json!({"Lock": "db-${ENV}"}), "Lock"),
+        (
+            given(json!({"secrets": [{"name": "A", "valueFrom": "/${STAGE}/a"}]})),
+            "secrets[0].valueFrom",
+        ),
+        (
+            given(
+                json!({"environmentFiles": [{"type": "s3", "value": "arn:aws:s3:::${BUCKET}/a.env"}]}),
+            ),
+            "environmentFiles[0].value",
+        ),
+    ] {
+        assert_says(&world.refusal(changes).await, &[&format!("{path}: holds a ${{...}}")]);
+    }
+    let meant = json!({"environment": [{"name": "A", "value": "arn:${B}"}], "command": ["${C}"]});
+    assert_eq!(world.plan(given(meant)).await.unwrap()["Warnings"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_that_fails_is_told_that_it_has_no_service_connect() {
+    let world = World::new();
+    let connect = json!({"serviceConnectConfiguration": {"enabled": true, "namespace": "shop"}});
+    world.ecs("CreateService", merged(sample_account::service("meshed", "web:1"), connect));
+    let status = world
+        .release(json!({"Services": ["meshed"], "Command": crate::world::migrate(1, 5)}))
+        .await;
+    assert_says(&status["Error"]["Message"], &["Service Connect"]);
 }
 
 #[tokio::test(start_paused = true)]

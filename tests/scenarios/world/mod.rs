@@ -220,7 +220,14 @@ impl Drop for World {
 }
 
 /// A release of `web:2` whose migration passes in 30 seconds, with `changes`. A null removes a key.
-pub fn spec(changes: Value) -> Value {
+/// The migration is left out if `changes` has steps and none of them would run it.
+pub fn spec(mut changes: Value) -> Value {
+    let lists = ["Steps", "Checks", "After"].map(|key| changes[key].as_array());
+    let mut steps = lists.iter().flatten().copied().flatten();
+    let is_run = lists[0].is_none() || steps.any(|step| step["Command"].is_null());
+    if !is_run && changes.get("Command").is_none() {
+        changes["Command"] = Value::Null;
+    }
     merged(
         json!({
             "Cluster": CLUSTER,

@@ -168,7 +168,7 @@ impl World {
 
     fn record_view(&self, service: &Service, record: &Record, moment: Timestamp) -> Value {
         let tasks = self.tasks_of(service, moment);
-        let summary = |revision: &Arc<Revision>| service.summary_of(revision, &tasks);
+        let summary = |revision: &Arc<Revision>| service.weighed_summary_of(revision, &tasks);
         // A rolling deployment has its hooks at its first stage, and is past that once they have answered.
         let stage = match (record.stage, record.hooks.iter().any(Hook::is_waiting)) {
             (Stage::PreScaleUp, false) => Stage::ScaleUp,

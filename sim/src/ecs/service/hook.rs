@@ -126,14 +126,14 @@ impl Hook {
     }
 
     pub fn view(&self) -> Value {
-        json!({
+        object(json!({
             "hookId": self.id.uuid(),
             "targetType": if self.target_arn.is_some() { "AWS_LAMBDA" } else { "PAUSE" },
             "targetArn": self.target_arn,
             "status": self.status,
             "expiresAt": Style::Reply.time(self.expires_at),
             "timeoutAction": self.on_timeout,
-        })
+        }))
     }
 }
 

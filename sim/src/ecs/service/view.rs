@@ -84,17 +84,27 @@ impl Service {
         let own = tasks.iter().copied().filter(|task| deployments().any(|it| it.owns(task)));
         let (running, pending) = running_and_pending(own);
         let is_primary = Arc::ptr_eq(&self.primary.revision, revision);
-        let weight = self
-            .configuration
-            .shifts_traffic()
-            .then(|| deployments().fold(0.0, |sum, it| sum + self.share_of(it)));
+
         json!({
             "arn": self.revision_arn(revision),
             "requestedTaskCount": if is_primary { self.desired_count } else { 0 },
             "runningTaskCount": running,
             "pendingTaskCount": pending,
-            "requestedProductionTrafficWeight": weight,
+
         })
+    }
+
+    /// As [`Self::summary_of`], with the revision's share of production traffic if that is shifted.
+    pub(super) fn weighed_summary_of(&self, revision: &Arc<Revision>, tasks: &[&Task]) -> Value {
+        let own = self.deployments().filter(|it| Arc::ptr_eq(&it.revision, revision));
+        let weight = self
+            .configuration
+            .shifts_traffic()
+            .then(|| own.fold(0.0, |sum, it| sum + self.share_of(it)));
+        merged(
+            self.summary_of(revision, tasks),
+            object(json!({"requestedProductionTrafficWeight": weight})),
+        )
     }
 
     pub(super) fn reports_rollout_state(&self) -> bool {

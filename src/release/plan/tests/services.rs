@@ -251,9 +251,10 @@ fn nothing_is_registered_or_updated_over_a_move_that_it_would_undo() {
 
 #[test]
 fn an_after_step_waits_until_no_old_task_is_left() {
+    const WAITING: &str = "step migrate passed; web is on web:2; waiting for the old tasks to stop";
     check(vec![
-        ("one is left", |it| it.has_old_tasks(Some(1)), DEPLOYED, waits(Wait::OldTasks)),
-        ("they could not be counted", |it| it.has_old_tasks(None), DEPLOYED, waits(Wait::OldTasks)),
+        ("one is left", |it| it.has_old_tasks(Some(1)), WAITING, waits(Wait::OldTasks)),
+        ("they could not be counted", |it| it.has_old_tasks(None), WAITING, waits(Wait::OldTasks)),
         ("none is", |it| it.has_old_tasks(Some(0)), DEPLOYED, calls(Call::ReadPasses { step: 1 })),
     ]);
 }
