@@ -41,6 +41,19 @@ pub struct Notes {
     pub stopped: BTreeMap<String, Timestamp>,
     pub stack_requests: Vec<StackRequest>,
     pub freeze: Option<Freeze>,
+    /// The service that has the hook, and the hook's lock.
+    pub hooked: Option<(&'static str, Value)>,
+}
+
+impl Notes {
+    /// A release of the hooked service takes the hook's lock too.
+    pub fn takes(&self, spec: &Value, lock: &str) -> bool {
+        let names = |service: &str| {
+            spec["Services"].as_array().is_some_and(|all| all.contains(&service.into()))
+        };
+        spec["Lock"] == lock
+            || self.hooked.as_ref().is_some_and(|(service, its)| names(service) && its == lock)
+    }
 }
 
 /// A freeze begins and ends at some moment between a request and its answer.
@@ -103,7 +116,7 @@ impl<'a> Play<'a> {
     /// For a request that was sent `at`, and refused.
     pub fn assert_frozen(&self, order: &Order, at: Timestamp, error: &Error) {
         let notes = self.notes.borrow();
-        let freeze = notes.freeze.as_ref().filter(|it| order.spec["Lock"] == it.lock);
+        let freeze = notes.freeze.as_ref().filter(|it| notes.takes(&order.spec, it.lock));
         let may_be_frozen = freeze.is_some_and(|it| at < it.possible.end);
         let goes_through = order.action() == "Run" || order.spec["IgnoreFreeze"] == true;
         assert!(error.code == Code::Frozen && may_be_frozen && !goes_through, "{error}");

@@ -23,7 +23,7 @@ pub async fn life(play: &Play<'_>) {
             // A Create implies it, and the checks go by the spec.
             spec["Rerun"] = true.into();
             if chance(60) {
-                spec["Steps"] = json!([]);
+                spec = merged(spec, json!({"Steps": [], "Command": null, "Environment": null}));
             }
         } else if chance(25) {
             spec["After"] = scene::after();

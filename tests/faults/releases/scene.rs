@@ -45,6 +45,7 @@ pub fn set_up(play: &Play, has_resource: bool, has_hook: bool) {
     }
     if has_hook {
         let details = play.order(common()).spec;
+        play.notes.borrow_mut().hooked = Some((HOOKED, details["Lock"].clone()));
         let hook = json!({
             "hookTargetArn": "arn:aws:lambda:eu-west-1:111122223333:function:gatepost-hook",
             "roleArn": "arn:aws:iam::111122223333:role/hook",
@@ -134,7 +135,7 @@ pub fn release(has_hook: bool) -> Value {
     };
     let mut spec = common();
     if services.is_some() && chance(10) {
-        spec["Steps"] = json!([]);
+        spec = merged(spec, json!({"Steps": [], "Command": null, "Environment": null}));
     }
     let deploys = services.is_some();
     let keys = json!({

@@ -141,6 +141,7 @@ async fn a_release_that_only_follows_a_deployment_does_not_open_its_hook() {
     let world = World::new();
     world.put_hook(&json!({"Command": migrate(0, 200)}));
     world.deploy("web:2");
+    world.running_step().await;
     assert_eq!(verdict(&world.release(json!({"Steps": [], "Lock": "other"})).await), "SUCCEEDED");
     assert!(
         world.steps()[0]
@@ -243,12 +244,12 @@ async fn a_second_release_of_the_revision_on_another_lock_does_not_deadlock_the_
 
 #[tokio::test(start_paused = true)]
 async fn a_hook_whose_steps_wait_for_a_release_that_follows_its_deployment_fails_it_at_once() {
-    // Under another lock, the release holds up only the one that is ahead of the hook's.
-    for (follower, steps) in [("db", json!([])), ("other", json!([{"Name": "seed"}]))] {
+    // Whichever lock it names, the release takes the hook's too.
+    for follower in ["db", "other"] {
         let world = World::new();
         world.put_hook(&json!({"Command": migrate(0, 30), "Lock": "db"}));
         world.start(json!({"Services": [], "LaunchLike": "web", "Lock": "db"})).await;
-        let follower = world.start(json!({"Steps": steps, "Lock": follower})).await;
+        let follower = world.start(json!({"Steps": [], "Lock": follower})).await;
         let next = world.start(json!({"TaskDefinition": "web:3", "Lock": "db"})).await;
         let (deployment, began) = (world.deploy("web:2"), world.sim.now());
 

@@ -244,8 +244,7 @@ async fn a_hooked_service_goes_back_with_no_step_and_a_stack_follows() {
     let (old, new) =
         (spec(json!({"Steps": []})), spec(merged(failing(), json!({"TaskDefinition": "web:3"}))));
     resource.create(&old).await;
-    world.put_hook(&json!({"Command": migrate(1, 1)}));
-
+    world.put_hook(&json!({"Command": new["Command"]}));
     assert_eq!(resource.update(&old, &new).await["Status"], "FAILED");
     assert_eq!(world.web_runs(), "web:2");
     let undone = resource.update(&new, &old).await;

@@ -16,6 +16,7 @@ use crate::world::{World, merged, migrate, secs, spec, text, wait_secs};
 async fn the_roles_grant_only_what_is_used_and_what_each_action_supports() {
     let world = World::with(gatepost_sim::Options::default(), 0);
     releases(&world).await;
+    stops(&world).await;
     hooks(&world).await;
     unknowns(&world).await;
     daemons(&world).await;
@@ -47,6 +48,13 @@ async fn releases(world: &World) {
         spec(json!({"Services": null, "Image": "repo/web:5", "NetworkConfiguration": network}));
     Resource::new(world, "GatepostRelease", "Gate").create(&gate).await;
     Resource::new(world, "GatepostRelease", "Web").create(&spec(json!({}))).await;
+}
+
+async fn stops(world: &World) {
+    let canary = json!({"deploymentConfiguration": {"strategy": "CANARY"}});
+    world.ecs("CreateService", merged(sample_account::service("canary", "web:1"), canary));
+    world.ecs("UpdateService", json!({"service": "canary", "taskDefinition": "web:3"}));
+    world.release(json!({"Services": ["canary"], "Supersede": true})).await;
 }
 
 async fn hooks(world: &World) {
