@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use super::deployment::was_moved;
 use super::progress::next_look;
 use super::{Call, Flow, Planner, Wait};
+use crate::deployment::Followed;
 use crate::model::{Deployment, DeploymentStatus, READ_AGE, RolloutState, Service, with_margin};
 use crate::release::record::{IfMoved, Obstruction, Setback, Target, TargetState};
 
@@ -56,6 +57,11 @@ impl Planner<'_> {
         }
         target.obstruct(self.now);
         if !is_behind {
+            // A later read may be older than this one, and show the service at rest.
+            if target.before.deployment.as_ref().is_none_or(|known| known.deployment != primary.id)
+            {
+                target.before.deployment = Some(Followed::new(primary, false, self.now));
+            }
             self.deal_with(index, service, primary)?;
         }
         Continue(false)

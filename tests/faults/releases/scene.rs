@@ -135,7 +135,7 @@ pub fn release(has_hook: bool) -> Value {
     };
     let mut spec = common();
     if services.is_some() && chance(10) {
-        spec = merged(spec, json!({"Steps": [], "Command": null, "Environment": null}));
+        spec = merged(spec, json!({"Steps": [], "Command": null}));
     }
     let deploys = services.is_some();
     let keys = json!({
@@ -153,7 +153,10 @@ pub fn release(has_hook: bool) -> Value {
         "ForceNewDeployment": chance(10).then_some(true),
     });
     let code = if revision != PINNED && chance(25) { new_code() } else { json!({}) };
-    merged(merged(spec, keys), code)
+    let spec = merged(merged(spec, keys), code);
+    let has_no_step =
+        spec["Steps"] == json!([]) && spec["Checks"].is_null() && spec["After"].is_null();
+    if has_no_step { merged(spec, json!({"Environment": null})) } else { spec }
 }
 
 pub fn after() -> Value {
