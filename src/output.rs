@@ -1,4 +1,4 @@
-//! What a container has printed, made safe to show.
+//! What a container has printed: made safe to show or, for a run, exactly as it was.
 
 use crate::api::LogPage;
 use crate::aws::logs::Stream;
@@ -20,13 +20,17 @@ pub struct Tail {
 }
 
 pub enum Source {
-    Readable(Stream, Secrets),
+    Readable(Stream, Filter),
     /// A sentence that says why not.
     Unreadable(String),
 }
 
-/// The task's variables, whose values are never shown.
-pub struct Secrets(Vec<Environment>);
+/// What is done to each line.
+pub enum Filter {
+    /// The values of these variables are hidden, and control characters are spelled out.
+    Safe(Vec<Environment>),
+    Exact,
+}
 
 /// Where a page begins.
 pub enum Start {
@@ -37,11 +41,21 @@ pub enum Start {
     Token(String),
 }
 
-impl Secrets {
+impl Filter {
     fn lines(&self, events: &[String]) -> Vec<String> {
-        let hide = |line: &str| Environment::redact_all(&self.0, line);
-        let lines = events.iter().flat_map(|event| event.trim_end_matches('\n').split('\n'));
-        lines.map(|line| printable(&hide(&without_colours(line.trim_end_matches('\r'))))).collect()
+        // An event ends in a newline only where the driver has joined several lines into it.
+        let events = events.iter().map(|event| event.strip_suffix('\n').unwrap_or(event));
+        events.flat_map(|event| event.split('\n')).map(|line| self.line(line)).collect()
+    }
+
+    fn line(&self, line: &str) -> String {
+        match self {
+            Self::Safe(variables) => {
+                let plain = without_colours(line.trim_end_matches('\r'));
+                printable(&Environment::redact_all(variables, &plain))
+            }
+            Self::Exact => line.to_owned(),
+        }
     }
 }
 
@@ -80,17 +94,25 @@ impl Source {
             LogTarget::Elsewhere(place) => Self::Unreadable(format!("Its logs went to {place}.")),
             LogTarget::CloudWatch { group, prefix, region } => Self::Readable(
                 Stream { group, name: format!("{prefix}/{container}/{}", task.name()), region },
-                Secrets(variables),
+                Filter::Safe(variables),
             ),
         })
+    }
+
+    /// The same log, with nothing hidden or spelled out.
+    pub fn exact(self) -> Self {
+        match self {
+            Self::Readable(stream, _) => Self::Readable(stream, Filter::Exact),
+            Self::Unreadable(_) => self,
+        }
     }
 
     /// Reads one page. The caller fills in the step, or the host and task, that it is from.
     pub async fn page(self, cx: &Context, start: Start) -> Result<LogPage, Error> {
         let token = if let Start::Token(token) = &start { Some(token.clone()) } else { None };
         let mut page = LogPage { next_token: token.clone(), ..LogPage::default() };
-        let (stream, secrets) = match self {
-            Self::Readable(stream, secrets) => (stream, secrets),
+        let (stream, filter) = match self {
+            Self::Readable(stream, filter) => (stream, filter),
             Self::Unreadable(why) => return Ok(LogPage { message: Some(why), ..page }),
         };
         let read = match start {
@@ -98,9 +120,9 @@ impl Source {
             Start::Head | Start::Token(_) => cx.logs.read(&stream, token).await,
         };
         match read {
-            Ok(read) => (page.lines, page.next_token) = (secrets.lines(&read.lines), read.next),
+            Ok(read) => (page.lines, page.next_token) = (filter.lines(&read.lines), read.next),
             Err(fault) if fault.kind == FaultKind::NotFound => {
-                page.message = Some(LogPage::NOTHING_YET.into())
+                (page.not_begun, page.message) = (true, Some("It has logged nothing yet.".into()));
             }
             Err(fault) => return Err(fault.into()),
         }
@@ -110,8 +132,8 @@ impl Source {
 
 /// A failure to read the last lines must not hide the failure of the task.
 pub async fn tail(cx: &Context, source: Result<Source, Error>) -> Tail {
-    let (stream, secrets) = match source {
-        Ok(Source::Readable(stream, secrets)) => (stream, secrets),
+    let (stream, filter) = match source {
+        Ok(Source::Readable(stream, filter)) => (stream, filter),
         Ok(Source::Unreadable(location)) => return Tail { location, ..Tail::default() },
         Err(error) => {
             let location = format!("Its logs could not be located: {error}.");
@@ -126,17 +148,11 @@ pub async fn tail(cx: &Context, source: Result<Source, Error>) -> Tail {
         }
         Err(fault) => (Vec::new(), format!("Its logs are in {place}, but {fault}.")),
     };
-    let lines = secrets.lines(&events);
+    let lines = filter.lines(&events);
     let lines = &lines[lines.len().saturating_sub(TAIL_LINES)..];
     Tail {
         lines: lines.iter().map(|line| clip(line, TAIL_LINE_BYTES)).collect(),
         location,
         may_grow: lines.is_empty(),
     }
-}
-
-/// The end of an error's message that shows `lines`, for callers that get no status with it.
-pub fn last_lines(lines: &[String]) -> String {
-    let heading = if lines.is_empty() { "" } else { "\nIts last lines:" };
-    [heading].into_iter().chain(lines.iter().flat_map(|line| ["\n  ", line])).collect()
 }

@@ -17,6 +17,9 @@ pub struct DaemonStatus {
     pub service: Option<String>,
     pub task_definition: DefinitionArn,
     pub summary: String,
+    /// Present while it is `ROLLING_OUT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<Open<RolloutWait>>,
     /// How many hosts should have it.
     pub desired: usize,
     pub ready: usize,
@@ -80,6 +83,21 @@ pub enum ResourceState {
     RolledBack,
     Failed,
     Deleting,
+}
+
+/// What a daemon's rollout waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RolloutWait {
+    /// No host has been found for it yet.
+    FirstHost,
+    /// A host on which to try its service's new revision.
+    CanaryHost,
+    /// The end of that trial.
+    Canary,
+    /// Its service is about to be updated.
+    ServiceUpdate,
+    /// Its hosts, to have the revision or to restart.
+    Hosts,
 }
 
 /// For code that treats daemons and fleets alike.

@@ -24,7 +24,7 @@ use serde::de::DeserializeOwned;
 
 pub use cluster::{
     ClusterStatus, DaemonStatus, Deleted, DrainCause, DrainState, DrainStatus, FleetStatus,
-    HeldLock, HostProblem, HostVolume, Nothing, ResourceState, ResourceStatus,
+    HeldLock, HostProblem, HostVolume, Nothing, ResourceState, ResourceStatus, RolloutWait,
 };
 pub use cluster_requests::{
     DeleteDaemon, DeleteFleet, GetCluster, GetDaemon, ListHosts, PutDaemon, PutFleet, RestartDaemon,
@@ -36,8 +36,8 @@ pub use open::Open;
 pub use order::Order;
 pub use release::{
     Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
-    ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepState, StepStatus, VolumeStatus,
-    Wait,
+    ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepInputs, StepState, StepStatus,
+    VolumeStatus, Wait,
 };
 pub use requests::{
     CancelRelease, DryRunRelease, DryRunRollback, DryRunRun, Freeze, GetLogs, GetRelease,

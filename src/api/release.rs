@@ -1,4 +1,5 @@
-//! What the API says of releases. No answer holds a command, an environment value or a token.
+//! What the API says of releases. No status holds an environment value or a token, and only a dry
+//! run's holds a command.
 
 use std::collections::BTreeMap;
 
@@ -165,7 +166,14 @@ pub struct Change {
 #[serde(rename_all = "PascalCase")]
 pub struct ErrorStatus {
     pub code: Open<Code>,
+    /// The release's `Summary`, the `Details` and the `Advice`, as one text.
     pub message: String,
+    /// What ECS said, and where the task and its logs are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    /// What to do next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     pub log_tail: Vec<String>,
 }
 
@@ -189,6 +197,20 @@ pub struct StepStatus {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume: Option<VolumeStatus>,
+    #[serde(flatten)]
+    pub inputs: StepInputs,
+}
+
+/// What a step's container would be given. Only a dry run tells of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct StepInputs {
+    /// With environment values and the passwords of URLs hidden. Absent if it is the image's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// The source of each secret, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "texts_only")]
+    pub secrets: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -297,17 +319,18 @@ pub struct LogPage {
     /// Why there are no lines.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// Whether that is only because the task has logged nothing so far.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_begun: bool,
+    /// Whether the lines are just as the task printed them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
 }
 
 /// Passes over whatever a newer stack has added to a map.
 fn texts_only<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     let entries = Map::deserialize(from)?.into_iter();
     Ok(entries.filter_map(|(key, value)| Some((key, value.as_str()?.to_owned()))).collect())
-}
-
-impl LogPage {
-    /// The `message` for a log that can be read, and has no line so far.
-    pub const NOTHING_YET: &str = "It has logged nothing yet.";
 }
 
 impl ReleaseStatus {

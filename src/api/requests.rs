@@ -301,6 +301,9 @@ pub struct GetLogs {
     pub name: Option<String>,
     /// By default, the host where the daemon has failed, or else any.
     pub host: Option<String>,
+    /// For a run only: gives its lines just as they were printed, with nothing hidden.
+    #[serde(default)]
+    pub exact: bool,
     pub next_token: Option<String>,
 }
 
@@ -309,6 +312,9 @@ impl Spec for GetLogs {
         let daemon = ("Name", Name::Word, self.name.as_ref());
         check_key_or_cluster(("Id", self.id.as_ref()), self.cluster.as_ref(), daemon, problems);
         problems.name("Host", Name::Reference, &self.host);
+        if self.exact && self.id.is_none() {
+            problems.add("Exact", "is for a run, and needs Id");
+        }
         match (&self.id, &self.step, &self.host) {
             (Some(_), _, Some(_)) => problems.add("Host", "is for a daemon, and cannot go with Id"),
             (None, Some(_), _) => problems.add("Step", "is for a release, and needs Id"),

@@ -2,10 +2,23 @@
 
 use gatepost::app::{App, Function};
 use gatepost::config::{Config, variable};
+use gatepost::model::Error;
 use gatepost::{aws, telemetry};
 use jiff::Timestamp;
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::value::RawValue;
+
+/// The runtime logs a handler's error with `Debug` before it makes a `Diagnostic` of it. So the log
+/// tail is added only then.
+#[derive(Debug)]
+struct FunctionError(Error);
+
+impl From<FunctionError> for Diagnostic {
+    fn from(FunctionError(error): FunctionError) -> Self {
+        // Step Functions matches on `error_type`, which would otherwise be a Rust type's name.
+        Self { error_type: error.code.error_type(), error_message: error.for_caller() }
+    }
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
@@ -23,11 +36,7 @@ async fn main() -> Result<(), lambda_runtime::Error> {
         async move {
             let deadline =
                 Timestamp::try_from(event.context.deadline()).expect("Lambda's deadline is a date");
-            // Step Functions matches on `error_type`, which would otherwise be a Rust type's name.
-            app.invoke(function, event.payload.get(), deadline).await.map_err(|error| Diagnostic {
-                error_type: error.code.error_type(),
-                error_message: error.message,
-            })
+            app.invoke(function, event.payload.get(), deadline).await.map_err(FunctionError)
         }
     }))
     .await

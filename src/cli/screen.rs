@@ -6,14 +6,14 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use console::Term;
 use serde_json::{Value, json};
 
 use super::failure::{Failure, Hint, Outcome};
-use super::view::{Canvas, Line, Tone, escape_commands_in_json};
+use super::view::{Canvas, Line, Tone, escape_json};
 use crate::config::variable;
 
 #[derive(Clone, Copy)]
@@ -74,6 +74,11 @@ impl Screen {
         self.people.canvas().width.is_some() && variable("CI").is_none()
     }
 
+    /// Whether standard output goes to a file or a program, and is not taken for JSON.
+    pub fn takes_data(&self) -> bool {
+        !self.wants_json && !io::stdout().is_terminal()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.state.borrow().broken.is_some()
     }
@@ -106,10 +111,11 @@ impl Screen {
     }
 
     pub fn json(&self, value: &Value) {
-        self.verbatim(&escape_commands_in_json(&format!("{value:#}\n")));
+        self.verbatim(&escape_json(&format!("{value:#}\n")));
     }
 
-    /// Prints `text` without escaping it, so use it only for text that the command has made itself.
+    /// Prints `text` without escaping it, so use it only for text that the command has made itself,
+    /// or where the screen [takes data](Self::takes_data).
     pub fn verbatim(&self, text: &str) {
         self.put(Stream::Out, text);
     }

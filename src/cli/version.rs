@@ -39,7 +39,7 @@ pub fn spare(stack: &Version, request: &mut Value, has_found_actor: bool) -> boo
     let count = keys.len();
     keys.retain(|key, _| match key.as_str() {
         "Actor" => !has_found_actor || *stack > FIRST,
-        "Inspected" => *stack >= FIRST_WITH_INSPECTED,
+        "Inspected" | "Exact" => *stack >= FIRST_WITH_INSPECTED,
         _ => true,
     });
     keys.len() < count

@@ -11,7 +11,7 @@ use super::storage::read_all_hosts;
 use super::volumes;
 use crate::api::{
     DaemonStatus, DrainCause, DrainState, DrainStatus, HostProblem, HostVolume, ResourceState,
-    ResourceStatus,
+    ResourceStatus, RolloutWait,
 };
 use crate::model::{ClusterArn, Event, Fault, some_of, to_json};
 use crate::outbox;
@@ -61,9 +61,10 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
     if left_out > 0 {
         coverage = format!("{coverage}, leaving out {left_out} that cannot run it");
     }
+    let wait = rollout_wait(daemon, desired);
     let (state, summary) = match &daemon.phase {
         Phase::Rolling { .. } => {
-            (ResourceState::RollingOut, describe_rollout(daemon, &slots, up_to_date))
+            (ResourceState::RollingOut, describe_rollout(daemon, wait, &slots, up_to_date))
         }
         Phase::Done if problems.is_empty() && daemon.is_untried() && ready == 0 => {
             let name = goal.definition.name();
@@ -85,6 +86,7 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
         service: daemon.service.as_ref().map(|service| service.arn.name().to_owned()),
         task_definition: goal.definition.clone(),
         summary,
+        waiting_for: (state == ResourceState::RollingOut).then(|| wait.into()),
         desired,
         ready,
         up_to_date,
@@ -111,24 +113,41 @@ fn host_problems(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> Vec<H
     problems
 }
 
-fn describe_rollout(daemon: &Daemon, slots: &[(&HostRecord, &Slot)], up_to_date: usize) -> String {
+fn rollout_wait(daemon: &Daemon, desired: usize) -> RolloutWait {
+    match daemon.service.as_ref().map(|service| service.stage) {
+        _ if daemon.restarts.only_host().is_some() => RolloutWait::Hosts,
+        Some(ServiceStage::Canary) if daemon.turns.is_empty() => RolloutWait::CanaryHost,
+        Some(ServiceStage::Canary) => RolloutWait::Canary,
+        Some(ServiceStage::HandingBack) => RolloutWait::ServiceUpdate,
+        _ if desired == 0 => RolloutWait::FirstHost,
+        _ => RolloutWait::Hosts,
+    }
+}
+
+fn describe_rollout(
+    daemon: &Daemon,
+    wait: RolloutWait,
+    slots: &[(&HostRecord, &Slot)],
+    up_to_date: usize,
+) -> String {
     let (name, desired) = (daemon.goal().definition.name(), slots.len());
     let hosts_with = |has: &dyn Fn(&str) -> bool| {
         let chosen = slots.iter().filter(|(host, _)| has(host.arn.name()));
         some_of(chosen.map(|(host, _)| host.label())).unwrap_or_else(|| "its host".into())
     };
-    let is_restart = daemon.restarts.current.is_some();
-    match (daemon.restarts.only_host(), daemon.service.as_ref().map(|service| service.stage)) {
-        (Some(only), _) => format!("{name} is restarting on {}", hosts_with(&|id| id == only)),
-        (_, Some(ServiceStage::Canary)) if daemon.turns.is_empty() => {
-            format!("{name} waits for a canary host")
-        }
-        (_, Some(ServiceStage::Canary)) => {
+    match (wait, daemon.restarts.only_host()) {
+        (RolloutWait::CanaryHost, _) => format!("{name} waits for a canary host"),
+        (RolloutWait::Canary, _) => {
             format!("{name} is on trial on {}", hosts_with(&|id| daemon.turns.contains(id)))
         }
-        (_, Some(ServiceStage::HandingBack)) => format!("the service is about to get {name}"),
-        _ if is_restart => format!("{name} has restarted on {up_to_date} of {desired} hosts"),
-        _ => format!("{name} is on {up_to_date} of {desired} hosts"),
+        (RolloutWait::ServiceUpdate, _) => format!("the service is about to get {name}"),
+        (RolloutWait::FirstHost | RolloutWait::Hosts, Some(only)) => {
+            format!("{name} is restarting on {}", hosts_with(&|id| id == only))
+        }
+        (RolloutWait::FirstHost | RolloutWait::Hosts, None) => {
+            let verb = if daemon.restarts.current.is_some() { "has restarted" } else { "is" };
+            format!("{name} {verb} on {up_to_date} of {desired} hosts")
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, FaultKind};
+use super::{Fault, FaultKind, LogTail};
 
 /// Callers match on these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +48,8 @@ pub struct Error {
     /// For a refusal of a spec: what `message` says, one problem at a time.
     #[serde(skip)]
     pub problems: Vec<Problem>,
+    #[serde(default, skip_serializing_if = "LogTail::is_empty")]
+    pub log_tail: LogTail,
 }
 
 /// One thing that is wrong with a spec or a request.
@@ -76,7 +78,19 @@ impl std::fmt::Display for Problem {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), problems: Vec::new() }
+        Self { code, message: message.into(), problems: Vec::new(), log_tail: LogTail::default() }
+    }
+
+    #[must_use]
+    pub fn with_log_tail(self, lines: &[String]) -> Self {
+        Self { log_tail: LogTail(lines.to_vec()), ..self }
+    }
+
+    /// The message and then the log tail, for a caller that gets no status with it. Never log it.
+    pub fn for_caller(&self) -> String {
+        let heading = if self.log_tail.is_empty() { "" } else { "\nIts last lines:" };
+        let lines = self.log_tail.0.iter().flat_map(|line| ["\n  ", line]);
+        [&self.message, heading].into_iter().chain(lines).collect()
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -28,6 +28,7 @@ mod tags;
 mod task;
 mod text;
 mod time;
+mod url_password;
 mod volume;
 
 pub use author::Author;
@@ -60,7 +61,7 @@ pub use manifest::{IndexEntry, Manifest};
 pub use platform::Platform;
 pub use provenance::{Ordinal, Provenance};
 pub use room::{Footprint, Room};
-pub use secret::{Environment, Secret};
+pub use secret::{Environment, LogTail, Secret};
 pub use service::{
     Deployment, HookFunction, PastDeployment, RolloutState, Route, Service, ServiceEvent,
     ServiceRevision,

@@ -8,7 +8,7 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::Tags;
+use super::{Tags, url_password};
 
 /// Such as a task token or a response URL, whose holder can answer in gatepost's name.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +27,23 @@ impl Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret")
+    }
+}
+
+/// A task's last lines. They may hold any secret that it was given, so they are for the caller, and
+/// never for a log: this has no `Display`, and its `Debug` shows no line.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogTail(pub(super) Vec<String>);
+
+impl LogTail {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl fmt::Debug for LogTail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} lines", self.0.len())
     }
 }
 
@@ -52,7 +69,7 @@ impl Environment {
         self.iter().chain(other.iter()).collect()
     }
 
-    /// `text` with each value replaced by `${NAME}`.
+    /// `text` with each value replaced by `${NAME}`, and the password in any URL by `***`.
     pub fn redact(&self, text: &str) -> String {
         Self::redact_all([self], text)
     }
@@ -66,14 +83,21 @@ impl Environment {
         for (name, value) in environments.into_iter().flat_map(Self::iter) {
             for line in value.lines().map(str::trim).filter(|it| it.len() >= Self::SHORTEST_HIDDEN)
             {
-                found.extend(text.match_indices(line).map(|(at, _)| (at..at + line.len(), name)));
+                found.extend(
+                    text.match_indices(line).map(|(at, _)| (at..at + line.len(), Some(name))),
+                );
             }
         }
+        found.extend(url_password::find(text).into_iter().map(|span| (span, None)));
         found.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
         let (mut safe, mut done) = (String::new(), 0);
         for (span, name) in found {
             if span.end > done {
-                safe.extend([&text[done..span.start.max(done)], "${", name, "}"]);
+                safe.push_str(&text[done..span.start.max(done)]);
+                match name {
+                    Some(name) => safe.extend(["${", name, "}"]),
+                    None => safe.push_str("***"),
+                }
                 done = span.end;
             }
         }

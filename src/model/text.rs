@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-/// `text` with each control or direction-changing character spelled out, so that it cannot move a
-/// cursor or forge a line.
+/// `text` with each control, line separator or direction-changing character spelled out, so that it
+/// cannot move a cursor or forge a line.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let turns_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let turns_text = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         if turns_text || (c.is_control() && c != '\t') {
             safe.extend(c.escape_default());
         } else {

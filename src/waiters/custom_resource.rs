@@ -32,7 +32,10 @@ impl CustomResource {
         match verdict {
             Ok(data) if data.is_empty() => {}
             Ok(data) => body["Data"] = data.iter().cloned().collect(),
-            Err(error) => add_reason(&mut body, &format!("{}: {error}", error.code.error_type())),
+            Err(error) => add_reason(
+                &mut body,
+                &format!("{}: {}", error.code.error_type(), error.for_caller()),
+            ),
         }
         Reply::Upload { url: self.url.clone(), body: body.to_string() }
     }

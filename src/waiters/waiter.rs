@@ -57,7 +57,7 @@ impl Waiter {
                 Some(Reply::TaskFailure {
                     token: token.clone(),
                     error: error.code.error_type(),
-                    cause: if fits { status } else { clip(&error.message, MAX_CAUSE_BYTES) },
+                    cause: if fits { status } else { clip(&error.for_caller(), MAX_CAUSE_BYTES) },
                 })
             }
             (Self::CustomResource(resource), Some(verdict)) => {

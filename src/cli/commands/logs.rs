@@ -19,6 +19,7 @@ const MAX_PAGES_WHILE_RUNNING: usize = 10;
 
 pub struct Tail {
     id: String,
+    is_exact: bool,
     /// By task, since a step that is tried again has a new log.
     places: BTreeMap<TaskArn, Place>,
 }
@@ -34,7 +35,12 @@ struct Place {
 
 impl Tail {
     pub fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), places: BTreeMap::new() }
+        Self { id: id.to_owned(), is_exact: false, places: BTreeMap::new() }
+    }
+
+    /// Asks for a run's lines just as they were printed.
+    pub fn exact(id: &str) -> Self {
+        Self { is_exact: true, ..Self::new(id) }
     }
 
     /// Whether a step that has ended may have lines that are still on their way to its log.
@@ -60,6 +66,7 @@ impl Tail {
             let request = GetLogs {
                 id: Some(self.id.clone()),
                 step: Some(step.name.clone()),
+                exact: self.is_exact,
                 next_token: place.token.clone(),
                 ..GetLogs::default()
             };

@@ -1,4 +1,5 @@
 //! `gatepost run`. Standard output has the task's output and nothing else, so that it can be piped.
+//! Unless it goes to a terminal, it is exactly what the task printed.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +12,7 @@ use crate::api::{DryRunRun, LogPage, ReleaseStatus, Run, WithSpec};
 use crate::cli::answer::Answer;
 use crate::cli::args;
 use crate::cli::failure::{Failure, Outcome};
+use crate::cli::screen::Screen;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line, release};
 use crate::release::RunSpec;
@@ -53,7 +55,8 @@ async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) -> Out
     let (screen, id) = (session.screen, status.id.to_string());
     session.if_cut_off(format!("Detached from run {id}, which goes on."), ways_back(session, &id));
     screen.aside(release::opening(&status));
-    let mut output = Output { tail: Tail::new(&id), has_lines: false, log_problem: None };
+    let tail = if screen.takes_data() { Tail::exact(&id) } else { Tail::new(&id) };
+    let mut output = Output { tail, has_lines: false, log_problem: None };
     let mut told = BTreeSet::new();
     while status.ended_at.is_none() {
         let warnings = status.warnings.iter().filter(|&warning| told.insert(warning.clone()));
@@ -94,9 +97,9 @@ impl Output {
         for step in &status.steps {
             let ask = async |request: &_| session.ask(request).await;
             let show = |page: &Answer<LogPage>| {
-                session.screen.say(page.lines.iter().map(|line| Line::new().plain(line)));
+                print_page(session.screen, page, !*has_lines);
                 *has_lines |= !page.lines.is_empty();
-                *log_problem = page.message.clone().filter(|why| why != LogPage::NOTHING_YET);
+                *log_problem = page.message.clone().filter(|_| !page.not_begun);
             };
             if let Err(failure) = tail.read(step, ask, show).await {
                 *log_problem = Some(failure.message);
@@ -105,4 +108,17 @@ impl Output {
         }
         true
     }
+}
+
+fn print_page(screen: &Screen, page: &LogPage, is_first: bool) {
+    if screen.takes_data() && page.exact {
+        return screen.verbatim(&page.lines.iter().flat_map(|it| [it, "\n"]).collect::<String>());
+    }
+    if screen.takes_data() && is_first && !page.lines.is_empty() {
+        screen.warn(
+            "this output may not be exact, since the stack is older than 0.3 and hides \
+             environment values in it; upgrade the stack with gatepost install",
+        );
+    }
+    screen.say(page.lines.iter().map(|line| Line::new().plain(line)));
 }

@@ -28,11 +28,21 @@ pub struct Finding {
     /// A command that carries out the fix, or its first step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The words of that command if it is the AWS CLI's, until the account's flags are added.
+    #[serde(skip)]
+    aws_words: Vec<String>,
 }
 
 impl Finding {
     pub fn new(verdict: Verdict, check: &str, message: impl Into<String>) -> Self {
-        Self { check: check.to_owned(), verdict, message: message.into(), fix: None, command: None }
+        Self {
+            check: check.to_owned(),
+            verdict,
+            message: message.into(),
+            fix: None,
+            command: None,
+            aws_words: Vec::new(),
+        }
     }
 
     pub fn ok(check: &str, message: impl Into<String>) -> Self {
@@ -62,6 +72,20 @@ impl Finding {
     #[must_use]
     pub fn by(self, command: String) -> Self {
         Self { command: Some(command), ..self }
+    }
+
+    /// `words` follow `aws`.
+    #[must_use]
+    pub fn by_aws(self, words: &[&str]) -> Self {
+        Self { aws_words: words.iter().map(|word| (*word).to_owned()).collect(), ..self }
+    }
+
+    /// Has `spell` make a command of the words that [`Self::by_aws`] was given.
+    pub fn spell_command(&mut self, spell: impl Fn(&[&str]) -> String) {
+        if !self.aws_words.is_empty() {
+            self.command =
+                Some(spell(&self.aws_words.iter().map(String::as_str).collect::<Vec<_>>()));
+        }
     }
 
     pub fn lines(&self) -> Vec<Line> {

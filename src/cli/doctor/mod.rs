@@ -1,11 +1,12 @@
 //! `gatepost doctor`: reads AWS with the user's own credentials, and changes nothing.
 //!
-//! [`stack`] and [`cluster`] read facts, and [`rules`] judges them. A read that fails is reported
-//! as such, never as a clean result, and does not stop the other checks.
+//! [`stack`], [`cluster`] and [`schedules`] read facts, and [`rules`] judges them. A read that fails
+//! is reported as such, never as a clean result, and does not stop the other checks.
 
 mod cluster;
 mod finding;
 mod rules;
+mod schedules;
 mod stack;
 
 use serde_json::json;
@@ -32,11 +33,8 @@ pub async fn examine(session: &Session<'_>, only: Option<&str>) -> Outcome<Vec<F
     let mut findings = Vec::new();
     let mut note = |mut found: Vec<Finding>| {
         // Without --profile and --region, a suggested command could reach another account.
-        for command in found.iter_mut().filter_map(|finding| finding.command.as_mut()) {
-            if let Some(words) = command.strip_prefix("aws ").and_then(shlex::split) {
-                *command =
-                    session.aws_command(&words.iter().map(String::as_str).collect::<Vec<_>>());
-            }
+        for finding in &mut found {
+            finding.spell_command(|words| session.aws_command(words));
         }
         if !session.screen.wants_json() {
             session.screen.say(found.iter().flat_map(Finding::lines));
@@ -78,10 +76,12 @@ pub async fn examine(session: &Session<'_>, only: Option<&str>) -> Outcome<Vec<F
             Vec::new()
         }
     };
+    let schedules = schedules::Reader::new(&sdk);
     for arn in clusters {
         let status = session.ask(&GetCluster { cluster: arn.to_string() }).await;
         let status = status.map(|answer| answer.read);
         note(cluster::check(session, &sdk, &arn, status.as_ref()).await);
+        note(schedules.check(session, &arn).await);
     }
     Ok(findings)
 }

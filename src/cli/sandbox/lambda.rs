@@ -84,10 +84,10 @@ fn result(ended: Result<Value, Error>) -> Reply {
     let version = ("x-amz-executed-version", "$LATEST");
     match ended {
         Ok(answer) => respond(200, &[version], &answer),
-        Err(Error { code, message, .. }) => respond(
+        Err(error) => respond(
             200,
             &[version, ("x-amz-function-error", "Unhandled")],
-            &json!({"errorType": code.error_type(), "errorMessage": message}),
+            &json!({"errorType": error.code.error_type(), "errorMessage": error.for_caller()}),
         ),
     }
 }

@@ -8,6 +8,7 @@ mod elastic;
 mod images;
 mod lambda;
 mod programs;
+mod schedules;
 mod shop;
 mod sts;
 #[cfg(test)]
@@ -104,7 +105,8 @@ pub async fn serve(local: Local, stack: String, listener: TcpListener) -> io::Re
     let functions = lambda::Functions { local: local.clone(), stack };
     let server = sim.serve_beside(listener, move |head, body| {
         let of_stack = || cloudformation::answer(&functions.stack, body);
-        functions.answer(head, body).or_else(|| sts::answer(body)).or_else(of_stack)
+        let of_account = || sts::answer(body).or_else(|| schedules::answer(head));
+        functions.answer(head, body).or_else(of_account).or_else(of_stack)
     });
     tokio::select! {
         ended = server => ended,

@@ -4,6 +4,7 @@ mod ci_commands;
 pub mod cluster;
 pub mod history;
 pub mod hosts;
+mod json;
 mod line;
 pub mod plan;
 pub mod release;
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::ci_commands::escape_commands_in_json;
+pub use self::json::escape_json;
 pub use self::line::{Canvas, Line, Tone, widest};
 use self::state::StateWord;
 use crate::model::elapsed;

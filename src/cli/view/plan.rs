@@ -2,7 +2,8 @@
 
 use super::release::{noun, step_title};
 use super::{Line, Tone, capitalized, heading, warning};
-use crate::api::{Change, DryRunStatus, StepStatus};
+use crate::api::{Change, DryRunStatus, StepInputs, StepStatus};
+use crate::cli::session::shell;
 use crate::model::listed;
 
 pub fn plan(plan: &DryRunStatus) -> Vec<Line> {
@@ -51,14 +52,17 @@ fn alike(changes: &[Change]) -> Vec<(Vec<&str>, &[Change])> {
 }
 
 fn task(step: &StepStatus) -> Vec<Line> {
-    // A reason is written to follow the step's name, once the step has been skipped.
-    let reason = step.reason.as_deref().map(|it| it.trim_start_matches("was skipped: ").to_owned());
-    let containers = step.containers.as_ref().map(|names| names.join(", "));
-    let facts = [("image", step.image.clone()), ("containers", containers), ("skipped", reason)];
-    let line = |(label, value): (&str, Option<String>)| {
-        Some(Line::new().plain("  ").cell(Tone::Quiet, label, "containers".len()).prose(value?))
-    };
-    facts.into_iter().filter_map(line).collect()
+    let label = |label| Line::new().plain("  ").cell(Tone::Quiet, label, "containers".len());
+    let StepInputs { command, secrets } = &step.inputs;
+    // It is not wrapped as prose is, so that it can be copied.
+    let command = (!command.is_empty())
+        .then(|| label("command").plain(shell(command.iter().map(String::as_str))));
+    let image = step.image.iter().map(|image| label("image").prose(image));
+    let containers = step.containers.iter().map(|names| label("containers").prose(listed(names)));
+    let secrets =
+        secrets.iter().map(|(name, source)| label("secret").prose(format!("{name} from {source}")));
+    let skipped = step.reason.iter().map(|why| label("skipped").prose(why));
+    command.into_iter().chain(image).chain(containers).chain(secrets).chain(skipped).collect()
 }
 
 fn diff(change: &Change) -> impl Iterator<Item = Line> {

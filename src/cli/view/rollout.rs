@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::release::log_line;
 use super::{Line, StateWord, Tone, span, widest};
-use crate::api::{HostProblem, ResourceState, ResourceStatus};
+use crate::api::{HostProblem, ResourceState, ResourceStatus, RolloutWait};
 
 const BAR: usize = 24;
 const MAX_LIVE_PROBLEMS: usize = 5;
@@ -38,11 +38,10 @@ pub fn progress(status: &ResourceStatus, now: Timestamp) -> Vec<Line> {
     [line.prose(status.summary())].into_iter().chain(problems(shown, "    ", now)).collect()
 }
 
-/// A new daemon is accepted before the controller has looked at any host. Until it has, the summary
-/// says "0 of 0 hosts", which reads as if the cluster were empty. A summary that gives no count,
-/// such as a wait for a canary host, is still worth showing.
+/// A new daemon is accepted before the controller has looked at any host. Until it has, the
+/// summary's count reads as if the cluster were empty.
 fn has_counted_no_hosts(status: &ResourceStatus) -> bool {
-    *status.state() == ResourceState::RollingOut && status.summary().ends_with(" 0 of 0 hosts")
+    status.daemon().is_some_and(|daemon| daemon.waiting_for == Some(RolloutWait::FirstHost.into()))
 }
 
 /// A row for each, with its problems below it.

@@ -11,7 +11,6 @@ use crate::api::ResourceState;
 use crate::daemon::filter::Filter;
 use crate::daemon::spec::{Pace, Share};
 use crate::model::{Code, Error, HostArn, Task};
-use crate::output::last_lines;
 use crate::resource::{Ownership, Resource};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,10 +181,10 @@ impl Resource for Daemon {
             Phase::Rolling { .. } | Phase::Deleting { .. } => None,
             Phase::Done | Phase::Deleted => Some(Ok(())),
             Phase::RolledBack(why) | Phase::Halted(why) => {
-                let tail = self.failure.as_ref().map(|failure| last_lines(&failure.log_tail));
+                let tail = self.failure.as_ref().map_or(&[][..], |failure| &failure.log_tail);
                 let has_conflict = self.service.as_ref().is_some_and(|it| it.has_conflict);
                 let code = if has_conflict { Code::Conflict } else { Code::RolloutFailed };
-                Some(Err(Error::new(code, why.clone() + &tail.unwrap_or_default())))
+                Some(Err(Error::new(code, why).with_log_tail(tail)))
             }
         }
     }

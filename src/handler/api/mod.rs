@@ -91,14 +91,14 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
 }
 
 async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
-    let GetLogs { id, step, cluster, name, host, next_token } = request;
+    let GetLogs { id, step, cluster, name, host, exact, next_token } = request;
     if let Some((cluster, name)) = cluster.zip(name) {
         let cluster = cx.config.cluster(&cluster)?;
         let (table, token) = (ClusterTable::new(cx, &cluster), next_token.as_deref());
         return daemon::logs::page(cx, table, &name, host.as_deref(), token).await;
     }
     let release = release::find(cx, &id.unwrap_or_default()).await?;
-    release::logs(cx, &release, step.as_deref(), next_token).await
+    release::logs(cx, &release, step.as_deref(), exact, next_token).await
 }
 
 /// Reads a request, and has `act` give the type of answer that the request declares.

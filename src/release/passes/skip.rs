@@ -60,7 +60,7 @@ impl Evidence {
                 latest.release
             )
         };
-        Some(format!("was skipped: {why} (Rerun would run it)"))
+        Some(format!("{why} (Rerun would run it)"))
     }
 
     pub fn needs_timelines(&self, release: &Release, step: &Step) -> bool {

@@ -65,6 +65,7 @@ impl Planner<'_> {
         else {
             return Continue(false);
         };
+        let reason = format!("was skipped: {reason}");
         self.conclude(index, Outcome::new(Verdict::Skipped, reason, self.now));
         Continue(true)
     }

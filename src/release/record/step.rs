@@ -92,6 +92,9 @@ pub struct Outcome {
     /// Set until its task has been seen to stop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lingering: Option<Lingering>,
+    /// A digest of the `ResolveStep` request that settled it, by which a repeat is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolved_by: Option<String>,
 }
 
 /// A task that has yet to stop, though its step's container has.
@@ -183,6 +186,7 @@ impl Outcome {
             volume: None,
 
             lingering: None,
+            resolved_by: None,
         }
     }
 }

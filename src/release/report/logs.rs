@@ -1,6 +1,6 @@
 //! The output of a step, or of a service's failed task.
 
-use crate::api::LogPage;
+use crate::api::{LogPage, ReleaseKind};
 use crate::context::Context;
 use crate::model::{Error, listed, quoted};
 use crate::output::{Source, Start, Tail, definition, tail};
@@ -49,8 +49,13 @@ pub async fn page(
     cx: &Context,
     release: &Release,
     step: Option<&str>,
+    exact: bool,
     token: Option<String>,
 ) -> Result<LogPage, Error> {
+    // A run's output is the result that its sender asked for. A step's is only a log.
+    if exact && release.kind() != ReleaseKind::Run {
+        return Err(Error::invalid(format!("Exact: is for a run, and {} is not one", release.id)));
+    }
     let steps = &release.work.steps;
     let step = match step {
         Some(name) => steps.iter().find(|step| step.name == name).ok_or_else(|| {
@@ -65,6 +70,7 @@ pub async fn page(
             .ok_or_else(|| Error::not_found(format!("release {} has no steps", release.id)))?,
     };
     let start = token.map_or(Start::Head, Start::Token);
-    let page = source_of_step(cx, step).await?.page(cx, start).await?;
-    Ok(LogPage { step: step.name.clone(), ..page })
+    let source = source_of_step(cx, step).await?;
+    let page = if exact { source.exact() } else { source }.page(cx, start).await?;
+    Ok(LogPage { step: step.name.clone(), exact, ..page })
 }

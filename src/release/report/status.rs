@@ -6,10 +6,9 @@ use super::dry_run;
 use super::summary::{advice, clauses, summary, waiting_for};
 use crate::api::{
     self, Change, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseState, ReleaseStatus,
-    ServiceState, ServiceStatus, StepStatus, VolumeStatus,
+    ServiceState, ServiceStatus, StepInputs, StepStatus, VolumeStatus,
 };
 use crate::model::{Error, to_json};
-use crate::output::last_lines;
 use crate::release::record::{
     Failure, Phase, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict,
 };
@@ -39,6 +38,8 @@ pub fn status(release: &Release) -> ReleaseStatus {
         error: release.failure().map(|failure| ErrorStatus {
             code: failure.code.into(),
             message: message(release, failure),
+            details: failure.details.clone(),
+            advice: Some(advice(release, failure.code)),
             log_tail: failure.log_tail.clone(),
         }),
         steps: work.steps.iter().map(step).collect(),
@@ -54,6 +55,7 @@ pub fn status(release: &Release) -> ReleaseStatus {
 pub fn dry_run_status(
     release: &Release,
     changes: Vec<Change>,
+    step_inputs: Vec<StepInputs>,
     unknown_images: BTreeMap<String, String>,
 ) -> DryRunStatus {
     let ReleaseStatus {
@@ -61,12 +63,13 @@ pub fn dry_run_status(
         lock,
         task_definition,
         rollback_of,
-        steps,
+        mut steps,
         services,
         families,
         warnings,
         ..
     } = status(release);
+    steps.iter_mut().zip(step_inputs).for_each(|(step, inputs)| step.inputs = inputs);
     DryRunStatus {
         dry_run: true,
         kind,
@@ -91,12 +94,12 @@ pub fn report(release: &Release) -> Report {
     }
 }
 
-/// The failure as one text, for callers that get no status with it.
+/// The failure, for callers that get no status with it.
 pub fn failure(release: &Release) -> Option<Error> {
     let failure = release.failure()?;
     let (id, message) = (&release.id, message(release, failure));
-    let tail = last_lines(&failure.log_tail);
-    Some(Error::new(failure.code, format!("Release {id} failed: {message}{tail}")))
+    let error = Error::new(failure.code, format!("Release {id} failed: {message}"));
+    Some(error.with_log_tail(&failure.log_tail))
 }
 
 pub fn state(release: &Release) -> ReleaseState {
@@ -161,6 +164,7 @@ fn step(step: &Step) -> StepStatus {
         exit_code: step.outcome().and_then(|outcome| outcome.exit_code),
         reason: reason.cloned(),
         volume,
+        inputs: StepInputs::default(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::freeze::refuse_if_frozen;
-use crate::api::{Change, DryRunStatus, Order, ReleaseKind};
+use crate::api::{Change, DryRunStatus, Order, ReleaseKind, StepInputs};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
@@ -132,7 +132,7 @@ pub async fn dry_run(
     request: &Request,
     daemons: &impl DaemonServices,
 ) -> Result<Asked<DryRunStatus>, Error> {
-    let Draft { mut release, changes, unknown_images, .. } =
+    let Draft { mut release, changes, step_inputs, unknown_images, .. } =
         match draft(cx, request, daemons).await? {
             Asked::Answer(draft) => draft,
             Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
@@ -149,13 +149,14 @@ pub async fn dry_run(
             release.work.steps[index].state = StepState::Ended(skipped);
         }
     }
-    Ok(Asked::Answer(dry_run_status(&release, changes, unknown_images)))
+    Ok(Asked::Answer(dry_run_status(&release, changes, step_inputs, unknown_images)))
 }
 
 /// The release that a request would be, checked against the account.
 struct Draft<'a> {
     release: Release,
     changes: Vec<Change>,
+    step_inputs: Vec<StepInputs>,
     unknown_images: BTreeMap<String, String>,
     untried: Vec<Planned>,
     /// Of the timelines that it was worked out from.
@@ -228,6 +229,7 @@ async fn draft<'a>(
     Ok(Asked::Answer(Draft {
         release,
         changes: resolved.changes,
+        step_inputs: resolved.step_inputs,
         unknown_images: resolved.unknown_images,
         untried: resolved.untried,
         reader,

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use crate::api::Resolution;
 use crate::context::Context;
-use crate::model::{Author, Code, Error, ReleaseId, printable, quoted};
+use crate::model::{Author, Code, Error, ReleaseId, digest, printable, quoted};
 use crate::ports::{Stored, Wake};
 use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
 use crate::release::save::save;
@@ -78,6 +78,12 @@ pub async fn resolve_step(
         Resolution::Failed => (Verdict::Failed(Code::OutcomeUnknown), "failed"),
     };
     let reason = format!("was resolved as {word}{}: {}", author.attribution(), printable(why));
+    let request = Some(digest(&(resolution, why, author)));
+    let resolved = |outcome: &Outcome| Outcome {
+        reason: reason.clone(),
+        resolved_by: request.clone(),
+        ..outcome.clone()
+    };
     change(cx, id, |release| {
         let missing = || {
             Error::not_found(format!("Step: release {} has no step {}", release.id, quoted(name)))
@@ -87,11 +93,7 @@ pub async fn resolve_step(
         match step.outcome() {
             Some(outcome) if outcome.verdict == Verdict::Unknown => {
                 let what = format!("{} {}", step.title(), outcome.reason);
-                step.state = StepState::Ended(Outcome {
-                    verdict,
-                    reason: reason.clone(),
-                    ..outcome.clone()
-                });
+                step.state = StepState::Ended(Outcome { verdict, ..resolved(outcome) });
                 // The controller may not have got as far as failing the release. A rollback
                 // that a check has set off goes on.
                 if release.retreat().is_none() {
@@ -104,13 +106,11 @@ pub async fn resolve_step(
                     let known = &outcome.reason;
                     return Err(Error::invalid(format!("As: {name} has not {word}; it {known}")));
                 }
-                let reason = reason.clone();
-                step.state =
-                    StepState::Ended(Outcome { lingering: None, reason, ..outcome.clone() });
+                step.state = StepState::Ended(Outcome { lingering: None, ..resolved(outcome) });
                 Ok(())
             }
             // A repeat of this very request.
-            Some(outcome) if outcome.reason == reason => Ok(()),
+            Some(outcome) if outcome.resolved_by == request => Ok(()),
             _ => Err(Error::invalid(format!(
                 "Step: {name} is not UNKNOWN, so there is nothing to resolve"
             ))),

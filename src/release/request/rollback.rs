@@ -71,7 +71,7 @@ pub async fn dry_run_rollback(
         Asked::Answer((draft, _)) => draft,
         Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
     };
-    let mut status = dry_run_status(&release, changes, BTreeMap::new());
+    let mut status = dry_run_status(&release, changes, Vec::new(), BTreeMap::new());
     if !is_new {
         let doing = if release.is_in_progress() { "is doing" } else { "has done" };
         status.summary = format!("would start nothing, since rollback {} {doing} this", release.id);

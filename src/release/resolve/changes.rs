@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::Resolver;
 use crate::api::Change;
-use crate::model::{ContainerImages, Definition, Document, Edits, Image, items};
+use crate::model::{ContainerImages, Definition, Document, Edits, Environment, Image, items};
 use crate::release::record::Work;
 
 /// Fields whose values hold no secret. A command or a log driver's options may, and so may a field
 /// that gatepost has not heard of.
-const SHOWN: [&str; 25] = [
+const SHOWN: [&str; 26] = [
     "cpu",
     "dependsOn",
     "ephemeralStorage",
@@ -28,6 +28,7 @@ const SHOWN: [&str; 25] = [
     "portMappings",
     "privileged",
     "readonlyRootFilesystem",
+    "repositoryCredentials",
     "requiresCompatibilities",
     "runtimePlatform",
     "startTimeout",
@@ -95,15 +96,17 @@ fn between_documents(subject: &str, from: &Document, to: &Document) -> Vec<Chang
     let mut compare = |container: Option<&str>, from: &Value, to: &Value| {
         let (before, after) = (fields(from), fields(to));
         for field in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-            // For a container that is added or removed, only its image is listed.
-            let is_told = field == "image" || (from.is_object() && to.is_object());
+            // For a container that is added or removed, only its image is listed, and the secrets
+            // that it gains.
+            let gains_secret = matches!(after.get(field), Some(Field::Secret(_)));
+            let is_told = field == "image" || gains_secret || (from.is_object() && to.is_object());
             if is_told && before.get(field) != after.get(field) {
                 changes.push(Change {
                     subject: subject.to_owned(),
                     container: container.map(str::to_owned),
                     field: field.clone(),
-                    from: before.get(field).map(|value| shown(field, value, "(old value)")),
-                    to: after.get(field).map(|value| shown(field, value, "(new value)")),
+                    from: before.get(field).map(|value| value.shown(field, "(old value)")),
+                    to: after.get(field).map(|value| value.shown(field, "(new value)")),
                 });
             }
         }
@@ -116,25 +119,46 @@ fn between_documents(subject: &str, from: &Document, to: &Document) -> Vec<Chang
     changes
 }
 
+#[derive(PartialEq)]
+enum Field<'a> {
+    Value(&'a Value),
+    /// An item with a `name` and a `valueFrom`.
+    Secret(&'a Value),
+}
+
 /// The fields of a task or a container, with each variable and secret as a field of its own.
-fn fields(object: &Value) -> BTreeMap<String, &Value> {
+fn fields(object: &Value) -> BTreeMap<String, Field<'_>> {
+    let key =
+        |list: &str, item: &Value| format!("{list}.{}", item["name"].as_str().unwrap_or_default());
     let mut fields = BTreeMap::new();
     for (name, value) in object.as_object().into_iter().flatten() {
         match name.as_str() {
-            "containerDefinitions" => {}
-            "environment" | "secrets" => fields.extend(items(value).iter().map(|item| {
-                (format!("{name}.{}", item["name"].as_str().unwrap_or_default()), item)
-            })),
-            _ => drop(fields.insert(name.clone(), value)),
+            "containerDefinitions" | "secrets" => {}
+            "environment" => {
+                fields.extend(items(value).iter().map(|it| (key(name, it), Field::Value(it))))
+            }
+            _ => drop(fields.insert(name.clone(), Field::Value(value))),
         }
+    }
+    let of_logs = &object["logConfiguration"]["secretOptions"];
+    for (list, secrets) in [("secrets", &object["secrets"]), ("secretOptions", of_logs)] {
+        fields.extend(items(secrets).iter().map(|it| (key(list, it), Field::Secret(it))));
     }
     fields
 }
 
-fn shown(field: &str, value: &Value, otherwise: &str) -> String {
-    match value {
-        _ if !SHOWN.contains(&field) => otherwise.to_owned(),
-        Value::String(text) => text.clone(),
-        _ => value.to_string(),
+impl Field<'_> {
+    fn shown(&self, name: &str, otherwise: &str) -> String {
+        match self {
+            Self::Secret(secret) => source_of(secret),
+            Self::Value(_) if !SHOWN.contains(&name) => otherwise.to_owned(),
+            Self::Value(Value::String(text)) => text.clone(),
+            Self::Value(value) => value.to_string(),
+        }
     }
+}
+
+/// Where a secret is kept. A database's URL that was pasted there by mistake loses its password.
+pub(super) fn source_of(secret: &Value) -> String {
+    Environment::default().redact(secret["valueFrom"].as_str().unwrap_or_default())
 }

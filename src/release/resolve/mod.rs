@@ -13,6 +13,7 @@ mod families;
 mod given;
 mod identity;
 mod images;
+mod inputs;
 mod lock;
 mod narrow;
 mod placement;
@@ -34,7 +35,7 @@ pub use timeout::default_timeout;
 
 use super::record::{Changes, LockSource, Planned, QueueId, Work};
 use super::spec::ReleaseSpec;
-use crate::api::Change;
+use crate::api::{Change, StepInputs};
 use crate::model::{
     Definition, DefinitionArn, Error, Images, Inspections, Placement, Provenance, Service,
     ServiceArn,
@@ -65,6 +66,7 @@ pub struct Resolved {
     pub launched_like: Option<ServiceArn>,
     pub fingerprints: Vec<String>,
     pub changes: Vec<Change>,
+    pub step_inputs: Vec<StepInputs>,
     /// Why each image that is unknown is so.
     pub unknown_images: BTreeMap<String, String>,
     /// Those of the spec's `Definitions` that ECS has not seen.
@@ -103,6 +105,7 @@ pub fn resolve(
         launched_like: resolver.launch_service().map(|service| service.arn.clone()),
         fingerprints: resolver.fingerprints(&work),
         changes: resolver.changes(&work),
+        step_inputs: resolver.step_inputs(&work),
         unknown_images: resolver.unknown_images(),
         untried: resolver.untried(),
         lock,

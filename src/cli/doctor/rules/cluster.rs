@@ -2,7 +2,6 @@
 
 use crate::api::{ClusterStatus, DaemonStatus, FleetStatus, ResourceState};
 use crate::cli::doctor::finding::{Finding, or_ok};
-use crate::cli::session::shell;
 use crate::cli::view::counted;
 use crate::model::{
     self, CLUSTER_TAG, ClusterArn, Host, InstanceId, READY_ATTRIBUTE, Service, some_of,
@@ -48,19 +47,9 @@ pub fn services(check: &str, services: &[Service], hook: &str) -> Vec<Finding> {
             "Set the hook's lifecycle stages to PRE_SCALE_UP only.",
         ))
     });
-    // A release could update such a service, and ECS would never give up on a failing deployment.
-    let lacks_breaker =
-        |it: &&Service| !it.strategy.has_circuit_breaker && it.controller == "ECS" && !it.is_daemon;
-    let unguarded = some_of(services.iter().filter(lacks_breaker).map(|it| it.arn.name()));
-    let unguarded = unguarded.map(|names| {
-        let fix =
-            "Enable it. Without it, a release whose tasks keep failing holds up later releases \
-                   until it times out.";
-        Finding::warning(check, format!("the deployment circuit breaker is off for {names}"), fix)
-    });
     let gated = services.iter().filter(|it| hook_stages(it, hook).next().is_some()).count();
     let fine = format!("{}, {gated} with gatepost's hook", counted(services.len(), "service"));
-    or_ok(check, misplaced.chain(unguarded), fine)
+    or_ok(check, misplaced, fine)
 }
 
 /// The stages at which `service` calls the function `hook`.
@@ -214,16 +203,9 @@ fn fleet(
             "Value": arn.name(),
             "PropagateAtLaunch": false,
         }]);
-        let command =
-            shell(["aws", "autoscaling", "create-or-update-tags", "--tags", &tags.to_string()]);
-        return Some(
-            Finding::problem(
-                check,
-                message,
-                "Add the tag. gatepost's IAM policy covers only groups that have it.",
-            )
-            .by(command),
-        );
+        let fix = "Add the tag. gatepost's IAM policy covers only groups that have it.";
+        let words = ["autoscaling", "create-or-update-tags", "--tags", &tags.to_string()];
+        return Some(Finding::problem(check, message, fix).by_aws(&words));
     }
     let flaw = match fleet.state.known()? {
         ResourceState::Failed => format!("is FAILED: {}", fleet.summary),

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use semver::Version;
 
 use crate::cli::doctor::finding::{Finding, or_ok};
-use crate::cli::session::shell;
 use crate::cli::view::counted;
 use crate::config::Monitoring;
 
@@ -35,15 +34,15 @@ pub fn no_function(function: &str) -> Finding {
 
 pub fn state(name: &str, status: &str) -> Finding {
     let message = format!("{name} is {status}");
-    let events = shell(["aws", "cloudformation", "describe-stack-events", "--stack-name", name]);
+    let events = ["cloudformation", "describe-stack-events", "--stack-name", name];
     let fix = "Find the cause in its events, then deploy it again.";
     match status {
         "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE" => Finding::ok(STACK, message),
-        "UPDATE_ROLLBACK_COMPLETE" => Finding::warning(STACK, message, fix).by(events),
+        "UPDATE_ROLLBACK_COMPLETE" => Finding::warning(STACK, message, fix).by_aws(&events),
         _ if status.ends_with("_IN_PROGRESS") => {
             Finding::warning(STACK, message, "Run doctor again once it has settled.")
         }
-        _ => Finding::problem(STACK, message, fix).by(events),
+        _ => Finding::problem(STACK, message, fix).by_aws(&events),
     }
 }
 
@@ -83,7 +82,7 @@ pub fn event_rules(rules: &[Rule]) -> Vec<Finding> {
             (Some(_), 0) => Some(Finding::problem(RULES, format!("{name} has no target"), RESTORE)),
             (Some(false), _) => {
                 let finding = Finding::problem(RULES, format!("{name} is disabled"), "Enable it.");
-                Some(finding.by(shell(["aws", "events", "enable-rule", "--name", name])))
+                Some(finding.by_aws(&["events", "enable-rule", "--name", name]))
             }
             (Some(true), _) => None,
         });
@@ -97,13 +96,12 @@ pub fn dead_letters(url: &str, count: usize) -> Finding {
     let message = format!("the controller gave up on {}", counted(count, "message"));
     let fix = "Read them, and find the cause in the controller's log. The sweep has made up for \
                them, so then purge the queue.";
-    Finding::problem(DEAD_LETTERS, message, fix).by(shell([
-        "aws",
+    Finding::problem(DEAD_LETTERS, message, fix).by_aws(&[
         "sqs",
         "receive-message",
         "--queue-url",
         url,
-    ]))
+    ])
 }
 
 /// Each of the controller's event source mappings has an id and a state.
@@ -115,14 +113,13 @@ pub fn consumer(mappings: &[(&str, &str)]) -> Finding {
         return Finding::problem(QUEUE, "the controller has no event source mapping", RESTORE);
     };
     let message = format!("the controller's event source mapping is {state}, so nothing moves");
-    Finding::problem(QUEUE, message, "Enable it.").by(shell([
-        "aws",
+    Finding::problem(QUEUE, message, "Enable it.").by_aws(&[
         "lambda",
         "update-event-source-mapping",
         "--uuid",
         id,
         "--enabled",
-    ]))
+    ])
 }
 
 #[cfg(test)]
