@@ -87,6 +87,7 @@ pub enum ResourceState {
 
 /// What a daemon's rollout waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum RolloutWait {
     /// No host has been found for it yet.
     FirstHost,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Clause;
 use crate::model::{Author, ReleaseId};
 
 /// A freeze that is in force.
@@ -28,6 +29,9 @@ pub struct FreezeStatus {
 pub struct FreezeAnswer {
     pub lock: String,
     pub summary: String,
+    /// The parts of `Summary`.
+    #[serde(default)]
+    pub clauses: Vec<Clause>,
     /// The freeze that is in force afterwards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freeze: Option<FreezeStatus>,

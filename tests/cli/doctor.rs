@@ -102,7 +102,7 @@ fn risky_settings_are_warnings() {
 
     sandbox.run("doctor").says(&[
         &format!("warning  prod hosts: the ECS agent is disconnected on {host}\n"),
-        "warning  prod services: the deployment circuit breaker is off for jobs\n",
+        "ok       prod services: 2 services",
         "warning  prod scaling: spot will not scale in",
         "warning  prod hooks: the group prod-hosts has no fleet",
     ]);

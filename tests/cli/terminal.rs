@@ -80,3 +80,10 @@ fn in_ci_nothing_is_redrawn_even_on_a_terminal() {
 
     assert!(!ran.exits(1).says(&["step migrate exited with 1"]).out.contains("\u{1b}[J"));
 }
+
+#[test]
+fn on_a_terminal_a_runs_output_is_made_safe() {
+    let line = "run --cluster prod --service web -- echo '\u{1b}[2Jpg://u:hunter2@db'";
+    let ran = on_a_terminal(&Sandbox::start(), line, &[]);
+    ran.exits(0).says(&["\\u{1b}[2Jpg://u:***@db"]);
+}

@@ -8,7 +8,7 @@ use gatepost_sim::{Fault, Program};
 use serde_json::json;
 
 use crate::callers::answers;
-use crate::world::{SECRET, World, assert_says, secs, spec, text, verdict, wait_secs};
+use crate::world::{SECRET, World, assert_says, migrate, secs, spec, text, verdict, wait_secs};
 
 #[tokio::test(start_paused = true)]
 async fn no_path_of_a_release_shows_an_environment_value_or_a_token() {
@@ -98,4 +98,35 @@ async fn a_daemons_problems_show_no_environment_value() {
     world.put(json!({"Environment": {"KEY": SECRET}})).await;
     wait_secs(5).await;
     assert_says(&world.daemon().await["Problems"], &["bad value ${KEY}"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_log_tail_reaches_its_caller_and_no_functions_log() {
+    const LINE: &str = "exiting with 1";
+    let world = World::new();
+    let request =
+        json!({"Action": "Release", "Wait": true, "Spec": spec(json!({"Command": migrate(1, 5)}))});
+    let error = world.try_api(request).await.unwrap_err();
+    assert!(error.for_caller().ends_with(&format!("Its last lines:\n  migrating\n  {LINE}")));
+    // Lambda's runtime logs the second form.
+    assert!(!format!("{error} {error:?}").contains(LINE), "{error:?}");
+
+    world.put_hook(&json!({"Command": migrate(1, 5)}));
+    let deployment = world.deploy("web:2");
+    world.deployment_end(&deployment).await;
+    assert_eq!(world.status(&deployment).await["Error"]["LogTail"][1], LINE);
+    assert_says(&world.logs(), &["the hook fails the deployment", "exited with 1"]);
+    assert!(!world.logs().contains(LINE));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_run_gives_its_lines_exactly() {
+    let world = World::new();
+    let id = world.release(json!({})).await["Id"].take();
+    for request in [
+        json!({"Action": "GetLogs", "Exact": true, "Id": id}),
+        json!({"Action": "GetLogs", "Exact": true, "Cluster": "prod", "Name": "agent"}),
+    ] {
+        assert_says(&world.try_api(request).await.unwrap_err(), &["Exact: is for a run"]);
+    }
 }

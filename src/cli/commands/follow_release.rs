@@ -145,7 +145,7 @@ pub fn verdict(release: &ReleaseStatus) -> Outcome {
     let exit = if release.unknown_step().is_some() { Exit::Unknown } else { Exit::Failed };
     let message = match &release.error {
         Some(error) => {
-            let sentences = release::sentences(&error.message).join("\n");
+            let sentences = release::error_lines(release, error).join("\n");
             format!(
                 "{} {} failed with {}\n{sentences}",
                 release::noun(&release.kind),

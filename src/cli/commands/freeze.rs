@@ -63,7 +63,14 @@ async fn begin(session: &Session<'_>, flags: &LockFlags) -> Author {
 }
 
 fn report(session: &Session, answer: &Answer<FreezeAnswer>) {
-    let sentences = answer.summary.split("; ").map(|clause| view::capitalized(clause) + ".");
+    // A stack older than 0.3 gives only the whole summary.
+    let whole = answer.clauses.is_empty().then_some(&answer.summary);
+    let sentences = answer
+        .clauses
+        .iter()
+        .map(|clause| &clause.text)
+        .chain(whole)
+        .map(|clause| view::capitalized(clause) + ".");
     session.screen.answer(&answer.json, sentences.map(|it| Line::new().prose(it)));
     answer.warnings.iter().for_each(|warning| session.screen.warn(warning));
 }

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use super::finding::{Finding, Verdict, or_ok};
 use super::rules::schedules::{self as rules, Schedule, Source};
-use crate::api::{ListReleases, ReleaseKind};
+use crate::api::{ListReleases, ReleaseKind, ReleaseState, ReleaseStatus};
 use crate::aws::fault::OrFault;
 use crate::cli::failure::Outcome;
 use crate::cli::session::Session;
@@ -65,14 +65,23 @@ async fn published(session: &Session<'_>, cluster: &ClusterArn) -> Outcome<BTree
     let mut families = BTreeSet::new();
     for _ in 0..RELEASE_PAGES {
         let page = session.ask(&request).await?.read;
-        let deploys = page.releases.into_iter().filter(|it| it.kind == ReleaseKind::Deploy);
-        families.extend(deploys.flat_map(|it| it.families).map(|family| family.name));
+        let deploys = page.releases.iter().filter(|it| it.kind == ReleaseKind::Deploy);
+        families.extend(deploys.flat_map(published_by));
         request.next_token = page.next_token;
         if request.next_token.is_none() {
             break;
         }
     }
     Ok(families)
+}
+
+fn published_by(release: &ReleaseStatus) -> impl Iterator<Item = String> {
+    // A release that rolls itself back also lists its services' families, which it puts back.
+    let is_put_back = |family: &String| {
+        release.state == ReleaseState::Failed
+            && release.services.iter().any(|it| it.task_definition.family() == family)
+    };
+    release.families.iter().map(|family| family.name.clone()).filter(move |it| !is_put_back(it))
 }
 
 /// Only the default bus can have scheduled rules. The SDK has no paginator for these calls.

@@ -5,8 +5,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{Line, StateWord, Tone, capitalized, heading, span, warning, widest};
-use crate::api::{Open, ReleaseKind, ReleaseStatus, ServiceState, ServiceStatus, StepStatus};
+use crate::api::{
+    ErrorStatus, Open, ReleaseKind, ReleaseStatus, ServiceState, ServiceStatus, StepStatus,
+};
 use crate::model::{has_digest, listed, moment};
+
+/// About what a line of a terminal holds.
+const ONE_LINE: usize = 100;
+const TWO_LINES: usize = 2 * ONE_LINE;
 
 pub fn noun(kind: &Open<ReleaseKind>) -> &'static str {
     match kind.known() {
@@ -52,16 +58,24 @@ pub fn fate(release: &ReleaseStatus) -> Option<String> {
     undone.or_else(|| release.replaced_by.as_ref().map(|id| format!("replaced by {id}")))
 }
 
+/// The parts of its summary. A stack older than 0.3 gives only the whole.
+fn clauses(release: &ReleaseStatus) -> Vec<&str> {
+    if release.clauses.is_empty() {
+        return vec![&release.summary];
+    }
+    release.clauses.iter().map(|clause| clause.text.as_str()).collect()
+}
+
 /// An error's message is easier to scan with the cause, the task and the advice on a line each.
-pub fn sentences(message: &str) -> Vec<&str> {
-    let sentences = message.split_inclusive(". ");
-    // The first sentence has a clause for each step and service. If it is long, each clause gets
-    // its own line too.
-    let parts = sentences.flat_map(|sentence| {
-        let is_long = sentence.len() > 100;
-        if is_long { sentence.split_inclusive("; ").collect() } else { vec![sentence] }
-    });
-    parts.map(str::trim_end).collect()
+pub fn error_lines(release: &ReleaseStatus, error: &ErrorStatus) -> Vec<String> {
+    // A stack older than 0.3 gives only the whole message.
+    let Some(advice) = &error.advice else { return vec![error.message.clone()] };
+    let mut lines: Vec<_> =
+        summary_lines(release, ONE_LINE).into_iter().map(str::to_owned).collect();
+    let count = lines.len();
+    lines.iter_mut().zip(1..).for_each(|(line, n)| line.push(if n == count { '.' } else { ';' }));
+    lines.extend(error.details.iter().chain([advice]).cloned());
+    lines
 }
 
 pub fn step_title(step: &StepStatus) -> String {
@@ -178,7 +192,7 @@ fn counts(service: &ServiceStatus) -> Option<String> {
 /// The release's progress as separate facts, for a log that cannot be redrawn. The caller prints
 /// each fact when it first appears.
 pub fn facts(release: &ReleaseStatus) -> Vec<String> {
-    let mut facts: Vec<_> = release.summary.split("; ").map(str::to_owned).collect();
+    let mut facts: Vec<_> = clauses(release).into_iter().map(str::to_owned).collect();
     let is_moving = |it: &&ServiceStatus| {
         it.state == ServiceState::Deploying || it.state == ServiceState::RollingBack
     };
@@ -196,17 +210,18 @@ pub fn facts(release: &ReleaseStatus) -> Vec<String> {
 pub fn progress(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     let mut lines = rows(release);
     let age = format!("  {}  ", span(release.accepted_at, now));
-    let problems = || release.services.iter().filter_map(|service| service.problem.as_ref());
-    let is_in_a_row = |clause: &&str| problems().any(|problem| clause.ends_with(problem));
-    let clauses: Vec<_> = release.summary.split("; ").filter(|it| !is_in_a_row(it)).collect();
-    lines.push(Line::new().toned(Tone::Quiet, age).prose(clauses.join("; ")));
+    let others = release.clauses.iter().filter(|clause| !clause.is_problem);
+    let others: Vec<_> = others.map(|clause| clause.text.as_str()).collect();
+    // A problem is in its service's row already.
+    let summary = if release.clauses.is_empty() { &release.summary } else { &others.join("; ") };
+    lines.push(Line::new().toned(Tone::Quiet, age).prose(summary));
     lines
 }
 
 pub fn success(release: &ReleaseStatus) -> Vec<Line> {
     let took = span(release.accepted_at, release.ended_at.unwrap_or(release.accepted_at));
     let lead = |gap| Line::new().toned(Tone::Good, format!("Succeeded in {took}:{gap}"));
-    match clauses(&release.summary)[..] {
+    match summary_lines(release, TWO_LINES)[..] {
         [summary] => vec![lead(" ").prose(summary)],
         ref clauses => {
             let clauses = clauses.iter().map(|clause| Line::new().plain("  ").prose(clause));
@@ -215,9 +230,9 @@ pub fn success(release: &ReleaseStatus) -> Vec<Line> {
     }
 }
 
-/// A summary whole, or a clause a line if it would fill more than two lines of a terminal.
-fn clauses(summary: &str) -> Vec<&str> {
-    if summary.len() > 200 { summary.split("; ").collect() } else { vec![summary] }
+/// The summary whole, or a clause a line if it is longer than `room`.
+fn summary_lines(release: &ReleaseStatus, room: usize) -> Vec<&str> {
+    if release.summary.len() > room { clauses(release) } else { vec![&release.summary] }
 }
 
 /// All that is known of a release.
@@ -238,11 +253,13 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     lines.extend(rows(release));
     lines.extend(release.warnings.iter().map(|text| warning(text)));
     match &release.error {
-        None => lines.extend(clauses(&release.summary).iter().map(|it| Line::new().prose(it))),
+        None => {
+            lines.extend(summary_lines(release, TWO_LINES).iter().map(|it| Line::new().prose(it)))
+        }
         Some(error) => {
             lines.extend(error.log_tail.iter().map(|line| log_line(line)));
             lines.push(Line::new().toned(Tone::Bad, error.code.to_string()));
-            let sentences = sentences(&error.message).into_iter();
+            let sentences = error_lines(release, error).into_iter();
             lines.extend(sentences.map(|sentence| Line::new().plain("  ").prose(sentence)));
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::control::end_now;
-use crate::api::{self, FreezeAnswer, FreezeStatus, LockChoice};
+use crate::api::{self, Clause, FreezeAnswer, FreezeStatus, LockChoice};
 use crate::context::Context;
 use crate::model::{
     ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in, quoted,
@@ -60,8 +60,11 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
     }
     let replaced = (effect.replaced.iter())
         .map(|old| format!("This replaces an earlier freeze: {}", old.describe(&named)));
+    let (summary, clauses) =
+        worded(effect.clauses(&in_words(&named, &lock), &freeze, request.dry_run));
     Ok(FreezeAnswer {
-        summary: effect.summary(&in_words(&named, &lock), &freeze, request.dry_run),
+        summary,
+        clauses,
         freeze: Some(status(&lock, &freeze)),
         warnings: unused.into_iter().chain(replaced).collect(),
         ended: effect.ended,
@@ -178,7 +181,7 @@ fn index_writes(queues: &Queues) -> Vec<Write> {
 }
 
 impl Effect {
-    fn summary(&self, what: &str, freeze: &Freeze, dry_run: bool) -> String {
+    fn clauses(&self, what: &str, freeze: &Freeze, dry_run: bool) -> Vec<String> {
         let end = freeze.until.map_or("it is unfrozen".into(), moment);
         let (is, was) = if dry_run { ("would be", "would be") } else { ("is", "was") };
         let mut clauses = vec![format!("{what} {is} frozen until {end}")];
@@ -191,8 +194,13 @@ impl Effect {
         clauses
             .extend(self.under_way.iter().map(|id| format!("release {id} is under way, {fate}")));
         clauses.extend(self.let_through.iter().map(|id| format!("release {id} {is} let through")));
-        clauses.join("; ")
+        clauses
     }
+}
+
+/// An answer's `Summary` and `Clauses`.
+fn worded(texts: Vec<String>) -> (String, Vec<Clause>) {
+    (texts.join("; "), texts.into_iter().map(|text| Clause { text, is_problem: false }).collect())
 }
 
 pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAnswer, Error> {
@@ -203,16 +211,17 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
     };
     let (lock, was_frozen) = cx.table.transact(decide).await?;
     let what = in_words(&named, &lock);
-    let summary = match (was_frozen, request.dry_run) {
-        (true, true) => format!("{what} would no longer be frozen"),
+    let (summary, clauses) = worded(match (was_frozen, request.dry_run) {
+        (true, true) => vec![format!("{what} would no longer be frozen")],
         (true, false) => {
             tracing::info!(lock, "a freeze was lifted{}", request.author.attribution());
-            format!(
-                "{what} is no longer frozen; releases that the freeze ended or refused do not start again"
-            )
+            vec![
+                format!("{what} is no longer frozen"),
+                "releases that the freeze ended or refused do not start again".into(),
+            ]
         }
-        (false, _) => format!("{named} is not frozen, so there is nothing to lift"),
-    };
+        (false, _) => vec![format!("{named} is not frozen, so there is nothing to lift")],
+    });
     let mut others = if request.dry_run && was_frozen { Vec::new() } else { in_force(cx).await? };
     others.retain(|(other, _)| !was_frozen || *other == lock);
     let others = listed(others.iter().map(|(lock, _)| quoted(lock)).collect::<BTreeSet<_>>());
@@ -220,6 +229,7 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
     Ok(FreezeAnswer {
         lock,
         summary,
+        clauses,
         freeze: None,
         ended: Vec::new(),
         under_way: None,

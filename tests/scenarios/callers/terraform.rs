@@ -18,7 +18,7 @@ async fn a_failed_migration_is_a_function_error_and_a_second_apply_runs_it_again
             .await
             .unwrap_err();
         assert_eq!(error.code.error_type(), "Gatepost.StepFailed");
-        assert_says(&error, &["web stays on web:1", "exiting with 1"]);
+        assert_says(&error.for_caller(), &["web stays on web:1", "exiting with 1"]);
         assert_eq!((world.steps().len(), world.count("UpdateService")), (applies, 0));
     }
     world.finish().await;

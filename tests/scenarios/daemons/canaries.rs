@@ -141,7 +141,7 @@ async fn a_revision_that_fails_its_canary_reaches_no_other_host_and_its_error_ha
             .unwrap_err();
 
         assert_says(
-            &format!("{error:?}"),
+            &format!("{:?} {}", error.code, error.for_caller()),
             &["RolloutFailed", "agent:2 failed on i-", "exited with 1", "cannot parse"],
         );
         let status = world.daemon().await;

@@ -175,6 +175,9 @@ async fn a_vanished_task_blocks_the_lock_until_it_is_resolved() {
         let resolved = world.api(resolve(&id, resolution)).await;
         assert_eq!((text(&resolved["State"]), states(&resolved["Steps"])), ("FAILED", vec![state]));
         assert_says(&resolved["Steps"][0]["Reason"], &["checked the schema"]);
+        let mut another = resolve(&id, resolution);
+        another["Reason"] = "a second opinion".into();
+        assert_says(&world.try_api(another).await.unwrap_err(), &["nothing to resolve"]);
         assert_eq!(verdict(&world.ended(&next).await), "SUCCEEDED");
         assert_eq!((world.count("RunTask"), world.count("UpdateService")), (1 + reruns, 1));
         world.finish().await;

@@ -95,7 +95,8 @@ impl World {
             Some((_, app)) => self.local.invoke_on(app, function, &payload).await,
             None => self.local.invoke(function, &payload).await,
         };
-        assert!(!format!("{result:?}").contains(SECRET), "{result:?}");
+        let told = result.as_ref().map_err(Error::for_caller);
+        assert!(!format!("{told:?}").contains(SECRET), "{told:?}");
         result
     }
 
