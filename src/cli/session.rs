@@ -16,6 +16,7 @@ use super::args::{AuthorFlags, DEFAULT_STACK, Global};
 use super::client::{self, Client};
 use super::failure::{Exit, Failure, Hint, Outcome};
 use super::screen::Screen;
+pub use super::view::shell;
 use super::{actor, images, version};
 use crate::api::{Request, payload};
 use crate::aws;
@@ -255,11 +256,6 @@ impl<'a> Session<'a> {
             [("--profile", profile), ("--region", region), ("--endpoint-url", endpoint_url)];
         options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?])).flatten()
     }
-}
-
-/// `words` as a POSIX shell would have to be given them.
-pub fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
 }
 
 async fn configure(global: &Global) -> SdkConfig {

@@ -54,3 +54,8 @@ pub fn span(start: Timestamp, end: Timestamp) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// `words` as a POSIX shell would have to be given them.
+pub fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
+}

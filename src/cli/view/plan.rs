@@ -1,9 +1,8 @@
 //! A release's dry run as lines: what would run, and what would change.
 
 use super::release::{noun, step_title};
-use super::{Line, Tone, capitalized, heading, warning};
+use super::{Line, Tone, capitalized, heading, shell, warning};
 use crate::api::{Change, DryRunStatus, StepInputs, StepStatus};
-use crate::cli::session::shell;
 use crate::model::listed;
 
 pub fn plan(plan: &DryRunStatus) -> Vec<Line> {

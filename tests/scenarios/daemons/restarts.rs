@@ -108,7 +108,7 @@ async fn a_bad_secret_stops_a_restart_at_its_canary_until_the_next_one() {
         let error = world.restart(json!({})).await.unwrap_err();
 
         assert_says(
-            &error,
+            &error.for_caller(),
             &["the restart of agent:1 failed on i-", "restarts no more hosts", "cannot parse"],
         );
         wait_secs(400).await;

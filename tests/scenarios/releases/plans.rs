@@ -16,7 +16,7 @@ async fn changes_are_listed_by_field_and_no_secret_shows() {
         "memory": 300,
         "command": ["serve", SECRET],
         "environment": [{"name": "KEY", "value": SECRET}],
-        "secrets": [{"name": "DB", "valueFrom": SECRET}],
+        "secrets": [{"name": "DB", "valueFrom": "/shop/db"}, {"name": "PASTED", "valueFrom": format!("pg://u:{SECRET}@db")}],
     });
     world.register_web(changed, &[sidecar("pooler", false)]);
     let plan = world.plan(json!({"TaskDefinition": "web:4", "Image": "repo/web:9"})).await.unwrap();
@@ -32,7 +32,8 @@ async fn changes_are_listed_by_field_and_no_secret_shows() {
             "web app environment.KEY - (new value)",
             "web app image repo/web:1 repo/web:9",
             "web app memory 256 300",
-            "web app secrets.DB - (new value)",
+            "web app secrets.DB - /shop/db",
+            "web app secrets.PASTED - pg://u:***@db",
             "web pooler image - repo/pooler:1",
         ]
     );
