@@ -4,6 +4,7 @@ mod ci_commands;
 pub mod cluster;
 pub mod history;
 pub mod hosts;
+mod json;
 mod line;
 pub mod plan;
 pub mod release;
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::ci_commands::escape_commands_in_json;
+pub use self::json::escape_json;
 pub use self::line::{Canvas, Line, Tone, widest};
 use self::state::StateWord;
 use crate::model::elapsed;
@@ -52,4 +53,9 @@ pub fn span(start: Timestamp, end: Timestamp) -> String {
 /// `1 host`, `3 hosts`
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `words` as a POSIX shell would have to be given them.
+pub fn shell<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul cannot be quoted")
 }
