@@ -8,8 +8,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Stage;
 use super::hook::Hook;
-use super::stages::Stage;
 use super::{Configuration, Revision, Service};
 use crate::World;
 use crate::ids::{Id, arn};

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Stage;
 use super::history::{Record, RecordStatus};
 use super::hook::Hook;
-use super::stages::Stage;
 use super::{Controller, Revision, Service};
 use crate::error::{ApiError, Reply, require, require_batch};
 use crate::ids::arn;

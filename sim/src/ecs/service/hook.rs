@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Service;
-use super::stages::Stage;
+use super::Stage;
 use crate::ids::Id;
 use crate::json::{Style, merged, object};
 use crate::{Sim, Timer, World};

@@ -81,7 +81,7 @@ impl Service {
             it.source_service_revision_cleanup == configuration::Cleanup::Deferred
         });
         record.rollback.is_none()
-            && (defers || (settings.shifts_traffic() && record.stage != stages::Stage::CleanUp))
+            && (defers || (settings.shifts_traffic() && record.stage != Stage::CleanUp))
     }
 
     /// The primary deployment first.
@@ -145,6 +145,20 @@ enum RolloutState {
     InProgress,
     Completed,
     Failed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum Stage {
+    PreScaleUp,
+    ScaleUp,
+    PostScaleUp,
+    TestTrafficShift,
+    PostTestTrafficShift,
+    ProductionTrafficShift,
+    PostProductionTrafficShift,
+    BakeTime,
+    CleanUp,
 }
 
 impl Deployment {

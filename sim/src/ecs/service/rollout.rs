@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::Stage;
 use super::history::RecordStatus;
-use super::stages::Stage;
 use super::{Deployment, Revision, RolloutState};
 use crate::World;
 use crate::ids::Id;

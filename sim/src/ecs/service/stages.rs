@@ -4,30 +4,14 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
-
-use super::RolloutState;
 use super::configuration::Cleanup;
 use super::history::RecordStatus;
+use super::{RolloutState, Stage};
 use crate::ids::Id;
 use crate::{Timer, World};
 
 /// How long old tasks outlive an early success. ECS may take two weeks.
 const DEFERRED_CLEANUP: Duration = Duration::from_mins(20);
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub(super) enum Stage {
-    PreScaleUp,
-    ScaleUp,
-    PostScaleUp,
-    TestTrafficShift,
-    PostTestTrafficShift,
-    ProductionTrafficShift,
-    PostProductionTrafficShift,
-    BakeTime,
-    CleanUp,
-}
 
 impl World {
     /// Takes the deployment as far as its tasks, its hooks and the time allow.
