@@ -55,6 +55,9 @@ inputs:
   max-failed-tasks:
     description: Fail a service's deployment once this many of its new tasks have failed
     default: (not given)
+  progress-timeout:
+    description: Fail a service's deployment once it has made no progress for this long
+    default: (not given)
   on-failure:
     description: What a failed service or check leads to, halt or rollback
     default: (not given)
@@ -78,6 +81,15 @@ inputs:
     default: (not given)
   no-steps:
     description: If true, update the services without running steps
+    default: (not given)
+  pipeline:
+    description: What makes the builds; by default this repository's workflow and branch
+    default: (not given)
+  build:
+    description: This build's number or time; by default the run's number
+    default: (not given)
+  allow-older:
+    description: If true, go ahead even if a later build of the pipeline is live
     default: (not given)
   request-id:
     description: A repeat with this id gets the same release, running or ended

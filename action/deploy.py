@@ -19,6 +19,7 @@ from typing import Any
 
 LISTS = {"service", "image", "definition", "publish", "var", "vars", "sidecar"}
 SWITCHES = {
+    "allow-older",
     "capture-logs",
     "dry-run",
     "force-new-deployment",

@@ -42,13 +42,17 @@ Resources:
           InputTransformer:
             InputPathsMap:
               id: $.id
+              time: $.time
               digest: $.detail.image-digest
             # An event can arrive twice, and its id makes both one release. The digest is used
-            # because the tag may have moved by the time the release has its turn.
+            # because the tag may have moved by the time the release has its turn. Events can
+            # arrive out of order, and the time keeps an earlier push from replacing a later one.
             InputTemplate: !Sub |
               {
                 "Action": "Release",
                 "RequestId": "<id>",
+                "Pipeline": "ecr/${Repository}",
+                "Build": "<time>",
                 "Spec": {
                   "Cluster": "${Cluster}",
                   "Services": ["${Service}"],

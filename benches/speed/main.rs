@@ -29,6 +29,7 @@ const GROUPS: [Group; 12] = [
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
     ("command", rows::command::run),
+    ("growth", rows::growth::run),
     ("crowd", |report| simulate(rows::crowd::run(report))),
     ("traffic", |report| simulate(rows::traffic::run(report))),
     ("drain", |report| simulate(rows::drain::run(report))),

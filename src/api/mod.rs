@@ -14,6 +14,7 @@ mod hosts;
 mod inspected;
 mod open;
 mod order;
+mod refusal;
 mod release;
 mod requests;
 mod version;
@@ -34,6 +35,7 @@ pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
 pub use inspected::{ImagesToInspect, read_inspected};
 pub use open::Open;
 pub use order::Order;
+pub use refusal::{Refusal, RefusalOptions};
 pub use release::{
     Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
     ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepInputs, StepState, StepStatus,

@@ -131,6 +131,11 @@ impl DryRunRelease {
     pub fn of(spec: Value) -> Self {
         Self(WithSpec::with(spec, Options::dry_run()))
     }
+
+    #[must_use]
+    pub fn in_order(self, order: Order) -> Self {
+        Self(WithSpec { order, ..self.0 })
+    }
 }
 
 #[derive(Serialize)]

@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use super::answer::Answer;
 use super::args::Global;
 use super::failure::{Exit, Failure, Outcome};
-use crate::api::{Request, payload};
+use crate::api::{Refusal, Request, payload};
 use crate::model::{Code, Error, clip};
 
 /// For a single question: a person is waiting, and can ask again.
@@ -65,8 +65,9 @@ impl Client {
         if output.function_error().is_some() {
             return Err(function_error(&self.function, payload));
         }
-        serde_json::from_slice(payload)
-            .map_err(|_| Failure::unknown(format!("{} did not answer with JSON", self.function)))
+        let answer = serde_json::from_slice(payload)
+            .map_err(|_| Failure::unknown(format!("{} did not answer with JSON", self.function)))?;
+        Refusal::deserialize(&answer).map_or(Ok(answer), |it| Err(Error::from(it).into()))
     }
 
     /// `None` unless a call to any service failed for lack of credentials.
@@ -75,8 +76,9 @@ impl Client {
         found.filter(|it| !matches!(it, CredentialsError::ProviderTimedOut(_)))?;
         let whose = self.profile.as_ref().map(|name| format!(" in the profile {name}"));
         let whose = whose.unwrap_or_else(|| "; give --profile, or set AWS_PROFILE".into());
-        let message = format!("found no usable AWS credentials{whose}\n{}", causes(error).last()?);
-        Some(Failure::refused(Code::AccessDenied, message))
+        let message = format!("found no usable AWS credentials{whose}");
+        let remark = Some(causes(error).last()?.to_string());
+        Some(Failure { remark, ..Failure::refused(Code::AccessDenied, message) })
     }
 
     fn explain(&self, error: &SdkError<InvokeError>) -> Failure {

@@ -13,10 +13,12 @@ use crate::daemon::{MAX_DAEMONS, cycle_through};
 pub type Present = BTreeMap<String, BTreeSet<String>>;
 
 pub fn check<'a>(specs: impl IntoIterator<Item = &'a Spec>, present: &Present) -> Outcome {
+    let daemons = specs.into_iter().filter(|spec| spec.kind == Kind::Daemon);
+    let daemons: Vec<_> = daemons.map(|spec| (spec, spec.value())).collect();
     let mut names = present.clone();
     let mut needs = BTreeMap::<String, BTreeMap<&str, Vec<&str>>>::new();
-    for spec in specs.into_iter().filter(|spec| spec.kind == Kind::Daemon) {
-        let (Some(target), Some(name)) = (spec.target(), spec.value["Name"].as_str()) else {
+    for (spec, value) in &daemons {
+        let (Some(target), Some(name)) = (spec.target(), value["Name"].as_str()) else {
             continue;
         };
         let (origin, cluster) = (&spec.origin, target.cluster_name());
@@ -29,7 +31,7 @@ pub fn check<'a>(specs: impl IntoIterator<Item = &'a Spec>, present: &Present) -
             )));
         }
         let needs = needs.entry(cluster.to_owned()).or_default();
-        let own = spec.value["Needs"].as_array().into_iter().flatten();
+        let own = value["Needs"].as_array().into_iter().flatten();
         needs.insert(name, own.filter_map(Value::as_str).collect());
         if let Some(cycle) = cycle_through(name, |it| needs.get(it).cloned().unwrap_or_default()) {
             return Err(Failure::usage(format!("{origin}: Needs: {cycle}")));

@@ -1,6 +1,6 @@
 //! The ways in which a command can end badly.
 
-use crate::model::{Code, Error, Fault, FaultKind};
+use crate::model::{Code, Error, Fault, FaultKind, Problem};
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -24,6 +24,8 @@ pub struct Failure {
     pub hints: Vec<Hint>,
     /// The API's own code, if it refused the request.
     pub code: Option<Code>,
+    /// What the message says, one problem at a time, if the API has listed them.
+    pub problems: Vec<Problem>,
     /// The code that `--json` reports if the command refused the request itself.
     pub local_code: Code,
 }
@@ -38,12 +40,21 @@ impl Failure {
             remark: None,
             hints: Vec::new(),
             code: None,
+            problems: Vec::new(),
             local_code: Code::InvalidSpec,
         }
     }
 
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(Exit::Failed, message)
+    }
+
+    /// For a failure of CloudFormation's. It gives each cause only as the words of the service that
+    /// it called, so those alone show a denial.
+    pub fn of_cloudformation(message: String) -> Self {
+        let is_denial = message.contains("AccessDenied") || message.contains("not authorized");
+        let local_code = if is_denial { Code::AccessDenied } else { Code::InvalidSpec };
+        Self { local_code, ..Self::failed(message) }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -75,9 +86,8 @@ impl Failure {
     /// Where AWS denied something, says which of the shipped policies has what the command needs.
     #[must_use]
     pub fn naming_policy(mut self, file: &str) -> Self {
-        let said = |words| self.message.contains(words);
-        if self.code.is_none() && (said("AccessDenied") || said("not authorized")) {
-            self.remark = Some(format!(
+        if self.code.is_none() && self.local_code == Code::AccessDenied {
+            self.remark.get_or_insert(format!(
                 "The permissions that this command needs are in {file}, which comes with gatepost."
             ));
         }
@@ -108,7 +118,7 @@ impl From<Fault> for Failure {
 }
 
 impl From<Error> for Failure {
-    fn from(Error { code, message, .. }: Error) -> Self {
+    fn from(Error { code, message, problems }: Error) -> Self {
         let exit = match code {
             Code::InvalidSpec
             | Code::NotFound
@@ -128,6 +138,6 @@ impl From<Error> for Failure {
             | Code::Cancelled
             | Code::RolloutFailed => Exit::Failed,
         };
-        Self { code: Some(code), ..Self::new(exit, message) }
+        Self { code: Some(code), problems, ..Self::new(exit, message) }
     }
 }

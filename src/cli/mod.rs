@@ -18,6 +18,7 @@ mod files;
 mod images;
 mod install;
 pub mod local;
+mod order;
 pub mod sample_account;
 pub mod sandbox;
 mod screen;
@@ -64,8 +65,8 @@ pub fn grammar() -> clap::Command {
 fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
     match command {
         Command::Deploy(args) => {
-            let specs = deploy::specs(args)?;
-            online(global, screen, async |session| deploy::run(session, &args.flags, &specs).await)
+            let (order, specs) = (order::find(&args.flags.order)?, deploy::specs(screen, args)?);
+            online(global, screen, async |it| deploy::run(it, &args.flags, &order, &specs).await)
         }
         Command::Rollback(args) => online(global, screen, async |it| rollback::run(it, args).await),
         Command::Run(args) => {

@@ -1,6 +1,7 @@
 //! What a command that talks to a stack has to work with, and how it lets go on Ctrl-C.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use aws_config::profile::ProfileFileCredentialsProvider;
@@ -18,7 +19,7 @@ use super::failure::{Exit, Failure, Hint, Outcome};
 use super::screen::Screen;
 pub use super::view::shell;
 use super::{actor, images, version};
-use crate::api::{Request, payload};
+use crate::api::{RefusalOptions, Request, payload};
 use crate::aws;
 use crate::model::{Author, Code};
 
@@ -34,6 +35,8 @@ pub struct Session<'a> {
     unsent: RefCell<Vec<String>>,
     /// The actor that the command has found out for itself, if it has had to.
     found_actor: OnceCell<Option<String>>,
+    /// The keys of requests that the command has filled in for the user.
+    filled_in: RefCell<BTreeSet<&'static str>>,
     /// Known once the stack has refused a request.
     stack_version: OnceCell<semver::Version>,
 }
@@ -116,6 +119,7 @@ impl<'a> Session<'a> {
             under_way: RefCell::default(),
             unsent: RefCell::default(),
             found_actor: OnceCell::new(),
+            filled_in: RefCell::default(),
             stack_version: OnceCell::new(),
         })
     }
@@ -147,11 +151,18 @@ impl<'a> Session<'a> {
 
     /// For a request that changes something.
     pub async fn author(&self, AuthorFlags { actor, note }: &AuthorFlags) -> Author {
-        let actor = match actor {
-            Some(actor) => Some(actor.clone()),
-            None => self.found_actor.get_or_init(|| actor::find(&self.sdk)).await.clone(),
+        let actor = if actor.is_some() {
+            actor.clone()
+        } else {
+            self.has_filled_in(&["Actor"]);
+            self.found_actor.get_or_init(|| actor::find(&self.sdk)).await.clone()
         };
         Author { actor, note: note.clone() }
+    }
+
+    /// An older stack is not sent these keys.
+    pub fn has_filled_in(&self, keys: &[&'static str]) {
+        self.filled_in.borrow_mut().extend(keys);
     }
 
     pub async fn ask<R: Request>(&self, request: &R) -> Outcome<Answer<R::Answer>> {
@@ -171,14 +182,18 @@ impl<'a> Session<'a> {
             Asking::Afresh => client::BRIEFLY,
             Asking::ToFollow => client::PATIENTLY,
         };
+        let mut request = payload(request);
+        if R::ACTION.may_list_problems() {
+            request[RefusalOptions::KEY] = true.into();
+        }
         let answer = if R::ACTION.may_ask_about_images() {
-            images::send(payload(request), async |it| self.deliver(it, patience).await).await
+            images::send(request, async |it| self.deliver(it, patience).await).await
         } else {
-            self.deliver(payload(request), patience).await
+            self.deliver(request, patience).await
         };
         match (answer.and_then(Answer::new), asking) {
             (Ok(answer), _) => Ok(answer),
-            (Err(failure), Asking::Afresh) => Err(self.minding_versions(failure)),
+            (Err(failure), Asking::Afresh) => Err(failure),
             (Err(failure), Asking::ToFollow) => Err(failure.while_following()),
         }
     }
@@ -194,24 +209,32 @@ impl<'a> Session<'a> {
             }
             let stack =
                 self.stack_version.get_or_try_init(|| version::of_stack(&self.client)).await;
-            let has_found_actor = self.found_actor.initialized();
-            if !stack.is_ok_and(|stack| version::spare(stack, &mut request, has_found_actor)) {
-                return answer;
+            let Ok(stack) = stack else { return answer };
+            let is_narrowed = version::narrow(stack, &mut request);
+            if is_narrowed {
+                self.screen.warn(&format!(
+                    "a stack of version {stack} is sent only the named services, with no After \
+                     and no Publish; its steps run like the first of them"
+                ));
+            }
+            if !version::spare(stack, &mut request, &self.filled_in.borrow()) && !is_narrowed {
+                return answer.map_err(|failure| self.minding_versions(failure, &request, stack));
             }
         }
     }
 
     /// Adds to a refusal that the stack is older than this command, if it is.
-    fn minding_versions(&self, failure: Failure) -> Failure {
-        if failure.code == Some(Code::InvalidSpec)
-            && let Some(stack) = self.stack_version.get()
-            && *stack < version::of_command()
-        {
-            let remark = Some(version::remark(&failure.message, stack));
-            return Failure { remark, ..failure }
-                .with_hints([("To upgrade the stack", self.command(&["install"]))]);
+    fn minding_versions(
+        &self,
+        failure: Failure,
+        request: &Value,
+        stack: &semver::Version,
+    ) -> Failure {
+        if *stack >= version::of_command() {
+            return failure;
         }
-        failure
+        Failure { remark: Some(version::remark(request, stack)), ..failure }
+            .with_hints([("To upgrade the stack", self.command(&["install"]))])
     }
 
     /// Waits between two looks. It never grows, since a pipeline waits this long after the work's

@@ -4,6 +4,7 @@
 use clap::error::{ContextValue, ErrorKind};
 
 use super::failure::Failure;
+use crate::model::clip;
 use crate::spec::before_value;
 
 /// `None` if clap has help or the version to print.
@@ -16,7 +17,7 @@ pub fn refusal(error: &clap::Error) -> Option<Failure> {
     // a secret, so it is left out of the message.
     for (_, value) in error.context() {
         if let ContextValue::String(word) = value {
-            text = text.replace(word, &before_value(word));
+            text = text.replace(word, &clip(&before_value(word), 160));
         }
     }
     let lines = text.trim_start_matches("error: ").lines().filter(|line| !line.is_empty());

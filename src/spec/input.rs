@@ -66,6 +66,20 @@ impl Input {
         found.map_or(Self::Null, |index| entries.remove(index).1)
     }
 
+    /// Gives a map's `key` this value, or removes it for null.
+    #[cfg(feature = "cli")]
+    pub fn set(&mut self, key: &str, value: Self) {
+        self.take(key);
+        if let (Self::Map(entries), false) = (self, value == Self::Null) {
+            entries.push((key.to_owned(), value));
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::List(texts.into_iter().map(|text| Self::Text(text.as_ref().into())).collect())
+    }
+
     /// Adds a key to a map. An absent input becomes a map first.
     pub fn insert(&mut self, key: &str, text: &str) {
         if self.is_absent() {
@@ -109,7 +123,7 @@ impl Input {
     }
 
     /// Its size as compact JSON, but for escapes, so that layout and comments do not count.
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Self::Null | Self::Fraction(_) => 4,
             Self::Text(text) | Self::Literal(text) => text.len() + 2,

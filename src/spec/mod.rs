@@ -17,6 +17,8 @@ pub mod definition;
 pub mod editor;
 mod excerpt;
 mod input;
+#[cfg(feature = "cli")]
+pub mod json;
 mod names;
 mod options;
 mod problems;
@@ -39,7 +41,9 @@ pub use command::Command;
 pub use excerpt::before_value;
 pub use excerpt::excerpt;
 pub use input::Input;
-pub use names::{Name, UNREPLACED, choose};
+#[cfg(feature = "cli")]
+pub use names::spells;
+pub use names::{Name, choose};
 pub use options::{IntendedTask, TaskOptions};
 pub use problems::Problems;
 
@@ -111,4 +115,10 @@ pub fn read_pairs(input: &Input) -> Result<Vec<(String, String)>, Problems> {
     let pairs = values::pairs(input, "", &mut problems);
     let pairs = problems.note("", pairs).unwrap_or_default();
     problems.or(pairs)
+}
+
+/// The path of `key` in the map at `path`, as a problem gives it.
+#[cfg(feature = "cli")]
+pub fn path_to(path: &str, key: &str) -> String {
+    values::child(path, &excerpt::key_alone(key))
 }

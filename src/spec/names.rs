@@ -4,15 +4,15 @@ use super::excerpt;
 use crate::model::listed;
 
 /// What is said of a value that still has a `${NAME}`, and cannot be right with one.
-pub const UNREPLACED: &str = "holds a variable that nothing has replaced";
+pub(super) const UNREPLACED: &str = "holds a variable that nothing has replaced";
 
 /// The spelling that `TaskDefinition`, `task_definition` and `TASK-DEFINITION` share.
 pub(super) fn fold(word: &str) -> String {
     letters(word).collect()
 }
 
-/// Whether both have the same [`fold`].
-pub(super) fn spells(word: &str, known: &str) -> bool {
+/// Whether both are spellings of one word.
+pub fn spells(word: &str, known: &str) -> bool {
     letters(word).eq(letters(known))
 }
 

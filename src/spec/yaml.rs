@@ -1,11 +1,11 @@
-//! YAML, and so JSON, as [`Input`].
+//! YAML as [`Input`].
 //!
 //! Every scalar but null stays the text that was typed, so `1.10`, `0123456` and `no` mean just
 //! that. Duplicate keys are kept, for the walk to refuse by their path. No message repeats a value.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StructureStyle, Tag};
 
 use super::Input;
 
@@ -87,6 +87,8 @@ struct Builder {
 struct Open {
     anchor: usize,
     is_map: bool,
+    /// It is in `[ ]` or `{ }`.
+    is_flow: bool,
     /// For a map, keys and values in turn.
     items: Vec<Input>,
 }
@@ -97,6 +99,9 @@ impl Builder {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                if bare {
+                    self.check_not_a_comment(&value)?;
+                }
                 let is_whole = value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
                 let scalar = match &*value {
                     "" | "~" | "null" | "Null" | "NULL" if bare => Input::Null,
@@ -106,10 +111,10 @@ impl Builder {
                 };
                 self.add(scalar, anchor_id)
             }
-            Event::SequenceStart { anchor_id, .. } => self.begin(anchor_id, false),
-            Event::MappingStart { anchor_id, .. } => self.begin(anchor_id, true),
+            Event::SequenceStart { anchor_id, style, .. } => self.begin(anchor_id, false, style),
+            Event::MappingStart { anchor_id, style, .. } => self.begin(anchor_id, true, style),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Open { anchor, is_map, mut items } =
+                let Open { anchor, is_map, mut items, .. } =
                     self.open.pop().expect("ends follow starts");
                 items.shrink_to_fit();
                 self.add(if is_map { map(items)? } else { Input::List(items) }, anchor)
@@ -119,9 +124,26 @@ impl Builder {
         }
     }
 
-    fn begin(&mut self, anchor: usize, is_map: bool) -> Result<(), String> {
+    /// YAML has no such comments, and would take one for an argument or a variable's name.
+    fn check_not_a_comment(&self, plain: &str) -> Result<(), String> {
+        let Some(parent) = self.open.last() else { return Ok(()) };
+        let is_key = parent.is_map && parent.items.len().is_multiple_of(2);
+        let opens_one = |word: &str| word.starts_with("//") || word.starts_with("/*");
+        if (parent.is_flow || is_key) && plain.split_whitespace().any(opens_one) {
+            return Err(
+                "this has // or /*, but in YAML a comment begins with #; if it is a value, \
+                        put it in quotes"
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, anchor: usize, is_map: bool, style: StructureStyle) -> Result<(), String> {
         self.check_depth(1)?;
-        self.open.push(Open { anchor, is_map, items: Vec::new() });
+        let is_flow =
+            style == StructureStyle::Flow || self.open.last().is_some_and(|it| it.is_flow);
+        self.open.push(Open { anchor, is_map, is_flow, items: Vec::new() });
         Ok(())
     }
 

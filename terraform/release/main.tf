@@ -44,8 +44,21 @@ variable "task_definition" {
 }
 
 variable "command" {
-  description = "The migration."
+  description = "The migration. Leave it out if settings.Steps has the commands."
   type        = list(string)
+  default     = null
+}
+
+variable "pipeline" {
+  description = "With build: what makes the builds, such as a repository and branch."
+  type        = string
+  default     = null
+}
+
+variable "build" {
+  description = "A whole number or an RFC 3339 time. It is refused if a later build of the pipeline is live."
+  type        = string
+  default     = null
 }
 
 variable "settings" {
@@ -59,15 +72,19 @@ variable "settings" {
 resource "aws_lambda_invocation" "release" {
   function_name = "${var.gatepost}-api"
 
-  input = jsonencode({
-    Action = "Release"
-    Wait   = true
-    Spec = merge(var.settings, {
-      Cluster        = var.cluster
-      TaskDefinition = var.task_definition
-      Command        = var.command
-    })
-  })
+  # A key that is not given is left out, since any change to the input makes a new release.
+  input = jsonencode(merge(
+    { for key, value in { Pipeline = var.pipeline, Build = var.build } : key => value if value != null },
+    {
+      Action = "Release"
+      Wait   = true
+      Spec = merge(
+        var.settings,
+        { Cluster = var.cluster, TaskDefinition = var.task_definition },
+        { for key, value in { Command = var.command } : key => value if value != null },
+      )
+    },
+  ))
 }
 
 output "task_definition" {

@@ -1,32 +1,12 @@
 //! Task definitions from files, and variables.
 
-use std::fs;
-
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::harness::{Ran, Run, Staged, offline};
+use crate::harness::{Folder, Run, Staged, offline};
 
 const WEB: &str =
     "family: web\ncontainerDefinitions:\n  - name: app\n    image: repo/web:1\n    memory: 256\n";
 const FLAGS: &str = "validate --json --cluster prod --service web --no-steps";
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::create_dir(folder.path().join("ecs")).unwrap();
-        for (name, content) in files {
-            fs::write(folder.path().join(name), content).unwrap();
-        }
-        Self(folder)
-    }
-
-    fn run(&self, line: &str) -> Ran {
-        offline(line).current_dir(&self.0).run()
-    }
-}
 
 #[test]
 fn a_path_in_a_spec_is_relative_to_that_file_and_a_flags_to_the_working_directory() {
@@ -98,8 +78,8 @@ fn a_wrong_definition_is_refused_with_its_file_and_the_place_in_it() {
 #[test]
 fn a_variable_fills_one_value_whatever_it_holds_and_a_flag_stays_as_typed() {
     let definition =
-        format!("{WEB}    cpu: ${{CPU}}\n    environment:\n      KEY: ${{KEY}}${{HOME}}\n");
-    let spec = "Cluster: ${ENV}\nServices: [web]\nDefinitions: ['${ENV}.yaml']\nEnvironment: {'${ENV}': x}\n";
+        format!("{WEB}    cpu: ${{CPU}}\n    environment:\n      KEY: ${{KEY}}$${{HOME}}\n");
+    let spec = "Cluster: ${ENV}\nServices: [web]\nDefinitions: ['${ENV}.yaml']\nEnvironment: {'$${ENV}': x}\n";
     let files = [
         ("r.yaml", spec),
         ("prod.yaml", &definition),
@@ -108,7 +88,7 @@ fn a_variable_fills_one_value_whatever_it_holds_and_a_flag_stays_as_typed() {
     ];
     let value = "\"x\"\nimage: ${ENV}, #";
     let line = format!(
-        "validate --json r.yaml --vars a.env --vars b.json --var ENV=prod --var 'KEY={value}' -- echo '${{ENV}}'"
+        "validate --json --show-values r.yaml --vars a.env --vars b.json --var ENV=prod --var 'KEY={value}' -- echo '${{ENV}}'"
     );
 
     let spec = Folder::with(&files).run(&line).exits(0).json();
@@ -132,8 +112,8 @@ fn a_missing_or_empty_variable_is_named_and_no_value_is_repeated() {
         "Cluster: ${ENV}\nTaskDefinition: web\nImage: ${IMAGE}\nCommand: [a]\n",
     )]);
     for (flags, expected) in [
-        ("--var IMAGE=a", "Cluster: \"${ENV}\" holds a variable that nothing has replaced"),
-        ("--var ENV=prod --var IMAGE=", "\"Image\" is empty once its variable is replaced"),
+        ("--var IMAGE=a", "r.yaml: Cluster: ${ENV} has no value; give it one with --var ENV="),
+        ("--var ENV=prod --var IMAGE=", "r.yaml: Image: is empty once ${IMAGE} is replaced"),
         ("--var s3cret", "--var takes NAME=VALUE"),
     ] {
         let ran = folder.run(&format!("validate r.yaml {flags}"));
@@ -176,12 +156,12 @@ fn one_file_of_daemons_is_applied_and_deleted_in_the_cluster_that_a_variable_nam
 #[test]
 fn each_new_flag_becomes_its_key() {
     let line = format!(
-        "{FLAGS} --image a/app:1 --image b/app:1 --image nginx=c/nginx@sha256:0a --publish cron \
+        "{FLAGS} --image a/app:1 --image b/app:1 --image nginx=c/nginx:1 --publish cron \
          --max-failed-tasks 3 --capture-logs --force-new-deployment --launch-like api"
     );
     let expected = json!({
         "Kind": "Release", "Cluster": "prod", "Services": [{"Name": "web"}], "Steps": [], "After": [],
-        "Image": ["a/app:1", "b/app:1"], "Images": {"nginx": "c/nginx@sha256:0a"}, "Publish": ["cron"],
+        "Image": ["a/app:1", "b/app:1"], "Images": {"nginx": "c/nginx:1"}, "Publish": ["cron"],
         "MaxFailedTasks": 3, "CaptureLogs": true, "ForceNewDeployment": true, "LaunchLike": "api",
     });
     assert_eq!(offline(&line).run().exits(0).json(), expected);

@@ -193,20 +193,19 @@ fn output_that_cannot_be_written_is_no_success() {
 }
 
 #[test]
-fn a_command_that_no_step_runs_and_a_variable_in_a_label_are_warned_of_with_or_without_a_stack() {
+fn a_command_that_no_step_runs_and_a_variable_in_a_label_are_refused_with_or_without_a_stack() {
     let sandbox = Sandbox::start();
     let spec = "{Cluster: prod, TaskDefinition: 'web:2', Services: [web], Command: [migrate], ";
-    for (more, warning) in [
-        ("Steps: [{Name: seed, Command: [seed]}]", Some("own Command does not run")),
+    for (more, refusal) in [
+        ("Steps: [{Name: seed, Command: [seed]}]", Some("standard input: Command: would not run")),
         ("Steps: [{Name: migrate}, {Name: seed, Command: [seed]}]", None),
-        ("Steps: []", None),
-        ("Lock: 'shop-${EVN}'", Some("Lock holds")),
+        ("Steps: []", Some("standard input: Command: is only for steps")),
+        ("Lock: 'shop-${EVN}'", Some("standard input: Lock: ${EVN} has no value")),
+        ("Lock: 'shop-$${EVN}'", Some("standard input: Lock: holds a ${")),
     ] {
-        for line in ["validate -", "deploy - --dry-run"] {
+        for line in ["validate -", "deploy - --dry-run", "deploy - --dry-run --request-id new"] {
             let ran = sandbox.command(line).feed(format!("{spec}{more}}}"));
-            let said = format!("{}{}", ran.exits(0).out, ran.err);
-            assert_eq!(said.contains("warning: "), warning.is_some(), "{line}: {said}");
-            assert!(said.contains(warning.unwrap_or_default()), "{line}: {said}");
+            ran.exits(if refusal.is_some() { 2 } else { 0 }).complains(refusal.as_slice());
         }
     }
 }

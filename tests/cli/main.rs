@@ -11,13 +11,16 @@ mod definition_files;
 mod doctor;
 #[path = "../support/fence.rs"]
 mod fence;
+mod file_forms;
 mod files;
+mod flags_and_files;
 mod harness;
 mod hosts;
 mod incidents;
 mod install;
 mod manual;
 mod output;
+mod placeholders;
 mod policies;
 mod refusals;
 mod registries;

@@ -69,7 +69,8 @@ fn an_older_stack_is_sent_only_what_was_given_and_need_not_have_a_plans_lists() 
     ran.exits(0).says(&["would run step migrate"]);
     let spec = json!({"Cluster": "prod", "Services": [{"Name": "web"}], "TaskDefinition": "web:2", "Command": ["migrate"]});
     let sent: Vec<_> = stack.requests.try_iter().collect();
-    assert_eq!(sent, [json!({"Action": "Release", "DryRun": true, "Spec": spec, "Inspected": {}})]);
+    let expected = json!({"Action": "Release", "DryRun": true, "Spec": spec, "Inspected": {}, "ListProblems": true});
+    assert_eq!(sent, [expected]);
 }
 
 #[test]

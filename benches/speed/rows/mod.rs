@@ -4,6 +4,7 @@ pub mod command;
 pub mod coverage;
 pub mod crowd;
 pub mod drain;
+pub mod growth;
 pub mod history;
 pub mod inspection;
 pub mod package;

@@ -2,7 +2,7 @@
 
 use clap::{ArgGroup, Args};
 
-use super::{AuthorFlags, Mode, filled};
+use super::{AuthorFlags, Mode, filled, label};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("what").required(true).args(["id", "service"])))]
@@ -23,7 +23,7 @@ pub struct Rollback {
     pub to: Option<String>,
     /// An id that makes the command safe to retry. If it has been used before, you get that
     /// rollback and no new one starts
-    #[arg(long, value_name = "ID", value_parser = filled)]
+    #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
     #[command(flatten)]
     pub mode: Mode,
@@ -60,7 +60,8 @@ pub struct Run {
     /// Stop the task after this long, such as 90s or 2h. By default, 1h
     #[arg(long, value_name = "TIME", value_parser = filled)]
     pub step_timeout: Option<String>,
-    /// The time limit for the whole run, including any wait for a lock. By default, 3h
+    /// The time limit for the whole run, including any wait for a lock. By default, 3h, or
+    /// more with a long --step-timeout
     #[arg(long, value_name = "TIME", value_parser = filled)]
     pub timeout: Option<String>,
     /// Send the output to gatepost's own log group. Use it to see the output if the container does
@@ -73,7 +74,7 @@ pub struct Run {
     pub lock: Option<String>,
     /// An id that makes the command safe to retry. If it has been used before, you get that run and
     /// no new one starts
-    #[arg(long, value_name = "ID", value_parser = filled)]
+    #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
     #[command(flatten)]
     pub mode: Mode,

@@ -15,6 +15,8 @@ pub use self::hosts::{Hosts, Restart};
 pub use self::incident::{Freeze, LockFlags, Rollback, Run};
 pub use self::stack::{Consent, Install, Selftest, Uninstall};
 use crate::api::Resolution;
+use crate::model::Ordinal;
+use crate::spec::{Name, Problems};
 
 pub const DEFAULT_STACK: &str = "gatepost";
 
@@ -23,6 +25,7 @@ const WHAT: &str = "What to deploy";
 const STEPS: &str = "Steps";
 const SERVICES: &str = "Updating the services";
 const LOCKING: &str = "Locking";
+const ORDER: &str = "Keeping builds in order";
 
 /// Deploy to Amazon ECS after your migrations pass, and keep daemons running on every host
 #[derive(Parser)]
@@ -153,10 +156,10 @@ pub struct Mode {
 #[derive(Args, Default)]
 pub struct AuthorFlags {
     /// The name to record as making this change. By default, your CI user or your AWS identity
-    #[arg(long, value_name = "NAME", value_parser = filled)]
+    #[arg(long, value_name = "NAME", value_parser = label)]
     pub actor: Option<String>,
     /// A note to record with this change, such as a ticket number
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = note)]
     pub note: Option<String>,
 }
 
@@ -187,6 +190,9 @@ pub struct Validate {
     /// checked as deploy would read them
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// With --json, print environment values with their variables replaced. They may be secrets
+    #[arg(long)]
+    pub show_values: bool,
     #[command(flatten)]
     pub flags: ReleaseFlags,
 }
@@ -197,11 +203,13 @@ pub struct ReleaseFlags {
     /// The cluster's name or ARN
     #[arg(long, value_name = "NAME", value_parser = filled, help_heading = WHAT)]
     pub cluster: Option<String>,
-    /// A service to update. Can be repeated
+    /// A service to update. With a file that lists it, the file's other services, After and Publish
+    /// are left out. Can be repeated
     #[arg(long = "service", value_name = "NAME", value_parser = filled, help_heading = WHAT)]
     pub services: Vec<String>,
     /// A new image. It goes into every container that runs an image from the same repository. With
-    /// NAME=, it goes into the container of that name. Can be repeated
+    /// NAME=, it goes into the container of that name. A file's other images still apply. Can be
+    /// repeated
     #[arg(long = "image", value_name = "[NAME=]IMAGE", value_parser = filled, help_heading = WHAT)]
     pub images: Vec<String>,
     /// Where an image goes: service (the default) for what the service runs, or latest for the
@@ -241,6 +249,9 @@ pub struct ReleaseFlags {
     /// Fail a service's deployment once this many of its new tasks have failed
     #[arg(long, value_name = "COUNT", value_parser = filled, help_heading = SERVICES)]
     pub max_failed_tasks: Option<String>,
+    /// Fail a service's deployment once it has made no progress for this long. By default, 30m
+    #[arg(long, value_name = "TIME", value_parser = filled, help_heading = SERVICES)]
+    pub progress_timeout: Option<String>,
     /// What to do if a deployment fails, or a check after it: halt (the default) or rollback
     #[arg(long, value_name = "WHAT", value_parser = filled, help_heading = SERVICES)]
     pub on_failure: Option<String>,
@@ -267,9 +278,11 @@ pub struct ReleaseFlags {
     /// Update the services without running any steps, before or after. A file's Checks still run
     #[arg(long, conflicts_with = "command", help_heading = STEPS)]
     pub no_steps: bool,
+    #[command(flatten)]
+    pub order: OrderFlags,
     /// An id that makes the command safe to retry. If it has been used before, you get that release
     /// and no new one starts
-    #[arg(long, value_name = "ID", value_parser = filled)]
+    #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
     #[command(flatten)]
     pub mode: Mode,
@@ -278,6 +291,21 @@ pub struct ReleaseFlags {
     /// The command to run before the services are updated, such as a migration. Put it after --
     #[arg(last = true)]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct OrderFlags {
+    /// What makes your builds, such as a repository and branch. Filled in on GitHub Actions and
+    /// GitLab
+    #[arg(long, value_name = "NAME", value_parser = label, help_heading = ORDER)]
+    pub pipeline: Option<String>,
+    /// This build's number, or its time in RFC 3339. It is refused if a later build of its pipeline
+    /// is live. Filled in on GitHub Actions and GitLab
+    #[arg(long, value_name = "NUMBER", value_parser = ordinal, help_heading = ORDER)]
+    pub build: Option<String>,
+    /// Release this build even if a later one is live
+    #[arg(long, help_heading = ORDER)]
+    pub allow_older: bool,
 }
 
 #[derive(Args)]
@@ -402,6 +430,24 @@ fn filled(value: &str) -> Result<String, &'static str> {
         return Err("it is empty; is a variable not set?");
     }
     Ok(value.to_owned())
+}
+
+/// A dry run sends no actor, note or request id. So the stack's rules for them are applied here,
+/// where every command meets them.
+fn label(value: &str) -> Result<String, String> {
+    Name::Label.check(value.trim())?;
+    Ok(filled(value)?)
+}
+
+fn note(value: &str) -> Result<String, String> {
+    let mut problems = Problems::default();
+    problems.remark("", &value.trim().to_owned());
+    problems.or(value.to_owned()).map_err(|problems| problems.to_string())
+}
+
+fn ordinal(value: &str) -> Result<String, String> {
+    filled(value)?.trim().parse::<Ordinal>()?;
+    Ok(value.trim().to_owned())
 }
 
 fn stack_name(value: &str) -> Result<String, &'static str> {

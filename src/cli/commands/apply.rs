@@ -10,14 +10,26 @@ use crate::cli::answer::Answer;
 use crate::cli::args::{Apply, Vars};
 use crate::cli::daemon_rules::{self, Present};
 use crate::cli::failure::Outcome;
-use crate::cli::files::{self, Kind, Spec, Target, Variables};
+use crate::cli::files::{Draft, Kind, Reader, Rules, Spec, Target};
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
 
 pub fn specs(file: &Path, vars: &Vars) -> Outcome<Vec<(Target, Spec)>> {
-    let variables = Variables::read(vars)?;
-    let drafts = files::read(file, &variables)?;
-    let specs = files::check(drafts, &variables, &[Kind::Daemon, Kind::Fleet], |_| Ok(()))?;
+    read(file, vars, |_| {})
+}
+
+/// What a file names, for a command that has no use for its other variables.
+pub fn targets(file: &Path, vars: &Vars) -> Outcome<Vec<Target>> {
+    Ok(read(file, vars, Draft::need_only_names)?.into_iter().map(|(target, _)| target).collect())
+}
+
+fn read(file: &Path, vars: &Vars, adjust: fn(&mut Draft)) -> Outcome<Vec<(Target, Spec)>> {
+    let mut reader = Reader::new(vars)?;
+    let mut drafts = reader.read(file)?;
+    drafts.iter_mut().for_each(adjust);
+    let kinds = &[Kind::Daemon, Kind::Fleet];
+    let specs =
+        reader.check(drafts, &Rules { kinds, add_flags: &|_| Ok(()), may_be_a_repeat: false })?;
     Ok(specs.into_iter().filter_map(|spec| Some((spec.target()?, spec))).collect())
 }
 
@@ -49,7 +61,7 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
         screen.say([view::heading(format!("Applying {target}"))]);
         let what = format!("The change to {target} may have been accepted; it is safe to repeat.");
         session.if_cut_off(what, Vec::new());
-        let request = WithSpec::with(spec.value.clone(), options.clone());
+        let request = WithSpec::with(spec.value(), options.clone());
         let status = put(session, target, request).await.map_err(|it| spec.add_origin(it))?;
         if mode.no_wait {
             screen.answer(&status.json, []);
@@ -97,7 +109,7 @@ fn without_needs_met_by(earlier: &[(Target, Spec)], target: &Target, spec: &Spec
                 && *need == other.name
         })
     };
-    let mut value = spec.value.clone();
+    let mut value = spec.value();
     if let Some(Value::Array(needs)) = value.get_mut("Needs") {
         needs.retain(|need| !is_met(need));
     }

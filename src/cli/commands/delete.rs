@@ -21,11 +21,7 @@ use crate::model::Author;
 pub fn targets(args: &Delete) -> Outcome<Vec<Target>> {
     if let Some(file) = &args.file {
         // Last first, since a daemon comes after those that it needs.
-        return Ok(apply::specs(file, &args.vars)?
-            .into_iter()
-            .rev()
-            .map(|(target, _)| target)
-            .collect());
+        return Ok(apply::targets(file, &args.vars)?.into_iter().rev().collect());
     }
     let named = [(Kind::Daemon, &args.daemon), (Kind::Fleet, &args.fleet)].into_iter();
     let target = |(kind, name): (Kind, &Option<String>)| {

@@ -6,36 +6,35 @@ use super::flags;
 use crate::cli::args::Validate;
 use crate::cli::daemon_rules::{self, Present};
 use crate::cli::failure::{Failure, Outcome};
-use crate::cli::files::{self, Draft, Kind, Spec, Variables};
+use crate::cli::files::{Kind, Reader, Spec};
+use crate::cli::order;
 use crate::cli::screen::Screen;
 use crate::cli::view::Line;
 
-pub fn validate(screen: &Screen, Validate { files, flags }: &Validate) -> Outcome {
-    let variables = Variables::read(&flags.vars)?;
-    let check = |drafts: Vec<Draft>| -> Outcome<Vec<Spec>> {
+pub fn validate(screen: &Screen, Validate { files, show_values, flags }: &Validate) -> Outcome {
+    order::find(&flags.order)?;
+    let mut reader = Reader::new(&flags.vars)?;
+    let mut check = |file| -> Outcome<Vec<Spec>> {
         let kinds = [Kind::Release, Kind::Daemon, Kind::Fleet];
-        let specs = files::check(drafts, &variables, &kinds, |spec| flags::apply(flags, spec))?;
+        let specs = flags::specs(screen, &mut reader, file, flags, &kinds)?;
         daemon_rules::check(&specs, &Present::new())?;
         Ok(specs)
     };
-    let from_flags = files.is_empty().then(|| Ok(vec![flags::draft(flags)?]));
     let mut complaints = Vec::new();
-    for drafts in files.iter().map(|path| files::read(path, &variables)).chain(from_flags) {
-        match drafts.and_then(check) {
-            Ok(specs) => specs.into_iter().for_each(|spec| approve(screen, spec)),
+    for file in files.iter().map(|it| Some(it.as_path())).chain(files.is_empty().then_some(None)) {
+        match check(file) {
+            Ok(specs) => specs.iter().for_each(|spec| approve(screen, spec, *show_values)),
             Err(failure) => complaints.push(failure.message),
         }
     }
     if complaints.is_empty() { Ok(()) } else { Err(Failure::usage(complaints.join("\n"))) }
 }
 
-fn approve(screen: &Screen, Spec { origin, kind, mut value, warnings, .. }: Spec) {
+fn approve(screen: &Screen, spec @ Spec { origin, kind, .. }: &Spec, show_values: bool) {
+    let mut value = if show_values { spec.value() } else { spec.value_to_show() };
     value["Kind"] = format!("{kind:?}").into();
-    let subject = if origin.is_empty() { "This" } else { &origin };
+    let subject = if origin.is_empty() { "This" } else { origin };
     screen.answer(&value, [Line::new().prose(format!("{subject} is a valid {kind}"))]);
-    for warning in &warnings {
-        screen.warn(warning);
-    }
 }
 
 pub fn completions(shell: Shell) -> String {

@@ -39,6 +39,12 @@ pub fn of_api() -> Value {
         if action.may_ask_about_images() {
             answer = json!({"anyOf": [answer, schema_of::<api::ImagesToInspect>()]});
         }
+        if action.may_list_problems() {
+            let key = api::RefusalOptions::KEY;
+            request["properties"][key] =
+                editor::schema::<api::RefusalOptions>()["properties"][key].take();
+            answer = json!({"anyOf": [answer, schema_of::<api::Refusal>()]});
+        }
         request["properties"]["Action"] = json!({"const": action});
         let required = request["required"].as_array().into_iter().flatten().cloned();
         request["required"] = [json!("Action")].into_iter().chain(required).collect();

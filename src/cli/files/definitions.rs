@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use super::text::Text;
+use super::gaps::{Gaps, Typed};
+use super::text::{Allowance, Text, at};
 use super::variables::Variables;
-use crate::spec::{Input, definition};
+use crate::model::{Images, Problem};
+use crate::spec::yaml::SyntaxError;
+use crate::spec::{Input, json};
 
 const KEY: &str = "Definitions";
 /// The spec's reader refuses more, so no file of a longer list is opened.
@@ -18,9 +21,13 @@ impl DefinitionFiles {
     /// Parses each definition that `spec` gives as JSON text, so that variables go into its values.
     pub fn parse_inline(spec: &mut Input) -> Result<(), String> {
         for (index, item) in items(spec).iter_mut().enumerate() {
-            let parsed =
-                definition::parsed(item).map_err(|why| format!("{KEY}[{index}]: {why}"))?;
-            if let Some(parsed) = parsed {
+            let Some(text) = item.text().filter(|it| it.starts_with(['{', '['])) else { continue };
+            let documents =
+                json::documents(text).map_err(|SyntaxError { line, column, .. }| {
+                    format!("{KEY}[{index}]: is not JSON, at line {line} and column {column}")
+                })?;
+            // Several stay as text, which the spec's reader refuses.
+            if let Ok([parsed]) = <[Input; 1]>::try_from(documents) {
                 *item = parsed;
             }
         }
@@ -28,38 +35,61 @@ impl DefinitionFiles {
     }
 
     /// A spec's paths are relative to its file's `folder`. This makes them relative to the working
-    /// directory.
-    pub fn anchor(spec: &mut Input, folder: &Path) {
+    /// directory. One with a gap keeps its text, by which the gap is found.
+    pub fn anchor(spec: &mut Input, folder: &Path, gaps: &Gaps) {
         for item in items(spec) {
-            if let Some(path) = path_in(item) {
+            let has_a_gap = matches!(item, Input::Text(text) if gaps.has_name(text));
+            if let Some(path) = path_in(item).filter(|_| !has_a_gap) {
                 *item = Input::Text(folder.join(path).to_string_lossy().into_owned());
             }
         }
     }
 
     /// Puts each file's definition in the place of its path.
-    pub fn load(spec: &mut Input, variables: &Variables) -> Result<Self, String> {
+    pub fn load(
+        spec: &mut Input,
+        variables: &Variables,
+        images: &Images,
+        allowance: &mut Allowance,
+        typed: &mut Typed,
+    ) -> Result<Self, String> {
         let (mut names, mut complaints) = (Vec::new(), Vec::new());
         for item in
             Some(items(spec)).filter(|items| items.len() <= MAX_DEFINITIONS).unwrap_or_default()
         {
-            match path_in(item).map(|path| read(path, variables)).transpose() {
-                Ok(Some((name, definition))) => {
+            match path_in(item).map(|path| read(path, variables, images, allowance)).transpose() {
+                Ok(Some((name, definition, its_typed))) => {
                     *item = definition;
+                    typed.extend(its_typed);
                     names.push(Some(name));
                 }
                 Ok(None) => names.push(None),
                 Err(complaint) => complaints.push(complaint),
             }
+            if allowance.is_spent() {
+                break;
+            }
         }
         if complaints.is_empty() { Ok(Self(names)) } else { Err(complaints.join("\n")) }
     }
 
-    /// `problem` with the name of its file, if it is about a definition that came from one.
-    pub fn locate(&self, problem: &str) -> Option<String> {
-        let (index, rest) = problem.strip_prefix(KEY)?.strip_prefix('[')?.split_once(']')?;
+    /// One problem a line, each after the file that it is about: a definition's, or else `origin`.
+    /// `message` has the same problems, and then a count of any that are not listed.
+    pub fn locate(&self, origin: &str, problems: &[Problem], message: &str) -> String {
+        let locate = |problem: &Problem| {
+            let (file, path) = self.file_of(&problem.path).unwrap_or((origin, &problem.path));
+            at(file, &at(path, &problem.message))
+        };
+        let listed: usize = problems.iter().map(|problem| problem.message.lines().count()).sum();
+        let rest = message.lines().skip(listed).map(|line| at(origin, line));
+        problems.iter().map(locate).chain(rest).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The file that `path` leads into, and the rest of the path.
+    fn file_of<'a>(&'a self, path: &'a str) -> Option<(&'a str, &'a str)> {
+        let (index, rest) = path.strip_prefix(KEY)?.strip_prefix('[')?.split_once(']')?;
         let file = self.0.get(index.parse::<usize>().ok()?)?.as_ref()?;
-        Some(format!("{file}: {}", rest.trim_start_matches(['.', ':', ' '])))
+        Some((file, rest.trim_start_matches(['.', ' '])))
     }
 }
 
@@ -79,9 +109,15 @@ fn path_in(item: &Input) -> Option<&Path> {
     item.text().filter(|text| !text.is_empty() && !is_content(text)).map(Path::new)
 }
 
-fn read(path: &Path, variables: &Variables) -> Result<(String, Input), String> {
+fn read(
+    path: &Path,
+    variables: &Variables,
+    images: &Images,
+    allowance: &mut Allowance,
+) -> Result<(String, Input, Typed), String> {
     let text = Text::read(path)?;
-    let refuse = |why: &str| format!("{}: {why}", text.name);
+    let refuse = |why: &str| at(&text.name, why);
+    allowance.take(text.content.len()).map_err(|why| refuse(&why))?;
     let mut documents = text.documents()?;
     let mut definition = match documents.pop() {
         Some(_) if !documents.is_empty() => {
@@ -90,6 +126,12 @@ fn read(path: &Path, variables: &Variables) -> Result<(String, Input), String> {
         Some(definition @ (Input::Map(_) | Input::List(_))) => definition,
         _ => return Err(refuse("holds no task definition")),
     };
-    variables.apply(&mut definition).map_err(|why| refuse(&why))?;
-    Ok((text.name, definition))
+    let (gaps, typed) = variables.apply(&mut definition).map_err(|why| refuse(&why))?;
+    let growth = definition.size().saturating_sub(text.content.len());
+    allowance.take(growth).map_err(|why| refuse(&why))?;
+    // A list is refused as a whole, and that is the first thing to mend.
+    if matches!(definition, Input::Map(_)) {
+        gaps.check(&mut definition, images).map_err(|problems| refuse(&problems.to_string()))?;
+    }
+    Ok((text.name, definition, typed))
 }

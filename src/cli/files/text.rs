@@ -6,10 +6,13 @@ use std::path::Path;
 
 use crate::model::printable;
 use crate::spec::yaml::{self, SyntaxError};
-use crate::spec::{self, Input};
+use crate::spec::{self, Input, json};
 
 /// Room for a spec that holds twenty task definitions of the largest size.
 pub const MAX_BYTES: usize = 2 * 1024 * 1024;
+
+/// Room for a dozen such specs, or for a hundred whose definitions are of a usual size.
+const MAX_TOTAL_BYTES: usize = 16 * 1024 * 1024;
 
 pub struct Text {
     /// The file, as messages name it.
@@ -48,8 +51,42 @@ impl Text {
     }
 
     pub fn documents(&self) -> Result<Vec<Input>, String> {
-        yaml::documents(&self.content).map_err(|SyntaxError { line, column, message }| {
+        let extension = Path::new(&self.name).extension().unwrap_or_default().to_ascii_lowercase();
+        let is_yaml = extension == "yaml" || extension == "yml";
+        let is_json = !is_yaml && json::looks_like_json(&self.content);
+        let read = if is_json { json::documents } else { yaml::documents };
+        read(&self.content).map_err(|SyntaxError { line, column, message }| {
             format!("{}:{line}:{column}: {message}", self.name)
         })
     }
+}
+
+/// Counts what a file's specs come to. A short file can name a large one thousands of times.
+#[derive(Default)]
+pub struct Allowance {
+    taken: usize,
+}
+
+impl Allowance {
+    pub fn take(&mut self, bytes: usize) -> Result<(), String> {
+        self.taken += bytes;
+        if self.is_spent() {
+            return Err("with this, the specs and their definitions come to more than the limit \
+                        of 16 MiB; put the specs in several files"
+                .into());
+        }
+        Ok(())
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.taken > MAX_TOTAL_BYTES
+    }
+}
+
+/// Each line of `problems`, after its origin. A spec that was made from flags has none.
+pub fn at(origin: &str, problems: &str) -> String {
+    if origin.is_empty() {
+        return problems.to_owned();
+    }
+    problems.lines().map(|line| format!("{origin}: {line}")).collect::<Vec<_>>().join("\n")
 }

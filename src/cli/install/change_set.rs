@@ -122,7 +122,7 @@ impl CloudFormation<'_> {
             let resource = event.logical_resource_id().unwrap_or(self.name);
             Some(format!("\n{resource}: {}", event.validation_status_reason()?))
         });
-        Failure::failed(format!(
+        Failure::of_cloudformation(format!(
             "CloudFormation refused the change: {reason}{}",
             causes.collect::<String>()
         ))

@@ -178,7 +178,7 @@ impl<'a> CloudFormation<'a> {
         let is_unchanged = Standing::of(status) == Standing::Working;
         let state = if is_unchanged { "The stack is as it was. " } else { "" };
         lines.push(format!("{state}Fix the cause, then repeat this command."));
-        Err(Failure::failed(lines.join("\n")).with_hints([self.way_to_events()]))
+        Err(Failure::of_cloudformation(lines.join("\n")).with_hints([self.way_to_events()]))
     }
 
     /// Oldest first.

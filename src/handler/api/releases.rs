@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, ReleaseKind, ReleaseList,
-    ReleaseStatus, ResolveStep, Rollback, WithSpec, read_inspected,
+    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, Refusal, RefusalOptions,
+    ReleaseKind, ReleaseList, ReleaseStatus, ResolveStep, Rollback, WithSpec, read_inspected,
 };
 use crate::cluster::Canaries;
 use crate::context::Context;
@@ -17,8 +17,16 @@ use crate::release::{
 use crate::spec::{self, Input, Problems};
 use crate::waiters::Report;
 
-pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
-    start(cx, ReleaseKind::Deploy, read_with_spec(input, spec::read)?).await
+pub async fn release(cx: &Context, mut input: Input) -> Result<Value, Error> {
+    let RefusalOptions { list_problems } = RefusalOptions::take(&mut input)?;
+    let answer = async { start(cx, ReleaseKind::Deploy, read_with_spec(input, spec::read)?).await };
+    match answer.await {
+        Err(error) if list_problems && !error.problems.is_empty() => {
+            tracing::warn!(code = ?error.code, %error, "the release was refused");
+            Ok(to_json(Refusal::from(error)))
+        }
+        answer => answer,
+    }
 }
 
 pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::ReleaseSpec;
 use crate::model::{LaunchType, digest_in, has_digest, is_digest, repository, to_json};
-use crate::spec::{Problems, excerpt};
+use crate::spec::{Problems, definition, excerpt};
 
 /// Where a `${` may belong to a shell or to the program.
 const FREE_TEXT: [&str; 7] =
@@ -29,6 +29,9 @@ impl ReleaseSpec {
         let mut problems = Problems::default();
         self.check_defaults_are_used(&mut problems);
         self.check_image_names(&mut problems);
+        for (index, document) in self.given().iter().enumerate() {
+            definition::check_secrets(document, &format!("Definitions[{index}]"), &mut problems);
+        }
         check_placeholders(&to_json(self), "", "", &mut problems);
         if self.launch_type == Some(LaunchType::ManagedInstances) {
             let why = "cannot be MANAGED_INSTANCES, which ECS reaches only through a capacity \

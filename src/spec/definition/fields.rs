@@ -91,7 +91,7 @@ pub const CONTAINER_FIELDS: &[Field] = &[
     ("pseudoTerminal", Boolean),
     ("readonlyRootFilesystem", Boolean),
     ("repositoryCredentials", Object(&[("credentialsParameter", Text)], &["credentialsParameter"])),
-    ("resourceRequirements", List(&Object(&[("type", Text), ("value", Text)], &["type", "value"]))),
+    ("resourceRequirements", List(&RESOURCE)),
     ("restartPolicy", RESTART_POLICY),
     ("secrets", SECRETS),
     ("startTimeout", Whole),
@@ -247,6 +247,13 @@ const PORT: Kind = Object(
     ],
     &[],
 );
+
+/// A GPU that is shared has no `value`.
+const RESOURCE: Kind =
+    Object(&[("sharingStrategy", SHARING), ("type", Text), ("value", Text)], &["type"]);
+
+const SHARING: Kind =
+    Object(&[("nvidiaMps", Object(&[("maxComputePercent", Whole), ("memory", Whole)], &[]))], &[]);
 
 const RESTART_POLICY: Kind = Object(
     &[("enabled", Boolean), ("ignoredExitCodes", List(&Whole)), ("restartAttemptPeriod", Whole)],

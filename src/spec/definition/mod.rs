@@ -4,8 +4,10 @@
 //! ECS ignores a field that it does not know, so a misspelt one would be lost without a word. But
 //! ECS also gains fields. So a field that looks like a typo is refused, and any other is passed on.
 
+mod blanks;
 mod fields;
 mod rules;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -14,12 +16,14 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 pub use rules::{check, likely_refusals};
+pub use secrets::check_secrets;
 
 use super::excerpt::{excerpt, key_alone};
 use super::names::{choose, hint, spells};
 use super::values::{arguments, boolean, child, number, pairs, text};
 use super::{Input, Problems, Spec};
 use crate::model::{ADDED_BY_ECS, Document, to_json};
+use blanks::{is_blank, is_left_out, without_blank_pairs};
 use fields::{CONTAINER_FIELDS, Field, Kind, TASK, TASK_FIELDS};
 
 /// What the console, an SDK or an editor leaves in a file.
@@ -63,7 +67,7 @@ pub(super) fn read(input: &Input, path: &str, problems: &mut Problems) -> Result
 
 /// `input` if it is JSON as text, which Terraform's `jsonencode` and CloudFormation's `Fn::Sub`
 /// give.
-pub fn parsed(input: &Input) -> Result<Option<Input>, String> {
+fn parsed(input: &Input) -> Result<Option<Input>, String> {
     let json = input.text().filter(|text| text.starts_with(['{', '[']));
     json.map(serde_json::from_str).transpose().map_err(|error| {
         format!("is not JSON, at line {} and column {}", error.line(), error.column())
@@ -86,8 +90,9 @@ fn too_large(bytes: usize) -> String {
 /// DescribeTaskDefinition answers with `{taskDefinition, tags}`.
 fn unwrapped(mut input: Input) -> Result<Input, String> {
     if matches!(input, Input::List(_)) {
-        return Err("is a list, but must be a whole task definition, with a family and \
-                    containerDefinitions"
+        return Err("is a list, but must be a whole task definition; wrap Terraform's list of \
+                    containers as {\"family\": \"NAME\", \"containerDefinitions\": [...]}, and add \
+                    the task's other settings"
             .into());
     }
     if input.get("taskDefinition").is_none() {
@@ -131,11 +136,15 @@ impl<'a> Reader<'a> {
             Kind::Choice(choices) => choose(text(input)?, choices)?.into(),
             Kind::OpenChoice(choices) => open_choice(text(input)?.trim(), choices)?,
             Kind::Arguments => arguments(input, path, self.problems)?,
-            Kind::Map => Value::from_iter(pairs(input, path, self.problems)?),
-            Kind::Pairs(key) => (pairs(input, path, self.problems)?.into_iter())
-                .map(|(name, value)| json!({*key: name, "value": value}))
+            Kind::Map => (pairs(input, path, self.problems)?.into_iter())
+                .filter(|(_, value)| !value.is_empty())
                 .collect(),
+            Kind::Pairs(key) => (pairs(&without_blank_pairs(input), path, self.problems)?
+                .into_iter())
+            .map(|(name, value)| json!({*key: name, "value": value}))
+            .collect(),
             Kind::List(item) => (input.items().iter().enumerate())
+                .filter(|(_, input)| !is_blank(item, input))
                 .map(|(index, input)| self.value_or_null(item, input, &format!("{path}[{index}]")))
                 .collect(),
             Kind::Object(fields, required) => self.object(fields, required, input, path)?,
@@ -163,7 +172,7 @@ impl<'a> Reader<'a> {
             let path = child(path, name);
             if !given.insert(name) {
                 self.problems.add(path, "is given twice");
-            } else if !value.is_absent() {
+            } else if !is_left_out(kind, value) {
                 map.insert(name.to_owned(), self.value_or_null(kind, value, &path));
             }
         }

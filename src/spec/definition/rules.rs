@@ -8,7 +8,8 @@ use crate::model::{
     ContainerDefinition, Definition, Document, Edits, Images, check_fargate_size, cpu_units, items,
     listed, memory_mib,
 };
-use crate::spec::{Name, Problems, UNREPLACED, excerpt};
+use crate::spec::names::UNREPLACED;
+use crate::spec::{Name, Problems, excerpt};
 
 /// Checks `document` as it will be with the release's `images`. `path` goes before each problem's.
 pub fn check(document: &Document, images: &Images, path: &str, problems: &mut Problems) {
@@ -30,6 +31,7 @@ pub fn check(document: &Document, images: &Images, path: &str, problems: &mut Pr
         rules.check_container(&at, container, memory);
         rules.check_dependencies(&at, container);
         rules.check_mounts_and_ports(&at, json);
+        rules.check_resources(&at, json);
     }
     rules.check_total("cpu", cpu, |container| container.cpu);
     rules.check_total("memory", memory, |container| container.memory_reservation);
@@ -218,6 +220,15 @@ impl<'a> Rules<'a> {
             if self.definition.awsvpc && host_port.is_some_and(|it| *it != port["containerPort"]) {
                 let at = format!("{at}.portMappings[{index}].hostPort");
                 self.refuse(&at, "must be the containerPort under awsvpc");
+            }
+        }
+    }
+
+    fn check_resources(&mut self, at: &str, container: &Value) {
+        for (index, resource) in items(&container["resourceRequirements"]).iter().enumerate() {
+            if resource.get("value").or(resource.get("sharingStrategy")).is_none() {
+                let at = format!("{at}.resourceRequirements[{index}].value");
+                self.refuse(&at, "is required, or else sharingStrategy");
             }
         }
     }

@@ -61,6 +61,8 @@ async fn a_push_releases_the_image_by_its_digest_under_the_id_of_the_event() {
     .await;
     assert_eq!(status["State"], "SUCCEEDED", "{status:#}");
     assert_eq!(account.web(), "web:4");
+    assert_eq!(status["Pipeline"], "ecr/web");
+    assert!(status["Build"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok(), "{status:#}");
     let found = account.sim.ecs("DescribeTaskDefinition", json!({"taskDefinition": "web:4"}));
     let image = format!("{}@{DIGEST}", repository());
     assert_eq!(found.unwrap()["taskDefinition"]["containerDefinitions"][0]["image"], image);

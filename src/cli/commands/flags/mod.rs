@@ -1,13 +1,50 @@
 //! Applying the flags of `gatepost deploy` to a release's spec.
 
+mod images;
+mod services;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use crate::cli::args::ReleaseFlags;
 use crate::cli::failure::{Failure, Outcome};
-use crate::cli::files::Draft;
+use crate::cli::files::{Draft, Kind, Reader, Rules, Spec};
+use crate::cli::screen::Screen;
 use crate::model::name_in;
 use crate::spec::Input;
+use services::has_services;
+
+/// The specs of `file` with the flags put in, or else the one that the flags make.
+pub fn specs(
+    screen: &Screen,
+    reader: &mut Reader,
+    file: Option<&Path>,
+    args: &ReleaseFlags,
+    kinds: &[Kind],
+) -> Outcome<Vec<Spec>> {
+    let mut drafts = match file {
+        Some(file) => reader.read(file)?,
+        None => vec![draft(args)?],
+    };
+    services::narrow(screen, args, &mut drafts)?;
+    if args.mode.no_wait {
+        services::check_no_wait(&drafts)?;
+    }
+    let some_have_services = drafts.iter().any(|draft| has_services(&draft.input));
+    let add_flags = |spec: &mut Input| {
+        // A gate would refuse these, and they are meant for the releases around it.
+        if has_services(spec) || !some_have_services {
+            overlay_deployment(args, spec);
+        }
+        images::apply(&args.images, spec)?;
+        Ok(apply(args, spec)?)
+    };
+    let may_be_a_repeat = args.request_id.is_some();
+    reader.check(drafts, &Rules { kinds, add_flags: &add_flags, may_be_a_repeat })
+}
 
 /// The empty spec that the flags fill in when there is no file.
-pub fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
+fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
     if args.cluster.is_none() {
         return Err(Failure::usage("give --cluster, or a file that describes the release"));
     }
@@ -22,13 +59,16 @@ pub fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
             "there is nothing to deploy; give --service and --image, or --task-definition",
         ));
     }
-    Ok(Draft { origin: String::new(), input: Input::Map(Vec::new()) })
+    Ok(Draft::empty())
 }
 
 /// Puts the flags into `spec`. Some flags only set a default for the steps or services. If they all
 /// override it, the flag is refused, since the user expects it to have an effect.
-pub fn apply(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static str> {
+fn apply(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static str> {
     overlay(args, spec);
+    if args.no_steps {
+        leave_out_steps(spec);
+    }
     let has_steps = some_step(spec, |_| true);
     let a_step_lacks = |key| some_step(spec, |step| step.get(key).is_none());
     if !args.command.is_empty() && !a_step_lacks("Command") {
@@ -89,22 +129,48 @@ fn items(list: Option<&Input>) -> &[Input] {
     list.map(Input::items).unwrap_or_default()
 }
 
+/// Takes out `Steps` and `After`, and what the stack would refuse as unused without them.
+fn leave_out_steps(spec: &mut Input) {
+    let steps = ["Steps", "After"].into_iter().flat_map(|key| items(spec.get(key)));
+    let used: BTreeSet<_> = steps.filter_map(|step| step.get("TaskDefinition")?.text()).collect();
+    let brings_code = ["Definitions", "Image", "Images"].iter().any(|key| spec.get(key).is_some());
+    if brings_code && !used.is_empty() {
+        spec.set("LeftOutDefinitions", Input::texts(used));
+    }
+    spec.set("Steps", Input::List(Vec::new()));
+    spec.set("After", Input::List(Vec::new()));
+    let checks = items(spec.get("Checks"));
+    let unused: &[&str] = if checks.is_empty() {
+        &["Command", "Environment", "Cpu", "Memory"]
+    } else if checks.iter().all(|check| check.get("Command").is_some()) {
+        &["Command"]
+    } else {
+        &[]
+    };
+    for key in unused {
+        spec.take(key);
+    }
+}
+
+fn overlay_deployment(args: &ReleaseFlags, spec: &mut Input) {
+    let flags = [
+        ("MaxFailedTasks", &args.max_failed_tasks),
+        ("ProgressTimeout", &args.progress_timeout),
+        ("OnFailure", &args.on_failure),
+    ];
+    for (key, value) in flags {
+        let Some(value) = value else { continue };
+        spec.set(key, Input::Text(value.clone()));
+    }
+}
+
 fn overlay(args: &ReleaseFlags, spec: &mut Input) {
     let text = |value: &Option<String>| value.clone().map(Input::Text);
-    let list = |values: &[String]| {
-        (!values.is_empty()).then(|| Input::List(values.iter().cloned().map(Input::Text).collect()))
-    };
+    let list = |values: &[String]| (!values.is_empty()).then(|| Input::texts(values));
     let switch = |on: bool| on.then(|| Input::Text("true".into()));
     let empty = |on: bool| on.then(|| Input::List(Vec::new()));
-    let (named, bare): (Vec<_>, Vec<_>) =
-        args.images.iter().cloned().partition(|it| it.contains('='));
-    let named = named.iter().filter_map(|pair| pair.split_once('='));
-    let named: Vec<_> = named.map(|(name, it)| (name.into(), Input::Text(it.into()))).collect();
     let flags = [
         ("Cluster", text(&args.cluster)),
-        ("Services", list(&args.services)),
-        ("Image", list(&bare)),
-        ("Images", (!named.is_empty()).then_some(Input::Map(named))),
         ("Base", text(&args.base)),
         ("Definitions", list(&args.definitions)),
         ("Publish", list(&args.publish)),
@@ -113,23 +179,16 @@ fn overlay(args: &ReleaseFlags, spec: &mut Input) {
         ("Sidecars", list(&args.sidecars).or(empty(args.no_sidecars))),
         ("LaunchLike", text(&args.launch_like)),
         ("CaptureLogs", switch(args.capture_logs)),
-        ("MaxFailedTasks", text(&args.max_failed_tasks)),
-        ("OnFailure", text(&args.on_failure)),
         ("IgnoreFreeze", switch(args.ignore_freeze)),
         ("ForceNewDeployment", switch(args.force_new_deployment)),
         ("Lock", text(&args.lock)),
         ("Version", text(&args.version)),
         ("Rerun", switch(args.rerun)),
         ("Supersede", switch(args.supersede)),
-        ("Steps", empty(args.no_steps)),
-        ("After", empty(args.no_steps)),
         ("Command", list(&args.command)),
     ];
     for (key, value) in flags {
         let Some(value) = value else { continue };
-        spec.take(key);
-        if let Input::Map(entries) = spec {
-            entries.push((key.to_owned(), value));
-        }
+        spec.set(key, value);
     }
 }

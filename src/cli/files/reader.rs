@@ -1,0 +1,171 @@
+//! From a file to its specs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::definitions::DefinitionFiles;
+use super::gaps::{Gaps, Typed};
+use super::kind::{Kind, take_kind};
+use super::spec::Spec;
+use super::text::{Allowance, Text, at};
+use super::variables::Variables;
+use crate::cli::args::Vars;
+use crate::cli::failure::{Failure, Outcome};
+use crate::daemon::DaemonSpec;
+use crate::fleet::FleetSpec;
+use crate::model::{Error, ImageList, Images};
+use crate::release::ReleaseSpec;
+use crate::spec::{self, Input, Problems};
+
+/// Enough for five clusters that each have the most daemons allowed.
+const MAX_SPECS: usize = 100;
+
+/// A spec as it was written, but for its variables.
+pub struct Draft {
+    /// Its file, and its place there if the file has several. A spec made from flags has none.
+    pub origin: String,
+    pub input: Input,
+    /// `None` if its keys do not tell.
+    kind: Result<Option<Kind>, String>,
+    gaps: Gaps,
+    typed: Typed,
+}
+
+impl Draft {
+    pub fn empty() -> Self {
+        let (gaps, typed) = Default::default();
+        Self { origin: String::new(), input: Input::Map(Vec::new()), kind: Ok(None), gaps, typed }
+    }
+
+    pub fn is_release(&self) -> bool {
+        matches!(self.kind, Ok(None | Some(Kind::Release)))
+    }
+
+    /// For a command that takes only names from the spec, and so needs no other variable.
+    pub fn need_only_names(&mut self) {
+        self.gaps.keep_only_names();
+    }
+}
+
+/// What a command asks of a file's specs.
+pub struct Rules<'a> {
+    pub kinds: &'a [Kind],
+    /// May change a release before it is checked, or refuse it.
+    pub add_flags: &'a dyn Fn(&mut Input) -> Result<(), String>,
+    /// The stack answers a request id that it knows, even with a spec that it would now refuse.
+    pub may_be_a_repeat: bool,
+}
+
+pub struct Reader {
+    variables: Variables,
+    allowance: Allowance,
+}
+
+impl Reader {
+    pub fn new(vars: &Vars) -> Outcome<Self> {
+        Ok(Self { variables: Variables::read(vars)?, allowance: Allowance::default() })
+    }
+
+    /// `-` is standard input.
+    pub fn read(&mut self, path: &Path) -> Outcome<Vec<Draft>> {
+        self.allowance = Allowance::default();
+        let text = Text::read(path).map_err(Failure::usage)?;
+        let (name, documents) = (&text.name, text.documents().map_err(Failure::usage)?);
+        let count = documents.len();
+        if count == 0 {
+            return Err(Failure::usage(format!("{name}: holds no spec")));
+        } else if count > MAX_SPECS {
+            let why = format!("{name}: holds {count} specs, and the limit is {MAX_SPECS}");
+            return Err(Failure::usage(why));
+        }
+        let draft = |(number, mut input)| {
+            let origin = if count == 1 { name.clone() } else { format!("{name} (spec {number})") };
+            let refuse = |why: String| Failure::usage(at(&origin, &why));
+            DefinitionFiles::parse_inline(&mut input).map_err(refuse)?;
+            let (gaps, typed) = self.variables.apply(&mut input).map_err(refuse)?;
+            self.allowance.take(input.size()).map_err(refuse)?;
+            DefinitionFiles::anchor(&mut input, path.parent().unwrap_or(Path::new("")), &gaps);
+            Ok(Draft { origin, kind: take_kind(&mut input), input, gaps, typed })
+        };
+        (1..).zip(documents).map(draft).collect()
+    }
+
+    /// Gives all of the specs, or else the problems of all of them.
+    pub fn check(&mut self, drafts: Vec<Draft>, rules: &Rules) -> Outcome<Vec<Spec>> {
+        let (mut specs, mut complaints) = (Vec::new(), Vec::new());
+        for draft in drafts {
+            match self.understand(draft, rules) {
+                Ok(spec) => specs.push(spec),
+                Err(complaint) => complaints.push(complaint),
+            }
+            if self.allowance.is_spent() {
+                break;
+            }
+        }
+        let mut first_seen = BTreeMap::new();
+        for spec in &specs {
+            let Some(target) = spec.target() else { continue };
+            let identity = (target.kind, target.cluster_name().to_owned(), target.name.clone());
+            if let Some(first) = first_seen.insert(identity, &spec.origin) {
+                complaints.push(format!("{}: {target} is also defined in {first}", spec.origin));
+            }
+        }
+        if complaints.is_empty() { Ok(specs) } else { Err(Failure::usage(complaints.join("\n"))) }
+    }
+
+    fn understand(&mut self, draft: Draft, rules: &Rules) -> Result<Spec, String> {
+        let Draft { origin, mut input, kind, gaps, mut typed } = draft;
+        let told = kind.map_err(|why| at(&origin, &format!("Kind: {why}")))?;
+        let kind = told.unwrap_or(Kind::Release);
+        // A daemon that lacks its `Name` is read as a release, so messages say that this was a guess.
+        let guess =
+            if told.is_none() && !origin.is_empty() { " (a daemon would have a Name)" } else { "" };
+        if !rules.kinds.contains(&kind) {
+            let command = kind.command();
+            return Err(format!("{origin}: is a {kind}{guess}; use gatepost {command} for it"));
+        }
+        if kind == Kind::Release {
+            (rules.add_flags)(&mut input).map_err(|why| at(&origin, &why))?;
+        }
+        let images = images_of(&input);
+        let own = gaps.check(&mut input, &images).map_err(|it| at(&origin, &it.to_string()));
+        let definition_files = match (kind, own) {
+            (_, Err(complaint)) => return Err(complaint),
+            (Kind::Daemon | Kind::Fleet, Ok(())) => DefinitionFiles::default(),
+            (Kind::Release, Ok(())) => {
+                let (variables, allowance) = (&self.variables, &mut self.allowance);
+                DefinitionFiles::load(&mut input, variables, &images, allowance, &mut typed)?
+            }
+        };
+        let value = keys_of(kind, &input, rules).map_err(|problems| {
+            let subject = if origin.is_empty() { "this" } else { &origin };
+            let Error { problems, message, .. } = problems.into();
+            let problems = definition_files.locate(&origin, &problems, &message);
+            format!("{subject} is not a valid {kind}{guess}\n{problems}")
+        })?;
+        Ok(Spec { origin, kind, json: value.to_string(), typed, definition_files })
+    }
+}
+
+fn keys_of(kind: Kind, input: &Input, rules: &Rules) -> Result<Value, Problems> {
+    match kind {
+        Kind::Release => {
+            let (release, keys) = spec::understand::<ReleaseSpec>(input)?;
+            if rules.may_be_a_repeat { Ok(keys) } else { release.check_intent().map(|()| keys) }
+        }
+        Kind::Daemon => spec::understand::<DaemonSpec>(input).map(|(_, keys)| keys),
+        Kind::Fleet => spec::understand::<FleetSpec>(input).map(|(_, keys)| keys),
+    }
+}
+
+/// As far as they can be read. What cannot is refused later.
+fn images_of(spec: &Input) -> Images {
+    let listed = spec.get("Image").map(Input::items).unwrap_or_default();
+    let named = spec.get("Images").and_then(|it| spec::read_pairs(it).ok()).unwrap_or_default();
+    Images {
+        by_repository: ImageList(listed.iter().filter_map(Input::text).map(Into::into).collect()),
+        by_container: named.into_iter().collect(),
+    }
+}

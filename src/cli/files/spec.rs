@@ -1,0 +1,73 @@
+//! A spec that has passed every check that can be made offline.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::definitions::DefinitionFiles;
+use super::gaps::Typed;
+use super::kind::Kind;
+use crate::cli::failure::Failure;
+use crate::model::name_in;
+
+pub struct Spec {
+    pub origin: String,
+    pub kind: Kind,
+    /// Compact JSON. As a `Value`, a file's specs would take twenty times the room.
+    pub(super) json: String,
+    pub(super) typed: Typed,
+    pub(super) definition_files: DefinitionFiles,
+}
+
+/// A daemon or a fleet.
+pub struct Target {
+    pub kind: Kind,
+    pub cluster: String,
+    pub name: String,
+}
+
+impl Target {
+    /// The same whether the cluster was given by name or by ARN.
+    pub fn cluster_name(&self) -> &str {
+        name_in(&self.cluster)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} in {}", self.kind, self.name, self.cluster_name())
+    }
+}
+
+impl Spec {
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).expect("it was written as JSON")
+    }
+
+    /// With each environment value as it was typed, since a variable in one may be a secret.
+    pub fn value_to_show(&self) -> Value {
+        let mut value = self.value();
+        self.typed.restore(&mut value);
+        value
+    }
+
+    pub fn target(&self) -> Option<Target> {
+        let key = match self.kind {
+            Kind::Release => return None,
+            Kind::Daemon => "Name",
+            Kind::Fleet => "AutoScalingGroup",
+        };
+        let value = self.value();
+        let (cluster, name) = (value["Cluster"].as_str()?, value[key].as_str()?);
+        Some(Target { kind: self.kind, cluster: cluster.into(), name: name.into() })
+    }
+
+    /// If the API refused this spec, puts the name of a file before each line of the message.
+    pub fn add_origin(&self, mut failure: Failure) -> Failure {
+        if failure.code.is_some() {
+            let Failure { problems, message, .. } = &failure;
+            failure.message = self.definition_files.locate(&self.origin, problems, message);
+        }
+        failure
+    }
+}
