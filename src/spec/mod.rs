@@ -42,7 +42,7 @@ pub use excerpt::before_value;
 pub use excerpt::excerpt;
 pub use input::Input;
 #[cfg(feature = "cli")]
-pub use names::spells;
+pub use names::fold;
 pub use names::{Name, choose};
 pub use options::{IntendedTask, TaskOptions};
 pub use problems::Problems;

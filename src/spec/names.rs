@@ -7,12 +7,12 @@ use crate::model::listed;
 pub(super) const UNREPLACED: &str = "holds a variable that nothing has replaced";
 
 /// The spelling that `TaskDefinition`, `task_definition` and `TASK-DEFINITION` share.
-pub(super) fn fold(word: &str) -> String {
+pub fn fold(word: &str) -> String {
     letters(word).collect()
 }
 
-/// Whether both are spellings of one word.
-pub fn spells(word: &str, known: &str) -> bool {
+/// Whether both have the same [`fold`].
+pub(super) fn spells(word: &str, known: &str) -> bool {
     letters(word).eq(letters(known))
 }
 

@@ -38,8 +38,10 @@ fn a_comment_in_json_is_a_comment_and_in_yaml_an_error() {
                 json!(["serve", "http://a/*b*/"])
             );
         }
-        validate("web.yaml", &file).exits(2).complains(&["web.yaml:", "begins with #"]);
+        validate("web.yaml", &file).exits(2).complains(&["web.yaml:"]);
     }
+    let commented = with_app("\"command\": [\n// \"--debug\",\n\"serve\"]");
+    validate("web.yaml", &commented).exits(2).complains(&["web.yaml:4:1:", "begins with #"]);
     let in_braces = "{Cluster: prod, TaskDefinition: web, Command: [ls, /*]}";
     offline("validate -").feed(in_braces).exits(2).complains(&["put it in quotes"]);
     offline("validate -").feed(in_braces.replace("/*", "'/*'")).exits(0);

@@ -79,7 +79,8 @@ fn values_keep_the_text_that_was_typed() {
 
 #[test]
 fn anchors_and_merges_are_followed() {
-    let steps = "Steps:\n- &a {Name: a, Command: [x], Timeout: 90.0}\n- {Name: b, <<: *a}\n";
+    let steps =
+        "Steps:\n- &a {Name: a, Command: [x], Timeout: 90.0}\n- {Name: b, <<: *a}\n- Name: c\n";
     let spec = understood(format!("{CLEAN}{steps}"));
     assert_eq!(spec["Steps"][1], json!({"Name": "b", "Command": ["x"], "Timeout": 90}));
 }

@@ -135,7 +135,7 @@ fn a_full_queue_is_a_plain_refusal() {
 
     let ran = sandbox.run(&format!("{DEPLOY} --json -- migrate"));
 
-    assert_eq!(ran.exits(2).json()["errorType"], "Gatepost.Unavailable");
+    assert_eq!(ran.exits(2).json()["errorType"], "Gatepost.QueueFull");
     assert!(
         ran.err.starts_with("error: 100 releases wait") && ran.err.lines().count() == 1,
         "{ran:?}"

@@ -1,7 +1,7 @@
 //! Visiting each text in a spec or a definition, knowing what it is for.
 
 use crate::model::ADDED_BY_ECS;
-use crate::spec::{Input, path_to, spells};
+use crate::spec::{Input, fold, path_to};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
@@ -79,20 +79,20 @@ fn value(input: &mut Input, spot: &Spot, visitor: &mut Visitor) {
 fn fields(map: &mut Input, path: &str, value_place: Place, visitor: &mut Visitor) {
     let Input::Map(entries) = map else { return };
     let mut name = None;
+    let mut entries: Vec<_> = entries.iter_mut().map(|(key, it)| (fold(key), key, it)).collect();
     // The name goes first, since it may have a variable in it and it is the others' owner.
-    let (names, others): (Vec<_>, Vec<_>) =
-        entries.iter_mut().partition(|it| spells(&it.0, "name"));
-    for (key, input) in names.into_iter().chain(others) {
-        let is = |known: &&str| spells(key, known);
+    entries.sort_by_key(|(folded, ..)| folded != "name");
+    for (folded, key, input) in entries {
+        let is = |known: &&str| folded.eq_ignore_ascii_case(known);
         if ADDED_BY_ECS.iter().any(is) {
             continue;
         }
         let path = &path_to(path, key);
-        if let Some(place) = place_of_pairs(key).filter(|_| input.text().is_none()) {
+        if let Some(place) = place_of_pairs(&folded).filter(|_| input.text().is_none()) {
             pairs(input, path, place, visitor);
             continue;
         }
-        let place = if is(&"value") { value_place } else { place_of(key) };
+        let place = if is(&"value") { value_place } else { place_of(&folded) };
         let owner = name.as_deref().filter(|_| ["value", "image"].iter().any(is));
         value(input, &Spot { place, path, owner }, visitor);
         if is(&"name") {
@@ -124,7 +124,7 @@ fn pairs(input: &mut Input, path: &str, place: Place, visitor: &mut Visitor) {
     }
 }
 
-fn place_of_pairs(key: &str) -> Option<Place> {
+fn place_of_pairs(folded: &str) -> Option<Place> {
     let places = [
         ("Environment", Place::EnvironmentValue),
         ("Options", Place::LogOption),
@@ -134,15 +134,16 @@ fn place_of_pairs(key: &str) -> Option<Place> {
         ("Labels", Place::Other),
         ("DriverOpts", Place::Other),
     ];
-    places.into_iter().find_map(|(known, place)| spells(key, known).then_some(place))
+    places
+        .into_iter()
+        .find_map(|(known, place)| folded.eq_ignore_ascii_case(known).then_some(place))
 }
 
-fn place_of(key: &str) -> Place {
-    let lower = key.to_lowercase();
-    if spells(key, "Command") || spells(key, "EntryPoint") {
+fn place_of(folded: &str) -> Place {
+    if folded == "command" || folded == "entrypoint" {
         Place::Shell
-    } else if ["name", "arn", "id"].iter().any(|end| lower.ends_with(end))
-        || NAMES.iter().any(|known| spells(key, known))
+    } else if ["name", "arn", "id"].iter().any(|end| folded.ends_with(end))
+        || NAMES.iter().any(|known| folded.eq_ignore_ascii_case(known))
     {
         Place::Name
     } else {

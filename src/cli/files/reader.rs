@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::definitions::DefinitionFiles;
 use super::gaps::{Gaps, Typed};
 use super::kind::{Kind, take_kind};
@@ -139,24 +137,28 @@ impl Reader {
                 DefinitionFiles::load(&mut input, variables, &images, allowance, &mut typed)?
             }
         };
-        let value = keys_of(kind, &input, rules).map_err(|problems| {
+        let json = to_send(kind, input, rules).map_err(|problems| {
             let subject = if origin.is_empty() { "this" } else { &origin };
             let Error { problems, message, .. } = problems.into();
             let problems = definition_files.locate(&origin, &problems, &message);
             format!("{subject} is not a valid {kind}{guess}\n{problems}")
         })?;
-        Ok(Spec { origin, kind, json: value.to_string(), typed, definition_files })
+        Ok(Spec { origin, kind, json, typed, definition_files })
     }
 }
 
-fn keys_of(kind: Kind, input: &Input, rules: &Rules) -> Result<Value, Problems> {
+/// The keys that were given, as JSON. A large spec takes tens of megabytes in each of its other
+/// forms, so each is dropped as soon as it can be.
+fn to_send(kind: Kind, input: Input, rules: &Rules) -> Result<String, Problems> {
     match kind {
         Kind::Release => {
-            let (release, keys) = spec::understand::<ReleaseSpec>(input)?;
-            if rules.may_be_a_repeat { Ok(keys) } else { release.check_intent().map(|()| keys) }
+            let (release, keys) = spec::understand::<ReleaseSpec>(&input)?;
+            let json = keys.to_string();
+            drop((input, keys));
+            if rules.may_be_a_repeat { Ok(json) } else { release.check_intent().map(|()| json) }
         }
-        Kind::Daemon => spec::understand::<DaemonSpec>(input).map(|(_, keys)| keys),
-        Kind::Fleet => spec::understand::<FleetSpec>(input).map(|(_, keys)| keys),
+        Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| keys.to_string()),
+        Kind::Fleet => spec::understand::<FleetSpec>(&input).map(|(_, keys)| keys.to_string()),
     }
 }
 
