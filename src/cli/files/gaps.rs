@@ -23,24 +23,24 @@ pub struct Typed(BTreeMap<(String, String), String>);
 pub fn fill(document: &mut Input, mut filler: Filler) -> Option<(Gaps, Typed)> {
     let (mut gaps, mut typed, mut fits) = (Gaps::default(), Typed::default(), true);
     places::visit(document, &mut |&Spot { place, owner, .. }, text| {
-        let Some(filled) = fits.then(|| filler.fill(text, place)).flatten() else {
+        let Some(result) = fits.then(|| filler.fill(text, place)).flatten() else {
             fits = false;
             return;
         };
-        match (filled.used, owner) {
+        match (result.used, owner) {
             (Some(_), Some(name)) if place == Place::EnvironmentValue => {
-                typed.0.insert((name.trim().to_owned(), filled.text.clone()), text.clone());
+                typed.0.insert((name.trim().to_owned(), result.text.clone()), text.clone());
             }
             // An empty key counts as left out, so the release would silently do something else. It
             // keeps its text, by which it is found again.
-            (Some(name), _) if filled.text.trim().is_empty() => {
+            (Some(name), _) if result.text.trim().is_empty() => {
                 gaps.0.insert((place, text.clone()), Gap::Emptied(name));
                 return;
             }
             _ => {}
         }
-        *text = filled.text;
-        gaps.0.extend(filled.gap.map(|gap| ((place, text.clone()), gap)));
+        *text = result.text;
+        gaps.0.extend(result.gap.map(|gap| ((place, text.clone()), gap)));
     });
     fits.then_some((gaps, typed))
 }

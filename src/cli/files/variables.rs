@@ -84,10 +84,10 @@ impl Variables {
     /// A value of a `.env` file, with the variables that were given before it.
     fn expand(&self, value: &str, room: &mut usize) -> Result<String, String> {
         let mut filler = Filler { values: &self.values, is_strict: true, room: *room };
-        let filled = filler.fill(value, Place::Other).ok_or(TOO_LARGE)?;
+        let result = filler.fill(value, Place::Other).ok_or(TOO_LARGE)?;
         *room = filler.room;
-        let why = match filled.gap {
-            None => return Ok(filled.text),
+        let why = match result.gap {
+            None => return Ok(result.text),
             Some(Gap::Missing(name)) => format!(
                 "${{{name}}} has no value yet; give it one on an earlier line or with --var \
                  {name}=VALUE"
@@ -153,8 +153,8 @@ mod tests {
     fn only_a_given_name_is_replaced_and_only_once() {
         let values = &parse("A='${B}'\nB=b\n").unwrap().values;
         let fill = |text, room| Filler { values, is_strict: true, room }.fill(text, Place::Shell);
-        let filled = fill("${A} ${B}${B} ${C} $B ${B:-x} ${C:-${B}} $${B} ${B", 99).unwrap();
-        assert_eq!(filled.text, "${B} bb ${C} $B ${B:-x} ${C:-b} ${B} ${B");
+        let result = fill("${A} ${B}${B} ${C} $B ${B:-x} ${C:-${B}} $${B} ${B", 99).unwrap();
+        assert_eq!(result.text, "${B} bb ${C} $B ${B:-x} ${C:-b} ${B} ${B");
         assert!(fill("${A}${A}", 7).is_none());
     }
 }

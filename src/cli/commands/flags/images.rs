@@ -75,6 +75,8 @@ fn replace_named(
             listed(flags)
         ));
     }
-    akin.iter_mut().for_each(|(_, it)| image.clone_into(it));
+    for (_, own) in &mut akin {
+        image.clone_into(own);
+    }
     Ok(!akin.is_empty())
 }
