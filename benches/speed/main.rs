@@ -24,7 +24,7 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
