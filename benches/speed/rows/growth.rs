@@ -20,6 +20,8 @@ const MOST_MEGABYTES: f64 = 200.0;
 const VARIABLES: usize = 130;
 /// The best of this many runs counts, since noise only adds time.
 const RUNS: usize = 3;
+/// A run that takes this long is not repeated.
+const LONG_SECONDS: f64 = 10.0;
 
 /// Runs its arguments, and prints their seconds and their peak memory in KiB.
 const METER: &str = "import resource, subprocess, sys, time
@@ -124,6 +126,9 @@ async fn cost(words: &[&str], size: Size, folder: &Path, endpoint: &str) -> Cost
         let (seconds, kibibytes) = printed.trim().split_once(' ').unwrap();
         best.seconds = best.seconds.min(seconds.parse().unwrap());
         best.megabytes = best.megabytes.max(kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6);
+        if best.seconds > LONG_SECONDS {
+            break;
+        }
     }
     best
 }
