@@ -51,13 +51,13 @@ struct Reasons {
 }
 
 impl From<Error> for Refusal {
-    fn from(Error { code, message, problems }: Error) -> Self {
+    fn from(Error { code, message, problems, .. }: Error) -> Self {
         Self { refused: Reasons { code, message, problems } }
     }
 }
 
 impl From<Refusal> for Error {
     fn from(Refusal { refused: Reasons { code, message, problems } }: Refusal) -> Self {
-        Self { code, message, problems }
+        Self { problems, ..Self::new(code, message) }
     }
 }

@@ -118,7 +118,7 @@ impl From<Fault> for Failure {
 }
 
 impl From<Error> for Failure {
-    fn from(Error { code, message, problems }: Error) -> Self {
+    fn from(Error { code, message, problems, .. }: Error) -> Self {
         let exit = match code {
             Code::InvalidSpec
             | Code::NotFound
