@@ -4,7 +4,9 @@ use super::*;
 
 fn shifting(options: Options, settings: Value) -> Scene {
     let scene = Scene::with(options);
-    scene.create_service(json!({"desiredCount": 1, "deploymentConfiguration": settings}));
+    let mut service = json!({"desiredCount": 1});
+    service["deploymentConfiguration"] = settings;
+    scene.create_service(service);
     scene.define(json!({}));
     scene.define(json!({}));
     scene

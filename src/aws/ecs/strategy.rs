@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use aws_sdk_ecs::operation::stop_service_deployment::StopServiceDeploymentError;
 use aws_sdk_ecs::types::{self as sdk, ServiceDeploymentStatus as Status};
 use jiff::Timestamp;
 
@@ -62,7 +63,7 @@ impl Ecs {
         let request = self.client.stop_service_deployment().service_deployment_arn(arn.as_str());
         let answer = request.stop_type(sdk::StopServiceDeploymentStopType::Rollback).send().await;
         let error = answer.as_ref().err().and_then(|error| error.as_service_error());
-        let has_ended = error.is_some_and(|it| it.is_conflict_exception());
+        let has_ended = error.is_some_and(StopServiceDeploymentError::is_conflict_exception);
         match answer.or_fault("StopServiceDeployment") {
             Err(fault) if !has_ended && fault.kind != FaultKind::NotFound => Err(fault),
             _ => Ok(()),

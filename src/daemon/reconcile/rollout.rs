@@ -53,7 +53,7 @@ pub async fn reconcile_rollout(
         }
     }
     // An update that is sent blind could undo somebody else's.
-    if read.as_ref().is_err_and(|fault| fault.is_transient()) && is_to_move_service(&stored.value) {
+    if read.as_ref().is_err_and(Fault::is_transient) && is_to_move_service(&stored.value) {
         return Ok(Commit::Done);
     }
     update::send(cx, table, stored, service).await

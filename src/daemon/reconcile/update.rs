@@ -115,7 +115,7 @@ fn record_answer(
     cx: &Context,
     daemon: &mut Daemon,
     sent: &ServiceChange,
-    send: Sending,
+    sending: Sending,
     answer: &Result<Service, Fault>,
 ) {
     let primary = answer.as_ref().ok().and_then(Service::primary);
@@ -128,7 +128,7 @@ fn record_answer(
     let Some(backing) = &mut daemon.service else { return };
     let deployments = answer.iter().flat_map(|service| &service.deployments);
     backing.allow(deployments.map(|deployment| deployment.definition.clone()));
-    backing.call.record_answer(send, answer, cx.now());
+    backing.call.record_answer(sending, answer, cx.now());
     let Some(update) = backing.update.as_mut().filter(|update| *update == sent) else { return };
     if let Some((revision, primary)) = update.revision.as_mut().zip(primary) {
         revision.note_deployed_as(&primary.definition);

@@ -6,7 +6,8 @@ use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
 use crate::inspect::inspect_or_fail;
 use crate::model::{
-    Error, Fault, FaultKind, Observed, READ_AGE, Sending, Task, TaskStatus, clip, to_json,
+    DeploymentArn, Error, Fault, FaultKind, Observed, READ_AGE, Sending, Task, TaskStatus, clip,
+    to_json,
 };
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
 use crate::release::record::{Release, TargetState};
@@ -57,13 +58,9 @@ pub async fn make_call(
                 cx.ecs.stopped_tasks(cluster, release.work.changes.services[service].arn.name());
             observed.stopped_tasks.extend(optional(read.await).map(|tasks| (service, tasks)));
         }
-
         Call::ReadRecord { service } => read_record(cx, release, service, observed).await?,
         Call::ReadHook(ref arn) => {
-            let hook = store::load_by_request(&cx.table, &store::hook_request_id(arn)).await?;
-            if let Some(hook) = hook
-                && store::is_behind(cx, &hook.value, &release.id).await?
-            {
+            if is_hook_behind(cx, release, arn).await? {
                 observed.held_hooks.push(arn.clone());
             }
         }
@@ -122,6 +119,17 @@ pub async fn make_call(
         }
     }
     Ok(())
+}
+
+async fn is_hook_behind(
+    cx: &Context,
+    release: &Release,
+    arn: &DeploymentArn,
+) -> Result<bool, Fault> {
+    match store::load_by_request(&cx.table, &store::hook_request_id(arn)).await? {
+        Some(hook) => store::is_behind(cx, &hook.value, &release.id).await,
+        None => Ok(false),
+    }
 }
 
 async fn find_task(cx: &Context, release: &Release, step: usize, attempt: u32) -> Observed<Task> {

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::Resolver;
 use super::draft::Draft;
 use crate::model::{Code, Definition, Error, Route, Service, items, listed};
-use crate::release::record::{Phase, Target, Work};
+use crate::release::record::{Phase, Registration, Target, Work};
+use crate::release::spec::ReleaseSpec;
 
 impl Resolver<'_> {
     pub(super) fn check_deployable(
@@ -54,7 +55,7 @@ impl Resolver<'_> {
         let mut own = self.spec.full_steps();
         own.retain(|step| step.phase == Phase::Before);
         let hooks = self.account.hooks.get(&service.arn).into_iter().flatten();
-        let missing = hooks.flat_map(|hook| hook.full_steps()).filter(|theirs| {
+        let missing = hooks.flat_map(ReleaseSpec::full_steps).filter(|theirs| {
             let task = &theirs.spec.task;
             !own.iter().map(|it| &it.spec.task).any(|it| {
                 it.command == task.command
@@ -79,13 +80,13 @@ impl Resolver<'_> {
         let timelines = &self.account.timelines;
         let services = work.changes.services.iter().map(|it| it.arn.name());
         let services = services.map(|name| (name, timelines.service(name)));
-        let families = work.changes.publications().map(|it| it.family());
+        let families = work.changes.publications().map(Registration::family);
         let families = families.filter(|_| work.changes.services.is_empty());
         let mut all = services.chain(families.map(|name| (name, timelines.family(name))));
         let found =
             all.find_map(|(name, timeline)| Some((name, timeline.later_build_than(build)?)));
         let Some((name, mark)) = found else { return Ok(()) };
-        let later = mark.provenance.as_ref().map(|it| it.build).unwrap_or(build.build);
+        let later = mark.provenance.as_ref().map_or(build.build, |it| it.build);
         let what = format!("build {later}, which release {} has put on {name}", mark.id);
         Err(Error::new(Code::Outdated, build.refusal(&what)))
     }

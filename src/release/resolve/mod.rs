@@ -170,7 +170,9 @@ impl<'a> Resolver<'a> {
         self.check_base();
         self.check_given();
         self.check_images();
-        steps.iter().for_each(|step| self.check_step_gets_code(step));
+        for step in &steps {
+            self.check_step_gets_code(step);
+        }
         if let Some(placement) = placement {
             self.check_placement(placement, &steps);
         }
