@@ -5,7 +5,6 @@
 //! <https://docs.aws.amazon.com/AmazonECS/latest/developerguide/troubleshooting-blue-green.html>
 
 use std::ops::ControlFlow::Continue;
-
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -41,8 +40,11 @@ impl Planner<'_> {
     /// Says whether nothing keeps a service from being updated now. If a deployment does, it is
     /// stopped or waited for.
     pub(super) fn clear_way(&mut self, index: usize) -> Flow<bool> {
+        let is_going_back = self.release.is_going_back();
         let target = &mut self.release.work.changes.services[index];
-        let service = self.observed.service(&target.arn).filter(|it| it.strategy.shifts_traffic);
+        let service = self.observed.service(&target.arn).filter(|it| {
+            it.strategy.shifts_traffic || (is_going_back && lacks_room(target, it, self.now))
+        });
         let Some((service, primary)) = service.and_then(|it| Some((it, it.primary()?))) else {
             return Continue(true);
         };
@@ -115,6 +117,19 @@ impl Planner<'_> {
         });
         is_abandoned || self.release.policy().supersedes
     }
+}
+
+/// Whether a deployment has placed no task beside those that a rollback wants, or was stopped for
+/// that. A further deployment would find no room either, while a stop keeps those tasks.
+fn lacks_room(target: &Target, service: &Service, now: Timestamp) -> bool {
+    const PLACING: Duration = Duration::from_secs(120);
+    let is_wanted = |it: &Deployment| target.wanted.definition.is(&it.definition);
+    let is_unplaced = |it: &Deployment| {
+        !is_wanted(it) && it.running + it.failed_tasks == 0 && it.created_at + PLACING <= now
+    };
+    target.obstruction.as_ref().is_some_and(|it| it.stopped.is_some())
+        || (service.primary().is_some_and(is_unplaced)
+            && service.deployments.iter().any(|it| is_wanted(it) && it.running > 0))
 }
 
 /// Whether gatepost has sent the service an update that this read may not show.

@@ -1,5 +1,6 @@
 //! A deployment that is going nowhere ends, and one that could go nowhere does not begin.
 
+use gatepost::cli::sample_account;
 use serde_json::{Value, json};
 
 use super::{SHOP, app, deploy, error_code, image, shop};
@@ -114,12 +115,14 @@ fn a_rollback_during_a_canary_stops_it() {
 #[test]
 fn a_step_runs_on_the_processor_that_express_mode_has_chosen() {
     let sandbox = Staged::start();
+    sandbox.ecs("CreateService", sample_account::service("express", "web"));
+    sandbox.skip(120);
     sandbox.stage(|sim| {
-        sim.make_express("prod", "web");
-        sim.override_processor("prod", "web", "ARM64");
+        sim.make_express("prod", "express");
+        sim.override_processor("prod", "express", "ARM64");
     });
     let id = sandbox
-        .send("deploy --cluster prod --service web --image repo/web:2-armonly -- migrate", "");
+        .send("deploy --cluster prod --service express --image repo/web:2-armonly -- migrate", "");
     sandbox.skip(400);
     sandbox.follow(&id).exits(0);
     let step = sandbox.definition(&sandbox.steps()[0].definition);
