@@ -81,6 +81,7 @@ impl Planner<'_> {
             self.make(Call::ReadHook(record.arn.clone()))?;
         }
         let is_resting = record.is_resting || primary.running >= primary.desired;
+        let may_stop = is_under_way && !self.release.is_going_back();
         let now = self.now;
         let pace = &mut self.obstruction(index).pace;
         let idle = pace.note(primary.running, record.stage.as_ref(), is_resting, now);
@@ -91,9 +92,10 @@ impl Planner<'_> {
             );
             target.fail(Setback::Moved, &reason);
         } else if idle >= Duration::from(limit) {
+            let hint = if may_stop { "; Supersede (--supersede) stops it" } else { "" };
             let reason = format!(
                 "was not updated, since the deployment of {name} that is under way has made no \
-                 progress for {limit} (ProgressTimeout); Supersede (--supersede) stops it"
+                 progress for {limit} (ProgressTimeout){hint}"
             );
             target.fail(Setback::Failed, &reason);
         }

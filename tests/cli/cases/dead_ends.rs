@@ -49,11 +49,13 @@ fn a_crash_loop_with_no_circuit_breaker_fails_after_three_tasks_and_frees_the_lo
 fn a_host_port_that_leaves_no_room_is_a_progress_timeout_and_rolls_back() {
     let sandbox = Staged::start();
     sandbox.register("app", &[on_port(80, 80)]);
-    let hosts = sandbox.stage(|sim| sim.hosts().len());
-    sandbox.create_service("app", json!({"desiredCount": hosts}));
+    // One task on each of the cluster's hosts.
+    sandbox.create_service("app", json!({"desiredCount": 3}));
     let id = sandbox.send(&deploy("2", "--on-failure rollback -- migrate"), "");
     sandbox.skip(25 * 60);
     assert_eq!(sandbox.run(&format!("status {id} --json")).json()["State"], "DEPLOYING");
+    sandbox.skip(10 * 60);
+    assert_eq!(sandbox.run(&format!("status {id} --json")).json()["State"], "FAILED");
     let ran = sandbox.follow(&id);
     ran.exits(1).complains(&["ProgressTimeout", "already using a port", "is back on app:1"]);
     assert_eq!(
@@ -115,6 +117,7 @@ fn a_rollback_during_a_canary_stops_it() {
 #[test]
 fn a_step_runs_on_the_processor_that_express_mode_has_chosen() {
     let sandbox = Staged::start();
+    sandbox.ecs("RegisterTaskDefinition", sample_account::web("repo/web:1"));
     sandbox.ecs("CreateService", sample_account::service("express", "web"));
     sandbox.skip(120);
     sandbox.stage(|sim| {

@@ -31,7 +31,7 @@ fn replay_exactly() {
 }
 
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
-    let waits = "Turn Aws Gate Relaunch Unanswered Task Lingering Logs Deployment \
+    let waits = "Turn Aws Hook Relaunch Unanswered Task Lingering Logs Deployment \
                  OldTasks ResolveStep Callers";
     let verdicts = "SUCCEEDED LaunchFailed StepFailed StepInterrupted StepTimedOut OutcomeUnknown \
                     DeploymentFailed Superseded TimedOut Cancelled Frozen";
