@@ -124,7 +124,7 @@ impl Planner<'_> {
 /// Whether a deployment has placed no task beside those that a rollback wants, or was stopped for
 /// that. A further deployment would find no room either, while a stop keeps those tasks.
 fn lacks_room(target: &Target, service: &Service, now: Timestamp) -> bool {
-    const PLACING: Duration = Duration::from_secs(120);
+    const PLACING: Duration = Duration::from_mins(2);
     let is_wanted = |it: &Deployment| target.wanted.definition.is(&it.definition);
     let is_unplaced = |it: &Deployment| {
         !is_wanted(it) && it.running + it.failed_tasks == 0 && it.created_at + PLACING <= now
