@@ -182,3 +182,16 @@ async fn with_30_seconds_left_and_a_silent_ecs_each_function_returns_in_time() {
     world.runner.set_down(false);
     assert_eq!((text(&world.ended(&id).await["State"]), world.steps().len()), ("SUCCEEDED", 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_release_would_drop_is_refused_whoever_calls() {
+    let world = World::new();
+    let seed = json!([{"Name": "seed", "Command": ["seed"]}]);
+    for (changes, key) in [
+        (json!({"Command": ["migrate"], "Steps": seed}), "Command"),
+        (json!({"Image": "repo/web"}), "Image"),
+        (json!({"Version": "${SHA}"}), "Version"),
+    ] {
+        assert_says(&world.refusal(changes).await, &[key]);
+    }
+}
