@@ -40,11 +40,12 @@ impl Team<'_> {
             // A revision that the job itself registered stays the team's own, good or bad.
             let is_bad =
                 has_bad_check && new.code == code && (thing.is_service() || job.brings_image());
+            // `After` steps run only once the services and the checks have done well.
+            let has_gone_live = step_is(status, CHECK, "PASSED")
+                || (twist == Some(Twist::AfterFails) && step_is(status, AFTER, "FAILED"));
             if succeeded {
                 self.diary.works(thing, new);
-            } else if !is_bad
-                && (is_changed || !thing.is_service() || step_is(status, CHECK, "PASSED"))
-            {
+            } else if !is_bad && (is_changed || !thing.is_service() || has_gone_live) {
                 self.diary.may_work(thing, new);
             }
             if !succeeded && is_changed && twist == Some(Twist::PushedOver) {

@@ -28,11 +28,12 @@ pub fn a_repeat_joins(history: &History, release: &Release) {
         && !history.releases.iter().any(|rollback| rollback.has_superseded(last))
         // Nobody can tell that unknown code is the same.
         && !history.play.stack.has_lacked_ecr()
-        // A release of its services that came between would have the last word.
+        // A release of its services that came between would have the last word. One of the hooked
+        // service queues for the hook's lock too, and so comes between them.
         && !history.releases.iter().any(|other| {
             (last.arrived_at..=release.arrived_at).contains(&other.arrived_at)
                 && ![&last.id, &release.id].contains(&&other.id)
-                && other.services().iter().any(|it| release.service(text(&it["Name"])).is_some())
+                && (other.services().iter().any(|it| release.service(text(&it["Name"])).is_some()) || other.service(crate::releases::scene::HOOKED).is_some())
         })
         && (last.definition() == release.definition() || last.image().is_some())
     {
