@@ -99,14 +99,15 @@ fn a_worker_never_runs_the_new_code_before_its_migration_and_a_pooler_stays() {
 }
 
 #[test]
-fn a_plan_shows_the_image_that_a_step_really_gets_and_warns() {
+fn a_plan_shows_the_image_that_a_step_really_gets() {
     let sandbox = shop();
     sandbox.register("flyway", &[container("flyway", "repo/flyway:9", json!({}))]);
     let file = "Steps: [{Name: migrate, TaskDefinition: flyway}]";
     let line = format!("{APP} - --image repo/shop:2");
     let ran = sandbox.command(&format!("{line} --dry-run")).feed(file);
-    ran.exits(0).says(&["image       repo/flyway:9", "warning: The step migrate does not get"]);
-    sandbox.follow(&sandbox.send(&line, file)).exits(0).complains(&["does not get repo/shop:2"]);
+    ran.exits(0).says(&["image       repo/flyway:9"]);
+    // A migration tool's own image is an ordinary thing to run.
+    assert_eq!(sandbox.follow(&sandbox.send(&line, file)).exits(0).json()["Warnings"], json!([]));
     assert_eq!(sandbox.steps()[0].container("flyway").image, "repo/flyway:9");
 }
 
