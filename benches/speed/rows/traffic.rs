@@ -1,7 +1,10 @@
 //! A rollback while a canary shifts traffic.
 
+use std::time::Duration;
+
 use gatepost::cli::sample_account::CLUSTER;
 use serde_json::json;
+use tokio::time::sleep;
 
 use crate::report::Report;
 use crate::scene;
@@ -18,8 +21,12 @@ pub async fn run(report: &mut Report) {
     until("the canary's traffic", async || revisions() == 2).await;
     let asked_at = sim.now();
     stack.api(json!({"Action": "Rollback", "Cluster": CLUSTER, "Service": "web"})).await;
-    until("ECS's turning back", async || revisions() == 1).await;
-    let taken = scene::seconds(asked_at, sim.calls_to("StopServiceDeployment")[0].at);
+    // `until` looks once a second, which is too coarse for this.
+    while revisions() == 2 {
+        sleep(Duration::from_millis(10)).await;
+    }
+    let taken = scene::seconds(asked_at, sim.now());
+    assert_eq!(sim.traffic(CLUSTER, "web")[0].0, "web:1");
     report.row(
         "From a rollback's request to ECS's turning back, during a traffic shift",
         format!("{taken:.2} s"),
