@@ -51,7 +51,13 @@ async fn twenty_different_releases_run_one_at_a_time_in_queue_order_with_their_o
         let caller: usize = task.command[1].parse().unwrap();
         if passes(caller) {
             assert_eq!(status["State"], "SUCCEEDED");
-            assert_eq!(answers[caller], Ok(status));
+            // A release that has ended may still wait for its task to stop.
+            let [answer, status] =
+                [answers[caller].as_ref().unwrap().clone(), status].map(|mut it| {
+                    it.as_object_mut().unwrap().remove("WaitingFor");
+                    it
+                });
+            assert_eq!(answer, status);
         } else {
             let error = answers[caller].as_ref().unwrap_err();
             assert_eq!(error.error_type, "Gatepost.StepFailed");
