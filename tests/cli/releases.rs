@@ -50,7 +50,13 @@ fn a_failed_step_exits_with_1_and_under_json_standard_output_is_the_status_alone
     assert_eq!(ran.err.matches("false fails").count(), 1, "{}", ran.err);
     let (status, id) = (ran.json(), ran.id());
     assert_eq!(status["Steps"][0]["ExitCode"], 1);
-    assert_eq!(sandbox.run(&format!("status {id} --json")).exits(0).json(), status);
+    // A release that has ended may still wait for its task to stop.
+    let [later, status] = [sandbox.run(&format!("status {id} --json")).exits(0).json(), status]
+        .map(|mut it| {
+            it.as_object_mut().unwrap().remove("WaitingFor");
+            it
+        });
+    assert_eq!(later, status);
     sandbox.run(&format!("status {id} --follow")).exits(1).says(&["| false fails"]);
 }
 
