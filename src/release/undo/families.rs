@@ -58,9 +58,12 @@ impl<'a> Ground<'a> {
             Maker::SomebodyElse => self.is_proven(&entry.state.definition) != Some(false),
             Maker::Gatepost => false,
             Maker::Release(mark) => {
+                // Its revision goes back with the services that got it, whichever release it is.
+                let goes_back = !mark.services.is_empty()
+                    && mark.services.iter().all(|it| self.scope.services.contains(it));
                 !self.scope.releases.contains(&mark.id)
                     && entry.course != Course::Requested
-                    && !(mark.published && self.scope.is_asked_for)
+                    && !((mark.published || goes_back) && self.scope.is_asked_for)
             }
         };
         self.timelines.family(family).since(self.scope.moment).rfind(is_theirs)

@@ -135,6 +135,10 @@ impl Ground<'_> {
         for (timeline, old, is_service) in services.chain(families) {
             // What a rollback left in a family may be somebody else's.
             let entries = timeline.changes().filter(|it| is_service || it.is_a_deploy());
+            // A family can go back past another service's release, whose code is still good.
+            let entries = entries.filter(|it| {
+                it.at >= self.scope.moment || !self.is_good(it) || timeline.undoer_of(it).is_some()
+            });
             for (image, at) in self.brought_by(entries, old) {
                 match all.iter_mut().find(|(known, _)| known == image) {
                     Some((_, last)) => *last = at.max(*last),

@@ -4,7 +4,7 @@ use gatepost::cli::sample_account;
 use gatepost_sim::{Fault, Options};
 use serde_json::json;
 
-use super::{and, both_services, check, id, of_web};
+use super::{and, both_services, check, id, of_image, of_web};
 use crate::callers::cloudformation::Resource;
 use crate::releases::tags::{LATEST, on_latest};
 use crate::world::{World, assert_says, merged, migrate, secs, spec, states, verdict, wait_secs};
@@ -203,4 +203,18 @@ async fn a_stacks_rollback_goes_back_to_the_old_digest_too() {
     resource.update(&new, &old).await;
 
     assert_eq!(world.digest_served(), good);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_good_release_of_the_old_tag_to_another_service_of_the_family_is_no_reason_to_stay() {
+    let world = World::with(Options { reports_digests: false, ..Options::default() }, 0);
+    world.ecs("CreateService", sample_account::service("admin", "web:1"));
+    let of_admin = json!({"Services": ["admin"], "Base": "Service"});
+    world.ship(and(of_image("repo/web:1"), of_admin)).await;
+    world.ecs("RegisterTaskDefinition", sample_account::web("repo/web:9"));
+
+    let bad = json!({"TaskDefinition": "web", "Checks": check(1), "OnFailure": "Rollback"});
+    let status = world.release(bad).await;
+
+    assert_eq!((verdict(&status), world.web_runs().as_str()), ("StepFailed", "web:1"), "{status}");
 }

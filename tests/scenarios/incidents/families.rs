@@ -4,7 +4,7 @@ use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost_sim::Fault;
 use serde_json::json;
 
-use super::{id, of_image, publishing, with_cron};
+use super::{and, both_services, id, of_image, publishing, with_cron};
 use crate::releases::job;
 use crate::world::{World, assert_says, merged, migrate, secs, until, verdict, wait_secs};
 
@@ -183,4 +183,23 @@ async fn a_bare_family_whose_latest_is_a_rollbacks_copy_is_refused_with_both_rev
     world.plan(json!({"TaskDefinition": "web:5"})).await.unwrap();
     world.ship(merged(pipeline, json!({"Image": "repo/web:fix"}))).await;
     assert_eq!(world.image_in("web"), "repo/web:fix");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_family_goes_back_with_its_service_past_a_release_of_that_service_alone() {
+    let world = World::new();
+    world.add_worker();
+    let of_worker = and(of_image("repo/web:7"), json!({"Services": ["worker"]}));
+    let first = world.ship(of_worker).await;
+    let mut larger = sample_account::web("repo/web:new");
+    larger["memory"] = "1024".into();
+    let settings = json!({"Definitions": [larger], "Publish": ["web"]});
+    world.ship(and(both_services(), settings)).await;
+    world.ship(of_image("repo/web:9")).await;
+    world.rolled_back().await;
+
+    let status = world.ended(id(&world.roll_back(id(&first)).await.unwrap())).await;
+
+    assert_eq!((verdict(&status), world.web_runs().as_str()), ("SUCCEEDED", "web:1"));
+    assert_eq!(world.definition("web")["memory"], world.definition("web:1")["memory"]);
 }
