@@ -59,6 +59,13 @@ impl Image {
         }
     }
 
+    /// Takes `digest`, which a task reports, in place of any other.
+    pub fn correct(&mut self, digest: &str) {
+        if !self.has(digest) {
+            *self = Self::new(self.name(), Some(digest));
+        }
+    }
+
     /// Whether ECS or a registry would mean this image by `other`.
     pub fn has(&self, other: &str) -> bool {
         matches!(self, Self::Known { digest, builds, .. }

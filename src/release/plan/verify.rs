@@ -110,9 +110,7 @@ impl Planner<'_> {
             let bound = target.code.get(&container) == Some(&Binding::Deployment);
             if let Some(image) = target.wanted.images.get_mut(&container).filter(|_| bound) {
                 // The timeline is to have what runs, whatever was wanted.
-                if !image.has(&digest) {
-                    *image = Image::new(image.name(), Some(&digest));
-                }
+                image.correct(&digest);
             }
         }
         Continue(!tasks.is_empty() || elapsed(primary.updated_at, self.now) >= READ_LAG)

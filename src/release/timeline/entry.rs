@@ -168,6 +168,13 @@ impl Entry {
         self.mark().and_then(|mark| mark.succeeded_at).unwrap_or(self.at)
     }
 
+    /// Whether its digest for `container` may be only what a release wanted. The tasks are compared
+    /// with that last, and a tag can be pushed over until ECS looks it up.
+    pub fn is_unverified(&self, container: &str) -> bool {
+        self.mark().is_some_and(|mark| mark.succeeded_at.is_none())
+            && self.code.iter().any(|it| it == container)
+    }
+
     /// Whether a rollback may return to it.
     pub fn is_good(&self) -> bool {
         self.course == Course::Deployed && self.checks != Checks::Failed

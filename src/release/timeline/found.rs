@@ -210,7 +210,9 @@ impl Timeline {
                 *own = Image::new(image.name(), own.digest());
             }
         }
-        current.state.images.iter_mut().for_each(|(name, image)| image.learn(digests.get(name)));
+        for (container, digest) in digests {
+            current.state.images.entry(container.clone()).and_modify(|it| it.correct(digest));
+        }
     }
 
     /// Takes in a revision of the family. `is_latest` is for one that has become the latest again,

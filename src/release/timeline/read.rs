@@ -185,11 +185,12 @@ impl<'a> Reader<'a> {
     async fn digests_from_tasks(&self, service: &Service, definition: &Definition) -> Digests {
         let name = service.arn.name();
         let current = self.timelines.service(name).established();
+        let is_known = |container: &String| {
+            let entry = current.filter(|entry| !entry.is_unverified(container));
+            entry.and_then(|it| it.state.images.get(container)?.digest()).is_some()
+        };
         let lacks_digest = |it: &ContainerDefinition| {
-            let image = current.and_then(|entry| entry.state.images.get(&it.name));
-            it.keeps_its_version
-                && !has_digest(&it.image)
-                && image.is_none_or(|it| it.digest().is_none())
+            it.keeps_its_version && !has_digest(&it.image) && !is_known(&it.name)
         };
         // A read from before the current entry shows the tasks of another deployment.
         let is_current = |primary: &&Deployment| {
@@ -206,7 +207,9 @@ impl<'a> Reader<'a> {
         let tasks =
             read.inspect_err(|fault| tracing::warn!(%fault, "a service's tasks were not read"));
         let tasks = tasks.iter().flatten().filter(|task| task.started_by == primary.id);
-        tasks.flat_map(Task::digests).collect()
+        let mut digests: Digests = tasks.flat_map(Task::digests).collect();
+        digests.retain(|name, _| definition.container(name).is_some_and(lacks_digest));
+        digests
     }
 
     pub fn is_ours(&self, definition: &Definition) -> bool {

@@ -228,3 +228,23 @@ async fn a_version_does_not_vouch_for_a_floating_tag_that_a_service_has_yet_to_p
     let migrated = world.steps().pop().unwrap().container("app").digest.clone();
     assert_eq!(migrated, Some(world.digest_served()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_digest_that_a_failed_release_never_saw_running_is_not_taken_to_be_live() {
+    let world = World::new();
+    let (named, other) = (json!({"Steps": []}), "repo/web:3");
+    let wanted = world.sim.image_digest("repo/web:2");
+    world.sim.inject(Fault::slow_request("UpdateService", secs(2)).times(1));
+    let id = world.start(named.clone()).await;
+    wait_secs(1).await;
+    world.sim.tag_image("repo/web:2", &world.sim.image_digest(other));
+    world.web_moves_to("web:2").await;
+    world.cancel(&id).await;
+    wait_secs(600).await;
+    assert_ne!(world.digest_served(), wanted);
+    world.sim.tag_image("repo/web:2", &wanted);
+
+    let status = world.release(named).await;
+
+    assert_eq!((verdict(&status), world.digest_served()), ("SUCCEEDED", wanted), "{status}");
+}
