@@ -132,6 +132,9 @@ pub async fn dry_run(
     request: &Request,
     daemons: &impl DaemonServices,
 ) -> Result<Asked<DryRunStatus>, Error> {
+    if let Some(plan) = plan_of_repeat(cx, &request.caller, &request.digest()).await? {
+        return Ok(Asked::Answer(plan));
+    }
     let Draft { mut release, changes, step_inputs, unknown_images, .. } =
         match draft(cx, request, daemons).await? {
             Asked::Answer(draft) => draft,
@@ -288,6 +291,19 @@ pub(super) async fn rejoin(
     };
     let mut known = store::load(&cx.table, id).await?.ok_or_else(expired)?;
     Ok((join(cx, &mut known, &caller.waiter)?, Some(known.value)))
+}
+
+/// The dry run of a request whose `RequestId` is known.
+pub(super) async fn plan_of_repeat(
+    cx: &Context,
+    caller: &Caller,
+    digest: &str,
+) -> Result<Option<DryRunStatus>, Error> {
+    let (_, known) = rejoin(cx, caller, digest).await?;
+    Ok(known.map(|release| DryRunStatus {
+        summary: format!("would start nothing, since release {} has this RequestId", release.id),
+        ..dry_run_status(&release, Vec::new(), Vec::new(), BTreeMap::new())
+    }))
 }
 
 /// The write by which a repeat of the request finds `release`.

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::accept::{Accepted, Caller, join, rejoin, remember, wake};
+use super::accept::{Accepted, Caller, join, plan_of_repeat, rejoin, remember, wake};
 use super::choose::{Choice, choose};
 use super::control::end_now;
 use super::rivals;
@@ -67,6 +67,9 @@ pub async fn dry_run_rollback(
     cx: &Context,
     request: &RollbackRequest,
 ) -> Result<Asked<DryRunStatus>, Error> {
+    if let Some(plan) = plan_of_repeat(cx, &request.caller, &digest(&request.undone)).await? {
+        return Ok(Asked::Answer(plan));
+    }
     let Draft { release, changes, is_new, .. } = match draft(cx, request).await? {
         Asked::Answer((draft, _)) => draft,
         Asked::Inspect(images) => return Ok(Asked::Inspect(images)),

@@ -269,6 +269,8 @@ async fn it_takes_a_request_id_a_task_token_and_wait() {
 
     world.ship(json!({"TaskDefinition": "web:3"})).await;
     assert_eq!(world.api(request).await["Id"], status["Id"]);
+    let dry = merged(of_web("Rollback"), json!({"RequestId": "undo", "DryRun": true}));
+    assert_says(&world.api(dry).await["Summary"], &["would start nothing", id(&status)]);
     let other = json!({"Action": "Release", "Spec": spec(json!({})), "RequestId": "undo"});
     assert_says(&world.try_api(other).await.unwrap_err(), &["was used with another spec"]);
     assert_eq!(world.web_runs(), "web:3");

@@ -121,6 +121,11 @@ async fn a_request_id_gets_its_release_for_good_and_no_other_spec() {
     let error = world.try_api(request(json!({"TaskDefinition": "web:1"}))).await.unwrap_err();
     assert_eq!(error.code, Code::InvalidSpec);
     assert_says(&error, &["build-7", "another spec"]);
+
+    let dry = |changes| crate::world::merged(request(changes), json!({"DryRun": true}));
+    assert_eq!(world.try_api(dry(json!({"TaskDefinition": "web:1"}))).await, Err(error));
+    let plan = world.api(dry(json!({"TaskDefinition": "web"}))).await;
+    assert_says(&plan["Summary"], &["would start nothing", text(&id)]);
     assert_eq!(world.steps().len(), 1);
     world.finish().await;
 }
