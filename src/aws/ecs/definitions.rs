@@ -32,11 +32,17 @@ impl Ecs {
         let body = AnswerBody::default();
         let request = self.client.describe_task_definition().task_definition(reference);
         let request = request.include(sdk::TaskDefinitionField::Tags);
-        match request.customize().interceptor(body.clone()).send().await.or_fault(DESCRIBE) {
+        let answer = request.customize().interceptor(body.clone()).send().await;
+        // ECS has no error of its own for a definition that does not exist, and uses these.
+        let error = answer.as_ref().err().and_then(|it| it.as_service_error());
+        let is_general =
+            error.is_some_and(|it| it.is_client_exception() || it.is_invalid_parameter_exception());
+        match answer.or_fault(DESCRIBE) {
             Ok(_) => {
                 Definition::described(&body.take()).map(Some).ok_or_else(|| malformed(DESCRIBE))
             }
-            Err(fault) if means_absent(&fault) => Ok(None),
+            Err(fault) if fault.kind == FaultKind::NotFound => Ok(None),
+            Err(fault) if fault.kind == FaultKind::Rejected && is_general => Ok(None),
             Err(fault) => Err(fault),
         }
     }
@@ -103,13 +109,6 @@ impl Ecs {
         let arn = answer.task_definition().and_then(sdk::TaskDefinition::task_definition_arn);
         arn.map(DefinitionArn::from).ok_or_else(|| malformed(REGISTER))
     }
-}
-
-/// ECS has no error of its own for a definition that does not exist, and uses these general ones.
-fn means_absent(fault: &Fault) -> bool {
-    let code = fault.detail.split(':').next().unwrap_or_default();
-    let is_general = matches!(code, "ClientException" | "InvalidParameterException");
-    fault.kind == FaultKind::NotFound || (fault.kind == FaultKind::Rejected && is_general)
 }
 
 /// Keeps the body of a call's last answer.
