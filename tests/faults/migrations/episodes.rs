@@ -116,6 +116,7 @@ async fn deploy_unmigrated(pipeline: &Pipeline<'_>, job: &Job) {
         json!({"cluster": target.cluster, "service": target.service, "taskDefinition": revision}),
     );
     pipeline.come_to_rest().await;
+    pipeline.may_seem_moved_until.set(pipeline.play.now() + pipeline.play.stack.read_lag);
     scene.crashing.lock().unwrap().clear();
     assert_eq!(scene.live_revision(target), before);
     pipeline.play.stack.count("case rolled-back-hotfix");

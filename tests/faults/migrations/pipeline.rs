@@ -13,7 +13,7 @@ use super::episodes::Episode;
 use super::scene::{Layout, Scene, Target};
 use crate::frame::dice::{chance, linger, seconds};
 use crate::releases::play::Play;
-use crate::support::{merged, secs, text};
+use crate::support::{merged, secs, text, verdict};
 
 /// How a spec says which code it wants.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +79,8 @@ pub struct Pipeline<'a> {
     /// Its specs give the service's definition too, with the first commit's image in it.
     from_files: bool,
     pub calm: Cell<bool>,
+    /// Until then, a read may show a deployment by hand that ECS has since rolled back.
+    pub may_seem_moved_until: Cell<Timestamp>,
     pub episode: Cell<Episode>,
     /// In the order of their ends.
     pub sent: RefCell<Vec<Sent>>,
@@ -95,6 +97,7 @@ impl<'a> Pipeline<'a> {
             by_name: chance(30),
             from_files: chance(30),
             calm: Cell::new(false),
+            may_seem_moved_until: Cell::new(Timestamp::MIN),
             episode: Cell::new(Episode::Forward),
             sent: RefCell::default(),
         }
@@ -163,6 +166,7 @@ impl<'a> Pipeline<'a> {
     pub async fn try_once(&self, job: Job, cancel_after: Option<Duration>) -> Sent {
         let (episode, undisturbed) =
             (self.episode.get(), self.calm.get() && cancel_after.is_none());
+        let may_seem_moved = self.play.now() < self.may_seem_moved_until.get();
         let request_id = fastrand::u64(..).to_string();
         let token = chance(30).then_some(&request_id);
         let request = json!({"Action": "Release", "Spec": job.spec, "RequestId": request_id, "TaskToken": token});
@@ -184,6 +188,11 @@ impl<'a> Pipeline<'a> {
             }
             Err(refusal) => (Err(refusal.to_string()), Vec::new()),
         };
+        // A release of an image must give way to a move, and no read shows that one is over.
+        let has_given_way = may_seem_moved
+            && job.spec["TaskDefinition"].is_null()
+            && outcome.as_ref().is_ok_and(|status| verdict(status) == "Conflict");
+        let undisturbed = undisturbed && !has_given_way;
         Sent { episode, job, undisturbed, over_at, outcome, tasks }
     }
 

@@ -54,6 +54,7 @@ impl Team<'_> {
             if !thing.is_service() {
                 continue;
             }
+            let was_unreported = succeeded && self.diary.unreported.remove(&thing);
             let is_plain = succeeded
                 || (old.is_some() && !matches!(twist, Some(Twist::Meddled | Twist::PushedOver)));
             if is_changed && is_plain && new.code == code && service_is(status, thing, "DEPLOYED") {
@@ -61,6 +62,7 @@ impl Team<'_> {
                 self.diary.entries[sent.index].has_changed_a_service = true;
             } else if is_changed
                 || has_unknown_code
+                || was_unreported
                 || !(succeeded || service_is(status, thing, "UNTOUCHED"))
             {
                 self.diary.last_change.remove(&thing);

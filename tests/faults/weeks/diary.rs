@@ -1,6 +1,6 @@
 //! What the team remembers, and so what it believes a rollback will do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -49,6 +49,8 @@ pub struct Diary {
     pub revisions: Vec<Revision>,
     /// The release that gave each service what it has, where that is plain.
     pub last_change: BTreeMap<Thing, usize>,
+    /// The services that somebody has given a tag by hand, whose digest ECS does not report.
+    pub unreported: BTreeSet<Thing>,
 }
 
 /// What the team expects of a rollback.

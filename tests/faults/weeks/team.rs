@@ -274,6 +274,9 @@ impl<'a> Team<'a> {
     }
 
     fn note_hands_work(&mut self, service: Thing) {
+        if !self.play.stack.reports_digests && !self.view[&service].image.contains('@') {
+            self.diary.unreported.insert(service);
+        }
         let was_good = self.diary.good[&service].iter().all(|it| it.is(&self.view[&service]));
         for (thing, state) in self.account.look() {
             if thing == service && was_good {
