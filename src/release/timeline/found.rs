@@ -190,7 +190,7 @@ impl Timeline {
         }
     }
 
-    /// Fills in what the current entry lacks: its settings, its images' names, and the digests that tasks report.
+    /// Gives the current entry its settings, its images' names, and the digests that tasks report.
     pub(super) fn note_images(
         &mut self,
         definition: &Definition,

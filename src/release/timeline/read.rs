@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Completes each service's current entry from the definition that it is on, and from its tasks
-    /// where ECS's history has no digests.
+    /// where a digest is unknown or unverified.
     pub async fn note_live(&mut self, live: impl Iterator<Item = (&Service, &Definition)>) {
         let this = &*self;
         let reads = live.map(|(service, definition)| async move {

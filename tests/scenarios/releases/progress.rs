@@ -1,10 +1,12 @@
 //! A deployment explains itself: its counts, its stage, and why its tasks fail.
 
 use gatepost::cli::sample_account::{self, CLUSTER};
-use gatepost_sim::{Fault, Program};
+use gatepost_sim::{Fault, Options, Program};
 use serde_json::{Value, json};
 
-use crate::world::{Events, SECRET, World, assert_says, merged, secs, text, until, verdict};
+use crate::world::{
+    Events, SECRET, World, assert_says, merged, secs, text, until, verdict, wait_secs,
+};
 
 const CRASHED: &str = "a new task stopped: its container app exited with 3";
 
@@ -154,6 +156,33 @@ async fn a_task_with_no_room_is_a_problem_until_it_has_found_some() {
     let status = world.ended(&id).await;
     assert_eq!((verdict(&status), status["Services"][0].get("Problem")), ("SUCCEEDED", None));
     world.finish().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deployment_with_no_room_goes_back_to_the_tasks_that_kept_their_places() {
+    // If ECS goes back by another deployment, that has no room either, and the status must say so.
+    for (rollback_reuses_deployment, state) in [(true, "ROLLED_BACK"), (false, "FAILED")] {
+        let world = World::with(Options { rollback_reuses_deployment, ..Options::default() }, 1);
+        let mut on_port = sample_account::agent("repo/agent:2");
+        on_port["containerDefinitions"][0]["portMappings"] =
+            json!([{"containerPort": 80, "hostPort": 80}]);
+        world.ecs("RegisterTaskDefinition", on_port);
+        let on_hosts =
+            json!({"launchType": "EC2", "networkConfiguration": null, "desiredCount": 1});
+        world.ecs("CreateService", merged(sample_account::service("app", "agent:2"), on_hosts));
+        wait_secs(300).await;
+        let keys = json!({"Services": ["app"], "Steps": [], "OnFailure": "Rollback"});
+        let image = json!({"TaskDefinition": "agent:2", "Image": "repo/agent:3"});
+
+        let status = world.release(merged(keys, image)).await;
+
+        assert_eq!(verdict(&status), "DeploymentFailed");
+        assert_eq!(status["Services"][0]["State"], state, "{status}");
+        let tasks = world.started_by("ecs-svc/");
+        assert!(tasks.iter().all(|task| task.last_status == "RUNNING"), "a task was stopped");
+        assert_eq!(world.sim.service_definition(CLUSTER, "app"), "agent:2");
+        world.finish().await;
+    }
 }
 
 #[tokio::test(start_paused = true)]
