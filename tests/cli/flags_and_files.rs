@@ -262,3 +262,39 @@ fn an_older_stack_is_spared_what_the_command_filled_in_and_not_what_was_typed() 
     assert_eq!(sent, json!({"Action": "Release", "DryRun": true, "Spec": spec}));
     deploy("--build 8").exits(2).complains(&["This needs a newer stack", "0.2.0"]);
 }
+
+#[test]
+fn a_refusal_names_the_flag_that_gave_the_value_and_not_the_file() {
+    let file = format!("{SHOP}Image: repo/shop:2\nLock: a\nProgressTimeout: 5m");
+    for (flags, start) in [
+        ("--progress-timeout soon", "--progress-timeout: "),
+        ("--lock shop-${ENV}", "--lock: holds a ${"),
+        ("--image repo/Proxy:2", "--image: "),
+        ("--image proxy=repo/proxy", "--image for proxy: "),
+        ("--service app --service a+b", "--service: "),
+    ] {
+        let ran = validate(&file, flags);
+        ran.exits(2).complains(&[start]);
+        assert!(!ran.err.contains("standard input: "), "{}", ran.err);
+    }
+    validate(&format!("{SHOP}Image: repo/shop"), "--image repo/proxy:2")
+        .exits(2)
+        .complains(&["standard input: Image: "]);
+    offline("run --cluster prod --service app --step-timeout soon -- ls")
+        .feed("")
+        .exits(2)
+        .complains(&["--step-timeout: "]);
+}
+
+#[test]
+fn so_does_a_refusal_by_the_stack() {
+    let sandbox = shop();
+    let file = format!("{SHOP}Image: repo/shop:2");
+    for (line, start) in [
+        ("deploy - --service app --service api", "--service: "),
+        ("deploy - --dry-run --launch-like api", "--launch-like: "),
+        ("run --cluster prod --service app --task-definition api -- ls", "--task-definition: "),
+    ] {
+        sandbox.command(line).feed(&file).exits(2).complains(&[start, "api"]);
+    }
+}

@@ -28,8 +28,8 @@ fn read(file: &Path, vars: &Vars, adjust: fn(&mut Draft)) -> Outcome<Vec<(Target
     let mut drafts = reader.read(file)?;
     drafts.iter_mut().for_each(adjust);
     let kinds = &[Kind::Daemon, Kind::Fleet];
-    let specs =
-        reader.check(drafts, &Rules { kinds, add_flags: &|_| Ok(()), may_be_a_repeat: false })?;
+    let specs = reader
+        .check(drafts, &Rules { kinds, add_flags: &|_, _| Ok(()), may_be_a_repeat: false })?;
     Ok(specs.into_iter().filter_map(|spec| Some((spec.target()?, spec))).collect())
 }
 

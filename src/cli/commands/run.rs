@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::flags::{Setting, overlay};
 use super::follow_release::{detaches, look_again, verdict, way_to_resolve, ways_back};
 use super::logs::Tail;
 use super::submission::Submission;
@@ -12,42 +13,51 @@ use crate::api::{DryRunRun, LogPage, ReleaseStatus, Run, WithSpec};
 use crate::cli::answer::Answer;
 use crate::cli::args;
 use crate::cli::failure::{Failure, Outcome};
+use crate::cli::files::Sources;
 use crate::cli::screen::Screen;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line, release};
 use crate::release::RunSpec;
 use crate::spec::{self, Input};
 
-pub fn spec(args: &args::Run) -> Outcome<Value> {
-    let names_sidecars = args.no_sidecars || !args.sidecars.is_empty();
-    let keys = json!({
-        "Cluster": args.cluster,
-        "Service": args.service,
-        "TaskDefinition": args.task_definition,
-        "Container": args.container,
-        "Sidecars": names_sidecars.then_some(&args.sidecars),
-        "Cpu": args.cpu,
-        "Memory": args.memory,
-        "StepTimeout": args.step_timeout,
-        "Timeout": args.timeout,
-        "CaptureLogs": args.capture_logs.then_some(true),
-        "Lock": args.lock,
-        "Command": args.command,
-    });
-    let input: Input = serde_json::from_value(keys).expect("any JSON is an input");
-    let read = spec::understand::<RunSpec>(&input);
-    read.map(|(_, given)| given).map_err(|problems| Failure::usage(problems.to_string()))
+pub fn spec(args: &args::Run) -> Outcome<(Value, Sources)> {
+    let settings = vec![
+        Setting::text("--cluster", "Cluster", Some(&args.cluster)),
+        Setting::text("--service", "Service", Some(&args.service)),
+        Setting::text("--task-definition", "TaskDefinition", args.task_definition.as_ref()),
+        Setting::text("--container", "Container", args.container.as_ref()),
+        Setting::list("--sidecar", "Sidecars", &args.sidecars),
+        Setting::none("--no-sidecars", "Sidecars", args.no_sidecars),
+        Setting::text("--cpu", "Cpu", args.cpu.as_ref()),
+        Setting::text("--memory", "Memory", args.memory.as_ref()),
+        Setting::text("--step-timeout", "StepTimeout", args.step_timeout.as_ref()),
+        Setting::text("--timeout", "Timeout", args.timeout.as_ref()),
+        Setting::switch("--capture-logs", "CaptureLogs", args.capture_logs),
+        Setting::text("--lock", "Lock", args.lock.as_ref()),
+        Setting::command(&args.command),
+    ];
+    let (mut input, mut sources) = (Input::Map(Vec::new()), Sources::default());
+    overlay(settings, &mut input, &mut sources);
+    match spec::understand::<RunSpec>(&input) {
+        Ok((_, given)) => Ok((given, sources)),
+        Err(problems) => Err(Failure::usage(sources.describe("", problems))),
+    }
 }
 
-pub async fn run(session: &Session<'_>, args: &args::Run, spec: Value) -> Outcome {
+pub async fn run(
+    session: &Session<'_>,
+    args: &args::Run,
+    (spec, sources): (Value, Sources),
+) -> Outcome {
+    let add_flag = |failure| sources.add_to("", failure);
     if args.mode.dry_run {
-        let plan = session.ask(&DryRunRun::of(spec)).await?;
+        let plan = session.ask(&DryRunRun::of(spec)).await.map_err(add_flag)?;
         session.screen.answer(&plan.json, view::plan::plan(&plan));
         return Ok(());
     }
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
-    let options = submission.options(session, "run", 1);
-    let status = submission.send(session, &Run(WithSpec::with(spec, options))).await?;
+    let request = Run(WithSpec::with(spec, submission.options(session, "run", 1)));
+    let status = submission.send(session, &request).await.map_err(add_flag)?;
     if detaches(session, args.mode, &status) { Ok(()) } else { follow(session, status).await }
 }
 

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::gaps::{Gaps, Typed};
+use super::sources::Sources;
 use super::text::{Allowance, Text, at};
 use super::variables::Variables;
-use crate::model::{Images, Problem};
+use crate::model::Images;
 use crate::spec::yaml::SyntaxError;
 use crate::spec::{Input, json};
 
@@ -13,84 +14,58 @@ const KEY: &str = "Definitions";
 /// The spec's reader refuses more, so no file of a longer list is opened.
 const MAX_DEFINITIONS: usize = 20;
 
-/// The file that each of a release's `Definitions` came from, if it came from one.
-#[derive(Default)]
-pub struct DefinitionFiles(Vec<Option<String>>);
-
-impl DefinitionFiles {
-    /// Parses each definition that `spec` gives as JSON text, so that variables go into its values.
-    pub fn parse_inline(spec: &mut Input) -> Result<(), String> {
-        for (index, item) in items(spec).iter_mut().enumerate() {
-            let Some(text) = item.text().filter(|it| it.starts_with(['{', '['])) else { continue };
-            let documents =
-                json::documents(text).map_err(|SyntaxError { line, column, .. }| {
-                    format!("{KEY}[{index}]: is not JSON, at line {line} and column {column}")
-                })?;
-            // Several stay as text, which the spec's reader refuses.
-            if let Ok([parsed]) = <[Input; 1]>::try_from(documents) {
-                *item = parsed;
-            }
-        }
-        Ok(())
-    }
-
-    /// A spec's paths are relative to its file's `folder`. This makes them relative to the working
-    /// directory. One with a gap keeps its text, by which the gap is found.
-    pub fn anchor(spec: &mut Input, folder: &Path, gaps: &Gaps) {
-        for item in items(spec) {
-            let has_a_gap = matches!(item, Input::Text(text) if gaps.has_name(text));
-            if let Some(path) = path_in(item).filter(|_| !has_a_gap) {
-                *item = Input::Text(folder.join(path).to_string_lossy().into_owned());
-            }
+/// Parses each definition that `spec` gives as JSON text, so that variables go into its values.
+pub fn parse_inline(spec: &mut Input) -> Result<(), String> {
+    for (index, item) in items(spec).iter_mut().enumerate() {
+        let Some(text) = item.text().filter(|it| it.starts_with(['{', '['])) else { continue };
+        let documents = json::documents(text).map_err(|SyntaxError { line, column, .. }| {
+            format!("{KEY}[{index}]: is not JSON, at line {line} and column {column}")
+        })?;
+        // Several stay as text, which the spec's reader refuses.
+        if let Ok([parsed]) = <[Input; 1]>::try_from(documents) {
+            *item = parsed;
         }
     }
+    Ok(())
+}
 
-    /// Puts each file's definition in the place of its path.
-    pub fn load(
-        spec: &mut Input,
-        variables: &Variables,
-        images: &Images,
-        allowance: &mut Allowance,
-        typed: &mut Typed,
-    ) -> Result<Self, String> {
-        let (mut names, mut complaints) = (Vec::new(), Vec::new());
-        for item in
-            Some(items(spec)).filter(|items| items.len() <= MAX_DEFINITIONS).unwrap_or_default()
-        {
-            match path_in(item).map(|path| read(path, variables, images, allowance)).transpose() {
-                Ok(Some((name, definition, its_typed))) => {
-                    *item = definition;
-                    typed.extend(its_typed);
-                    names.push(Some(name));
-                }
-                Ok(None) => names.push(None),
-                Err(complaint) => complaints.push(complaint),
-            }
-            if allowance.is_spent() {
-                break;
-            }
+/// A spec's paths are relative to its file's `folder`. This makes them relative to the working
+/// directory. One with a gap keeps its text, by which the gap is found.
+pub fn anchor(spec: &mut Input, folder: &Path, gaps: &Gaps) {
+    for item in items(spec) {
+        let has_a_gap = matches!(item, Input::Text(text) if gaps.has_name(text));
+        if let Some(path) = path_in(item).filter(|_| !has_a_gap) {
+            *item = Input::Text(folder.join(path).to_string_lossy().into_owned());
         }
-        if complaints.is_empty() { Ok(Self(names)) } else { Err(complaints.join("\n")) }
     }
+}
 
-    /// One problem a line, each after the file that it is about: a definition's, or else `origin`.
-    /// `message` has the same problems, and then a count of any that are not listed.
-    pub fn locate(&self, origin: &str, problems: &[Problem], message: &str) -> String {
-        let locate = |problem: &Problem| {
-            let (file, path) = self.file_of(&problem.path).unwrap_or((origin, &problem.path));
-            at(file, &at(path, &problem.message))
-        };
-        let listed: usize = problems.iter().map(|problem| problem.message.lines().count()).sum();
-        let rest = message.lines().skip(listed).map(|line| at(origin, line));
-        problems.iter().map(locate).chain(rest).collect::<Vec<_>>().join("\n")
+/// Puts each file's definition in the place of its path.
+pub fn load(
+    spec: &mut Input,
+    variables: &Variables,
+    images: &Images,
+    allowance: &mut Allowance,
+    typed: &mut Typed,
+    sources: &mut Sources,
+) -> Result<(), String> {
+    let mut complaints = Vec::new();
+    let items = Some(items(spec)).filter(|it| it.len() <= MAX_DEFINITIONS).unwrap_or_default();
+    for (index, item) in items.iter_mut().enumerate() {
+        match path_in(item).map(|path| read(path, variables, images, allowance)).transpose() {
+            Ok(Some((name, definition, its_typed))) => {
+                *item = definition;
+                typed.extend(its_typed);
+                sources.add_file(format!("{KEY}[{index}]"), name);
+            }
+            Ok(None) => {}
+            Err(complaint) => complaints.push(complaint),
+        }
+        if allowance.is_spent() {
+            break;
+        }
     }
-
-    /// The file that `path` leads into, and the rest of the path.
-    fn file_of<'a>(&'a self, path: &'a str) -> Option<(&'a str, &'a str)> {
-        let (index, rest) = path.strip_prefix(KEY)?.strip_prefix('[')?.split_once(']')?;
-        let file = self.0.get(index.parse::<usize>().ok()?)?.as_ref()?;
-        Some((file, rest.trim_start_matches(['.', ' '])))
-    }
+    if complaints.is_empty() { Ok(()) } else { Err(complaints.join("\n")) }
 }
 
 fn items(spec: &mut Input) -> &mut [Input] {

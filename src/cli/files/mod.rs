@@ -8,12 +8,14 @@ mod kind;
 mod placeholders;
 mod places;
 mod reader;
+mod sources;
 mod spec;
 mod text;
 mod variables;
 
 pub use kind::Kind;
 pub use reader::{Draft, Reader, Rules};
+pub use sources::Sources;
 pub use spec::{Spec, Target};
 pub use text::{Text, at};
 pub use variables::Variables;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::definitions::DefinitionFiles;
+use super::definitions;
 use super::gaps::{Gaps, Typed};
 use super::kind::{Kind, take_kind};
+use super::sources::Sources;
 use super::spec::Spec;
 use super::text::{Allowance, Text, at};
 use super::variables::Variables;
@@ -13,7 +14,7 @@ use crate::cli::args::Vars;
 use crate::cli::failure::{Failure, Outcome};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
-use crate::model::{Error, ImageList, Images};
+use crate::model::{ImageList, Images};
 use crate::release::ReleaseSpec;
 use crate::spec::{self, Input, Problems};
 
@@ -25,6 +26,7 @@ pub struct Draft {
     /// Its file, and its place there if the file has several. A spec made from flags has none.
     pub origin: String,
     pub input: Input,
+    pub sources: Sources,
     /// `None` if its keys do not tell.
     kind: Result<Option<Kind>, String>,
     gaps: Gaps,
@@ -33,8 +35,8 @@ pub struct Draft {
 
 impl Draft {
     pub fn empty() -> Self {
-        let (gaps, typed) = Default::default();
-        Self { origin: String::new(), input: Input::Map(Vec::new()), kind: Ok(None), gaps, typed }
+        let (origin, sources, gaps, typed) = Default::default();
+        Self { origin, input: Input::Map(Vec::new()), sources, kind: Ok(None), gaps, typed }
     }
 
     pub fn is_release(&self) -> bool {
@@ -51,7 +53,7 @@ impl Draft {
 pub struct Rules<'a> {
     pub kinds: &'a [Kind],
     /// May change a release before it is checked, or refuse it.
-    pub add_flags: &'a dyn Fn(&mut Input) -> Result<(), String>,
+    pub add_flags: &'a dyn Fn(&mut Input, &mut Sources) -> Result<(), String>,
     /// The stack answers a request id that it knows, even with a spec that it would now refuse.
     pub may_be_a_repeat: bool,
 }
@@ -81,11 +83,12 @@ impl Reader {
         let draft = |(number, mut input)| {
             let origin = if count == 1 { name.clone() } else { format!("{name} (spec {number})") };
             let refuse = |why: String| Failure::usage(at(&origin, &why));
-            DefinitionFiles::parse_inline(&mut input).map_err(refuse)?;
+            definitions::parse_inline(&mut input).map_err(refuse)?;
             let (gaps, typed) = self.variables.apply(&mut input).map_err(refuse)?;
             self.allowance.take(input.size()).map_err(refuse)?;
-            DefinitionFiles::anchor(&mut input, path.parent().unwrap_or(Path::new("")), &gaps);
-            Ok(Draft { origin, kind: take_kind(&mut input), input, gaps, typed })
+            definitions::anchor(&mut input, path.parent().unwrap_or(Path::new("")), &gaps);
+            let kind = take_kind(&mut input);
+            Ok(Draft { origin, input, sources: Sources::default(), kind, gaps, typed })
         };
         (1..).zip(documents).map(draft).collect()
     }
@@ -114,7 +117,7 @@ impl Reader {
     }
 
     fn understand(&mut self, draft: Draft, rules: &Rules) -> Result<Spec, String> {
-        let Draft { origin, mut input, kind, gaps, mut typed } = draft;
+        let Draft { origin, mut input, mut sources, kind, gaps, mut typed } = draft;
         let told = kind.map_err(|why| at(&origin, &format!("Kind: {why}")))?;
         let kind = told.unwrap_or(Kind::Release);
         // A daemon that lacks its `Name` is read as a release, so messages say that this was a guess.
@@ -125,25 +128,20 @@ impl Reader {
             return Err(format!("{origin}: is a {kind}{guess}; use gatepost {command} for it"));
         }
         if kind == Kind::Release {
-            (rules.add_flags)(&mut input).map_err(|why| at(&origin, &why))?;
+            (rules.add_flags)(&mut input, &mut sources).map_err(|why| at(&origin, &why))?;
         }
         let images = images_of(&input);
-        let own = gaps.check(&mut input, &images).map_err(|it| at(&origin, &it.to_string()));
-        let definition_files = match (kind, own) {
-            (_, Err(complaint)) => return Err(complaint),
-            (Kind::Daemon | Kind::Fleet, Ok(())) => DefinitionFiles::default(),
-            (Kind::Release, Ok(())) => {
-                let (variables, allowance) = (&self.variables, &mut self.allowance);
-                DefinitionFiles::load(&mut input, variables, &images, allowance, &mut typed)?
-            }
-        };
+        gaps.check(&mut input, &images).map_err(|it| at(&origin, &it.to_string()))?;
+        if kind == Kind::Release {
+            let (variables, allowance) = (&self.variables, &mut self.allowance);
+            definitions::load(&mut input, variables, &images, allowance, &mut typed, &mut sources)?;
+        }
         let json = to_send(kind, input, rules).map_err(|problems| {
             let subject = if origin.is_empty() { "this" } else { &origin };
-            let Error { problems, message, .. } = problems.into();
-            let problems = definition_files.locate(&origin, &problems, &message);
+            let problems = sources.describe(&origin, problems);
             format!("{subject} is not a valid {kind}{guess}\n{problems}")
         })?;
-        Ok(Spec { origin, kind, json, typed, definition_files })
+        Ok(Spec { origin, kind, json, typed, sources })
     }
 }
 

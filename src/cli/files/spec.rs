@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::definitions::DefinitionFiles;
 use super::gaps::Typed;
 use super::kind::Kind;
+use super::sources::Sources;
 use crate::cli::failure::Failure;
 use crate::model::name_in;
 
@@ -16,7 +16,7 @@ pub struct Spec {
     /// Compact JSON. As a `Value`, a file's specs would take twenty times the room.
     pub(super) json: String,
     pub(super) typed: Typed,
-    pub(super) definition_files: DefinitionFiles,
+    pub(super) sources: Sources,
 }
 
 /// A daemon or a fleet.
@@ -62,12 +62,8 @@ impl Spec {
         Some(Target { kind: self.kind, cluster: cluster.into(), name: name.into() })
     }
 
-    /// If the API refused this spec, puts the name of a file before each line of the message.
-    pub fn add_origin(&self, mut failure: Failure) -> Failure {
-        if failure.code.is_some() {
-            let Failure { problems, message, .. } = &failure;
-            failure.message = self.definition_files.locate(&self.origin, problems, message);
-        }
-        failure
+    /// If the API refused this spec, puts a file or a flag before each line of the message.
+    pub fn add_origin(&self, failure: Failure) -> Failure {
+        self.sources.add_to(&self.origin, failure)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crate::cli::files::Sources;
 use crate::model::{listed, printable, repository};
 use crate::spec::{self, Input, excerpt};
 
-pub fn apply(flags: &[String], spec: &mut Input) -> Result<(), String> {
+pub fn apply(flags: &[String], spec: &mut Input, sources: &mut Sources) -> Result<(), String> {
     if flags.is_empty() {
         return Ok(());
     }
@@ -35,7 +36,22 @@ pub fn apply(flags: &[String], spec: &mut Input) -> Result<(), String> {
             added.push(Input::Text(image.clone()));
         }
     }
-    by_repository.extend(added);
+    // A problem with one of several images is at times given for the key as a whole.
+    if by_repository.is_empty() {
+        sources.add_flag("Image", "--image");
+    }
+    if by_name.is_empty() {
+        sources.add_flag("Images", "--image");
+    }
+    for image in added {
+        sources.add_flag(format!("Image[{}]", by_repository.len()), "--image");
+        by_repository.push(image);
+    }
+    let is_given = |(_, image): &&(String, String)| flags.contains(image);
+    let given = by_name.iter().filter(is_given).map(|(name, _)| name.as_str());
+    for name in given.chain(named.iter().map(|(name, _)| *name)) {
+        sources.add_flag(format!("Images.{name}"), format!("--image for {}", printable(name)));
+    }
     by_name.extend(named.into_iter().map(|(name, image)| (name.into(), image.into())));
 
     let by_name: Vec<_> = by_name.into_iter().map(|(name, it)| (name, Input::Text(it))).collect();

@@ -2,17 +2,19 @@
 
 mod images;
 mod services;
+mod setting;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::cli::args::ReleaseFlags;
 use crate::cli::failure::{Failure, Outcome};
-use crate::cli::files::{Draft, Kind, Reader, Rules, Spec};
+use crate::cli::files::{Draft, Kind, Reader, Rules, Sources, Spec};
 use crate::cli::screen::Screen;
 use crate::model::name_in;
 use crate::spec::Input;
 use services::has_services;
+pub use setting::{Setting, overlay};
 
 /// The specs of `file` with the flags put in, or else the one that the flags make.
 pub fn specs(
@@ -31,13 +33,14 @@ pub fn specs(
         services::check_no_wait(&drafts)?;
     }
     let some_have_services = drafts.iter().any(|draft| has_services(&draft.input));
-    let add_flags = |spec: &mut Input| {
+    let add_flags = |spec: &mut Input, sources: &mut Sources| {
         // A gate would refuse these, and they are meant for the releases around it.
         if has_services(spec) || !some_have_services {
-            overlay_deployment(args, spec);
+            overlay(deployment_flags(args), spec, sources);
         }
-        images::apply(&args.images, spec)?;
-        Ok(apply(args, spec)?)
+        images::apply(&args.images, spec, sources)?;
+        overlay(other_flags(args), spec, sources);
+        Ok(settle_steps(args, spec)?)
     };
     let may_be_a_repeat = args.request_id.is_some();
     reader.check(drafts, &Rules { kinds, add_flags: &add_flags, may_be_a_repeat })
@@ -62,10 +65,9 @@ fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
     Ok(Draft::empty())
 }
 
-/// Puts the flags into `spec`. Some flags only set a default for the steps or services. If they all
-/// override it, the flag is refused, since the user expects it to have an effect.
-fn apply(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static str> {
-    overlay(args, spec);
+/// Some flags only set a default for the steps or services. If they all override it, the flag is
+/// refused, since the user expects it to have an effect.
+fn settle_steps(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static str> {
     if args.no_steps {
         leave_out_steps(spec);
     }
@@ -152,43 +154,32 @@ fn leave_out_steps(spec: &mut Input) {
     }
 }
 
-fn overlay_deployment(args: &ReleaseFlags, spec: &mut Input) {
-    let flags = [
-        ("MaxFailedTasks", &args.max_failed_tasks),
-        ("ProgressTimeout", &args.progress_timeout),
-        ("OnFailure", &args.on_failure),
-    ];
-    for (key, value) in flags {
-        let Some(value) = value else { continue };
-        spec.set(key, Input::Text(value.clone()));
-    }
+fn deployment_flags(args: &ReleaseFlags) -> Vec<Setting> {
+    vec![
+        Setting::text("--max-failed-tasks", "MaxFailedTasks", args.max_failed_tasks.as_ref()),
+        Setting::text("--progress-timeout", "ProgressTimeout", args.progress_timeout.as_ref()),
+        Setting::text("--on-failure", "OnFailure", args.on_failure.as_ref()),
+    ]
 }
 
-fn overlay(args: &ReleaseFlags, spec: &mut Input) {
-    let text = |value: &Option<String>| value.clone().map(Input::Text);
-    let list = |values: &[String]| (!values.is_empty()).then(|| Input::texts(values));
-    let switch = |on: bool| on.then(|| Input::Text("true".into()));
-    let empty = |on: bool| on.then(|| Input::List(Vec::new()));
-    let flags = [
-        ("Cluster", text(&args.cluster)),
-        ("Base", text(&args.base)),
-        ("Definitions", list(&args.definitions)),
-        ("Publish", list(&args.publish)),
-        ("TaskDefinition", text(&args.task_definition)),
-        ("Container", text(&args.container)),
-        ("Sidecars", list(&args.sidecars).or(empty(args.no_sidecars))),
-        ("LaunchLike", text(&args.launch_like)),
-        ("CaptureLogs", switch(args.capture_logs)),
-        ("IgnoreFreeze", switch(args.ignore_freeze)),
-        ("ForceNewDeployment", switch(args.force_new_deployment)),
-        ("Lock", text(&args.lock)),
-        ("Version", text(&args.version)),
-        ("Rerun", switch(args.rerun)),
-        ("Supersede", switch(args.supersede)),
-        ("Command", list(&args.command)),
-    ];
-    for (key, value) in flags {
-        let Some(value) = value else { continue };
-        spec.set(key, value);
-    }
+fn other_flags(args: &ReleaseFlags) -> Vec<Setting> {
+    vec![
+        Setting::text("--cluster", "Cluster", args.cluster.as_ref()),
+        Setting::text("--base", "Base", args.base.as_ref()),
+        Setting::list("--definition", "Definitions", &args.definitions),
+        Setting::list("--publish", "Publish", &args.publish),
+        Setting::text("--task-definition", "TaskDefinition", args.task_definition.as_ref()),
+        Setting::text("--container", "Container", args.container.as_ref()),
+        Setting::list("--sidecar", "Sidecars", &args.sidecars),
+        Setting::none("--no-sidecars", "Sidecars", args.no_sidecars),
+        Setting::text("--launch-like", "LaunchLike", args.launch_like.as_ref()),
+        Setting::switch("--capture-logs", "CaptureLogs", args.capture_logs),
+        Setting::switch("--ignore-freeze", "IgnoreFreeze", args.ignore_freeze),
+        Setting::switch("--force-new-deployment", "ForceNewDeployment", args.force_new_deployment),
+        Setting::text("--lock", "Lock", args.lock.as_ref()),
+        Setting::text("--version", "Version", args.version.as_ref()),
+        Setting::switch("--rerun", "Rerun", args.rerun),
+        Setting::switch("--supersede", "Supersede", args.supersede),
+        Setting::command(&args.command),
+    ]
 }

@@ -18,6 +18,7 @@ pub fn narrow(screen: &Screen, args: &ReleaseFlags, drafts: &mut Vec<Draft>) -> 
         for draft in drafts.iter_mut().filter(|draft| draft.is_release()) {
             draft.input.set("Services", Input::texts(named));
             draft.input.take("Only");
+            draft.sources.add_flag("Services", "--service");
         }
         return Ok(());
     }
@@ -38,9 +39,12 @@ pub fn narrow(screen: &Screen, args: &ReleaseFlags, drafts: &mut Vec<Draft>) -> 
         );
         return Err(Failure::usage(at(&first.origin, &why)));
     }
-    for Draft { input, .. } in &mut narrowed {
+    for Draft { input, sources, .. } in &mut narrowed {
         let mut list = input.take("Services").items().to_vec();
-        list.extend(extra.iter().cloned().map(Input::Text));
+        for name in &extra {
+            sources.add_flag(format!("Services[{}]", list.len()), "--service");
+            list.push(Input::Text(name.clone()));
+        }
         // As `--task-definition` could otherwise never reach such a service.
         let overridden = list.iter_mut().filter(|it| name_of(it).is_some_and(is_named));
         for service in overridden.filter(|_| args.task_definition.is_some()) {

@@ -1,0 +1,42 @@
+//! A flag that stands for one key of a spec.
+
+use crate::cli::files::Sources;
+use crate::spec::Input;
+
+pub struct Setting {
+    flag: &'static str,
+    key: &'static str,
+    /// `None` if the flag was not given.
+    value: Option<Input>,
+}
+
+impl Setting {
+    pub fn text(flag: &'static str, key: &'static str, text: Option<&String>) -> Self {
+        Self { flag, key, value: text.cloned().map(Input::Text) }
+    }
+
+    pub fn list(flag: &'static str, key: &'static str, texts: &[String]) -> Self {
+        Self { flag, key, value: (!texts.is_empty()).then(|| Input::texts(texts)) }
+    }
+
+    /// A flag that empties a list.
+    pub fn none(flag: &'static str, key: &'static str, is_on: bool) -> Self {
+        Self { flag, key, value: is_on.then(|| Input::List(Vec::new())) }
+    }
+
+    pub fn switch(flag: &'static str, key: &'static str, is_on: bool) -> Self {
+        Self { flag, key, value: is_on.then(|| Input::Text("true".into())) }
+    }
+
+    pub fn command(words: &[String]) -> Self {
+        Self::list("the command after --", "Command", words)
+    }
+}
+
+pub fn overlay(settings: Vec<Setting>, spec: &mut Input, sources: &mut Sources) {
+    for Setting { flag, key, value } in settings {
+        let Some(value) = value else { continue };
+        spec.set(key, value);
+        sources.add_flag(key, flag);
+    }
+}
