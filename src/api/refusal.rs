@@ -30,7 +30,7 @@ impl RefusalOptions {
 impl Action {
     /// Whether it takes [`RefusalOptions`].
     pub fn may_list_problems(self) -> bool {
-        self == Self::Release
+        matches!(self, Self::Release | Self::Run)
     }
 }
 

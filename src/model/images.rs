@@ -33,6 +33,13 @@ impl Images {
         self.by_repository.0.iter().chain(self.by_container.values())
     }
 
+    /// Each of `by_repository`, after its path in a spec.
+    pub fn listed(&self) -> impl Iterator<Item = (String, &String)> {
+        let list = &self.by_repository.0;
+        let path = |index| if list.len() == 1 { "Image".into() } else { format!("Image[{index}]") };
+        list.iter().enumerate().map(move |(index, image)| (path(index), image))
+    }
+
     /// The image for the container `name`, which runs `current`.
     pub fn for_container(&self, name: &str, current: &str) -> Option<&String> {
         let of_its_repository = |image: &&String| repository(image) == repository(current);

@@ -279,7 +279,7 @@ fn a_refusal_names_the_flag_that_gave_the_value_and_not_the_file() {
     }
     validate(&format!("{SHOP}Image: repo/shop"), "--image repo/proxy:2")
         .exits(2)
-        .complains(&["standard input: Image: "]);
+        .complains(&["standard input: Image[0]: "]);
     offline("run --cluster prod --service app --step-timeout soon -- ls")
         .feed("")
         .exits(2)

@@ -23,7 +23,7 @@ fn base_is_sent_in_its_proper_spelling_and_no_other_word_is() {
         against(&sandbox, &stack, &format!("{line} {typed}")).exits(0);
         assert_eq!(stack.requests.try_recv().unwrap()["Spec"]["Base"], sent);
     }
-    against(&sandbox, &stack, &format!("{line} newest")).exits(2).complains(&["Base", "Latest"]);
+    against(&sandbox, &stack, &format!("{line} newest")).exits(2).complains(&["--base", "Latest"]);
     assert_eq!(stack.requests.try_iter().count(), 0);
 }
 

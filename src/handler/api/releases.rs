@@ -17,23 +17,35 @@ use crate::release::{
 use crate::spec::{self, Input, Problems};
 use crate::waiters::Report;
 
-pub async fn release(cx: &Context, mut input: Input) -> Result<Value, Error> {
+pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
+    start_or_refuse(cx, ReleaseKind::Deploy, input, |input| Ok(read_with_spec(input, spec::read)?))
+        .await
+}
+
+pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {
+    let read = |input| {
+        let request = read_with_spec(input, |it| spec::read::<RunSpec>(it).map(Into::into))?;
+        request.order.refuse()?;
+        Ok(request)
+    };
+    start_or_refuse(cx, ReleaseKind::Run, input, read).await
+}
+
+async fn start_or_refuse(
+    cx: &Context,
+    kind: ReleaseKind,
+    mut input: Input,
+    read: fn(Input) -> Result<WithSpec<release::ReleaseSpec>, Error>,
+) -> Result<Value, Error> {
     let RefusalOptions { list_problems } = RefusalOptions::take(&mut input)?;
-    let answer = async { start(cx, ReleaseKind::Deploy, read_with_spec(input, spec::read)?).await };
+    let answer = async { start(cx, kind, read(input)?).await };
     match answer.await {
         Err(error) if list_problems && !error.problems.is_empty() => {
-            tracing::warn!(code = ?error.code, %error, "the release was refused");
+            tracing::warn!(code = ?error.code, %error, "the request was refused");
             Ok(to_json(Refusal::from(error)))
         }
         answer => answer,
     }
-}
-
-pub async fn run(cx: &Context, input: Input) -> Result<Value, Error> {
-    let read = |input: &Input| spec::read::<RunSpec>(input).map(Into::into);
-    let request = read_with_spec(input, read)?;
-    request.order.refuse()?;
-    start(cx, ReleaseKind::Run, request).await
 }
 
 async fn start(

@@ -20,8 +20,8 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn check_images(&mut self) {
-        for image in self.images.by_repository.0.clone() {
-            self.check_image_has_one_meaning(&image);
+        for (path, image) in self.images.clone().listed() {
+            self.check_image_has_one_meaning(&path, image);
         }
         // A definition that could not be found may have had the container.
         if !self.problems.names_something_missing() && self.check_each_image_is_taken() {
@@ -55,7 +55,7 @@ impl<'a> Resolver<'a> {
         let definitions = listed(self.drafts.iter().map(|draft| draft.source.arn.name()));
         let names: BTreeSet<_> = containers.iter().map(|container| &container.name).collect();
         let mut idle = Vec::new();
-        for image in self.images.by_repository.0.iter().filter(|it| self.takers_of(it).is_empty()) {
+        for (path, image) in self.images.listed().filter(|(_, it)| self.takers_of(it).is_empty()) {
             let from = repository(image);
             let why = if containers.iter().any(|it| repository(it.image.name()) == from) {
                 format!(
@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
             } else {
                 format!("no container of {definitions} has an image from {from}")
             };
-            idle.push(("Image".to_owned(), why));
+            idle.push((path, why));
         }
         for name in self.images.by_container.keys().filter(|name| !names.contains(name)) {
             let why = format!(
@@ -122,7 +122,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Some teams keep different programs in one repository, and tell them apart by their tags.
-    fn check_image_has_one_meaning(&mut self, image: &str) {
+    fn check_image_has_one_meaning(&mut self, path: &str, image: &str) {
         let takers = self.takers_of(image);
         let mut pairs = takers.iter().enumerate().flat_map(|(index, first)| {
             takers[index + 1..].iter().map(move |second| (first, second))
@@ -137,7 +137,7 @@ impl<'a> Resolver<'a> {
         let names: BTreeSet<_> = takers.iter().map(|taker| &taker.name).collect();
         let flags: Vec<_> = names.iter().map(|name| format!("--image {name}={image}")).collect();
         self.problems.add(
-            "Image",
+            path,
             format!(
                 "could be meant for either of two containers: {first}, and {second}. Give each \
                  its image by name, in Images. If all are to get this one, that is {}",

@@ -28,9 +28,8 @@ impl ReleaseSpec {
 
     fn check_images(&self, problems: &mut Problems) {
         let images = self.all_images();
-        let (list, mut repositories) = (&images.by_repository.0, BTreeSet::new());
-        for (index, image) in list.iter().enumerate() {
-            let path = if list.len() == 1 { "Image".into() } else { format!("Image[{index}]") };
+        let mut repositories = BTreeSet::new();
+        for (path, image) in images.listed() {
             if problems.note(&path, Name::Image.check(image)).is_some()
                 && !repositories.insert(repository(image))
             {

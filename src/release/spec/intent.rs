@@ -70,9 +70,8 @@ impl ReleaseSpec {
 
     fn check_image_names(&self, problems: &mut Problems) {
         let images = self.all_images();
-        let bare = images.by_repository.0.iter().map(|image| ("Image".to_owned(), image));
         let named = images.by_container.iter().map(|(name, it)| (format!("Images.{name}"), it));
-        for (path, image) in bare.chain(named) {
+        for (path, image) in images.listed().chain(named) {
             problems.note(path, check_image_name(image));
         }
     }

@@ -36,7 +36,6 @@ pub fn apply(flags: &[String], spec: &mut Input, sources: &mut Sources) -> Resul
             added.push(Input::Text(image.clone()));
         }
     }
-    // A problem with one of several images is at times given for the key as a whole.
     if by_repository.is_empty() {
         sources.add_flag("Image", "--image");
     }
