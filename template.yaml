@@ -647,6 +647,11 @@ Resources:
                 Effect: Allow
                 Action: logs:GetLogEvents
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+              # Cannot be scoped further: each task definition names its own log group.
+              - Sid: ReadServiceLogs
+                Effect: Allow
+                Action: logs:FilterLogEvents
+                Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*
 
   # An answer to CloudFormation goes to a presigned URL, and needs no permission.
   CloudFormationRole:

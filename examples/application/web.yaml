@@ -5,6 +5,7 @@ networkMode: awsvpc
 cpu: ${WEB_CPU}
 memory: ${WEB_MEMORY}
 executionRoleArn: arn:aws:iam::${ACCOUNT}:role/shop-${ENV}-execution
+taskRoleArn: arn:aws:iam::${ACCOUNT}:role/shop-${ENV}-task
 containerDefinitions:
   - name: app
     image: acme/shop

@@ -4,6 +4,7 @@ networkMode: awsvpc
 cpu: 256
 memory: 512
 executionRoleArn: arn:aws:iam::${ACCOUNT}:role/shop-${ENV}-execution
+taskRoleArn: arn:aws:iam::${ACCOUNT}:role/shop-${ENV}-task
 containerDefinitions:
   - name: worker
     image: acme/shop

@@ -1,4 +1,4 @@
-//! CloudWatch Logs: the streams that the `awslogs` driver writes, and `GetLogEvents`.
+//! CloudWatch Logs: the streams that the `awslogs` driver writes, and the two calls that read them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 
 use crate::Options;
 use crate::error::{ApiError, Reply, require};
-use crate::json::parse;
+use crate::json::{object, parse};
 
 const MOST_EVENTS: usize = 10_000;
 
 #[derive(Default)]
-pub struct Logs(BTreeMap<Stream, Vec<Line>>);
+pub struct Logs {
+    streams: BTreeMap<Stream, Vec<Line>>,
+    ingested: u64,
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stream {
@@ -24,6 +27,8 @@ pub struct Stream {
 
 struct Line {
     millisecond: i64,
+    /// Its place among all lines, in the order in which they arrived.
+    number: u64,
     message: String,
 }
 
@@ -39,6 +44,16 @@ struct GetLogEvents {
     limit: Option<usize>,
     #[serde(default)]
     start_from_head: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FilterLogEvents {
+    log_group_name: String,
+    log_stream_names: Vec<String>,
+    start_time: Option<i64>,
+    next_token: Option<String>,
+    limit: Option<usize>,
 }
 
 /// A place between two lines, and the way to read from it.
@@ -85,11 +100,44 @@ impl GetLogEvents {
 
 impl Logs {
     pub fn create(&mut self, stream: Stream) {
-        self.0.entry(stream).or_default();
+        self.streams.entry(stream).or_default();
     }
 
     pub fn write(&mut self, stream: Stream, at: Timestamp, message: String) {
-        self.0.entry(stream).or_default().push(Line { millisecond: at.as_millisecond(), message });
+        self.ingested += 1;
+        let line = Line { millisecond: at.as_millisecond(), number: self.ingested, message };
+        let lines = self.streams.entry(stream).or_default();
+        lines.insert(lines.partition_point(|it| it.millisecond <= line.millisecond), line);
+    }
+
+    /// <https://docs.aws.amazon.com/AmazonCloudWatchLogs/latest/APIReference/API_FilterLogEvents.html>
+    pub fn filter_events(&self, input: &Value, options: &Options) -> Reply {
+        let request: FilterLogEvents = parse(input)?;
+        let (names, limit) = (&request.log_stream_names, request.limit.unwrap_or(MOST_EVENTS));
+        require((1..=100).contains(&names.len()), "logStreamNames must have 1 to 100 members.")?;
+        require((1..=MOST_EVENTS).contains(&limit), "limit must be between 1 and 10000.")?;
+        let (mut first, mut past_gap) = ((request.start_time.unwrap_or(0), 0), false);
+        if let Some(token) = &request.next_token {
+            (first, past_gap) = serde_json::from_str(token)
+                .map_err(|_| ApiError::invalid("The specified nextToken is invalid."))?;
+        }
+        let mut found = Vec::new();
+        for name in names {
+            // AWS does not say what a missing stream does, so this assumes the worst.
+            let stream = Stream { group: request.log_group_name.clone(), name: name.clone() };
+            let lines = self.streams.get(&stream).ok_or_else(missing_stream)?;
+            let lines = lines.iter().map(|line| ((line.millisecond, line.number), name, line));
+            found.extend(lines.filter(|(place, ..)| *place >= first));
+        }
+        found.sort_by_key(|(place, ..)| *place);
+        let gap = options.empty_log_pages && !past_gap;
+        let count = if gap { 0 } else { limit.min(options.page_size) };
+        let next = found.get(count).map(|(place, ..)| json!([place, gap]).to_string());
+        let events = found.iter().take(count).map(|((at, number), name, line)| {
+            let (id, message) = (number.to_string(), &line.message);
+            json!({"logStreamName": name, "timestamp": at, "message": message, "eventId": id})
+        });
+        Ok(object(json!({"events": events.collect::<Value>(), "nextToken": next})))
     }
 
     pub fn get_events(&self, input: &Value, options: &Options) -> Reply {
@@ -129,13 +177,14 @@ impl Logs {
         let group = &request.log_group_name;
         let group = group.split_once(":log-group:").map_or(group.as_str(), |(_, name)| name);
         let stream = Stream { group: group.to_owned(), name: request.log_stream_name.clone() };
-        let missing = || {
-            ApiError::new("ResourceNotFoundException", "The specified log stream does not exist.")
-        };
-        let lines = self.0.get(&stream).ok_or_else(missing)?;
+        let lines = self.streams.get(&stream).ok_or_else(missing_stream)?;
         let before = |time: i64| lines.partition_point(|line| line.millisecond < time);
         let span =
             request.start_time.map_or(0, before)..request.end_time.map_or(lines.len(), before);
         Ok(lines.get(span).unwrap_or_default())
     }
+}
+
+fn missing_stream() -> ApiError {
+    ApiError::new("ResourceNotFoundException", "The specified log stream does not exist.")
 }

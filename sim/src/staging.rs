@@ -3,6 +3,8 @@
 //! Nothing here takes time, lags, is throttled, meets a fault or shows in the log of calls. Naming
 //! a host or task that never existed is a mistake in the test, and panics.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::ids::Id;
@@ -96,6 +98,16 @@ impl Sim {
         let mut world = self.world();
         let id = world.staged_task(task_arn);
         world.exit_main_container(id, code);
+    }
+
+    /// Has CloudWatch Logs take a line now, which a container of the task printed `delay` ago.
+    pub fn print(&self, task_arn: &str, container: &str, line: &str, delay: Duration) {
+        let mut world = self.world();
+        let id = world.staged_task(task_arn);
+        let spec = world.tasks[&id].plan.containers().iter().find(|it| it.name == container);
+        let stream = spec.and_then(|it| it.log_stream(id)).expect("the container uses awslogs");
+        let at = world.clock.now - delay;
+        world.logs.write(stream, at, line.to_owned());
     }
 
     /// Decides a task's health checks from now on. A task without any stays `UNKNOWN`.

@@ -26,6 +26,7 @@ pub enum Bucket {
     FargateCalls,
     FargateTasks,
     LogReads,
+    LogSearches,
     ImageReads,
 }
 
@@ -35,6 +36,7 @@ impl Bucket {
             "RunTask"
             | "StartTask"
             | "StopTask"
+            | "ExecuteCommand"
             | "UpdateContainerInstancesState"
             | "PutAttributes"
             | "DeleteAttributes" => Self::ResourceWrites,
@@ -59,6 +61,7 @@ impl Bucket {
             "CreateCapacityProvider" => Self::ProviderWrites,
             "DescribeCapacityProviders" => Self::ProviderReads,
             "GetLogEvents" => Self::LogReads,
+            "FilterLogEvents" => Self::LogSearches,
             "BatchGetImage" => Self::ImageReads,
             _ => return None,
         })
@@ -77,6 +80,8 @@ impl Bucket {
             Self::DefinitionWrites | Self::ClusterWrites | Self::ProviderWrites => (20, 1),
             Self::FargateCalls => (20, 20),
             Self::LogReads => (25, 25),
+            // <https://repost.aws/knowledge-center/cloudwatch-logs-throttling>
+            Self::LogSearches => (5, 5),
             Self::ImageReads => (2000, 2000),
         }
     }

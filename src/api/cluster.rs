@@ -1,5 +1,7 @@
 //! What the API says of daemons, fleets and clusters.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,9 @@ pub struct DaemonStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,
     pub task_definition: DefinitionArn,
+    /// By container, the images that take the place of those in `TaskDefinition`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, String>,
     pub summary: String,
     /// Present while it is `ROLLING_OUT`.
     #[serde(skip_serializing_if = "Option::is_none")]

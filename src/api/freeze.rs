@@ -11,7 +11,11 @@ use crate::model::{Author, ReleaseId};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct FreezeStatus {
+    /// Empty if the whole cluster is frozen.
     pub lock: String,
+    /// The service that was frozen, and the lock with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
     pub reason: String,
     #[schemars(with = "String")]
     pub since: Timestamp,
@@ -27,6 +31,7 @@ pub struct FreezeStatus {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct FreezeAnswer {
+    /// Empty for a whole cluster.
     pub lock: String,
     pub summary: String,
     /// The parts of `Summary`.
@@ -38,7 +43,7 @@ pub struct FreezeAnswer {
     /// The queued releases that it has ended.
     #[serde(default)]
     pub ended: Vec<ReleaseId>,
-    /// The release that it has left to finish.
+    /// The release that it has left to finish. `Summary` names any others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub under_way: Option<ReleaseId>,
     #[serde(default)]

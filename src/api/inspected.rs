@@ -20,7 +20,7 @@ pub struct ImagesToInspect {
 impl Action {
     /// Whether its answer may be [`ImagesToInspect`].
     pub fn may_ask_about_images(self) -> bool {
-        matches!(self, Self::Release | Self::Run | Self::Rollback | Self::PutDaemon)
+        matches!(self, Self::Release | Self::Run | Self::Rollback | Self::Restart | Self::PutDaemon)
     }
 }
 

@@ -12,6 +12,8 @@ mod cluster_requests;
 mod freeze;
 mod hosts;
 mod inspected;
+mod live;
+mod logs;
 mod open;
 mod order;
 mod refusal;
@@ -33,18 +35,20 @@ pub use cluster_requests::{
 pub use freeze::{FreezeAnswer, FreezeStatus};
 pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
 pub use inspected::{ImagesToInspect, read_inspected};
+pub use live::{ListServices, LiveFamily, LiveService, LiveState, Released, ServiceList};
+pub use logs::{GetLogs, LineOrigin, LogPage};
 pub use open::Open;
 pub use order::Order;
 pub use refusal::{Refusal, RefusalOptions};
 pub use release::{
-    Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, LogPage, ReleaseKind, ReleaseList,
+    Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseKind, ReleaseList,
     ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepInputs, StepState, StepStatus,
     VolumeStatus, Wait,
 };
 pub use requests::{
-    CancelRelease, DryRunRelease, DryRunRollback, DryRunRun, Freeze, GetLogs, GetRelease,
-    ListReleases, LockChoice, Options, Release, Resolution, ResolveStep, Rollback, Run, Unfreeze,
-    WithSpec, payload,
+    CancelRelease, DryRunRelease, DryRunRestart, DryRunRollback, DryRunRun, Freeze, GetRelease,
+    ListReleases, LockChoice, Options, Release, Resolution, ResolveStep, Restart, Rollback, Run,
+    Unfreeze, WithSpec, payload,
 };
 pub use version::{GetVersion, StackVersion, VERSION};
 
@@ -69,6 +73,8 @@ pub enum Action {
     ResolveStep,
     Rollback,
     Run,
+    Restart,
+    ListServices,
     Freeze,
     Unfreeze,
     PutDaemon,

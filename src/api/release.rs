@@ -20,7 +20,7 @@ pub struct ReleaseStatus {
     pub state: Open<ReleaseState>,
     #[serde(default)]
     pub cluster: String,
-    /// Empty for a run that takes no lock.
+    /// Empty for a restart, and for a run that takes no lock.
     pub lock: String,
     pub task_definition: DefinitionArn,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,6 +73,7 @@ pub enum ReleaseKind {
     Deploy,
     Rollback,
     Run,
+    Restart,
 }
 
 /// One thing that a summary says.
@@ -80,9 +81,9 @@ pub enum ReleaseKind {
 #[serde(rename_all = "PascalCase")]
 pub struct Clause {
     pub text: String,
-    /// Whether it repeats a service's `Problem`.
+    /// Whether it only repeats what `Steps`, `Services` or `Families` say.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_problem: bool,
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +103,8 @@ pub enum Wait {
     Logs,
     // A deployment that shifts traffic must end before the release's can begin.
     OtherDeployment,
+    // A restart has gone ahead, while the release ran a step.
+    Restart,
     Deployment,
     OldTasks,
     ResolveStep,
@@ -301,34 +304,10 @@ pub struct ReleaseList {
     pub next_token: Option<String>,
 }
 
-/// A page of a step's output, or of a daemon's.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct LogPage {
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub step: String,
-    /// The host and task that a daemon's lines are from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub task_arn: Option<TaskArn>,
-    pub lines: Vec<String>,
-    /// Send this to get the next lines. It comes back unchanged while there are none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next_token: Option<String>,
-    /// Why there are no lines.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message: Option<String>,
-    /// Whether that is only because the task has logged nothing so far.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub not_begun: bool,
-    /// Whether the lines are just as the task printed them.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub exact: bool,
-}
-
 /// Passes over whatever a newer stack has added to a map.
-fn texts_only<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+pub(super) fn texts_only<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
     let entries = Map::deserialize(from)?.into_iter();
     Ok(entries.filter_map(|(key, value)| Some((key, value.as_str()?.to_owned()))).collect())
 }

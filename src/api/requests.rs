@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, DryRunStatus, FreezeAnswer, LogPage, Order, ReleaseList, ReleaseStatus, Request,
-    declare,
+    Action, DryRunStatus, FreezeAnswer, Order, ReleaseList, ReleaseStatus, Request, declare,
 };
 use crate::model::{Author, Inspections, Seconds, Secret, to_json};
 use crate::spec::{Name, Problems, Spec};
@@ -21,10 +20,11 @@ declare! {
     DryRunRun: Run -> DryRunStatus;
     Rollback: Rollback -> ReleaseStatus;
     DryRunRollback: Rollback -> DryRunStatus;
+    Restart: Restart -> ReleaseStatus;
+    DryRunRestart: Restart -> DryRunStatus;
     Freeze: Freeze -> FreezeAnswer;
     Unfreeze: Unfreeze -> FreezeAnswer;
     GetRelease: GetRelease -> ReleaseStatus;
-    GetLogs: GetLogs -> LogPage;
     CancelRelease: CancelRelease -> ReleaseStatus;
     ListReleases: ListReleases -> ReleaseList;
     ResolveStep: ResolveStep -> ReleaseStatus;
@@ -195,8 +195,41 @@ impl DryRunRollback {
     }
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Restart {
+    pub cluster: String,
+    /// The services that get new tasks of just what they run now.
+    #[schemars(length(min = 1, max = 20))]
+    pub services: Vec<String>,
+    /// What the sender has found out about images, by name. With this key, even if it is empty, the
+    /// answer may be `Inspect`.
+    pub inspected: Option<Inspections>,
+    #[serde(flatten)]
+    pub options: Options,
+}
+
+impl Spec for Restart {
+    fn check(&self, problems: &mut Problems) {
+        problems.names("Services", Name::Reference, &self.services);
+        if self.inspected.is_some() {
+            problems.add("Inspected", "is given twice");
+        }
+        self.options.check(problems);
+    }
+}
+
+#[derive(Serialize)]
+pub struct DryRunRestart(Restart);
+
+impl DryRunRestart {
+    pub fn of(restart: Restart) -> Self {
+        Self(Restart { options: Options::dry_run(), ..restart })
+    }
+}
+
 /// For a request that takes either `key`, or `Cluster` and the key that names something in it.
-fn check_key_or_cluster(
+pub(super) fn check_key_or_cluster(
     (key, value): (&str, Option<&String>),
     cluster: Option<&String>,
     (inner, kind, name): (&str, Name, Option<&String>),
@@ -218,18 +251,22 @@ fn check_key_or_cluster(
     }
 }
 
-/// A lock by its name, or by a service that is released under it.
-#[derive(Serialize, Deserialize, JsonSchema)]
+/// A lock, a service with its lock, or a whole cluster.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct LockChoice {
     pub lock: Option<String>,
+    /// By itself, in place of `Lock`: means every release in this cluster.
     pub cluster: Option<String>,
-    /// In place of `Lock`: means the lock of this service's last release.
+    /// With `Cluster`: means this service, and the lock that its releases take.
     pub service: Option<String>,
 }
 
 impl LockChoice {
     fn check(&self, problems: &mut Problems) {
+        if let (None, Some(cluster), None) = (&self.lock, &self.cluster, &self.service) {
+            return problems.name("Cluster", Name::Reference, cluster);
+        }
         check_key_or_cluster(
             ("Lock", self.lock.as_ref()),
             self.cluster.as_ref(),
@@ -244,9 +281,10 @@ impl LockChoice {
 pub struct Freeze {
     #[serde(flatten)]
     pub which: LockChoice,
-    /// Why the lock is frozen. Each release that is refused shows this.
+    /// Why it is frozen. Each release that is refused shows this.
     pub reason: String,
-    /// How long the freeze lasts. By default, until `Unfreeze`.
+    /// How long the freeze lasts, up to `90d`. By default, until `Unfreeze`.
+    #[schemars(extend("x-max-days" = 90))]
     pub r#for: Option<Seconds>,
     #[serde(default)]
     pub dry_run: bool,
@@ -294,40 +332,6 @@ impl Spec for GetRelease {
     }
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "PascalCase")]
-pub struct GetLogs {
-    /// The release whose step's output is wanted.
-    pub id: Option<String>,
-    /// By default, the last step that has a task.
-    pub step: Option<String>,
-    pub cluster: Option<String>,
-    /// With `Cluster`, in place of `Id`: the daemon whose output is wanted.
-    pub name: Option<String>,
-    /// By default, the host where the daemon has failed, or else any.
-    pub host: Option<String>,
-    /// For a run only: gives its lines just as they were printed, with nothing hidden.
-    #[serde(default)]
-    pub exact: bool,
-    pub next_token: Option<String>,
-}
-
-impl Spec for GetLogs {
-    fn check(&self, problems: &mut Problems) {
-        let daemon = ("Name", Name::Word, self.name.as_ref());
-        check_key_or_cluster(("Id", self.id.as_ref()), self.cluster.as_ref(), daemon, problems);
-        problems.name("Host", Name::Reference, &self.host);
-        if self.exact && self.id.is_none() {
-            problems.add("Exact", "is for a run, and needs Id");
-        }
-        match (&self.id, &self.step, &self.host) {
-            (Some(_), _, Some(_)) => problems.add("Host", "is for a daemon, and cannot go with Id"),
-            (None, Some(_), _) => problems.add("Step", "is for a release, and needs Id"),
-            _ => {}
-        }
-    }
-}
-
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct CancelRelease {
@@ -352,6 +356,13 @@ pub struct ListReleases {
     pub cluster: Option<String>,
     /// Lists only the releases that deploy, gate or run on a service of this name.
     pub service: Option<String>,
+    /// The same, for any of several services.
+    #[schemars(length(max = 1000))]
+    pub services: Option<Vec<String>>,
+    /// Lists only those accepted from then on: a time, or how long ago, such as `2h`.
+    pub since: Option<String>,
+    /// Lists only those accepted until then.
+    pub until: Option<String>,
     pub next_token: Option<String>,
 }
 
@@ -360,6 +371,7 @@ impl Spec for ListReleases {
         problems.name("Lock", Name::Label, &self.lock);
         problems.name("Cluster", Name::Reference, &self.cluster);
         problems.name("Service", Name::Reference, &self.service);
+        problems.names("Services", Name::Reference, self.services.iter().flatten());
         problems.name("NextToken", Name::Word, &self.next_token);
     }
 }

@@ -111,7 +111,12 @@ impl Store for DynamoDb {
             .key_condition_expression("pk = :pk")
             .expression_attribute_values(":pk", S(query.pk.clone()))
             .set_limit(query.limit.and_then(|limit| limit.try_into().ok()));
-        if !query.prefix.is_empty() {
+        if let Some(least) = &query.least {
+            request = request
+                .key_condition_expression("pk = :pk AND sk BETWEEN :least AND :most")
+                .expression_attribute_values(":least", S(least.clone()))
+                .expression_attribute_values(":most", S(format!("{}{}", query.prefix, char::MAX)));
+        } else if !query.prefix.is_empty() {
             request = request
                 .key_condition_expression("pk = :pk AND begins_with(sk, :prefix)")
                 .expression_attribute_values(":prefix", S(query.prefix.clone()));

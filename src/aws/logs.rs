@@ -16,10 +16,23 @@ pub struct Stream {
     pub region: Option<String>,
 }
 
+impl Stream {
+    fn config(&self) -> Builder {
+        let region = self.region.clone().map(Region::new);
+        region.into_iter().fold(Config::builder(), Builder::region)
+    }
+}
+
 pub struct Page {
     pub lines: Vec<String>,
     /// Where to go on from. It comes back unchanged when there is no more yet.
     pub next: Option<String>,
+}
+
+pub struct Event {
+    pub stream: String,
+    pub millisecond: i64,
+    pub message: String,
 }
 
 impl Logs {
@@ -50,6 +63,27 @@ impl Logs {
         Ok(self.page(stream, true, 1000, token).await?.0)
     }
 
+    /// A page of the events of up to 100 streams of one group, oldest first, and the next one's token.
+    /// It can be short or empty before the end.
+    pub async fn search(
+        &self,
+        streams: &[&Stream],
+        start_millisecond: i64,
+        token: Option<String>,
+    ) -> Result<(Vec<Event>, Option<String>), Fault> {
+        let Some(first) = streams.first() else { return Ok((Vec::new(), None)) };
+        let names = streams.iter().map(|stream| stream.name.clone()).collect();
+        let request = self.0.filter_log_events().log_group_name(&first.group);
+        let request = request.set_log_stream_names(Some(names)).start_time(start_millisecond);
+        let request = request.set_next_token(token).customize().config_override(first.config());
+        let answer = request.send().await.or_fault("FilterLogEvents")?;
+        let events = answer.events.into_iter().flatten().filter_map(|event| {
+            let (stream, millisecond) = event.log_stream_name.zip(event.timestamp)?;
+            Some(Event { stream, millisecond, message: event.message? })
+        });
+        Ok((events.collect(), answer.next_token))
+    }
+
     /// A page, and the token for the lines before it.
     async fn page(
         &self,
@@ -58,14 +92,10 @@ impl Logs {
         limit: usize,
         token: Option<String>,
     ) -> Result<(Page, Option<String>), Fault> {
-        let mut config = Config::builder();
-        if let Some(region) = &stream.region {
-            config = config.region(Region::new(region.clone()));
-        }
         let request = self.0.get_log_events().log_group_name(&stream.group);
         let request = request.log_stream_name(&stream.name).start_from_head(forward);
         let request = request.set_limit(limit.try_into().ok()).set_next_token(token);
-        let answer = request.customize().config_override(config).send().await;
+        let answer = request.customize().config_override(stream.config()).send().await;
         let answer = answer.or_fault("GetLogEvents")?;
         let events = answer.events.unwrap_or_default();
         let lines = events.into_iter().filter_map(|event| event.message).collect();

@@ -4,17 +4,19 @@
 //! into lines, and `screen` prints them. Text that comes from elsewhere, such as a task's log, is
 //! escaped on the way, so that it cannot control a terminal or a CI runner.
 
-mod actor;
 mod answer;
+mod application;
 mod args;
 mod client;
 mod commands;
 mod consent;
 mod daemon_rules;
 mod demo;
+mod destination;
 mod doctor;
 mod failure;
 mod files;
+mod identity;
 mod images;
 mod install;
 pub mod local;
@@ -30,21 +32,21 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-
 use self::args::{Cli, Command};
 use self::commands::{
-    apply, daemon_logs, delete, deploy, freeze, inspect, intervene, logs, offline, restart,
-    rollback, run, schema,
+    apply, delete, deploy, exec, freeze, history, hosts, intervene, logs, offline, restart,
+    rollback, run, schema, status,
 };
+use self::destination::Destination;
 use self::failure::{Failure, Outcome};
 use self::screen::Screen;
 use self::session::online;
 
 pub fn main() -> ExitCode {
-    let parsed = Cli::try_parse().map_err(|it| usage::refusal(&it).unwrap_or_else(|| it.exit()));
-    let screen =
-        Screen::new(parsed.as_ref().map_or_else(|_| usage::wants_json(), |cli| cli.global.json));
+    let parsed = usage::parse();
+    let screen = Screen::new(
+        parsed.as_ref().map_or_else(|_| usage::is_given("--json"), |it| it.global.json),
+    );
     let outcome = parsed.and_then(|cli| run(&cli, &screen));
     match outcome.and(screen.finish()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -58,61 +60,53 @@ pub fn main() -> ExitCode {
 /// The commands and their flags. The reference and the completion scripts are generated from it.
 #[doc(hidden)]
 pub fn grammar() -> clap::Command {
-    Cli::command()
+    args::full()
 }
 
 /// Files are read before anything connects, so a bad one starts nothing and needs no account.
 fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
+    let by_id = || Destination::of(None::<&str>).changing(true);
     match command {
-        Command::Deploy(args) => {
-            let (order, specs) = (order::find(&args.flags.order)?, deploy::specs(screen, args)?);
-            online(global, screen, async |it| deploy::run(it, &args.flags, &order, &specs).await)
-        }
-        Command::Rollback(args) => online(global, screen, async |it| rollback::run(it, args).await),
-        Command::Run(args) => {
-            let spec = run::spec(args)?;
-            online(global, screen, async |session| run::run(session, args, spec).await)
-        }
-        Command::Freeze(args) => {
-            let request = freeze::request(args)?;
-            online(global, screen, async |it| freeze::freeze(it, &args.lock, request).await)
-        }
-        Command::Unfreeze(args) => {
-            online(global, screen, async |session| freeze::unfreeze(session, args).await)
-        }
+        Command::Deploy(args) => deploy::run(global, screen, args),
+        Command::Rollback(args) => rollback::run(global, screen, args),
+        Command::Run(args) => run::run(global, screen, args),
+        Command::Exec(args) => exec::run(global, screen, args),
+        Command::Freeze(args) => freeze::freeze(global, screen, args),
+        Command::Unfreeze(args) => freeze::unfreeze(global, screen, args),
         Command::Apply(args) => {
-            let specs = apply::specs(&args.file, &args.vars)?;
+            let specs = apply::specs(args)?;
             daemon_rules::check(specs.iter().map(|(_, spec)| spec), &daemon_rules::Present::new())?;
-            online(global, screen, async |session| apply::run(session, args, &specs).await)
+            let to = Destination::of(specs.iter().map(|(target, _)| &target.cluster));
+            let to = to.changing(!args.mode.dry_run);
+            to.reach(global, screen, async |session| apply::run(session, args, &specs).await)
         }
         Command::Delete(args) => {
             let targets = delete::targets(args)?;
-            online(global, screen, async |session| delete::run(session, args, &targets).await)
+            let to =
+                Destination::of(targets.iter().map(|it| &it.cluster)).changing(!args.mode.dry_run);
+            to.reach(global, screen, async |session| delete::run(session, args, &targets).await)
         }
-        Command::Status(args) => online(global, screen, async |it| inspect::status(it, args).await),
-        Command::History(args) => {
-            online(global, screen, async |session| inspect::history(session, args).await)
+        Command::Status(args) => status::run(global, screen, args),
+        Command::History(args) => history::run(global, screen, args),
+        Command::Restart(args) => restart::run(global, screen, args),
+        Command::Hosts(args) => {
+            Destination::of([&args.cluster])
+                .reach(global, screen, async |it| hosts::run(it, args).await)
         }
-        Command::Restart(args) => online(global, screen, async |it| restart::run(it, args).await),
-        Command::Hosts(args) => online(global, screen, async |it| inspect::hosts(it, args).await),
-        Command::Logs(args) => online(global, screen, async |session| match &args.id {
-            Some(id) => logs::run(session, id, args).await,
-            None => daemon_logs::run(session, args).await,
-        }),
+        Command::Logs(args) => logs::run(global, screen, args),
         Command::Cancel { id, author } => {
-            online(global, screen, async |session| intervene::cancel(session, id, author).await)
+            by_id().reach(global, screen, async |it| intervene::cancel(it, id, author).await)
         }
         Command::Resolve(args) => {
-            online(global, screen, async |session| intervene::resolve(session, args).await)
+            by_id().reach(global, screen, async |it| intervene::resolve(it, args).await)
         }
         Command::Install(args) => install::create_or_update::run(global, screen, args),
         Command::Uninstall(args) => {
             online(global, screen, async |session| install::uninstall::run(session, args).await)
         }
         Command::Selftest(args) => selftest::run(global, screen, args),
-        Command::Doctor { cluster } => {
-            online(global, screen, async |session| doctor::run(session, cluster.as_deref()).await)
-        }
+        Command::Doctor { cluster } => Destination::of(cluster)
+            .reach(global, screen, async |it| doctor::run(it, cluster.as_deref()).await),
         Command::Validate(args) => offline::validate(screen, args),
         Command::Schema { api } => {
             screen.json(&if *api { schema::of_api() } else { schema::of_specs() });

@@ -16,9 +16,10 @@ use super::answer::Answer;
 use super::args::{AuthorFlags, DEFAULT_STACK, Global};
 use super::client::{self, Client};
 use super::failure::{Exit, Failure, Hint, Outcome};
+use super::identity::{self, Identity};
 use super::screen::Screen;
 pub use super::view::shell;
-use super::{actor, images, version};
+use super::{images, version};
 use crate::api::{RefusalOptions, Request, payload};
 use crate::aws;
 use crate::model::{Author, Code};
@@ -33,8 +34,7 @@ pub struct Session<'a> {
     under_way: RefCell<Option<(String, Vec<Hint>)>>,
     /// What a file holds after the spec in hand.
     unsent: RefCell<Vec<String>>,
-    /// The actor that the command has found out for itself, if it has had to.
-    found_actor: OnceCell<Option<String>>,
+    identity: OnceCell<Identity>,
     /// The keys of requests that the command has filled in for the user.
     filled_in: RefCell<BTreeSet<&'static str>>,
     /// Known once the stack has refused a request.
@@ -118,7 +118,7 @@ impl<'a> Session<'a> {
             started: Instant::now(),
             under_way: RefCell::default(),
             unsent: RefCell::default(),
-            found_actor: OnceCell::new(),
+            identity: OnceCell::new(),
             filled_in: RefCell::default(),
             stack_version: OnceCell::new(),
         })
@@ -155,9 +155,18 @@ impl<'a> Session<'a> {
             actor.clone()
         } else {
             self.has_filled_in(&["Actor"]);
-            self.found_actor.get_or_init(|| actor::find(&self.sdk)).await.clone()
+            identity::actor(self.identity().await)
         };
         Author { actor, note: note.clone() }
+    }
+
+    pub async fn identity(&self) -> &Identity {
+        self.identity.get_or_init(|| identity::of_credentials(&self.sdk)).await
+    }
+
+    /// Whether a refusal has shown the stack to be too old for this action or key.
+    pub fn stack_lacks(&self, word: &str) -> bool {
+        self.stack_version.get().is_some_and(|stack| version::lacks(stack, word))
     }
 
     /// An older stack is not sent these keys.

@@ -27,8 +27,8 @@ const ADDED: [(Version, &str); 2] = [
     ),
     (
         Version::new(0, 3, 0),
-        "AllowOlder Base Build Exact Inspected LeftOutDefinitions ListProblems Only Pipeline \
-         ProgressTimeout To",
+        "AllowOlder Base Build Exact Inspected LeftOutDefinitions ListProblems ListServices Only \
+         Pipeline ProgressTimeout Restart SetEnvironment Since To Until",
     ),
 ];
 
@@ -47,7 +47,7 @@ pub async fn of_stack(client: &Client) -> Outcome<Version> {
     }
 }
 
-fn lacks(stack: &Version, word: &str) -> bool {
+pub fn lacks(stack: &Version, word: &str) -> bool {
     ADDED.iter().any(|(version, words)| stack < version && words.split(' ').any(|it| it == word))
 }
 

@@ -54,7 +54,7 @@ pub async fn dry_run(
 }
 
 fn describe_change(before: Option<&Daemon>, daemon: &Daemon) -> String {
-    let wanted = daemon.wanted.definition.name();
+    let wanted = daemon.wanted.name();
     let hosts = if daemon.filter.is_some() { "every matching host" } else { "every host" };
     match (before, &daemon.service) {
         (Some(before), _) if before.ownership.generation == daemon.ownership.generation => {
@@ -76,7 +76,7 @@ fn describe_change(before: Option<&Daemon>, daemon: &Daemon) -> String {
             "would change its settings, and replace no task".into()
         }
         (Some(before), None) => {
-            format!("would roll its hosts from {} to {wanted}", before.goal().definition.name())
+            format!("would roll its hosts from {} to {wanted}", before.goal().name())
         }
     }
 }

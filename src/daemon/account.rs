@@ -9,7 +9,9 @@ use super::service::{canary, daemon_service, host_constraints};
 use super::spec::{DaemonSpec, check_not_circular};
 use crate::context::Context;
 use crate::inspect::Asked;
-use crate::model::{ClusterArn, Definition, Error, Fault, FaultKind, InstanceId, Service, listed};
+use crate::model::{
+    ClusterArn, Definition, Edits, Error, Fault, FaultKind, InstanceId, Service, listed,
+};
 use crate::resource::Ownership;
 use crate::spec::Problems;
 
@@ -60,18 +62,29 @@ pub async fn resolve(
         add_filter_problem(&mut problems, spec, key, &constraints, why);
     }
     let current = service.as_ref().map(|_| Revision::plain(&definition));
-    let revisions = if let Some(service) = &service {
-        resolve_for_service(cx, spec, service, &definition).await?
+    let named = match spec.task_definition.as_ref().filter(|_| service.is_some()) {
+        Some(reference) => read_definition(cx, "TaskDefinition", reference).await?,
+        None => definition,
+    };
+    let images = match image::pinned_images(cx, spec, &named, sender).await {
+        Asked::Answer(images) => images?,
+        Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
+    };
+    let revisions = if let Some((service, current)) = service.as_ref().zip(current.clone()) {
+        resolve_for_service(spec, service, current, &named)
     } else {
         if spec.allow_managed_scaling != Some(true) {
             problems.note(key, check_scaling(&cx.ecs.scaling_providers(providers).await?));
         }
-        match image::revision(cx, spec, &definition, sender).await {
+        match image::revision(cx, spec, &named.edited(&Edits::of_images(images.clone())), sender)
+            .await
+        {
             Asked::Answer(it) => it.map(|wanted| Revisions { wanted, good: None, canary: None }),
             Asked::Inspect(images) => return Ok(Asked::Inspect(images)),
         }
     };
     let (Revisions { wanted, good, canary }, ()) = Problems::both(revisions, problems.or(()))?;
+    let (wanted, canary) = (wanted.with_images(&images), canary.map(|it| it.with_images(&images)));
     let unready = |limit| Unready { limit, hosts: BTreeSet::new(), is_full: false };
     let daemon = Daemon {
         name: spec.name.clone(),
@@ -122,27 +135,22 @@ struct Revisions {
     canary: Option<Revision>,
 }
 
-/// `current` is the definition that the service is on.
-async fn resolve_for_service(
-    cx: &Context,
+/// `current` is what the service is on.
+fn resolve_for_service(
     spec: &DaemonSpec,
     service: &Service,
-    current: &Definition,
-) -> Result<Result<Revisions, Problems>, Error> {
-    let Some(reference) = &spec.task_definition else {
-        return Ok(Ok(Revisions { wanted: Revision::plain(current), good: None, canary: None }));
-    };
-    let wanted = read_definition(cx, "TaskDefinition", reference).await?;
+    current: Revision,
+    wanted: &Definition,
+) -> Result<Revisions, Problems> {
+    if spec.task_definition.is_none() {
+        return Ok(Revisions { wanted: current, good: None, canary: None });
+    }
     let mut problems = Problems::default();
     for why in wanted.constraints.iter().filter_map(|it| check_not_circular(it).err()) {
         problems.add("TaskDefinition", format!("has a constraint that {why}"));
     }
-    let both = Problems::both(canary(&spec.name, service, &wanted), problems.or(()));
-    Ok(both.map(|(canary, ())| Revisions {
-        wanted: Revision::plain(&wanted),
-        good: Some(Revision::plain(current)),
-        canary: Some(canary),
-    }))
+    let (canary, ()) = Problems::both(canary(&spec.name, service, wanted), problems.or(()))?;
+    Ok(Revisions { wanted: Revision::plain(wanted), good: Some(current), canary: Some(canary) })
 }
 
 async fn read_definition(cx: &Context, key: &str, reference: &str) -> Result<Definition, Error> {

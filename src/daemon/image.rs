@@ -1,10 +1,13 @@
-//! A daemon's revision, where that depends on what its image says.
+//! A daemon's `Image`, and its revision where that depends on what an image says.
 
 use super::record::Revision;
 use super::spec::DaemonSpec;
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
-use crate::model::{Definition, Inspection, Inspections, KnownImage, Platform, listed};
+use crate::model::{
+    Definition, Image, Images, Inspection, Inspections, KnownImage, Platform, is_same_image,
+    listed, repository,
+};
 use crate::spec::Problems;
 
 /// What a put's sender has to do with its image.
@@ -14,6 +17,57 @@ pub struct Sender {
     pub reported: Option<Inspections>,
     /// Whether it is a stack that is rolling back, which nothing about an image may hold up.
     pub is_rolling_back: bool,
+}
+
+/// By container of `definition`, the spec's `Image` with its digest. A host that joins next week
+/// must get the code that the canary tried, whatever has been pushed over the tag by then.
+pub async fn pinned_images(
+    cx: &Context,
+    spec: &DaemonSpec,
+    definition: &Definition,
+    sender: &Sender,
+) -> Asked<Result<Images, Problems>> {
+    let (images, name) = (spec.images(), definition.arn.name());
+    let found = inspect(cx, images.iter().cloned().collect(), sender.reported.as_ref()).await;
+    let untried = to_ask_about(&found, sender.reported.as_ref());
+    if !untried.is_empty() {
+        return Asked::Inspect(untried);
+    }
+    let (mut pins, mut problems) = (Images::default(), Problems::default());
+    for (path, image) in images.listed() {
+        let from = repository(image);
+        let takers: Vec<_> =
+            definition.containers.iter().filter(|it| repository(&it.image) == from).collect();
+        match (&takers[..], &found[image]) {
+            ([], _) => {
+                problems.add(path, format!("no container of {name} has an image from {from}"))
+            }
+            ([first, rest @ ..], _)
+                if rest.iter().any(|it| !is_same_image(&it.image, &first.image)) =>
+            {
+                problems.add(path, format!("could be meant for several containers of {name}, which have different images from {from}; register a revision with the new image"));
+            }
+            _ if sender.is_rolling_back => {}
+            (_, Inspection::Missing) => problems.add_missing(
+                path,
+                format!(
+                    "the image {image} does not exist; check its name, and that it has been pushed"
+                ),
+            ),
+            (_, Inspection::Known(known))
+                if known.build_for(&Platform::of(definition)).is_none() =>
+            {
+                problems.add_missing(
+                    path,
+                    format!("the image {image} has no build for the platform of {name}"),
+                );
+            }
+            (_, Inspection::Known(_) | Inspection::Unknown(_)) => {}
+        }
+        let pinned = Image::new(image, None).inspected(found.get(image)).pinned();
+        pins.by_container.extend(takers.iter().map(|it| (it.name.clone(), pinned.clone())));
+    }
+    Asked::Answer(problems.or(pins))
 }
 
 /// For tasks that gatepost starts.

@@ -81,7 +81,7 @@ fn check(daemon: &Daemon, host: Option<&HostRecord>) -> Result<(), String> {
     }
     if let Some(good) = daemon.fallback().filter(|_| !matches!(daemon.phase, Phase::RolledBack(_)))
     {
-        let [good, wanted] = [good, &daemon.wanted].map(|it| it.definition.name());
+        let [good, wanted] = [good, &daemon.wanted].map(super::record::Revision::name);
         return Err(format!(
             "Name: {name} has not finished its rollout from {good} to {wanted}; put it with one of \
              them as its TaskDefinition, and then restart it"
@@ -99,7 +99,7 @@ fn check(daemon: &Daemon, host: Option<&HostRecord>) -> Result<(), String> {
 }
 
 fn describe(daemon: &Daemon, host: Option<&HostRecord>) -> String {
-    let name = daemon.wanted.definition.name();
+    let name = daemon.wanted.name();
     match (host, daemon.service.as_ref().map(|service| service.stage)) {
         (Some(host), _) => format!("would restart {name} on {}", host.label()),
         (None, None) => format!("would restart {name} on each host in turn"),

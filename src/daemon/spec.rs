@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
-use crate::model::{Environment, Network, READY_ATTRIBUTE, Seconds, Tags, names_attribute};
-use crate::spec::{Command, Name, Problems, Spec, TaskOptions, excerpt};
+use crate::model::{
+    Environment, ImageList, Images, Network, READY_ATTRIBUTE, Seconds, Tags, names_attribute,
+};
+use crate::spec::{Command, Name, Problems, Spec, TaskOptions, check_image_name, excerpt};
 
 /// ECS's limit is 2,000, and gatepost adds the ids of the hosts that it asks about.
 const MAX_WHERE_BYTES: usize = 1000;
@@ -22,6 +24,9 @@ pub struct DaemonSpec {
     /// tasks. With one, gatepost first tries this revision on a canary host, and then updates the
     /// service.
     pub task_definition: Option<String>,
+    /// A new image, or a list of them. Each replaces the images in `TaskDefinition` that are from the
+    /// same repository.
+    pub image: Option<ImageList>,
     /// A service with the DAEMON strategy, which starts and stops the tasks itself.
     pub service: Option<String>,
     /// A cluster query expression that picks the hosts.
@@ -131,6 +136,10 @@ impl DaemonSpec {
         }
     }
 
+    pub fn images(&self) -> Images {
+        Images { by_repository: self.image.clone().unwrap_or_default(), ..Images::default() }
+    }
+
     /// `None` if every host may be unready.
     pub fn unready_limit(&self) -> Option<Share> {
         let share = Share::parse(self.max_unready.as_ref()?, 0).ok();
@@ -184,6 +193,13 @@ impl Spec for DaemonSpec {
             }
         } else if self.task_definition.is_none() {
             problems.add("TaskDefinition", "is required unless Service is given");
+        }
+        if self.image.is_some() && self.service.is_some() && self.task_definition.is_none() {
+            problems.add("Image", "needs TaskDefinition, to say which settings go with it");
+        }
+        problems.images(&self.images());
+        for (path, image) in self.images().listed() {
+            problems.note(path, check_image_name(image));
         }
         if let Some(expression) = &self.r#where {
             problems.note("Where", check_not_circular(expression));

@@ -67,7 +67,7 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
             (ResourceState::RollingOut, describe_rollout(daemon, wait, &slots, up_to_date))
         }
         Phase::Done if problems.is_empty() && daemon.is_untried() && ready == 0 => {
-            let name = goal.definition.name();
+            let name = goal.name();
             (ResourceState::Steady, format!("{coverage}; {name} is untried until it has a host"))
         }
         Phase::Done if problems.is_empty() => (ResourceState::Steady, coverage),
@@ -85,6 +85,7 @@ pub fn status(daemon: &Daemon, hosts: &[HostRecord], now: Timestamp) -> DaemonSt
         state: state.into(),
         service: daemon.service.as_ref().map(|service| service.arn.name().to_owned()),
         task_definition: goal.definition.clone(),
+        images: goal.edits.images.by_container.clone(),
         summary,
         waiting_for: (state == ResourceState::RollingOut).then(|| wait.into()),
         desired,
@@ -130,7 +131,7 @@ fn describe_rollout(
     slots: &[(&HostRecord, &Slot)],
     up_to_date: usize,
 ) -> String {
-    let (name, desired) = (daemon.goal().definition.name(), slots.len());
+    let (name, desired) = (daemon.goal().name(), slots.len());
     let hosts_with = |has: &dyn Fn(&str) -> bool| {
         let chosen = slots.iter().filter(|(host, _)| has(host.arn.name()));
         some_of(chosen.map(|(host, _)| host.label())).unwrap_or_else(|| "its host".into())

@@ -1,10 +1,12 @@
 //! How a copy of a task definition differs from its source, and making those changes.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{is_fixed, linked_container};
-use super::{DefinitionArn, Document, Images};
+use super::{DefinitionArn, Document, Environment, Images};
 
 /// Where both containers mount the volume that holds the relay.
 const RELAY_DIRECTORY: &str = "/gatepost";
@@ -15,6 +17,9 @@ const RELAY_MEMORY: u32 = 8;
 pub struct Edits {
     #[serde(flatten)]
     pub images: Images,
+    /// By container, the variables to set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, Environment>,
     /// These containers are left out, and so is every reference to them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omit: Vec<String>,
@@ -99,8 +104,13 @@ impl Edits {
         for container in list(&mut copy, "containerDefinitions") {
             let [name, current] =
                 ["name", "image"].map(|key| container[key].as_str().unwrap_or_default());
+            let variables = self.environment.get(name);
             if let Some(image) = self.images.for_container(name, current) {
                 container["image"] = json!(image);
+            }
+            for (name, value) in variables.into_iter().flat_map(Environment::iter) {
+                retain(container, "environment", |it| it["name"] != name);
+                list(container, "environment").push(json!({"name": name, "value": value}));
             }
             if let Some(logs) = self.logs.as_ref().filter(|it| container["name"] == *it.container) {
                 container["logConfiguration"] = logs.configuration();

@@ -124,7 +124,17 @@ impl ServiceArn {
 
 impl ReleaseId {
     pub fn generate(now: Timestamp) -> Self {
-        Self(format!("r-{:011x}{:06x}", now.as_millisecond(), fastrand::u32(..1 << 24)))
+        Self(format!("{}{:06x}", Self::beginning(now), fastrand::u32(..1 << 24)))
+    }
+
+    /// Sorts after the ids from before `time`, and before all others.
+    pub fn beginning(time: Timestamp) -> String {
+        format!("r-{:011x}", time.as_millisecond().min(0xfff_ffff_ffff))
+    }
+
+    /// Whether `text` is long enough to stand for the one id that begins with it.
+    pub fn is_shortened(text: &str) -> bool {
+        text.starts_with("r-") && (7..19).contains(&text.len())
     }
 
     /// When it was generated.

@@ -10,6 +10,18 @@ pub fn repository(image: &str) -> &str {
     split(image).0
 }
 
+/// `image` without its registry, whose name in ECR is longer than all the rest.
+/// <https://github.com/distribution/reference/blob/main/normalize.go>
+pub fn without_registry(image: &str) -> &str {
+    let is_a_host = |host: &str| host.contains(['.', ':']) || host == "localhost";
+    image.split_once('/').filter(|(host, _)| is_a_host(host)).map_or(image, |(_, rest)| rest)
+}
+
+/// `repo:tag` for `repo:tag@digest`. An image that has only a digest stays as it is.
+pub fn by_tag(image: &str) -> &str {
+    image.split_once('@').filter(|_| tag(image).is_some()).map_or(image, |(named, _)| named)
+}
+
 /// The tag of `image`. With neither a tag nor a digest, a registry gives `latest`.
 pub fn tag(image: &str) -> Option<&str> {
     split(image).1.or((!has_digest(image)).then_some("latest"))

@@ -41,6 +41,13 @@ pub struct Build {
 }
 
 impl Inspection {
+    /// Before it is stored. No rule reads a label, and they can be large.
+    pub fn forget_labels(&mut self) {
+        if let Self::Known(image) = self {
+            image.builds.iter_mut().for_each(|build| build.labels.clear());
+        }
+    }
+
     pub fn known(&self) -> Option<&KnownImage> {
         if let Self::Known(image) = self { Some(image) } else { None }
     }

@@ -48,7 +48,8 @@ pub use ids::{
     covers_role, name_in,
 };
 pub use image::{
-    Digests, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
+    Digests, by_tag, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
+    without_registry,
 };
 pub use images::{ImageList, Images};
 pub use in_flight::{InFlight, Sending};

@@ -11,7 +11,7 @@ use super::{
 
 /// An ACTIVE service.
 #[derive(Clone, Debug, PartialEq, Eq)]
-
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a service")]
 pub struct Service {
     pub arn: ServiceArn,
     /// Absent under an external controller.
@@ -19,6 +19,8 @@ pub struct Service {
     /// `ECS`, `CODE_DEPLOY` or `EXTERNAL`.
     pub controller: String,
     pub is_daemon: bool,
+    pub desired: u32,
+    pub running: u32,
     /// Whether ECS manages it, as an Express Mode service.
     pub is_express: bool,
     /// Its `memberOf` expressions.
@@ -33,6 +35,8 @@ pub struct Service {
     pub strategy: Strategy,
     pub routes: Vec<Route>,
     pub uses_service_connect: bool,
+    /// Whether its new tasks get the agent for ECS Exec.
+    pub has_exec: bool,
     /// The Lambda functions that its lifecycle hooks call.
     pub hook_functions: Vec<HookFunction>,
     /// ECS's record of the deployment that is under way, which has the stage.

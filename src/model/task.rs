@@ -22,6 +22,8 @@ pub struct Task {
     pub stop_reason: Option<String>,
     pub created_at: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
+    /// Only a read has this.
+    pub stopped_at: Option<Timestamp>,
     pub containers: Vec<Container>,
     pub volume: Option<Attachment>,
     /// Counts up with each change, in events and reads alike.
@@ -114,6 +116,7 @@ impl Task {
             stop_reason: None,
             created_at: None,
             started_at: None,
+            stopped_at: None,
             containers: Vec::new(),
             volume: None,
             version: 1,
@@ -156,7 +159,9 @@ pub struct Container {
     pub exit_code: Option<i32>,
     pub reason: Option<String>,
     /// A container that was never created has none.
-    pub has_runtime_id: bool,
+    pub runtime_id: Option<String>,
+    /// The status of its agent for ECS Exec, such as `RUNNING`, if it has one. Only a read has this.
+    pub exec_agent: Option<String>,
     /// Of the image that it ran. ECS does not always say.
     pub digest: Option<String>,
 }

@@ -77,6 +77,8 @@ pub struct Query {
     pub descending: bool,
     /// Goes on from this `sk`, which must have the prefix.
     pub after: Option<String>,
+    /// Leaves out every `sk` that is lower than this one, which must have the prefix.
+    pub least: Option<String>,
     pub limit: Option<usize>,
 }
 

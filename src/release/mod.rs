@@ -31,14 +31,15 @@ mod store;
 mod timeline;
 mod undo;
 
+pub use read_account::DaemonServices;
 pub use reconcile::{News, overdue, reconcile};
-
-pub use report::{list, logs::page as logs, report, status, status_now};
-pub use request::accept::{Accepted, Caller, DaemonServices, Request, accept, dry_run};
+pub use report::{list, list_services, logs::page as logs, report, status, status_now};
+pub use request::accept::{Accepted, Caller, Request, accept, dry_run};
 pub use request::control::{cancel, detach_custom_resource, find, resolve_step};
 pub use request::freeze::{freeze, freezes, unfreeze};
 pub use request::gate::{HookCall, HookStatus, gate};
 pub use request::held_locks::held_locks;
+pub use request::restart::{RestartRequest, dry_run_restart, restart};
 pub use request::rollback::{RollbackRequest, Undone, dry_run_rollback, roll_back};
 pub use request::stack::roll_back_stack;
 pub use spec::{ReleaseSpec, RunSpec};

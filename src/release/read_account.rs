@@ -6,17 +6,49 @@ use futures_util::future::try_join_all;
 
 use super::queue::Queues;
 use super::record::QueueId;
-use super::resolve::Account;
+use super::resolve::{Account, Restarter};
 use super::spec::{Base, ReleaseSpec};
 use super::store;
 use super::timeline::{Reader, Timelines};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, Definition, DefinitionArn, Error, Fault, FaultKind, Service, ServiceArn,
+    ClusterArn, Definition, DefinitionArn, Error, Fault, FaultKind, Observed, Service, ServiceArn,
+    has_digest,
 };
 
 /// One page of a family's revisions.
 const REVISIONS_LISTED: usize = 100;
+
+/// What releases must know of daemons.
+pub trait DaemonServices: Sync {
+    /// The daemon that tries each revision of `service` on a canary first, if one does.
+    fn canary_for(
+        &self,
+        cx: &Context,
+        cluster: &ClusterArn,
+        service: &ServiceArn,
+    ) -> impl Future<Output = Observed<String>> + Send;
+}
+
+impl Restarter {
+    pub async fn read<'a>(
+        cx: &'a Context,
+        cluster: &ClusterArn,
+        names: BTreeSet<String>,
+    ) -> Result<(Self, Reader<'a>), Error> {
+        let (account, reader) =
+            Account::read(cx, cluster, &ReleaseSpec::naming(&names), None).await?;
+        let has_a_tag = |service: &&Service| {
+            let live = account.live(service).and_then(|arn| account.definitions.get(arn.as_str()));
+            live.is_some_and(|it| it.containers.iter().any(|it| !has_digest(&it.image)))
+        };
+        let mut tasks = BTreeMap::new();
+        for name in account.services.iter().filter(has_a_tag).map(|it| it.arn.name()) {
+            tasks.insert(name.to_owned(), cx.ecs.sample_tasks(cluster, name).await?);
+        }
+        Ok((Self { names, account, tasks }, reader))
+    }
+}
 
 impl Account {
     /// `gated` is the service whose deployment hook asks for the release. The reader can store what
@@ -82,6 +114,19 @@ impl Account {
         account.ours = ours.map(|definition| definition.arn.clone()).collect();
         account.timelines = reader.timelines.clone();
         Ok((account, reader))
+    }
+
+    /// For a request: the daemons that try the revisions of these services.
+    pub async fn read_canaries(
+        &mut self,
+        cx: &Context,
+        daemons: &impl DaemonServices,
+    ) -> Result<(), Fault> {
+        for service in self.services.iter().filter(|it| it.is_daemon) {
+            let daemon = daemons.canary_for(cx, &self.cluster, &service.arn).await?;
+            self.canaries.extend(daemon.map(|daemon| (service.arn.clone(), daemon)));
+        }
+        Ok(())
     }
 
     /// For a request: somebody's revision needs no `Base` if a release that is queued already is to

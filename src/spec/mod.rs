@@ -16,6 +16,7 @@ pub mod definition;
 #[cfg(feature = "cli")]
 pub mod editor;
 mod excerpt;
+mod images;
 mod input;
 #[cfg(feature = "cli")]
 pub mod json;
@@ -27,6 +28,7 @@ mod shape;
 mod signal;
 #[cfg(test)]
 mod tests;
+pub mod time;
 mod values;
 mod walk;
 #[cfg(feature = "cli")]
@@ -40,6 +42,7 @@ pub use command::Command;
 #[cfg(feature = "cli")]
 pub use excerpt::before_value;
 pub use excerpt::excerpt;
+pub use images::check_image_name;
 pub use input::Input;
 #[cfg(feature = "cli")]
 pub use names::fold;

@@ -68,6 +68,17 @@ impl Problems {
         }
     }
 
+    pub fn names<'a>(
+        &mut self,
+        path: &str,
+        kind: Name,
+        names: impl IntoIterator<Item = &'a String>,
+    ) {
+        for (index, name) in names.into_iter().enumerate() {
+            self.name(&format!("{path}[{index}]"), kind, name);
+        }
+    }
+
     pub fn positive(&mut self, path: &str, duration: Option<Seconds>) {
         if duration == Some(Seconds(0)) {
             self.add(path, "must be more than zero");

@@ -13,7 +13,9 @@ pub enum Shape {
         max: u64,
     },
     /// Seconds, or text such as `15m`.
-    Duration,
+    Duration {
+        max_days: u64,
+    },
     Choice(Vec<String>),
     /// A list of arguments, each exactly as typed.
     Command,
@@ -58,7 +60,7 @@ impl Shape {
         // An optional value has a list of types, with its own first.
         let kinds = [&schema["x-shape"], &schema["type"], &schema["type"][0]];
         match kinds.into_iter().find_map(Value::as_str) {
-            Some("duration") => Self::Duration,
+            Some("duration") => Self::Duration { max_days: bound("x-max-days", 7) },
             Some("command") => Self::Command,
             Some("arguments") => Self::Arguments,
             Some("pairs") => Self::Pairs,
@@ -85,7 +87,7 @@ impl Shape {
         match self {
             Self::Text => json!(""),
             Self::Boolean => json!(false),
-            Self::Whole { .. } | Self::Duration => json!(0),
+            Self::Whole { .. } | Self::Duration { .. } => json!(0),
             Self::Choice(choices) => json!(choices.first()),
             Self::Command | Self::Arguments | Self::OneOrSeveral | Self::List { .. } => json!([]),
             Self::Pairs | Self::Definition => json!({}),

@@ -5,17 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::SignedDuration;
 use serde_json::{Map, Value, json};
 
 use super::excerpt::{excerpt, key_alone};
 use super::names::{choose, fold, hint};
 use super::shape::{Object, Shape};
 use super::values::{arguments, boolean, child, entry, number, pairs, text};
-use super::{Input, Problems, definition};
+use super::{Input, Problems, definition, time};
 
 /// Longer than any deploy, and well within the life of a release's records.
-const MAX_SECONDS: i64 = 7 * 24 * 3600;
+
 const MAX_SEVERAL: u64 = 200;
 
 pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -> Value {
@@ -23,7 +22,7 @@ pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -
         Shape::Text => text(input).map(|text| json!(text.trim())),
         Shape::Boolean => boolean(input),
         Shape::Whole { min, max } => whole(input, *min, *max),
-        Shape::Duration => duration(input),
+        Shape::Duration { max_days } => duration(input, *max_days),
         Shape::Choice(choices) => text(input).and_then(|word| {
             choose(word, &choices.iter().map(String::as_str).collect::<Vec<_>>()).map(Value::from)
         }),
@@ -46,16 +45,16 @@ fn whole(input: &Input, min: u64, max: u64) -> Result<Value, String> {
     })
 }
 
-fn duration(input: &Input) -> Result<Value, String> {
+fn duration(input: &Input, max_days: u64) -> Result<Value, String> {
     let word = number(input)?;
-    let parsed =
-        word.parse().map(SignedDuration::from_secs).or_else(|_| word.to_lowercase().parse());
-    match parsed {
-        Ok(time) if time.as_secs() > MAX_SECONDS => {
-            Err(format!("{} is past the limit of 168h", excerpt(&word)))
+    match time::duration(&word).map(|it| it.as_secs().unsigned_abs()) {
+        Some(seconds) if seconds > max_days * 86_400 => {
+            Err(format!("{} is past the limit of {max_days} days", excerpt(&word)))
         }
-        Ok(time) if !time.is_negative() && time.subsec_nanos() == 0 => Ok(json!(time.as_secs())),
-        _ => Err(format!("must be whole seconds, or like 90s, 15m or 2h, not {}", excerpt(&word))),
+        Some(seconds) => Ok(json!(seconds)),
+        None => {
+            Err(format!("must be whole seconds, or like 90s, 15m or 2h, not {}", excerpt(&word)))
+        }
     }
 }
 

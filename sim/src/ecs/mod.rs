@@ -59,6 +59,7 @@ impl World {
             "RunTask" => self.run_task(input, caller),
             "StartTask" => self.start_task(&parse(input)?, caller),
             "StopTask" => self.stop_task(parse(input)?),
+            "ExecuteCommand" => self.execute_command(&parse(input)?),
             "DescribeTasks" => self.describe_tasks(&parse(input)?, caller),
             "ListTasks" => self.list_tasks(&parse(input)?, caller),
 

@@ -28,6 +28,8 @@ pub struct Plan {
     pub tags: Vec<Tag>,
     /// A service's tasks go by the service's instead, which can change with no deployment.
     pub tagging: Tagging,
+    /// Whether its tasks have the agent for ECS Exec.
+    pub has_exec: bool,
 }
 
 impl Plan {

@@ -191,6 +191,7 @@ impl World {
             }
             (S3, _) => self.registry.download(input?["Key"].as_str().unwrap_or_default()),
             (LOGS, "GetLogEvents") => self.logs.get_events(&input?, &self.options),
+            (LOGS, "FilterLogEvents") => self.logs.filter_events(&input?, &self.options),
             (EVENTS, "PutEvents") => self.bus.put_events(&input?),
             ("", _) => Err(ApiError::not_simulated("requests that name no operation")),
             _ => Err(ApiError::not_simulated(&format!("{service}.{operation}"))),

@@ -1,8 +1,11 @@
 //! What a service has run before, as ECS records it.
 
-use aws_sdk_ecs::types::{self as sdk, ServiceDeploymentStatus as Status};
+use std::collections::BTreeMap;
 
+use aws_sdk_ecs::types::{self as sdk, ServiceDeploymentStatus as Status};
 use aws_smithy_types::DateTime;
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 
 use super::{Ecs, only_missing, strings, timestamp};
@@ -51,35 +54,43 @@ impl Ecs {
         listed.retain(|deployment| deployment.target_service_revision_arn.is_some());
         listed.truncate(most.try_into().unwrap_or_default());
 
-        let mut past = Vec::new();
-        for listed in listed.chunks(20) {
-            let arns: Vec<_> =
-                listed.iter().filter_map(|it| it.target_service_revision_arn()).collect();
+        let arns: Vec<_> =
+            listed.iter().filter_map(|it| it.target_service_revision_arn()).collect();
+        let revisions = self.revisions(&arns).await?;
+        let past = listed.iter().filter_map(|deployment| {
+            let revision = revisions.get(deployment.target_service_revision_arn()?)?.clone();
+            let created_at = timestamp(deployment.created_at()).unwrap_or_default();
+            Some(PastDeployment { created_at, ..revision })
+        });
+        Ok(past.collect())
+    }
+
+    /// What each of these service revisions runs, by its ARN.
+    pub async fn revisions(
+        &self,
+        arns: &[&str],
+    ) -> Result<BTreeMap<String, PastDeployment>, Fault> {
+        let read = async |arns: &[&str]| {
             let request = self.client.describe_service_revisions();
-            let answer = request.set_service_revision_arns(Some(strings(&arns))).send().await;
+            let answer = request.set_service_revision_arns(Some(strings(arns))).send().await;
             let answer = answer.or_fault("DescribeServiceRevisions")?;
             only_missing("DescribeServiceRevisions", answer.failures())?;
-            past.extend(
-                listed.iter().filter_map(|it| past_deployment(it, answer.service_revisions())),
-            );
-        }
-        Ok(past)
+            Ok::<_, Fault>(answer.service_revisions.unwrap_or_default())
+        };
+        let reads: Vec<_> = arns.chunks(20).map(|arns| read(arns).boxed()).collect();
+        Ok(try_join_all(reads).await?.iter().flatten().filter_map(contents).collect())
     }
 }
 
-fn past_deployment(
-    deployment: &sdk::ServiceDeploymentBrief,
-    revisions: &[sdk::ServiceRevision],
-) -> Option<PastDeployment> {
-    let arn = deployment.target_service_revision_arn();
-    let revision = revisions.iter().find(|it| it.service_revision_arn() == arn)?;
+fn contents(revision: &sdk::ServiceRevision) -> Option<(String, PastDeployment)> {
     let containers = || revision.container_images().iter();
     let digest = |it: &sdk::ContainerImage| it.container_name.clone().zip(it.image_digest.clone());
     let image = |it: &sdk::ContainerImage| it.container_name.clone().zip(it.image.clone());
-    Some(PastDeployment {
+    let contents = PastDeployment {
         definition: revision.task_definition()?.into(),
         images: containers().filter_map(image).collect(),
         digests: containers().filter_map(digest).collect(),
-        created_at: timestamp(deployment.created_at()).unwrap_or_default(),
-    })
+        created_at: timestamp(revision.created_at()).unwrap_or_default(),
+    };
+    Some((revision.service_revision_arn.clone()?, contents))
 }

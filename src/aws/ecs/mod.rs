@@ -2,6 +2,8 @@
 
 mod clusters;
 mod definitions;
+#[cfg(feature = "cli")]
+mod exec;
 mod history;
 mod hosts;
 mod pacer;
@@ -29,6 +31,8 @@ use backon::{ConstantBuilder, Retryable};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+#[cfg(feature = "cli")]
+pub use exec::ExecSession;
 #[cfg(feature = "cli")]
 pub use scratch::GatingHook;
 pub use tasks::TaskFilter;

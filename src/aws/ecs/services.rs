@@ -2,6 +2,8 @@
 
 use aws_sdk_ecs::types as sdk;
 use aws_smithy_types::Document;
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use serde_json::Value;
 
 use super::strategy::strategy;
@@ -20,17 +22,21 @@ impl Ecs {
         cluster: &ClusterArn,
         names: &[&str],
     ) -> Result<Vec<Service>, Fault> {
-        let mut services = Vec::new();
-        for names in names.chunks(10) {
+        let read = async |names: &[&str]| {
             let request = self.client.describe_services().cluster(cluster.as_str());
             let request = request.include(sdk::ServiceField::Tags);
             let request = request.set_services(Some(strings(names)));
             let send = || async { request.clone().send().await.or_fault("DescribeServices") };
             let answer = self.sit_out_throttles(send).await?;
             only_missing("DescribeServices", answer.failures())?;
-            for found in answer.services().iter().filter(|found| found.status() == Some("ACTIVE")) {
-                services.push(service(found).ok_or_else(|| malformed("DescribeServices"))?);
-            }
+            let active = answer.services().iter().filter(|found| found.status() == Some("ACTIVE"));
+            let read = |found| service(found).ok_or_else(|| malformed("DescribeServices"));
+            active.map(read).collect::<Result<Vec<_>, _>>()
+        };
+        let mut services = Vec::new();
+        for names in names.chunks(100) {
+            let reads: Vec<_> = names.chunks(10).map(|ten| read(ten).boxed()).collect();
+            services.extend(try_join_all(reads).await?.into_iter().flatten());
         }
         Ok(services)
     }
@@ -106,6 +112,8 @@ pub(super) fn service(service: &sdk::Service) -> Option<Service> {
         definition: definition.map(DefinitionArn::from),
         controller: service.deployment_controller().map_or("ECS", |c| c.r#type.as_str()).to_owned(),
         is_daemon: service.scheduling_strategy() == Some(&sdk::SchedulingStrategy::Daemon),
+        desired: service.desired_count.unsigned_abs(),
+        running: service.running_count.unsigned_abs(),
         is_express: service.resource_management_type() == Some(&sdk::ResourceManagementType::Ecs),
         constraints: constraints.collect(),
         news: latest.and_then(|event| event.message.clone()),
@@ -115,7 +123,7 @@ pub(super) fn service(service: &sdk::Service) -> Option<Service> {
         strategy: service.deployment_configuration().map(strategy).unwrap_or_default(),
         routes: routes(service, connect),
         uses_service_connect: connect.is_some_and(|connect| connect.enabled),
-
+        has_exec: service.enable_execute_command,
         hook_functions: hook_functions(service),
         current_deployment: service.current_service_deployment().map(DeploymentArn::from),
         deployments: deployments.collect::<Option<_>>()?,

@@ -1,5 +1,7 @@
 //! Launching, reading and stopping tasks.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_ecs::operation::run_task::RunTaskError;
 use aws_sdk_ecs::types as sdk;
 
@@ -177,6 +179,20 @@ impl Ecs {
         self.tasks(cluster, &arns).await
     }
 
+    /// Up to 300 of a service's running tasks, and as many that have stopped.
+    pub async fn recent_tasks(
+        &self,
+        cluster: &ClusterArn,
+        service: &str,
+    ) -> Result<Vec<Task>, Fault> {
+        let mut arns = BTreeSet::new();
+        for stopping in [false, true] {
+            let filter = TaskFilter::Service(service);
+            arns.extend(self.list_first_tasks(cluster, filter, stopping, 300).await?);
+        }
+        self.tasks(cluster, &Vec::from_iter(arns)).await
+    }
+
     /// Every matching task that ECS still lists, running or not.
     pub async fn list_all_tasks(
         &self,
@@ -225,7 +241,12 @@ fn task(cluster: &ClusterArn, task: &sdk::Task) -> Option<Task> {
         is_stopped: container.last_status() == Some("STOPPED"),
         exit_code: container.exit_code,
         reason: container.reason.clone(),
-        has_runtime_id: container.runtime_id.is_some(),
+        runtime_id: container.runtime_id.clone(),
+        exec_agent: task.enable_execute_command.then(|| {
+            let mut agents = container.managed_agents().iter();
+            let own = agents.find(|it| it.name == Some(sdk::ManagedAgentName::ExecuteCommandAgent));
+            own.and_then(|it| it.last_status.clone()).unwrap_or_else(|| "PENDING".into())
+        }),
         digest: container.image_digest.clone(),
     });
     Some(Task {
@@ -245,6 +266,7 @@ fn task(cluster: &ClusterArn, task: &sdk::Task) -> Option<Task> {
         stop_reason: task.stopped_reason.clone(),
         created_at: timestamp(task.created_at()),
         started_at: timestamp(task.started_at()),
+        stopped_at: timestamp(task.stopped_at()),
         containers: containers.collect(),
         volume: volumes::attachment(task),
         version: task.version,

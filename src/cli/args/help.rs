@@ -15,6 +15,10 @@ To begin in your own account, install it and then deploy:
   gatepost install --cluster prod
   gatepost deploy --cluster prod --service web --image repo/web:9f2c -- bin/rails db:migrate
 
+In a folder with a gatepost.yaml, commands take the cluster and the services from that file:
+  gatepost status
+  gatepost logs --service web --follow
+
 Exit codes:
   0  It succeeded.
   1  The release, task or rollout failed.
@@ -32,24 +36,44 @@ Update the service without a migration:
   gatepost deploy --cluster prod --service web --image repo/web:9f2c --no-steps
 
 See what a release that is described in a file would do:
-  gatepost deploy release.yaml --image repo/web:9f2c --dry-run";
+  gatepost deploy release.yaml --image repo/web:9f2c --dry-run
+
+Release to production the very build that staging runs:
+  gatepost status --vars staging.yaml --json > staging.json
+  gatepost deploy --vars production.yaml --promote staging.json
+
+Change one variable, and nothing else:
+  gatepost deploy --cluster prod --service web --set-env LOG_LEVEL=debug";
 
 pub const ROLLBACK: &str = "\
 A rollback does not undo migrations, so the old code must work with the new schema.
 
 Undo the last release of a service:
-  gatepost rollback --cluster prod --service web";
+  gatepost rollback --cluster prod --service web
+
+Take the application in gatepost.yaml back to a version:
+  gatepost rollback --to 9f2c";
 
 pub const RUN: &str = "\
 See which migrations have run:
   gatepost run --cluster prod --service web -- bin/rails db:migrate:status";
 
+pub const EXEC: &str = "\
+It uses ECS Exec with your own credentials, and needs AWS's Session Manager plugin. The exit code is
+the plugin's, and says nothing of the command. In a script, use run.
+
+Open a console:
+  gatepost exec --cluster prod --service web -- bin/rails console";
+
 pub const FREEZE: &str = "\
-A freeze holds a lock, or a service and its lock. Releases that are waiting for either fail. A
-release that has already started is left to finish. Rollbacks still work.
+A freeze holds a cluster, a lock, or a service and its lock. Releases that are waiting there fail.
+One that has already started is left to finish. Rollbacks, restarts and runs still work.
 
 Block releases of a service for two hours:
-  gatepost freeze --cluster prod --service web --reason 'Checkout is down' --for 2h";
+  gatepost freeze --cluster prod --service web --reason 'Checkout is down' --for 2h
+
+Block every release in a cluster for two weeks:
+  gatepost freeze --cluster prod --reason Holidays --for 14d";
 
 pub const UNFREEZE: &str = "\
 Allow releases of a service again:
@@ -75,11 +99,16 @@ Remove everything that a file describes:
   gatepost delete daemons.yaml";
 
 pub const RESTART: &str = "\
-The new tasks use the same task definition. Restart a daemon after rotating a secret, for example:
+The new tasks run the same code, even if a tag has been pushed over. No step runs.
+
+Restart a service after rotating a secret:
+  gatepost restart --cluster prod --service web
+
+Restart a daemon:
   gatepost restart --cluster prod --daemon agent";
 
 pub const STATUS: &str = "\
-See what is going on in a cluster:
+See what is live in a cluster:
   gatepost status --cluster prod
 
 Watch a release until it ends:
@@ -87,9 +116,15 @@ Watch a release until it ends:
 
 pub const HISTORY: &str = "\
 See who released a service, and when:
-  gatepost history --cluster prod --service web";
+  gatepost history --cluster prod --service web
+
+See what changed around 14:05 UTC:
+  gatepost history --cluster prod --since 13:30 --until 14:10";
 
 pub const LOGS: &str = "\
+Watch a service's output:
+  gatepost logs --cluster prod --service web --follow
+
 Read the output of a release's migration:
   gatepost logs r-1a2b16bcc952357c7 --step migrate
 

@@ -1,30 +1,31 @@
-//! The flags of the commands used in an incident: `rollback`, `run`, `freeze` and `unfreeze`.
+//! The flags of the commands used in an incident: `rollback`, `restart`, `run`, `exec`, `freeze` and
+//! `unfreeze`.
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 
-use super::{AuthorFlags, Mode, filled, label};
+use super::{AppFlags, AuthorFlags, Mode, filled, label};
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["id", "service"])))]
 pub struct Rollback {
-    /// The id of the release to undo
-    #[arg(value_parser = filled, conflicts_with = "cluster")]
+    /// The id of the release to undo, or its beginning
+    #[arg(value_parser = filled, conflicts_with_all = ["cluster", "service", "to"])]
     pub id: Option<String>,
     /// The cluster that the service is in
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub cluster: Option<String>,
     /// Undo the last release that changed this service. The other services in that release go back
     /// too
-    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
+    #[arg(long, value_name = "NAME", value_parser = filled)]
     pub service: Option<String>,
-    /// Go back to the service's last successful release with this version or id
+    /// Go back to this version or id. It means the service's last successful release that has it
     #[arg(long, value_name = "VERSION", value_parser = filled)]
-    #[arg(requires = "service", conflicts_with = "id")]
     pub to: Option<String>,
     /// An id that makes the command safe to retry. If it has been used before, you get that
     /// rollback and no new one starts
     #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
+    #[command(flatten)]
+    pub app: AppFlags,
     #[command(flatten)]
     pub mode: Mode,
     #[command(flatten)]
@@ -35,14 +36,17 @@ pub struct Rollback {
 pub struct Run {
     /// The cluster's name or ARN
     #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub cluster: String,
-    /// The service whose task definition, network and capacity settings to use
+    pub cluster: Option<String>,
+    /// The service whose code and settings to use. By default, the file's first
     #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub service: String,
+    pub service: Option<String>,
+    /// Set a variable for the command. Can be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<String>,
     /// Run this task definition in place of the service's
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub task_definition: Option<String>,
-    /// The container to run the command in, if the task definition has several
+    /// The container to run the command in. By default, the file's Container, or the only one
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub container: Option<String>,
     /// Another container to run alongside it, such as a database proxy. Can be repeated
@@ -77,6 +81,8 @@ pub struct Run {
     #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
     #[command(flatten)]
+    pub app: AppFlags,
+    #[command(flatten)]
     pub mode: Mode,
     #[command(flatten)]
     pub author: AuthorFlags,
@@ -86,17 +92,68 @@ pub struct Run {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["lock", "service"])))]
-pub struct LockFlags {
-    /// The lock's name, such as prod/web
-    #[arg(long, value_name = "NAME", value_parser = filled, conflicts_with = "cluster")]
-    pub lock: Option<String>,
-    /// The cluster that the service is in
+pub struct Exec {
+    /// The cluster's name or ARN
     #[arg(long, value_name = "NAME", value_parser = filled)]
     pub cluster: Option<String>,
-    /// The service's name. Its freeze also holds the lock that its releases take
-    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
+    /// The service to open it in. By default, the file's first
+    #[arg(long, value_name = "NAME", value_parser = filled)]
     pub service: Option<String>,
+    /// The container to open it in. By default, the file's Container, or the only one
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub container: Option<String>,
+    /// The task's id, or its beginning as logs shows it. By default, the newest
+    #[arg(long, value_name = "ID", value_parser = filled)]
+    pub task: Option<String>,
+    #[command(flatten)]
+    pub app: AppFlags,
+    /// The command to run in place of /bin/sh. Put it after --
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Restart {
+    /// The cluster's name or ARN
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub cluster: Option<String>,
+    /// A service to restart. By default, all of the file's. Can be repeated
+    #[arg(long = "service", value_name = "NAME", value_parser = filled)]
+    pub services: Vec<String>,
+    /// A daemon to restart, a few hosts at a time
+    #[arg(long, value_name = "NAME", value_parser = filled, conflicts_with = "services")]
+    pub daemon: Option<String>,
+    /// Restart the daemon only on this host. Give an EC2 instance id, or a container instance's id or
+    /// ARN
+    #[arg(long, value_name = "ID", value_parser = filled, requires = "daemon")]
+    #[arg(conflicts_with = "services")]
+    pub host: Option<String>,
+    /// An id that makes the command safe to retry. If it has been used before, you get that restart
+    /// and no new one starts
+    #[arg(long, value_name = "ID", value_parser = label)]
+    pub request_id: Option<String>,
+    #[command(flatten)]
+    pub app: AppFlags,
+    #[command(flatten)]
+    pub mode: Mode,
+    #[command(flatten)]
+    pub author: AuthorFlags,
+}
+
+#[derive(Args)]
+pub struct LockFlags {
+    /// The cluster. By itself, it means every release there
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub cluster: Option<String>,
+    /// A service, and the lock that its releases take. By default, all of the file's
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    pub service: Option<String>,
+    /// A lock, such as prod/web
+    #[arg(long, value_name = "NAME", value_parser = filled)]
+    #[arg(conflicts_with_all = ["cluster", "service"])]
+    pub lock: Option<String>,
+    #[command(flatten)]
+    pub app: AppFlags,
     /// Show what would happen, but change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -109,7 +166,8 @@ pub struct Freeze {
     /// The reason for the freeze. Anyone whose release is refused sees it
     #[arg(long, value_name = "TEXT", value_parser = filled)]
     pub reason: String,
-    /// End the freeze after this long, such as 2h. By default, it lasts until you run unfreeze
+    /// End the freeze after this long, such as 2h or 14d. The limit is 90d. By default, it lasts until
+    /// you run unfreeze
     #[arg(long = "for", value_name = "TIME", value_parser = filled)]
     pub duration: Option<String>,
     #[command(flatten)]

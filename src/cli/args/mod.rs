@@ -1,9 +1,11 @@
 //! The commands and their flags. The doc comments here are the text of `--help`, and of the
 //! reference in `docs/reference/command.md`.
 
+mod application;
 mod help;
 mod hosts;
 mod incident;
+mod layout;
 mod stack;
 
 use std::path::PathBuf;
@@ -11,8 +13,10 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub use self::hosts::{Hosts, Restart};
-pub use self::incident::{Freeze, LockFlags, Rollback, Run};
+pub use self::application::{AppFlags, History, Logs, Status, Vars};
+pub use self::hosts::Hosts;
+pub use self::incident::{Exec, Freeze, LockFlags, Restart, Rollback, Run};
+pub use self::layout::{brief, full};
 pub use self::stack::{Consent, Install, Selftest, Uninstall};
 use crate::api::Resolution;
 use crate::model::Ordinal;
@@ -37,7 +41,7 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// The name of gatepost's CloudFormation stack
@@ -69,6 +73,9 @@ pub enum Command {
     /// Run a one-off task with a service's current code, and print its output
     #[command(after_help = help::RUN)]
     Run(Box<Run>),
+    /// Open a shell in one of a service's running tasks
+    #[command(after_help = help::EXEC)]
+    Exec(Exec),
     /// Block new releases, such as during an incident
     #[command(after_help = help::FREEZE)]
     Freeze(Freeze),
@@ -81,10 +88,10 @@ pub enum Command {
     /// Remove daemons or fleets
     #[command(after_help = help::DELETE)]
     Delete(Delete),
-    /// Restart a daemon's tasks, a few hosts at a time
+    /// Replace the tasks of services or of a daemon, with the same code
     #[command(after_help = help::RESTART)]
     Restart(Restart),
-    /// Show the state of a release, a daemon or a cluster
+    /// Show what is live, or the state of a release or a daemon
     #[command(after_help = help::STATUS)]
     Status(Status),
     /// List releases, newest first
@@ -92,13 +99,13 @@ pub enum Command {
     History(History),
     /// List a cluster's hosts, and the state of each daemon on them
     Hosts(Hosts),
-    /// Print the output of a release's steps, or of a daemon
+    /// Print the output of a service, a release's steps or a daemon
     #[command(after_help = help::LOGS)]
     Logs(Logs),
     /// Cancel a release, and stop its running step
     Cancel {
-        /// A release's id. If ECS's deployment hook started the release, the deployment's ARN works
-        /// too
+        /// A release's id, or its beginning. For a deployment hook's release, the deployment's ARN
+        /// works too
         id: String,
         #[command(flatten)]
         author: AuthorFlags,
@@ -109,7 +116,7 @@ pub enum Command {
     /// Check release, daemon and fleet files for mistakes, without calling AWS
     #[command(after_help = help::VALIDATE)]
     Validate(Box<Validate>),
-    /// Print the JSON Schema of those files, for your editor
+    /// Print the JSON Schema of gatepost's files, for your editor
     Schema {
         /// Print the schemas of the API's requests and responses instead
         #[arg(long)]
@@ -164,33 +171,26 @@ pub struct AuthorFlags {
 }
 
 #[derive(Args)]
-pub struct Vars {
-    /// Replace ${NAME} with VALUE in the files that are read. Can be repeated
-    #[arg(long = "var", value_name = "NAME=VALUE")]
-    pub pairs: Vec<String>,
-    /// Read variables from a file of YAML, JSON or NAME=VALUE lines. Later files override earlier
-    /// ones, and --var overrides them all
-    #[arg(long = "vars", value_name = "FILE")]
-    pub variable_files: Vec<PathBuf>,
-}
-
-#[derive(Args)]
-#[command(arg_required_else_help = true)]
 pub struct Deploy {
-    /// A YAML or JSON file that describes one or more releases. Flags override its settings. Use -
-    /// for standard input
-    pub file: Option<PathBuf>,
+    /// The file that describes the release. It may hold several, and flags override its settings. Use
+    /// - for standard input
+    #[arg(id = "path", value_name = "FILE", conflicts_with = "file")]
+    pub path: Option<PathBuf>,
+    /// Release what another environment runs. FILE holds its output of status --json, or is - for
+    /// standard input
+    #[arg(long, value_name = "FILE", help_heading = WHAT)]
+    pub promote: Option<PathBuf>,
     #[command(flatten)]
     pub flags: ReleaseFlags,
 }
 
 #[derive(Args)]
 pub struct Validate {
-    /// The YAML or JSON files to check. Use - for standard input. With no file, the flags are
+    /// The files to check. Use - for standard input. With --cluster and no file, the flags are
     /// checked as deploy would read them
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// With --json, print environment values with their variables replaced. They may be secrets
+    /// With --json, print environment values in full. Their variables may be secrets
     #[arg(long)]
     pub show_values: bool,
     #[command(flatten)]
@@ -227,8 +227,12 @@ pub struct ReleaseFlags {
     /// Use it for scheduled tasks. Can be repeated
     #[arg(long, value_name = "FAMILY", value_parser = filled, help_heading = WHAT)]
     pub publish: Vec<String>,
+    /// Set a variable in the services' containers. It goes into those that get an image, or else
+    /// into --container. Can be repeated
+    #[arg(long, value_name = "NAME=VALUE", help_heading = WHAT)]
+    pub set_env: Vec<String>,
     #[command(flatten)]
-    pub vars: Vars,
+    pub app: AppFlags,
     /// The container to run the steps in, if the task definition has several
     #[arg(long, value_name = "NAME", value_parser = filled, help_heading = STEPS)]
     pub container: Option<String>,
@@ -275,7 +279,8 @@ pub struct ReleaseFlags {
     /// Deploy even during a freeze
     #[arg(long, help_heading = LOCKING)]
     pub ignore_freeze: bool,
-    /// Update the services without running any steps, before or after. A file's Checks still run
+    /// Update the services without running any steps. A file's Checks still run, and its After does
+    /// not
     #[arg(long, conflicts_with = "command", help_heading = STEPS)]
     pub no_steps: bool,
     #[command(flatten)]
@@ -288,7 +293,7 @@ pub struct ReleaseFlags {
     pub mode: Mode,
     #[command(flatten)]
     pub author: AuthorFlags,
-    /// The command to run before the services are updated, such as a migration. Put it after --
+    /// The command to run first, such as a migration. Put it after --
     #[arg(last = true)]
     pub command: Vec<String>,
 }
@@ -312,6 +317,10 @@ pub struct OrderFlags {
 pub struct Apply {
     /// A YAML or JSON file that describes daemons and fleets. Use - for standard input
     pub file: PathBuf,
+    /// A new image for the file's daemon. With several daemons, it goes to those whose Image is from
+    /// the same repository. Can be repeated
+    #[arg(long = "image", value_name = "IMAGE", value_parser = filled)]
+    pub images: Vec<String>,
     #[command(flatten)]
     pub vars: Vars,
     #[command(flatten)]
@@ -347,68 +356,8 @@ pub struct Delete {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["id", "cluster"])))]
-#[command(group(ArgGroup::new("moving").args(["id", "daemon"])))]
-pub struct Status {
-    /// A release's id. If ECS's deployment hook started the release, the deployment's ARN works too
-    pub id: Option<String>,
-    /// Show this cluster's current releases, freezes, daemons and fleets, and any hosts that are
-    /// not ready
-    #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub cluster: Option<String>,
-    /// Show only this daemon of the cluster
-    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
-    pub daemon: Option<String>,
-    /// Watch until the release or the daemon's rollout ends. The exit code says whether it
-    /// succeeded
-    #[arg(long, short, requires = "moving")]
-    pub follow: bool,
-}
-
-#[derive(Args)]
-pub struct History {
-    /// List only the releases that use this lock
-    #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub lock: Option<String>,
-    /// List only this cluster's releases
-    #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub cluster: Option<String>,
-    /// List only this service's releases and one-off runs
-    #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub service: Option<String>,
-    /// The most releases to list
-    #[arg(long, value_name = "COUNT", default_value_t = 20)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
-    pub limit: u16,
-}
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["id", "daemon"])))]
-pub struct Logs {
-    /// A release's id. If ECS's deployment hook started the release, the deployment's ARN works too
-    #[arg(conflicts_with_all = ["cluster", "host"])]
-    pub id: Option<String>,
-    /// Print only this step's output
-    #[arg(long, value_name = "NAME", value_parser = filled, conflicts_with = "daemon")]
-    pub step: Option<String>,
-    /// The cluster that the daemon is in
-    #[arg(long, value_name = "NAME", value_parser = filled)]
-    pub cluster: Option<String>,
-    /// Print this daemon's latest output, from one host
-    #[arg(long, value_name = "NAME", value_parser = filled, requires = "cluster")]
-    pub daemon: Option<String>,
-    /// The instance id of the host to read from. By default, a host where the daemon has failed, if
-    /// there is one
-    #[arg(long, value_name = "ID", value_parser = filled)]
-    pub host: Option<String>,
-    /// Keep printing new output as it arrives
-    #[arg(long, short)]
-    pub follow: bool,
-}
-
-#[derive(Args)]
 pub struct Resolve {
-    /// A release's id. If ECS's deployment hook started the release, the deployment's ARN works too
+    /// A release's id, or its beginning. For a deployment hook's release, the deployment's ARN works too
     pub id: String,
     /// The step whose outcome is unknown
     #[arg(long, value_name = "NAME", value_parser = filled)]

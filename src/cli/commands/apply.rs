@@ -4,29 +4,60 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::flags;
 use super::follow_rollout::{follow, way_back};
 use crate::api::{GetCluster, Options, PutDaemon, PutFleet, ResourceStatus, WithSpec};
 use crate::cli::answer::Answer;
 use crate::cli::args::{Apply, Vars};
 use crate::cli::daemon_rules::{self, Present};
-use crate::cli::failure::Outcome;
-use crate::cli::files::{Draft, Kind, Reader, Rules, Spec, Target};
+use crate::cli::failure::{Failure, Outcome};
+use crate::cli::files::{Draft, Kind, Reader, Rules, Spec, Target, images_of};
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
+use crate::model::{printable, repository};
 
-pub fn specs(file: &Path, vars: &Vars) -> Outcome<Vec<(Target, Spec)>> {
-    read(file, vars, |_| {})
+pub fn specs(Apply { file, images, vars, .. }: &Apply) -> Outcome<Vec<(Target, Spec)>> {
+    read(file, vars, |drafts| {
+        let mut daemons: Vec<_> = drafts.iter_mut().filter(|it| it.is_daemon()).collect();
+        let is_alone = daemons.len() == 1;
+        for image in images {
+            let has_its_repository = |draft: &&mut &mut Draft| {
+                images_of(&draft.input).iter().any(|own| repository(own) == repository(image))
+            };
+            let takers: Vec<_> =
+                daemons.iter_mut().filter(|it| is_alone || has_its_repository(it)).collect();
+            if takers.is_empty() {
+                let from = printable(repository(image));
+                return Err(Failure::usage(format!(
+                    "--image: no daemon of the file has an Image from {from}"
+                )));
+            }
+            for Draft { input, sources, .. } in takers.into_iter().map(|it| &mut **it) {
+                flags::images::apply("--image", std::slice::from_ref(image), input, sources)
+                    .map_err(Failure::usage)?;
+            }
+        }
+        Ok(())
+    })
 }
 
 /// What a file names, for a command that has no use for its other variables.
 pub fn targets(file: &Path, vars: &Vars) -> Outcome<Vec<Target>> {
-    Ok(read(file, vars, Draft::need_only_names)?.into_iter().map(|(target, _)| target).collect())
+    let adjust = |drafts: &mut [Draft]| {
+        drafts.iter_mut().for_each(Draft::need_only_names);
+        Ok(())
+    };
+    Ok(read(file, vars, adjust)?.into_iter().map(|(target, _)| target).collect())
 }
 
-fn read(file: &Path, vars: &Vars, adjust: fn(&mut Draft)) -> Outcome<Vec<(Target, Spec)>> {
+fn read(
+    file: &Path,
+    vars: &Vars,
+    adjust: impl Fn(&mut [Draft]) -> Outcome,
+) -> Outcome<Vec<(Target, Spec)>> {
     let mut reader = Reader::new(vars)?;
     let mut drafts = reader.read(file)?;
-    drafts.iter_mut().for_each(adjust);
+    adjust(&mut drafts)?;
     let kinds = &[Kind::Daemon, Kind::Fleet];
     let specs = reader
         .check(drafts, &Rules { kinds, add_flags: &|_, _| Ok(()), may_be_a_repeat: false })?;

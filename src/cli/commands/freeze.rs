@@ -1,54 +1,113 @@
 //! `gatepost freeze` and `gatepost unfreeze`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::json;
 
 use crate::api::{Freeze, FreezeAnswer, LockChoice, Unfreeze};
 use crate::cli::answer::Answer;
-use crate::cli::args::{self, LockFlags};
+use crate::cli::application::{Application, Named};
+use crate::cli::args::{self, Global, LockFlags};
+use crate::cli::destination::Destination;
 use crate::cli::failure::{Failure, Outcome};
+use crate::cli::screen::Screen;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
 use crate::model::Author;
 use crate::spec::{self, Input};
 
-pub fn request(args::Freeze { reason, duration, lock: flags }: &args::Freeze) -> Outcome<Freeze> {
-    let keys = json!({
-        "Lock": flags.lock,
-        "Cluster": flags.cluster,
-        "Service": flags.service,
-        "Reason": reason,
-        "For": duration,
-        "DryRun": flags.dry_run,
-    });
-    let input: Input = serde_json::from_value(keys).expect("any JSON is an input");
-    spec::read(&input).map_err(|problems| Failure::usage(problems.to_string()))
+pub fn freeze(global: &Global, screen: &Screen, args: &args::Freeze) -> Outcome {
+    let flags = &args.lock;
+    let (to, choices) = choose(screen, flags)?;
+    let request = |which: &LockChoice| {
+        let mut keys = json!(which);
+        (keys["Reason"], keys["For"]) = (json!(args.reason), json!(args.duration));
+        let input: Input = serde_json::from_value(keys).expect("any JSON is an input");
+        spec::read::<Freeze>(&input).map_err(|problems| Failure::usage(problems.to_string()))
+    };
+    let requests: Vec<_> = choices.iter().map(request).collect::<Outcome<_>>()?;
+    to.reach(global, screen, async |session| {
+        let (author, mut answers) = (begin(session, flags).await, Vec::new());
+        for request in requests {
+            let request = Freeze { author: author.clone(), dry_run: flags.dry_run, ..request };
+            answers.push(session.ask(&request).await?);
+        }
+        report(session, &answers);
+        if !flags.dry_run {
+            let under_way: BTreeSet<_> =
+                answers.iter().filter_map(|it| it.under_way.as_ref()).collect();
+            let cancel = |id: &str| {
+                ("To end the release that is under way", session.command(&["cancel", id]))
+            };
+            let mut hints: Vec<_> = under_way.into_iter().map(|id| cancel(id.as_str())).collect();
+            let words = words_to_lift(flags);
+            hints.push((
+                "To lift the freeze",
+                session.command(&words.iter().map(String::as_str).collect::<Vec<_>>()),
+            ));
+            screen.suggest(&hints);
+        }
+        Ok(())
+    })
 }
 
-pub async fn freeze(session: &Session<'_>, flags: &LockFlags, request: Freeze) -> Outcome {
-    let answer = session.ask(&Freeze { author: begin(session, flags).await, ..request }).await?;
-    report(session, &answer);
-    if !answer.dry_run {
-        let cancel =
-            |id: &str| ("To end the release that is under way", session.command(&["cancel", id]));
-        let mut hints = Vec::from_iter(answer.under_way.as_ref().map(|id| cancel(id.as_str())));
-        // The lock's name would lift the freezes of its other services too.
-        let words: &[&str] = match (&flags.cluster, &flags.service) {
-            (Some(cluster), Some(name)) => &["unfreeze", "--cluster", cluster, "--service", name],
-            _ => &["unfreeze", "--lock", &answer.lock],
-        };
-        hints.push(("To lift the freeze", session.command(words)));
-        session.screen.suggest(&hints);
+pub fn unfreeze(global: &Global, screen: &Screen, flags: &LockFlags) -> Outcome {
+    let (to, choices) = choose(screen, flags)?;
+    to.reach(global, screen, async |session| {
+        let (author, mut answers) = (begin(session, flags).await, Vec::new());
+        for which in choices {
+            let request = Unfreeze { which, dry_run: flags.dry_run, author: author.clone() };
+            answers.push(session.ask(&request).await?);
+        }
+        report(session, &answers);
+        Ok(())
+    })
+}
+
+/// A lock, a cluster, or an application's services and the locks of its gates.
+fn choose(screen: &Screen, flags: &LockFlags) -> Outcome<(Destination, Vec<LockChoice>)> {
+    let (cluster, services) = (flags.cluster.as_ref(), flags.service.as_slice());
+    let named = Named { cluster, services, stands_alone: flags.lock.is_some() };
+    let app = Application::find(screen, &flags.app, named)?;
+    let to = Destination::of(&app.cluster).changing(!flags.dry_run);
+    let of_lock = |lock| LockChoice { lock: Some(lock), ..LockChoice::default() };
+    if let Some(lock) = flags.lock.clone() {
+        return Ok((to, vec![of_lock(lock)]));
     }
-    Ok(())
+    let cluster = app.cluster()?;
+    let here = |service| LockChoice { lock: None, cluster: Some(cluster.clone()), service };
+    let mut choices: Vec<_> = app.services.iter().cloned().map(Some).map(here).collect();
+    for (gate, _) in app.releases().filter(|(_, services)| services.is_empty() && !app.is_narrowed)
+    {
+        choices.extend(gate.texts("Lock")?.into_iter().map(of_lock));
+    }
+    match (choices.is_empty(), flags.cluster.is_some() && !app.has_file()) {
+        (false, _) => Ok((to, choices)),
+        (true, true) => Ok((to, vec![here(None)])),
+        (true, false) => Err(Failure::usage(
+            "the file names no service and no lock; give --lock, or --cluster alone",
+        )),
+    }
 }
 
-pub async fn unfreeze(session: &Session<'_>, flags: &LockFlags) -> Outcome {
-    let LockFlags { lock, cluster, service, dry_run, author: _ } = flags;
-    let which =
-        LockChoice { lock: lock.clone(), cluster: cluster.clone(), service: service.clone() };
-    let request = Unfreeze { which, dry_run: *dry_run, author: begin(session, flags).await };
-    report(session, &session.ask(&request).await?);
-    Ok(())
+/// The same words lift just the same. A value of `--var` may be a secret, and is not repeated.
+fn words_to_lift(LockFlags { cluster, service, lock, app, .. }: &LockFlags) -> Vec<String> {
+    let path = |path: &std::path::PathBuf| path.display().to_string();
+    let named = [
+        ("--cluster", cluster.clone()),
+        ("--service", service.clone()),
+        ("--lock", lock.clone()),
+        ("--file", app.file.as_ref().map(path)),
+    ];
+    let named = named.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+    let files = app.vars.variable_files.iter().map(|it| ("--vars", path(it)));
+    let names = app
+        .vars
+        .pairs
+        .iter()
+        .filter_map(|it| Some(("--var", format!("{}=VALUE", it.split_once('=')?.0))));
+    let flags = named.chain(files).chain(names).flat_map(|(flag, value)| [flag.to_owned(), value]);
+    ["unfreeze".to_owned()].into_iter().chain(flags).collect()
 }
 
 /// Finds the request's author, and sets what the user is told if the answer never comes.
@@ -62,15 +121,21 @@ async fn begin(session: &Session<'_>, flags: &LockFlags) -> Author {
     author
 }
 
-fn report(session: &Session, answer: &Answer<FreezeAnswer>) {
-    // A stack older than 0.3 gives only the whole summary.
-    let whole = answer.clauses.is_empty().then_some(&answer.summary);
-    let sentences = answer
-        .clauses
-        .iter()
-        .map(|clause| &clause.text)
-        .chain(whole)
-        .map(|clause| view::capitalized(clause) + ".");
-    session.screen.answer(&answer.json, sentences.map(|it| Line::new().prose(it)));
-    answer.warnings.iter().for_each(|warning| session.screen.warn(warning));
+/// What was frozen or lifted comes first, and then whatever else has followed, once.
+fn report(session: &Session, answers: &[Answer<FreezeAnswer>]) {
+    let (mut firsts, mut others) = (Vec::new(), Vec::new());
+    for answer in answers {
+        session.screen.answer(&answer.json, []);
+        // A stack older than 0.3 gives only the whole summary.
+        firsts.push(answer.clauses.first().map_or(&answer.summary, |clause| &clause.text));
+        for clause in answer.clauses.iter().skip(1) {
+            others.extend((!others.contains(&&clause.text)).then_some(&clause.text));
+        }
+    }
+    let sentences = firsts.into_iter().chain(others).filter(|_| !session.screen.wants_json());
+    session.screen.say(sentences.map(|it| Line::new().prose(view::capitalized(it) + ".")));
+    // Until the last of a lock's services is unfrozen, the others still hold it.
+    let last: BTreeMap<_, _> = answers.iter().map(|it| (&it.lock, &it.warnings)).collect();
+    let warnings: BTreeSet<_> = last.into_values().flatten().collect();
+    warnings.into_iter().for_each(|warning| session.screen.warn(warning));
 }

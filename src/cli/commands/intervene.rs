@@ -1,6 +1,6 @@
 //! `gatepost cancel` and `gatepost resolve`.
 
-use super::inspect::report;
+use super::status::report;
 use crate::api::{CancelRelease, ResolveStep};
 use crate::cli::args::{AuthorFlags, Resolve};
 use crate::cli::failure::Outcome;

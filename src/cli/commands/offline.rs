@@ -3,6 +3,7 @@
 use clap_complete::Shell;
 
 use super::flags;
+use crate::cli::application::find_file;
 use crate::cli::args::Validate;
 use crate::cli::daemon_rules::{self, Present};
 use crate::cli::failure::{Failure, Outcome};
@@ -13,10 +14,14 @@ use crate::cli::view::Line;
 
 pub fn validate(screen: &Screen, Validate { files, show_values, flags }: &Validate) -> Outcome {
     order::find(&flags.order)?;
-    let mut reader = Reader::new(&flags.vars)?;
+    let mut reader = Reader::new(&flags.app.vars)?;
+    let is_named = !files.is_empty() || flags.cluster.is_some();
+    let found = find_file(screen, flags.app.file.as_ref(), is_named);
+    let files: Vec<_> = files.iter().chain(&found).collect();
     let mut check = |file| -> Outcome<Vec<Spec>> {
         let kinds = [Kind::Release, Kind::Daemon, Kind::Fleet];
-        let specs = flags::specs(screen, &mut reader, file, flags, &kinds)?;
+        let drafts = flags::drafts(screen, &mut reader, file, flags)?;
+        let specs = flags::specs(&mut reader, drafts, flags, &kinds)?;
         daemon_rules::check(&specs, &Present::new())?;
         Ok(specs)
     };

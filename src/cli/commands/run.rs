@@ -1,29 +1,72 @@
-//! `gatepost run`. Standard output has the task's output and nothing else, so that it can be piped.
-//! Unless it goes to a terminal, it is exactly what the task printed.
-
-use std::collections::BTreeSet;
+//! `gatepost run`.
 
 use serde_json::Value;
 
-use super::flags::{Setting, overlay};
-use super::follow_release::{detaches, look_again, verdict, way_to_resolve, ways_back};
-use super::logs::Tail;
+use super::flags::{Setting, overlay, variables};
+use super::follow_release::{Manner, follow_unless_detached};
+use super::live;
 use super::submission::Submission;
-use crate::api::{DryRunRun, LogPage, ReleaseStatus, Run, WithSpec};
-use crate::cli::answer::Answer;
-use crate::cli::args;
+use crate::api::{DryRunRun, Run, WithSpec};
+use crate::cli::application::{Application, Named};
+use crate::cli::args::{self, Global};
+use crate::cli::destination::Destination;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::Sources;
 use crate::cli::screen::Screen;
 use crate::cli::session::Session;
-use crate::cli::view::{self, Line, release};
+use crate::cli::view;
 use crate::release::RunSpec;
 use crate::spec::{self, Input};
 
-pub fn spec(args: &args::Run) -> Outcome<(Value, Sources)> {
+pub fn run(global: &Global, screen: &Screen, args: &args::Run) -> Outcome {
+    let named = Named {
+        cluster: args.cluster.as_ref(),
+        services: args.service.as_slice(),
+        stands_alone: false,
+    };
+    let app = Application::find(screen, &args.app, named)?;
+    let (cluster, service) = (app.cluster()?, app.first_service()?);
+    let own =
+        |key| app.for_steps(&service, key).map(|it| it.filter(|_| args.task_definition.is_none()));
+    let (container, sidecars) = (own("Container")?.and_then(|mut it| it.pop()), own("Sidecars")?);
+    let mut of_file = Input::Map(Vec::new());
+    of_file.set(
+        "CaptureLogs",
+        own("CaptureLogs")?.and_then(|mut it| it.pop()).map_or(Input::Null, Input::Text),
+    );
+    spec(args, &cluster, &service, of_file.clone())?;
+
+    Destination::of([&cluster]).changing(!args.mode.dry_run).reach(
+        global,
+        screen,
+        async |session| {
+            // The file names the containers of its steps' definition, which another service may lack.
+            if container.is_some() || sidecars.is_some() {
+                let live =
+                    live::services(session, &cluster, std::slice::from_ref(&service)).await?;
+                let has = |name: &String| live.iter().any(|it| it.live.images.contains_key(name));
+                of_file.set("Container", container.filter(has).map_or(Input::Null, Input::Text));
+                let kept = sidecars.filter(|all| all.is_empty() || all.iter().any(has));
+                of_file.set(
+                    "Sidecars",
+                    kept.map_or(Input::Null, |all| Input::texts(all.into_iter().filter(has))),
+                );
+            }
+            send(session, args, spec(args, &cluster, &service, of_file)?).await
+        },
+    )
+}
+
+/// The flags, over what the file gives.
+fn spec(
+    args: &args::Run,
+    cluster: &String,
+    service: &String,
+    mut input: Input,
+) -> Outcome<(Value, Sources)> {
     let settings = vec![
-        Setting::text("--cluster", "Cluster", Some(&args.cluster)),
-        Setting::text("--service", "Service", Some(&args.service)),
+        Setting::text("--cluster", "Cluster", Some(cluster)),
+        Setting::text("--service", "Service", Some(service)),
         Setting::text("--task-definition", "TaskDefinition", args.task_definition.as_ref()),
         Setting::text("--container", "Container", args.container.as_ref()),
         Setting::list("--sidecar", "Sidecars", &args.sidecars),
@@ -36,15 +79,17 @@ pub fn spec(args: &args::Run) -> Outcome<(Value, Sources)> {
         Setting::text("--lock", "Lock", args.lock.as_ref()),
         Setting::command(&args.command),
     ];
-    let (mut input, mut sources) = (Input::Map(Vec::new()), Sources::default());
+    let mut sources = Sources::default();
     overlay(settings, &mut input, &mut sources);
+    variables(("--env", "Environment"), &args.env, &mut input, &mut sources)
+        .map_err(Failure::usage)?;
     match spec::understand::<RunSpec>(&input) {
         Ok((_, given)) => Ok((given, sources)),
         Err(problems) => Err(Failure::usage(sources.describe("", problems))),
     }
 }
 
-pub async fn run(
+async fn send(
     session: &Session<'_>,
     args: &args::Run,
     (spec, sources): (Value, Sources),
@@ -58,77 +103,5 @@ pub async fn run(
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
     let request = Run(WithSpec::with(spec, submission.options(session, "run", 1)));
     let status = submission.send(session, &request).await.map_err(add_flag)?;
-    if detaches(session, args.mode, &status) { Ok(()) } else { follow(session, status).await }
-}
-
-async fn follow(session: &Session<'_>, mut status: Answer<ReleaseStatus>) -> Outcome {
-    let (screen, id) = (session.screen, status.id.to_string());
-    session.if_cut_off(format!("Detached from run {id}, which goes on."), ways_back(session, &id));
-    screen.aside(release::opening(&status));
-    let tail = if screen.takes_data() { Tail::exact(&id) } else { Tail::new(&id) };
-    let mut output = Output { tail, has_lines: false, log_problem: None };
-    let mut told = BTreeSet::new();
-    while status.ended_at.is_none() {
-        let warnings = status.warnings.iter().filter(|&warning| told.insert(warning.clone()));
-        warnings.for_each(|warning| screen.warn(warning));
-        if !output.has_lines && told.insert(status.summary.clone()) {
-            screen.aside([view::event(session.elapsed(), &status.summary)]);
-        }
-        output.print(session, &status).await;
-        session.pause().await;
-        status = look_again(session, &status).await?;
-    }
-    session.settle();
-    // A task's last lines can reach the log some seconds after its verdict.
-    while output.print(session, &status).await && output.tail.may_grow(&status.steps) {
-        session.pause().await;
-    }
-    if let Some(why) = output.log_problem {
-        screen.warn(&format!("the task's output could not all be shown: {why}"));
-    }
-    let verdict = verdict(&status);
-    screen.aside(verdict.iter().flat_map(|()| release::success(&status)));
-    screen.answer(&status.json, []);
-    verdict.map_err(|failure| failure.with_hints(way_to_resolve(session, &status)))
-}
-
-struct Output {
-    tail: Tail,
-    has_lines: bool,
-    /// Why the last read showed nothing.
-    log_problem: Option<String>,
-}
-
-impl Output {
-    /// Prints the lines that are new, and says whether the log could be read. If not, the run is
-    /// followed to its end all the same.
-    async fn print(&mut self, session: &Session<'_>, status: &ReleaseStatus) -> bool {
-        let Self { tail, has_lines, log_problem } = self;
-        for step in &status.steps {
-            let ask = async |request: &_| session.ask(request).await;
-            let show = |page: &Answer<LogPage>| {
-                print_page(session.screen, page, !*has_lines);
-                *has_lines |= !page.lines.is_empty();
-                *log_problem = page.message.clone().filter(|_| !page.not_begun);
-            };
-            if let Err(failure) = tail.read(step, ask, show).await {
-                *log_problem = Some(failure.message);
-                return false;
-            }
-        }
-        true
-    }
-}
-
-fn print_page(screen: &Screen, page: &LogPage, is_first: bool) {
-    if screen.takes_data() && page.exact {
-        return screen.verbatim(&page.lines.iter().flat_map(|it| [it, "\n"]).collect::<String>());
-    }
-    if screen.takes_data() && is_first && !page.lines.is_empty() {
-        screen.warn(
-            "this output may not be exact, since the stack is older than 0.3 and hides \
-             environment values in it; upgrade the stack with gatepost install",
-        );
-    }
-    screen.say(page.lines.iter().map(|line| Line::new().plain(line)));
+    follow_unless_detached(session, args.mode, status, Manner::Output).await
 }

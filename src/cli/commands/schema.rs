@@ -61,6 +61,8 @@ fn of_action(action: Action) -> (Value, Value) {
         }
         Action::Run => with_dry_run::<WithSpec<RunSpec>, api::Run, api::DryRunRun>(),
         Action::Rollback => with_dry_run::<api::Rollback, api::Rollback, api::DryRunRollback>(),
+        Action::Restart => with_dry_run::<api::Restart, api::Restart, api::DryRunRestart>(),
+        Action::ListServices => both::<api::ListServices>(),
         Action::Freeze => both::<api::Freeze>(),
         Action::Unfreeze => both::<api::Unfreeze>(),
         Action::PutDaemon => {

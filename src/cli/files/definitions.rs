@@ -68,6 +68,14 @@ pub fn load(
     if complaints.is_empty() { Ok(()) } else { Err(complaints.join("\n")) }
 }
 
+/// The definition that `item` is or names, with whatever gaps it has.
+pub fn peek(item: &Input, variables: &Variables) -> Option<Input> {
+    let Some(path) = path_in(item) else { return Some(item.clone()) };
+    let mut definition = Text::read(path).ok()?.documents().ok()?.pop()?;
+    variables.apply(&mut definition).ok()?;
+    Some(definition)
+}
+
 fn items(spec: &mut Input) -> &mut [Input] {
     match spec.get_mut(KEY) {
         Some(Input::List(items)) => items,

@@ -89,7 +89,7 @@ impl Typed {
             Value::Object(fields) => {
                 for (key, field) in fields {
                     match (key.as_str(), field) {
-                        ("Environment", Value::Object(values)) => {
+                        ("Environment" | "SetEnvironment", Value::Object(values)) => {
                             values.iter_mut().for_each(|(name, it)| self.restore_one(name, it));
                         }
                         ("environment", Value::Array(pairs)) => {

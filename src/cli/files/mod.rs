@@ -14,7 +14,7 @@ mod text;
 mod variables;
 
 pub use kind::Kind;
-pub use reader::{Draft, Reader, Rules};
+pub use reader::{Draft, Reader, Rules, images_of};
 pub use sources::Sources;
 pub use spec::{Spec, Target};
 pub use text::{Text, at};

@@ -127,6 +127,7 @@ fn pairs(input: &mut Input, path: &str, place: Place, visitor: &mut Visitor) {
 fn place_of_pairs(folded: &str) -> Option<Place> {
     let places = [
         ("Environment", Place::EnvironmentValue),
+        ("SetEnvironment", Place::EnvironmentValue),
         ("Options", Place::LogOption),
         ("Images", Place::Name),
         ("Tags", Place::Other),

@@ -14,7 +14,7 @@ use crate::cli::args::Vars;
 use crate::cli::failure::{Failure, Outcome};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
-use crate::model::{ImageList, Images};
+use crate::model::{ImageList, Images, name_in};
 use crate::release::ReleaseSpec;
 use crate::spec::{self, Input, Problems};
 
@@ -41,6 +41,33 @@ impl Draft {
 
     pub fn is_release(&self) -> bool {
         matches!(self.kind, Ok(None | Some(Kind::Release)))
+    }
+
+    pub fn is_daemon(&self) -> bool {
+        self.kind == Ok(Some(Kind::Daemon))
+    }
+
+    /// The text or texts at `key`, for a command that needs no other part's variables.
+    pub fn texts(&self, key: &str) -> Outcome<Vec<String>> {
+        self.texts_in(key, self.input.get(key).cloned().unwrap_or(Input::List(Vec::new())))
+    }
+
+    /// The names of its `Services`.
+    pub fn services(&self) -> Outcome<Vec<String>> {
+        let listed = self.input.get("Services").map(Input::items).unwrap_or_default();
+        let names = listed.iter().map(|it| it.get("Name").unwrap_or(it).clone()).collect();
+        let names = self.texts_in("Services", Input::List(names))?;
+        Ok(names.iter().map(|name| name_in(name).to_owned()).collect())
+    }
+
+    /// As [`Self::texts`], for a `value` that has been taken from somewhere in it.
+    pub fn texts_in(&self, key: &str, value: Input) -> Outcome<Vec<String>> {
+        let refuse = |why: &str| Failure::usage(at(&self.origin, why));
+        let mut part = Input::Map(vec![(key.to_owned(), value)]);
+        self.gaps.check(&mut part, &Images::default()).map_err(|it| refuse(&it.to_string()))?;
+        let text = |item: &Input| item.text().filter(|it| !it.is_empty()).map(str::to_owned);
+        let texts: Option<_> = part.take(key).items().iter().map(text).collect();
+        texts.ok_or_else(|| refuse(&format!("{key}: must be a name, or a list of names")))
     }
 
     /// For a command that takes only names from the spec, and so needs no other variable.
@@ -91,6 +118,12 @@ impl Reader {
             Ok(Draft { origin, input, sources: Sources::default(), kind, gaps, typed })
         };
         (1..).zip(documents).map(draft).collect()
+    }
+
+    /// The task definitions that `given` names or holds, as far as they can be read. What cannot is
+    /// refused when the spec is checked.
+    pub fn peek_at(&self, given: &Input) -> Vec<Input> {
+        given.items().iter().filter_map(|item| definitions::peek(item, &self.variables)).collect()
     }
 
     /// Gives all of the specs, or else the problems of all of them.
@@ -161,7 +194,7 @@ fn to_send(kind: Kind, input: Input, rules: &Rules) -> Result<String, Problems> 
 }
 
 /// As far as they can be read. What cannot is refused later.
-fn images_of(spec: &Input) -> Images {
+pub fn images_of(spec: &Input) -> Images {
     let listed = spec.get("Image").map(Input::items).unwrap_or_default();
     let named = spec.get("Images").and_then(|it| spec::read_pairs(it).ok()).unwrap_or_default();
     Images {

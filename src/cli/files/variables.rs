@@ -4,6 +4,7 @@
 //! it holds. Values may be secrets, so no message repeats one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::env::split_paths;
 
 use super::dotenv::{self, Assignment, is_name};
 use super::gaps::{self, Gaps, Typed};
@@ -12,6 +13,7 @@ use super::places::Place;
 use super::text::{MAX_BYTES, Text, at};
 use crate::cli::args::Vars;
 use crate::cli::failure::{Failure, Outcome};
+use crate::config::variable;
 use crate::spec::{self, Input};
 
 const NAME_RULE: &str = "a variable's name may hold only letters, digits, `_`, `-` and `.`";
@@ -36,8 +38,9 @@ impl Variables {
             variables.values.insert(name.into(), value.into());
             variables.fixed.insert(name.into());
         }
-        for path in &args.variable_files {
-            Text::read(path).and_then(|text| variables.add(&text)).map_err(Failure::usage)?;
+        let usual = variable("GATEPOST_VARS").filter(|_| args.variable_files.is_empty());
+        for path in args.variable_files.iter().cloned().chain(usual.iter().flat_map(split_paths)) {
+            Text::read(&path).and_then(|text| variables.add(&text)).map_err(Failure::usage)?;
         }
         Ok(variables)
     }

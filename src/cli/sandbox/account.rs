@@ -38,6 +38,7 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
         "taskDefinition": "web:1",
         "desiredCount": 2,
         "launchType": "EC2",
+        "enableExecuteCommand": true,
         "deploymentConfiguration": {"deploymentCircuitBreaker": {"enable": true, "rollback": true}},
     });
     sim.ecs("CreateService", service)?;

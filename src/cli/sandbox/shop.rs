@@ -28,7 +28,7 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
         }
         for name in ["web", "worker"] {
             let mut service = sample_account::service(name, &format!("{cluster}-{name}"));
-            service["cluster"] = cluster.into();
+            (service["cluster"], service["enableExecuteCommand"]) = (cluster.into(), true.into());
             sim.ecs("CreateService", service)?;
         }
     }

@@ -31,7 +31,7 @@ impl Trial<'_> {
         };
 
         let (passed, after_pass) = deploy(&good, "true", 1).await?;
-        verdict(&passed)?;
+        verdict(&passed, false)?;
         let (failed, after_failure) = deploy(&bad, "false", 2).await?;
 
         let arns = self.ecs.list_all_tasks(self.cluster, TaskFilter::Service(&name)).await?;

@@ -19,7 +19,7 @@ impl Trial<'_> {
     pub async fn try_a_step(&self) -> Outcome {
         let definition = self.revision(&self.named("step")).await?;
         let release = self.ended(&self.release(&definition, &["true"], json!({})).await?).await?;
-        verdict(&release)?;
+        verdict(&release, false)?;
         let code = exit_code(&self.step_task(&release).await?).unwrap_or_default();
         self.judge(
             Check::PassingStep,
@@ -44,7 +44,7 @@ impl Trial<'_> {
         let mut tasks = Vec::new();
         for release in [send("first").await?, send("second").await?] {
             let release = self.ended(&release).await?;
-            verdict(&release)?;
+            verdict(&release, false)?;
             tasks.push(self.step_task(&release).await?);
         }
         let gap = tasks[0]
@@ -131,7 +131,7 @@ impl Trial<'_> {
         release: &ReleaseStatus,
         to: &DefinitionArn,
     ) -> Outcome {
-        verdict(release)?;
+        verdict(release, false)?;
         let running = self.wait_for("ECS to show the service's task", async || {
             let tasks = self.ecs.sample_tasks(self.cluster, to.family()).await?;
             // A read from before the release has only tasks that are older than it.

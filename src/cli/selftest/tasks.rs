@@ -153,7 +153,7 @@ impl Trial<'_> {
                 reason(&task)
             )));
         }
-        let has_id = task.container(CONTAINER).is_some_and(|it| it.has_runtime_id);
+        let has_id = task.container(CONTAINER).is_some_and(|it| it.runtime_id.is_some());
         let code = exit_code(&task)
             .map_or_else(|| "no exit code".into(), |it| format!("the exit code {it}"));
         let id = if has_id { "a runtimeId" } else { "no runtimeId" };

@@ -1,58 +1,68 @@
-//! Releases as a table: who asked for what, and when.
+//! Releases as a table, with one line for each.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::release::fate;
+use super::names::{self, ImageNames};
 use super::table::{self, Row, plain};
-use super::{Line, StateWord, span};
-use crate::api::ReleaseStatus;
-use crate::model::listed;
+use super::{Line, StateWord};
+use crate::api::{ReleaseKind, ReleaseState, ReleaseStatus};
+use crate::model::{listed, tag};
 
-const HEADINGS: [&str; 8] =
-    ["ID", "STATE", "AGE", "ACCEPTED (UTC)", "KIND", "ACTOR", "LOCK", "SUMMARY"];
+const HEADINGS: [&str; 7] = ["ID", "TIME (UTC)", "STATE", "KIND", "VERSION", "ACTOR", "WHAT"];
+const COLUMNS: usize = 120;
 
 pub fn table(releases: &[ReleaseStatus], now: Timestamp) -> Vec<Line> {
+    let year = |at: Timestamp| at.strftime("%Y").to_string();
     let rows = releases.iter().map(|it| {
         let state = StateWord::of(&it.state);
+        let format = if year(it.accepted_at) == year(now) { "%b %d %R" } else { "%F %R" };
         let cells = vec![
             plain(it.id.as_str()),
+            plain(&it.accepted_at.strftime(format).to_string()),
             (state.tone, state.text),
-            plain(&span(it.accepted_at, now)),
-            plain(&it.accepted_at.strftime("%F %R").to_string()),
             plain(&it.kind.to_string()),
-            plain(it.author.actor.as_deref().map(short_actor).unwrap_or_default()),
-            plain(&it.lock),
+            plain(&it.version.as_deref().map(names::version).unwrap_or_default()),
+            plain(&it.author.actor.as_deref().map(names::actor).unwrap_or_default()),
         ];
         Row { cells, last: what(it) }
     });
-    table::table(&HEADINGS, rows)
+    table::table(&HEADINGS, rows).into_iter().map(|line| line.cut_at(COLUMNS)).collect()
 }
 
-/// An AWS identity without its account, such as `user/deploy`.
-fn short_actor(actor: &str) -> &str {
-    actor.strip_prefix("arn:").and_then(|arn| arn.splitn(5, ':').nth(4)).unwrap_or(actor)
-}
-
-/// An image without its registry, whose name in ECR is longer than all the rest.
-fn short_image(image: &str) -> &str {
-    image.split_once('/').filter(|(host, _)| host.contains('.')).map_or(image, |(_, rest)| rest)
-}
-
+/// What matters most comes first, since the end may be cut off.
 fn what(release: &ReleaseStatus) -> String {
+    let is_over = release.state == ReleaseState::Succeeded;
+    let first_clause = release.clauses.first().map_or(&release.summary, |clause| &clause.text);
+    let trouble = (!is_over).then(|| first_clause.clone());
+    let fate = release.undone_by.as_ref().map(|_| "undone".to_owned());
+    let undoes = release.rollback_of.as_ref().map(|id| format!("undoes {id}"));
+    let parts = [
+        fate,
+        trouble,
+        undoes,
+        release.author.note.clone(),
+        code(release),
+        Some(subjects(release)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// The images of a deploy, unless its version names them.
+fn code(release: &ReleaseStatus) -> Option<String> {
+    let of_steps = release.steps.iter().filter_map(|step| step.image.as_ref());
     let of_services = release.services.iter().flat_map(|service| service.images.values());
-    let images: BTreeSet<_> =
-        of_services.chain(release.steps.iter().flat_map(|it| &it.image)).collect();
-    let undone = release.rollback_of.iter().map(|id| format!("undoes {id}"));
-    let version = release.version.iter().map(|version| format!("version {version}"));
-    let code = listed(
-        undone
-            .chain(fate(release))
-            .chain(version)
-            .chain(images.into_iter().map(|it| short_image(it).into())),
-    );
-    let code = if code.is_empty() { code } else { format!("[{code}] ") };
-    let note = release.author.note.as_ref().map(|note| format!("({note}) "));
-    format!("{code}{}{}", note.unwrap_or_default(), release.summary)
+    let names = ImageNames::of(of_steps.clone().chain(of_services.clone()));
+    let all: Vec<_> = of_steps.chain(of_services).collect();
+    let is_named =
+        release.version.is_some() && all.iter().any(|it| tag(it) == release.version.as_deref());
+    let mut seen = BTreeSet::new();
+    let images = listed(all.into_iter().filter(|it| seen.insert(*it)).map(|it| names.short(it)));
+    (release.kind == ReleaseKind::Deploy && !is_named && !images.is_empty()).then_some(images)
+}
+
+fn subjects(release: &ReleaseStatus) -> String {
+    let services = listed(release.services.iter().map(|service| &service.name));
+    if services.is_empty() { format!("on {}", release.task_definition.name()) } else { services }
 }

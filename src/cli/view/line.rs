@@ -1,7 +1,7 @@
 //! A line of output. All text passes through here, and so none of it can move a cursor or
 //! command a CI runner.
 
-use console::{Style, measure_text_width};
+use console::{Style, measure_text_width, truncate_str};
 
 use super::ci_commands::escape_commands;
 use crate::model::printable;
@@ -36,6 +36,8 @@ pub struct Line {
     head: Vec<Part>,
     /// It follows the head, and wraps under its own start.
     prose: String,
+    /// If set, the prose is cut in place of wrapping: to fit the terminal, and this many columns.
+    cut_at: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +74,10 @@ impl Line {
         Self { prose: printable(text.as_ref()), ..self }
     }
 
+    pub fn cut_at(self, columns: usize) -> Self {
+        Self { cut_at: Some(columns), ..self }
+    }
+
     pub fn render(&self, canvas: Canvas) -> String {
         escape_commands(&self.lay_out(canvas))
     }
@@ -86,7 +92,13 @@ impl Line {
         let head: String = parts.collect();
         let taken = measure_text_width(&head);
         // The last column is left free, since some terminals wrap on reaching it.
-        match canvas.width.map(|width| width.saturating_sub(1)) {
+        let width = canvas.width.map(|width| width.saturating_sub(1));
+        if let Some(most) = self.cut_at {
+            let room = width.map_or(most, |width| width.min(most)).saturating_sub(taken);
+            let line = head + &truncate_str(&self.prose.replace('\t', " "), room.max(1), "…");
+            return line.trim_end().to_owned();
+        }
+        match width {
             Some(width)
                 if !self.prose.is_empty() && taken + measure_text_width(&self.prose) > width =>
             {

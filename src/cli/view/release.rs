@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::names::{ImageNames, short_digest};
 use super::{Line, StateWord, Tone, capitalized, heading, span, warning, widest};
 use crate::api::{
     ErrorStatus, Open, ReleaseKind, ReleaseStatus, ServiceState, ServiceStatus, StepStatus,
@@ -12,12 +13,12 @@ use crate::model::{has_digest, listed, moment};
 
 /// About what a line of a terminal holds.
 const ONE_LINE: usize = 100;
-const TWO_LINES: usize = 2 * ONE_LINE;
 
 pub fn noun(kind: &Open<ReleaseKind>) -> &'static str {
     match kind.known() {
         Some(ReleaseKind::Rollback) => "rollback",
         Some(ReleaseKind::Run) => "run",
+        Some(ReleaseKind::Restart) => "restart",
         Some(ReleaseKind::Deploy) | None => "release",
     }
 }
@@ -32,22 +33,25 @@ fn title(release: &ReleaseStatus) -> Line {
 /// The title of a release and, for a rollback or a run that has yet to end, what it is about to do.
 pub fn opening(release: &ReleaseStatus) -> Vec<Line> {
     let intent = |text: String| Line::new().plain("  ").prose(text);
-    let mut lines = vec![title(release)];
+    let (mut lines, names) = (vec![title(release)], image_names(release));
     if release.replayed {
         lines.push(intent("is a replay: its request id is known, so nothing new starts".into()));
     }
     lines.extend(fate(release).map(|fate| intent(format!("has since been {fate}"))));
     match release.kind.known().filter(|_| release.ended_at.is_none()) {
         Some(ReleaseKind::Rollback) => lines.extend(release.services.iter().map(|service| {
-            let images = images(service).map(|it| format!(", with {it}")).unwrap_or_default();
+            let images =
+                images(service, &names).map(|it| format!(", with {it}")).unwrap_or_default();
             intent(format!("{} goes back: {}{images}", service.name, revisions(service)))
         })),
         Some(ReleaseKind::Run) => {
             let images = release.steps.iter().filter_map(|step| step.image.as_ref());
             let definition = release.task_definition.name();
-            lines.extend(images.map(|image| intent(format!("on {definition}, with {image}"))));
+            lines.extend(
+                images.map(|image| intent(format!("on {definition}, with {}", names.short(image)))),
+            );
         }
-        Some(ReleaseKind::Deploy) | None => {}
+        Some(ReleaseKind::Deploy | ReleaseKind::Restart) | None => {}
     }
     lines
 }
@@ -58,20 +62,36 @@ pub fn fate(release: &ReleaseStatus) -> Option<String> {
     undone.or_else(|| release.replaced_by.as_ref().map(|id| format!("replaced by {id}")))
 }
 
-/// The parts of its summary. A stack older than 0.3 gives only the whole.
-fn clauses(release: &ReleaseStatus) -> Vec<&str> {
+fn image_names(release: &ReleaseStatus) -> ImageNames<'_> {
+    let of_services = release.services.iter().flat_map(|service| service.images.values());
+    ImageNames::of(of_services.chain(release.steps.iter().filter_map(|step| step.image.as_ref())))
+}
+
+/// The parts of its summary, less those that [`rows`] has shown. A stack older than 0.3 gives only
+/// the whole.
+pub fn clauses(release: &ReleaseStatus, has_rows: bool) -> Vec<&str> {
     if release.clauses.is_empty() {
         return vec![&release.summary];
     }
-    release.clauses.iter().map(|clause| clause.text.as_str()).collect()
+    let news = release.clauses.iter().filter(|clause| !(has_rows && clause.is_repeat));
+    news.map(|clause| clause.text.as_str()).collect()
+}
+
+/// All on one line if they fit, and otherwise a line for each.
+fn laid_out(clauses: &[&str]) -> Vec<String> {
+    let whole = clauses.join("; ");
+    if whole.len() > ONE_LINE {
+        clauses.iter().map(|clause| (*clause).to_owned()).collect()
+    } else {
+        Vec::from_iter((!whole.is_empty()).then_some(whole))
+    }
 }
 
 /// An error's message is easier to scan with the cause, the task and the advice on a line each.
-pub fn error_lines(release: &ReleaseStatus, error: &ErrorStatus) -> Vec<String> {
+pub fn error_lines(release: &ReleaseStatus, error: &ErrorStatus, has_rows: bool) -> Vec<String> {
     // A stack older than 0.3 gives only the whole message.
     let Some(advice) = &error.advice else { return vec![error.message.clone()] };
-    let mut lines: Vec<_> =
-        summary_lines(release, ONE_LINE).into_iter().map(str::to_owned).collect();
+    let mut lines = laid_out(&clauses(release, has_rows));
     let count = lines.len();
     lines.iter_mut().zip(1..).for_each(|(line, n)| line.push(if n == count { '.' } else { ';' }));
     lines.extend(error.details.iter().chain([advice]).cloned());
@@ -87,7 +107,8 @@ pub fn log_line(text: &str) -> Line {
 }
 
 /// A row for each step, service and published family.
-pub fn rows(release: &ReleaseStatus) -> Vec<Line> {
+pub fn rows(release: &ReleaseStatus, with_digests: bool) -> Vec<Line> {
+    let names = image_names(release);
     let steps = release.steps.iter().map(|step| Row {
         label: step_title(step),
         state: StateWord::of(&step.state),
@@ -99,7 +120,12 @@ pub fn rows(release: &ReleaseStatus) -> Vec<Line> {
         // revision does not exist yet. So no details are shown.
         let is_sent = service.state != ServiceState::Untouched;
         let problem = service.problem.clone().map(|problem| (Tone::Bad, problem));
-        let notes = containers(service).map(|it| (Tone::Quiet, it)).chain(problem);
+        let code = if with_digests {
+            containers(service, &names).collect()
+        } else {
+            Vec::from_iter(images(service, &names).filter(|_| release.kind == ReleaseKind::Deploy))
+        };
+        let notes = code.into_iter().map(|it| (Tone::Quiet, it)).chain(problem);
         let detail = [Some(revisions(service)), counts(service)].into_iter().flatten();
         Row {
             label: format!("service {}", service.name),
@@ -165,20 +191,20 @@ fn is_returning(service: &ServiceStatus) -> bool {
 }
 
 /// The images that the service runs, or is about to run.
-fn images(service: &ServiceStatus) -> Option<String> {
-    let images = service.images.iter().map(|(name, image)| format!("{name}={image}"));
+fn images(service: &ServiceStatus, names: &ImageNames) -> Option<String> {
+    let images =
+        service.images.iter().map(|(name, image)| format!("{name}={}", names.short(image)));
     Some(listed(images)).filter(|images| !images.is_empty() && !is_returning(service))
 }
 
 /// Each container's image, and as much of its digest as Docker shows. The JSON has all of it.
-fn containers(service: &ServiceStatus) -> impl Iterator<Item = String> {
-    const SHORT: usize = "sha256:".len() + 12;
-    let names: BTreeSet<_> = service.images.keys().chain(service.digests.keys()).collect();
-    names.into_iter().filter(|_| !is_returning(service)).map(|name| {
+fn containers(service: &ServiceStatus, names: &ImageNames) -> impl Iterator<Item = String> {
+    let all: BTreeSet<_> = service.images.keys().chain(service.digests.keys()).collect();
+    all.into_iter().filter(|_| !is_returning(service)).map(|name| {
         let image = service.images.get(name);
         let digest = service.digests.get(name).filter(|_| image.is_none_or(|it| !has_digest(it)));
-        let digest = digest.map(|it| format!(" ({})", it.get(..SHORT).unwrap_or(it)));
-        let image = image.map(|image| format!("={image}"));
+        let digest = digest.map(|it| format!(" ({})", short_digest(it)));
+        let image = image.map(|image| format!("={}", names.short(image)));
         format!("{name}{}{}", image.unwrap_or_default(), digest.unwrap_or_default())
     })
 }
@@ -192,14 +218,15 @@ fn counts(service: &ServiceStatus) -> Option<String> {
 /// The release's progress as separate facts, for a log that cannot be redrawn. The caller prints
 /// each fact when it first appears.
 pub fn facts(release: &ReleaseStatus) -> Vec<String> {
-    let mut facts: Vec<_> = clauses(release).into_iter().map(str::to_owned).collect();
+    let names = image_names(release);
+    let mut facts: Vec<_> = clauses(release, false).into_iter().map(str::to_owned).collect();
     let is_moving = |it: &&ServiceStatus| {
         it.state == ServiceState::Deploying || it.state == ServiceState::RollingBack
     };
     for service in release.services.iter().filter(is_moving) {
         let name = &service.name;
         // For a rollback, `opening` has shown the images already.
-        let images = images(service).filter(|_| release.kind != ReleaseKind::Rollback);
+        let images = images(service, &names).filter(|_| release.kind == ReleaseKind::Deploy);
         facts.extend(images.map(|it| format!("{name}: {}, with {it}", revisions(service))));
         facts.extend(counts(service).map(|counts| format!("{name}: {counts}")));
     }
@@ -208,31 +235,24 @@ pub fn facts(release: &ReleaseStatus) -> Vec<String> {
 
 /// The live block of a release that has not ended.
 pub fn progress(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
-    let mut lines = rows(release);
+    let mut lines = rows(release, false);
     let age = format!("  {}  ", span(release.accepted_at, now));
-    let others = release.clauses.iter().filter(|clause| !clause.is_problem);
-    let others: Vec<_> = others.map(|clause| clause.text.as_str()).collect();
-    // A problem is in its service's row already.
-    let summary = if release.clauses.is_empty() { &release.summary } else { &others.join("; ") };
-    lines.push(Line::new().toned(Tone::Quiet, age).prose(summary));
+    lines.push(Line::new().toned(Tone::Quiet, age).prose(clauses(release, true).join("; ")));
     lines
 }
 
-pub fn success(release: &ReleaseStatus) -> Vec<Line> {
+/// `news` are the clauses that have not been shown in any form.
+pub fn success(release: &ReleaseStatus, news: &[&str]) -> Vec<Line> {
     let took = span(release.accepted_at, release.ended_at.unwrap_or(release.accepted_at));
-    let lead = |gap| Line::new().toned(Tone::Good, format!("Succeeded in {took}:{gap}"));
-    match summary_lines(release, TWO_LINES)[..] {
-        [summary] => vec![lead(" ").prose(summary)],
-        ref clauses => {
+    let lead = |end| Line::new().toned(Tone::Good, format!("Succeeded in {took}{end}"));
+    match &laid_out(news)[..] {
+        [] => vec![lead(".")],
+        [all] => vec![lead(": ").prose(all)],
+        clauses => {
             let clauses = clauses.iter().map(|clause| Line::new().plain("  ").prose(clause));
-            std::iter::once(lead("")).chain(clauses).collect()
+            std::iter::once(lead(":")).chain(clauses).collect()
         }
     }
-}
-
-/// The summary whole, or a clause a line if it is longer than `room`.
-fn summary_lines(release: &ReleaseStatus, room: usize) -> Vec<&str> {
-    if release.summary.len() > room { clauses(release) } else { vec![&release.summary] }
 }
 
 /// All that is known of a release.
@@ -250,16 +270,16 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
         lines.extend(value.as_ref().map(|value| line.prose(value)));
     }
     lines.extend(fate(release).map(|fate| Line::new().plain("  ").prose(fate)));
-    lines.extend(rows(release));
+    lines.extend(rows(release, true));
     lines.extend(release.warnings.iter().map(|text| warning(text)));
     match &release.error {
         None => {
-            lines.extend(summary_lines(release, TWO_LINES).iter().map(|it| Line::new().prose(it)))
+            lines.extend(laid_out(&clauses(release, true)).iter().map(|it| Line::new().prose(it)))
         }
         Some(error) => {
             lines.extend(error.log_tail.iter().map(|line| log_line(line)));
             lines.push(Line::new().toned(Tone::Bad, error.code.to_string()));
-            let sentences = error_lines(release, error).into_iter();
+            let sentences = error_lines(release, error, true).into_iter();
             lines.extend(sentences.map(|sentence| Line::new().plain("  ").prose(sentence)));
         }
     }

@@ -24,7 +24,7 @@ pub fn yield_to_others(daemon: &mut Daemon, service: &Service) {
     if !is_to_move_service(daemon) || !is_moved || is_ours {
         return;
     }
-    let (wanted, other) = (daemon.wanted.definition.name(), current.name());
+    let (wanted, other) = (daemon.wanted.name(), current.name());
     let why = format!(
         "something else moved its service to {other} during the rollout of {wanted}, so it is left \
          there; apply the daemon again to replace {other}"

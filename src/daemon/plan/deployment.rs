@@ -46,7 +46,7 @@ impl Rollout<'_> {
 
     fn judge_deployment(&mut self, service: &Service, standing: &Standing, deployed: &Deployed) {
         let Some(primary) = service.primary() else { return };
-        let name = self.daemon.wanted.definition.name().to_owned();
+        let name = self.daemon.wanted.name();
         let (is_replaced, failure) = match *standing {
             Standing::Replaced { failure, .. } => (true, failure),
             Standing::Failed(why) => (false, Some(why)),

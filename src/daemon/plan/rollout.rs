@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::conflict::yield_to_others;
 use super::limits::{MAX_TURNS, count_unready, give_room_turns, hosts_in_a_turn};
-use crate::daemon::record::{Backing, Daemon, Failure, HostRecord, Phase, Slot};
+use crate::daemon::record::{Backing, Daemon, Failure, HostRecord, Phase, Revision, Slot};
 use crate::daemon::spec::OnFailure;
 use crate::model::{Service, elapsed};
 use crate::resource::Resource;
@@ -245,7 +245,7 @@ impl Rollout<'_> {
             self.fail_on(host);
         } else if let Some(host) = self.unable {
             let why = host.why_unable_to_run(&self.daemon.wanted).unwrap_or_default();
-            let name = self.daemon.wanted.definition.name();
+            let name = self.daemon.wanted.name();
             self.fail(&format!(
                 "no host can run {name}; for example, {} cannot: {why}",
                 host.label()
@@ -267,7 +267,7 @@ impl Rollout<'_> {
             log_tail: Vec::new(),
         });
         let restart = if daemon.restarts.current.is_some() { "the restart of " } else { "" };
-        let (name, why) = (daemon.wanted.definition.name(), problem.unwrap_or_default());
+        let (name, why) = (daemon.wanted.name(), problem.unwrap_or_default());
         let what = format!("{restart}{name} failed on {}: {why}", host.label());
         self.fail(&what);
     }
@@ -275,7 +275,7 @@ impl Rollout<'_> {
     /// Ends the rollout as its `OnFailure` says.
     pub(super) fn fail(&mut self, what: &str) {
         let daemon = &mut self.daemon;
-        let good = daemon.fallback().map(|good| good.definition.name());
+        let good = daemon.fallback().map(Revision::name);
         let is_service = daemon.service.is_some();
         let was_moved = daemon.has_moved_service();
         daemon.phase = match (good, daemon.pace.on_failure) {

@@ -1,5 +1,6 @@
 //! What a daemon's tasks are started with, and the checks on it that need the account.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,8 +9,9 @@ use super::STARTED_BY_PREFIX;
 use super::stop_time::stop_time;
 use crate::daemon::spec::DaemonSpec;
 use crate::model::{
-    Build, ClusterArn, Definition, DefinitionArn, Edits, Footprint, KnownImage, Launch, Overrides,
-    Placement, Platform, Seconds, Tags, digest, pinned,
+    Build, ClusterArn, Definition, DefinitionArn, Edits, Footprint, Images, KnownImage, Launch,
+    Overrides, Placement, Platform, Seconds, Tags, by_tag, digest, listed, pinned,
+    without_registry,
 };
 use crate::spec::{IntendedTask, Problems};
 
@@ -34,8 +36,8 @@ pub struct Revision {
     pub footprint: Option<Footprint>,
     #[serde(default, skip_serializing_if = "Platform::is_unstated")]
     pub platform: Platform,
-    /// The copy of `definition` that a service was given, because `definition` had been
-    /// deregistered.
+    /// The copy of `definition` that a service was given, because that had been deregistered or
+    /// gets other images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<DefinitionArn>,
 }
@@ -122,6 +124,24 @@ impl Revision {
         let tags = spec.tags.clone();
         let id = digest(&(&definition.arn, &edits, &overrides, &placement, &tags))[..16].to_owned();
         problems.or(Self { id, overrides, placement, tags, ..Self::edited(definition, edits) })
+    }
+
+    /// With these images, by container.
+    #[must_use]
+    pub fn with_images(mut self, images: &Images) -> Self {
+        if !images.is_empty() {
+            self.id = digest(&(&self.id, images))[..16].to_owned();
+            self.edits.images.by_container.extend(images.by_container.clone());
+        }
+        self
+    }
+
+    /// As messages name it: its definition, and any images that it puts into that.
+    pub fn name(&self) -> String {
+        let name = self.definition.name();
+        let images: BTreeSet<_> =
+            self.edits.images.iter().map(|it| without_registry(by_tag(it))).collect();
+        if images.is_empty() { name.to_owned() } else { format!("{name} with {}", listed(images)) }
     }
 
     /// A service's revision as gatepost itself starts it, with the service's network and tags.

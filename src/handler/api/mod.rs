@@ -18,10 +18,11 @@ use crate::cluster::Kind;
 use crate::context::Context;
 use crate::inspect::Asked;
 use crate::model::{Code, Error, listed, to_json};
+use crate::output::service::Wanted;
 use crate::resource::ClusterTable;
 use crate::spec::{self, Input, Problems, Spec};
 use crate::waiters::{Report, Waiter};
-use crate::{daemon, release};
+use crate::{daemon, output, release};
 
 /// Room for the largest spec and its twenty task definitions, however they are laid out.
 const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
@@ -59,6 +60,7 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::Release
         | Action::Run
         | Action::Rollback
+        | Action::Restart
         | Action::Freeze
         | Action::RestartDaemon
             if operation.is_some() =>
@@ -71,6 +73,8 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::Release => releases::release(cx, input).await,
         Action::Run => releases::run(cx, input).await,
         Action::Rollback => releases::rollback(cx, input).await,
+        Action::Restart => releases::restart(cx, input).await,
+        Action::ListServices => serve(&input, |it| releases::list_services(cx, it)).await,
         Action::Freeze => serve(&input, async |it| release::freeze(cx, &it).await).await,
         Action::Unfreeze => serve(&input, async |it| release::unfreeze(cx, &it).await).await,
         Action::GetRelease => serve(&input, |it| releases::get(cx, it)).await,
@@ -91,11 +95,17 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
 }
 
 async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
-    let GetLogs { id, step, cluster, name, host, exact, next_token } = request;
-    if let Some((cluster, name)) = cluster.zip(name) {
-        let cluster = cx.config.cluster(&cluster)?;
-        let (table, token) = (ClusterTable::new(cx, &cluster), next_token.as_deref());
-        return daemon::logs::page(cx, table, &name, host.as_deref(), token).await;
+    let GetLogs { id, step, exact, cluster, service, container, since, name, host, next_token } =
+        request;
+    if let Some(cluster) = cluster {
+        let (cluster, token) = (cx.config.cluster(&cluster)?, next_token.as_deref());
+        let Some(service) = &service else {
+            let (table, name) = (ClusterTable::new(cx, &cluster), name.unwrap_or_default());
+            return daemon::logs::page(cx, table, &name, host.as_deref(), token).await;
+        };
+        let (container, since) = (container.as_deref(), since.as_deref());
+        return output::service::page(cx, &cluster, Wanted { service, container, since, token })
+            .await;
     }
     let release = release::find(cx, &id.unwrap_or_default()).await?;
     release::logs(cx, &release, step.as_deref(), exact, next_token).await

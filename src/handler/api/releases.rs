@@ -1,20 +1,23 @@
 //! The API's actions on releases.
 
+use futures_util::future::try_join;
 use serde_json::Value;
 
 use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetRelease, ImagesToInspect, ListReleases, Options, Refusal, RefusalOptions,
-    ReleaseKind, ReleaseList, ReleaseStatus, ResolveStep, Rollback, WithSpec, read_inspected,
+    CancelRelease, GetRelease, ImagesToInspect, ListReleases, ListServices, Options, Refusal,
+    RefusalOptions, ReleaseKind, ReleaseList, ReleaseStatus, ResolveStep, Restart, Rollback,
+    ServiceList, WithSpec, read_inspected,
 };
 use crate::cluster::Canaries;
 use crate::context::Context;
 use crate::inspect::Asked;
-use crate::model::{Code, Error, to_json};
+use crate::model::{Code, Error, name_in, to_json};
 use crate::release::{
-    self, Accepted, Caller, Filter, Request, RollbackRequest, RunSpec, Undone, report, status,
+    self, Accepted, Caller, Filter, Request, RestartRequest, RollbackRequest, RunSpec, Undone,
+    report, status,
 };
-use crate::spec::{self, Input, Problems};
+use crate::spec::{self, Input, Problems, time};
 use crate::waiters::Report;
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
@@ -78,6 +81,19 @@ pub async fn rollback(cx: &Context, mut input: Input) -> Result<Value, Error> {
     answer(cx, release::roll_back(cx, &request).await?, &options).await
 }
 
+pub async fn restart(cx: &Context, mut input: Input) -> Result<Value, Error> {
+    let reported = read_inspected(&input.take("Inspected"));
+    let (Restart { cluster, services, options, .. }, reported) =
+        Problems::both(spec::read(&input), reported)?;
+    let cluster = cx.config.cluster(&cluster)?;
+    let services = services.iter().map(|it| name_in(it).to_owned()).collect();
+    let request = RestartRequest { cluster, services, caller: caller(&options), reported };
+    if options.dry_run {
+        return release::dry_run_restart(cx, &request, &Canaries).await.map(answer_or_ask);
+    }
+    answer(cx, release::restart(cx, &request, &Canaries).await?, &options).await
+}
+
 fn caller(options: &Options) -> Caller {
     let (request_id, author) = (options.request_id.clone(), options.author.clone());
     Caller { request_id, waiter: waiter_of(options), author }
@@ -100,15 +116,17 @@ async fn answer(cx: &Context, asked: Asked<Accepted>, options: &Options) -> Resu
             ..report(&release)
         })
     };
-    let is_repeatable = release.kind() != ReleaseKind::Run || options.request_id.is_some();
+    let noun = if release.kind() == ReleaseKind::Run { "run" } else { "restart" };
+    let is_repeatable = matches!(release.kind(), ReleaseKind::Deploy | ReleaseKind::Rollback)
+        || options.request_id.is_some();
     wait(cx, Report { status: to_json(now), ..report(release) }, look).await.map_err(|error| match error.code {
-        // Callers retry that code, and a second request would start a second task.
+        // Callers retry that code, and a second request would do it all again.
         Code::Unavailable if !is_repeatable => Error::new(
             Code::OutcomeUnknown,
             format!(
-                "the function stopped waiting for run {}, which may still be running. Follow it \
+                "the function stopped waiting for {noun} {}, which may still be running. Follow it \
                  with GetRelease. Do not repeat the request: it has no RequestId, so it would \
-                 start another run",
+                 start another {noun}",
                 release.id
             ),
         ),
@@ -125,11 +143,29 @@ pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatu
 }
 
 pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Error> {
-    let ListReleases { lock, cluster, service, next_token } = request;
+    let ListReleases { lock, cluster, service, services, since, until, next_token } = request;
     let cluster = cluster.map(|name| cx.config.cluster(&name)).transpose()?;
-    let filter =
-        Filter { lock: lock.as_deref(), cluster: cluster.as_ref(), service: service.as_deref() };
+    let mut problems = Problems::default();
+    let filter = Filter {
+        lock: lock.as_deref(),
+        cluster: cluster.as_ref(),
+        service: service.as_deref(),
+        services: services.as_deref().unwrap_or_default(),
+        since: since.and_then(|it| problems.note("Since", time::since(&it, cx.now()))),
+        before: until.and_then(|it| Some(problems.note("Until", time::period(&it, cx.now()))?.end)),
+    };
+    problems.or(())?;
     Ok(release::list(cx, filter, next_token.as_deref()).await?)
+}
+
+pub async fn list_services(cx: &Context, request: ListServices) -> Result<ServiceList, Error> {
+    let cluster = cx.config.cluster(&request.cluster)?;
+    let freezes = async {
+        let is_first = request.next_token.is_none();
+        Ok(if is_first { release::freezes(cx, &cluster).await? } else { Vec::new() })
+    };
+    let (list, freezes) = try_join(release::list_services(cx, &cluster, &request), freezes).await?;
+    Ok(ServiceList { freezes, ..list })
 }
 
 pub async fn resolve_step(cx: &Context, request: ResolveStep) -> Result<ReleaseStatus, Error> {

@@ -60,7 +60,8 @@ impl From<TaskDetail> for Task {
             is_stopped: container.last_status.as_deref() == Some("STOPPED"),
             exit_code: container.exit_code,
             reason: container.reason,
-            has_runtime_id: container.runtime_id.is_some(),
+            runtime_id: container.runtime_id,
+            exec_agent: None,
             digest: container.image_digest,
         });
         let volume = detail.attachments.iter().flatten().find_map(|found| {
@@ -89,6 +90,7 @@ impl From<TaskDetail> for Task {
             created_at: detail.created_at,
             started_at: detail.started_at,
             containers: containers.collect(),
+            stopped_at: None,
             volume,
             version: detail.version.unwrap_or_default(),
         }

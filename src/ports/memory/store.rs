@@ -31,7 +31,7 @@ impl Store for MemoryStore {
 
     async fn query(&self, query: &Query) -> Result<Vec<Item>, Fault> {
         let items = lock(&self.0);
-        let first = Key::new(&query.pk, &query.prefix);
+        let first = Key::new(&query.pk, query.least.as_ref().unwrap_or(&query.prefix));
         let last = Key::new(&query.pk, format!("{}{}", query.prefix, char::MAX));
         let matches = items.range(first..=last).map(|(_, item)| item);
         let (after, limit) = (query.after.as_ref(), query.limit.unwrap_or(usize::MAX));

@@ -44,6 +44,10 @@ pub enum Call {
     ReadDefinition(DefinitionArn),
     CountOldTasks,
     Prepare,
+    /// Moves a restart ahead of the releases that it need not wait for.
+    GoAhead,
+    /// Reads what the restarts that have gone ahead of the release did.
+    CatchUp,
     /// Looks at the steps' loose tags once more.
     InspectTags,
     /// Gives these families their revisions, in order.

@@ -53,8 +53,8 @@ pub enum Next {
     /// Make this call, and plan again.
     Call(Call),
     Wait(Wait, Timestamp),
-    /// Plan again, once the release's end has been stored. That and leaving its queues can be too
-    /// much for one transaction.
+    /// Plan again, once the release has been stored. Its end and leaving its queues can be too much
+    /// for one transaction.
     Again,
     /// Nothing is left to do.
     Rest,
@@ -111,7 +111,12 @@ impl Planner<'_> {
             Some(CallResult::Prepared(_)) if self.release.unprepared.is_none() => {}
             Some(CallResult::Prepared(Ok(prepared))) => {
                 self.release.unprepared = None;
-                self.release.work = prepared.work.clone();
+                let old = std::mem::replace(&mut self.release.work, prepared.work.clone());
+                // A restart may have gone ahead meanwhile.
+                for target in &mut self.release.work.changes.services {
+                    let was = old.changes.services.iter().find(|it| it.arn == target.arn);
+                    target.restart = was.and_then(|it| it.restart.clone());
+                }
                 if let Some(deploy) = self.release.deploy_mut() {
                     deploy.fingerprints.extend(prepared.fingerprints.iter().cloned());
                     deploy.fingerprints.sort();

@@ -10,6 +10,7 @@ use crate::model::{
 use crate::output::Tail;
 use crate::release::passes::Evidence;
 use crate::release::queue::QueueMap;
+use crate::release::record::Changes;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
@@ -43,6 +44,8 @@ pub struct Observations {
     pub held_hooks: Vec<DeploymentArn>,
     pub definitions: BTreeMap<DefinitionArn, Definition>,
     pub old_tasks: Option<usize>,
+    /// The release's changes, with what restarts have done since they were worked out.
+    pub caught_up: Option<Changes>,
 }
 
 impl Observations {

@@ -1,25 +1,48 @@
 //! A release and its queues: getting its turn, being told to end, and leaving.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 
 use jiff::Timestamp;
 
-use super::{Flow, LONGEST_WAIT, Planner, Wait};
+use super::{Call, Flow, LONGEST_WAIT, Next, Planner, Wait};
 use crate::model::{Code, InFlight};
 use crate::release::queue::{Entry, Queue, place_in};
-use crate::release::record::{Failure, Phase, Place, QueueId, Registration, Step};
+use crate::release::record::{Failure, Kind, Phase, Place, QueueId, Registration, Restarted, Step};
 
 impl<'a> Planner<'a> {
     pub(super) fn take_turn(&mut self) -> Flow {
         if matches!(self.release.place, Place::Behind(..)) {
             self.end_if_frozen_out()?;
             self.end_if_superseded()?;
+            if self.release.kind == Kind::Restart {
+                self.make(Call::GoAhead)?;
+            }
             self.release.place = place_in(&self.observed.queues, &self.release);
         }
-        if matches!(self.release.place, Place::Behind(..)) {
-            return self.wait(Wait::Turn, self.now + LONGEST_WAIT);
+        match self.release.place {
+            // Nothing wakes it when the release ahead comes to its `After` steps.
+            Place::Behind(..) if self.release.kind == Kind::Restart => {
+                self.poll(Wait::Turn, self.release.accepted_at)
+            }
+            Place::Behind(..) => self.wait(Wait::Turn, self.now + LONGEST_WAIT),
+            Place::Holder | Place::Beside | Place::Alone | Place::Outside => Continue(()),
         }
-        Continue(())
+    }
+
+    /// Before a release changes or checks its services: waits for any restart that has gone ahead.
+    pub(super) fn await_restarts(&mut self) -> Flow {
+        let services = &self.release.work.changes.services;
+        if services.iter().all(|target| target.restart != Some(Restarted::Unread)) {
+            return Continue(());
+        }
+        self.end_if_superseded()?;
+        if place_in(&self.observed.queues, &self.release) != Place::Holder {
+            return self.wait(Wait::Restart, self.now + LONGEST_WAIT);
+        }
+        self.make(Call::CatchUp)?;
+        let Some(changes) = &self.observed.caught_up else { return self.poll(Wait::Aws, self.now) };
+        self.release.work.changes = changes.clone();
+        Break(Next::Again)
     }
 
     fn own_entries(&self) -> Vec<(&'a QueueId, &'a Queue, &'a Entry)> {

@@ -87,7 +87,7 @@ pub fn can_be_judged(task: &Task, step: &Overrides) -> bool {
 /// has a digest all the same, which the agent looks up first.
 /// <https://github.com/aws/amazon-ecs-agent/blob/master/agent/engine/docker_task_engine.go>
 fn exit_code(task: &Task, container: &Container) -> Option<i32> {
-    let never_ran = task.started_at.is_none() && !container.has_runtime_id;
+    let never_ran = task.started_at.is_none() && !container.runtime_id.is_some();
     container.exit_code.filter(|code| !(*code == 143 && never_ran))
 }
 
@@ -213,7 +213,7 @@ mod tests {
         let mut task = stopped(UNSTARTED, Some(143));
         task.containers[1].digest = Some("sha256:0a".into());
         assert_eq!(judged(&task), DidNotStart);
-        task.containers[1].has_runtime_id = true;
+        task.containers[1].runtime_id = Some("0123".into());
         assert_eq!(judged(&task), Fails);
     }
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use super::deployment::{moved, was_moved};
 use super::{Call, Flow, Planner, Wait};
 use crate::model::{Code, Image, Inspection, Inspections, READ_LAG, Service, Task, elapsed};
-use crate::release::record::{Binding, Failure, IfMoved, Setback, Step, Target, TargetState, Work};
+use crate::release::record::{
+    Binding, Failure, IfMoved, Restarted, Setback, Step, Target, TargetState, Work,
+};
 
 /// After this long without ECR, only the check of the deployed tasks is left to catch a moved tag.
 const ECR_GRACE: Duration = Duration::from_mins(5);
@@ -21,6 +23,7 @@ impl Planner<'_> {
             return Continue(());
         }
         self.end_if_superseded()?;
+        self.await_restarts()?;
         self.read_services()?;
         for target in &mut self.release.work.changes.services {
             let service =
@@ -64,6 +67,7 @@ impl Planner<'_> {
         if count == 0 {
             return Continue(());
         }
+        self.await_restarts()?;
         self.read_services()?;
         let mut is_shown = true;
         for index in 0..count {
@@ -85,7 +89,8 @@ impl Planner<'_> {
         if followed.is_newer_than(service, self.now) {
             return Continue(false);
         }
-        if primary.definition != *target.definition() {
+        let is_restarted = target.restart == Some(Restarted::On(primary.definition.clone()));
+        if primary.definition != *target.definition() && !is_restarted {
             moved(target, primary);
             return Continue(true);
         }

@@ -4,6 +4,7 @@
 //!
 //! Only a release's own reconcile takes it out of a queue, so no timer or rival can free a lock.
 
+mod restarts;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use restarts::go_ahead;
 pub use stored::Queues;
 
 use super::record::{Place, QueueId, Release};

@@ -25,6 +25,7 @@ fn key(id: &QueueId) -> Key {
     let pk = match id {
         QueueId::Lock(name) => format!("lock#{name}"),
         QueueId::Service { cluster, name } => format!("service#{cluster}/{name}"),
+        QueueId::Cluster(cluster) => format!("freeze#{cluster}"),
         QueueId::Step(digest) => format!("step#{digest}"),
     };
     Key::new(pk, "head")
@@ -93,6 +94,11 @@ impl Queues {
 
     pub fn to_map(&self) -> QueueMap {
         self.iter().map(|(id, queue)| (id.clone(), queue.clone())).collect()
+    }
+
+    /// The writes that make a commit depend on the queues which `is_meant`, and change none.
+    pub fn checks(&self, is_meant: impl Fn(&QueueId) -> bool) -> Vec<Write> {
+        self.stored.iter().filter(|(id, _)| is_meant(id)).map(|(_, it)| it.check()).collect()
     }
 
     /// Adds to `writes` those that save the queues which `is_meant`.

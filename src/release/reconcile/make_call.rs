@@ -1,6 +1,6 @@
 //! Making the calls that the planner asks for.
 
-use super::prepare::prepare;
+use super::prepare::{catch_up, prepare};
 use super::register::register;
 use crate::aws::ecs::TaskFilter;
 use crate::context::Context;
@@ -10,6 +10,7 @@ use crate::model::{
     to_json,
 };
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
+use crate::release::queue::{Queues, go_ahead};
 use crate::release::record::{Release, TargetState};
 use crate::release::report::{logs, report, status_now};
 use crate::release::{passes, store, undo};
@@ -82,6 +83,19 @@ pub async fn make_call(
             observed.result = Some(CallResult::Prepared(result.clone()));
             result.map_err(|error| as_fault("Preparing", &error))?;
         }
+        Call::GoAhead => {
+            let decide = || async {
+                let mut queues = Queues::load(cx, &release.queues).await?;
+                let before = queues.to_map();
+                let mut writes = go_ahead(cx, &mut queues, release).await?;
+                if queues.to_map() == before {
+                    writes.clear();
+                }
+                Ok::<_, Fault>((writes, queues.to_map()))
+            };
+            observed.queues = cx.table.transact(decide).await?;
+        }
+        Call::CatchUp => observed.caught_up = Some(catch_up(cx, release).await?),
         Call::InspectTags => {
             let tags = release.work.loose_tags.clone();
             observed.tags = Some(inspect_or_fail(cx, tags).await?);

@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use crate::context::Context;
 use crate::derived::{copy_given, derive};
 use crate::inspect::inspect;
-use crate::model::{Definition, DefinitionArn, Edits, Error, Inspections, digest};
+use crate::model::{Definition, DefinitionArn, Edits, Error, Fault, Inspections, digest};
 use crate::release::plan::Prepared;
-use crate::release::record::{Kind, Planned, Release, Unprepared};
-use crate::release::resolve::{Account, Origin, Resolved, needs, resolve};
+use crate::release::record::{Changes, Kind, Planned, Release, Restarted, Unprepared, Work};
+use crate::release::resolve::{Account, Origin, Resolved, Restarter, needs, resolve};
 use crate::release::spec::ReleaseSpec;
 use crate::release::store::{given, size};
+use crate::release::timeline::{Reader, Subject};
 
 pub async fn prepare(
     cx: &Context,
@@ -20,6 +21,9 @@ pub async fn prepare(
 ) -> Result<Prepared, Error> {
     let (mut work, untried, fingerprints) = match unprepared.clone() {
         Unprepared::Uncopied(untried) => (release.work.clone(), untried, Vec::new()),
+        Unprepared::Restart(known) => {
+            (restart_again(cx, release, known).await?, Vec::new(), Vec::new())
+        }
         Unprepared::Unresolved { spec, given, inspections } => {
             let resolved = resolve_again(cx, release, *spec, &given, inspections).await?;
             (resolved.work, resolved.untried, resolved.fingerprints)
@@ -28,7 +32,7 @@ pub async fn prepare(
     // Only ECS knows all of its rules. A definition that it refuses must stop the release now, and
     // not after a migration has run.
     for untried in &untried {
-        copy(cx, release, untried, &Edits::of_images(untried.images())).await?;
+        copy(cx, release, untried, &untried.edits()).await?;
     }
     let mut copies = BTreeMap::new();
     for step in work.steps.iter_mut().filter(|step| step.needs_copy()) {
@@ -69,6 +73,36 @@ async fn resolve_again(
     size::check(&Release { work: resolved.work.clone(), unprepared: None, ..release.clone() })?;
     reader.save_for(&resolved.work.changes).await?;
     Ok(resolved)
+}
+
+/// Tags are looked at again, but for those that only its sender could inspect.
+async fn restart_again(cx: &Context, release: &Release, known: Inspections) -> Result<Work, Error> {
+    let names = release.work.changes.service_names();
+    let (restarter, reader) = Restarter::read(cx, &release.cluster, names).await?;
+    let restart = restarter.resolve(&inspect(cx, restarter.images(), Some(&known)).await)?;
+    reader.save().await?;
+    Ok(restart.obstacles.or(restart.work)?)
+}
+
+/// The release's services as their timelines have them, once a restart has gone ahead of it.
+pub async fn catch_up(cx: &Context, release: &Release) -> Result<Changes, Fault> {
+    let mut changes = release.work.changes.clone();
+    let mut reader = Reader::new(cx, &release.cluster);
+    reader.load(changes.service_names().into_iter().map(Subject::Service)).await?;
+    let has_begun = changes.have_begun();
+    for target in changes.services.iter_mut().filter(|it| it.restart == Some(Restarted::Unread)) {
+        let timeline = reader.timelines.service(target.arn.name());
+        // Whatever else has come since is somebody else's move, even if it was then restarted.
+        let own = if has_begun { target.definition() } else { &target.before.definition };
+        target.restart = timeline.restarted(own).map(|it| Restarted::On(it.clone()));
+        if let (Some(Restarted::On(revision)), false) = (&target.restart, has_begun) {
+            target.before = timeline.before(revision, target.before.if_moved);
+        }
+    }
+    if !has_begun {
+        changes.at = reader.timelines.next_place(cx.now()).max(changes.at);
+    }
+    Ok(changes)
 }
 
 async fn copy(

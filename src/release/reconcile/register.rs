@@ -74,7 +74,7 @@ async fn register_one(
         None => None,
     };
     if let Some((instead, newer)) = instead.as_ref().zip(newer) {
-        document = Edits::of_images(instead.definition.images()).applied_to(&newer.document);
+        document = instead.definition.edits().applied_to(&newer.document);
     }
     let done = if let Some(found) =
         latest.as_ref().filter(|it| it.active && document.is_equivalent(&it.document))
@@ -113,7 +113,9 @@ async fn overtaken(
         Purpose::Publication(IfOvertaken::TakeOut { withdrawn, old }) => {
             undo::taken_out(&theirs, withdrawn, old).into()
         }
-        Purpose::Publication(IfOvertaken::PutIn(images)) if newer.takers_of(images).is_empty() => {
+        Purpose::Publication(IfOvertaken::PutIn(images))
+            if !images.is_empty() && newer.takers_of(images).is_empty() =>
+        {
             return Err(Obstacle::Error(Error::invalid(format!(
                 "{} was registered during the release, and none of its containers matches Image or \
                  Images",
@@ -122,12 +124,19 @@ async fn overtaken(
         }
         Purpose::Publication(IfOvertaken::PutIn(images)) => images.clone(),
     };
-    let edited = newer.edited(&Edits::of_images(images.clone()));
+    let edits = Edits { images, ..registration.wanted.definition.edits() };
+    if let Some(name) = edits.environment.keys().find(|name| newer.container(name).is_none()) {
+        return Err(Obstacle::Error(Error::invalid(format!(
+            "{} was registered during the release, and has no container {name} for SetEnvironment",
+            newer.arn.name()
+        ))));
+    }
+    let edited = newer.edited(&edits);
     Ok(Some(Wanted {
         images: reader.images_of(&edited),
-        settings: Some(newer.document.settings()),
+        settings: Some(edited.document.settings()),
         settings_from: Some(reader.timelines.settings_of(&newer.arn).clone()),
-        definition: Planned::Copy { source: newer.arn.clone(), images },
+        definition: Planned::Copy { source: newer.arn.clone(), edits: Box::new(edits) },
     }))
 }
 
@@ -143,7 +152,7 @@ async fn document(
         (_, Some(known)) => known.document.clone(),
         (_, None) => read(cx, planned.arn()).await?.document,
     };
-    Ok(Edits::of_images(planned.images()).applied_to(&source))
+    Ok(planned.edits().applied_to(&source))
 }
 
 async fn read(cx: &Context, arn: &DefinitionArn) -> Result<Definition, Obstacle> {

@@ -13,6 +13,7 @@ pub enum Kind {
     Run {
         service: Option<ServiceArn>,
     },
+    Restart,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Deploy {
     /// The service whose launch settings its steps borrow.
     pub launched_like: Option<ServiceArn>,
     pub retreat: Option<Retreat>,
+    /// The names in its `SetEnvironment`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

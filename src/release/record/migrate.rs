@@ -14,8 +14,8 @@ use super::{
 };
 use crate::deployment::Update;
 use crate::model::{
-    ClusterArn, ContainerImages, DefinitionArn, Digests, Image, Images, ReleaseId, has_digest,
-    items, name_in, to_json,
+    ClusterArn, ContainerImages, DefinitionArn, Digests, Edits, Image, Images, ReleaseId,
+    has_digest, items, name_in, to_json,
 };
 
 /// A record that is damaged is left as it is, and so stays unreadable.
@@ -137,6 +137,7 @@ impl<'a> Old<'a> {
             },
             gated: read(&work["gated"]),
             launched_like: None,
+            variables: Vec::new(),
             provenance: None,
             retreat,
         };
@@ -146,8 +147,8 @@ impl<'a> Old<'a> {
     fn planned(&self, arn: DefinitionArn) -> Planned {
         let images = self.images.clone();
         match arn.revision() {
-            None => Planned::Given { family: arn, images },
-            Some(_) if self.unpublished.contains(&arn) => Planned::Copy { source: arn, images },
+            None => Planned::Given { family: arn, edits: Box::new(Edits::of_images(images)) },
+            Some(_) if self.unpublished.contains(&arn) => Planned::copy(&arn, images),
             Some(_) => Planned::Registered(arn),
         }
     }
@@ -214,12 +215,12 @@ impl<'a> Old<'a> {
 
     fn publication(&self, old: &Value, services: &[Target], at: Timestamp) -> Option<Registration> {
         let definition: DefinitionArn = read(&old["definition"])?;
-        let copy = |images| Planned::Copy { source: definition.clone(), images };
+        let copy = |images| Planned::copy(&definition, images);
         let (planned, if_overtaken) = match old["source"].as_str()? {
             "OnlyFromPrevious" => {
                 // Where a service gets a copy with the old digests, schedules need those too.
                 let mut planned = services.iter().map(|target| &target.wanted.definition);
-                let pins = planned.find(|it| *it.arn() == definition).map(Planned::images);
+                let pins = planned.find(|it| *it.arn() == definition).map(|it| it.edits().images);
                 let old = Images::default();
                 (
                     copy(pins.unwrap_or_default()),
@@ -269,7 +270,7 @@ impl<'a> Old<'a> {
         if starts_over {
             // Its own earlier update is nobody else's move.
             last_good = Some(arn.clone()).filter(|_| old["state"] != "Untouched").or(last_good);
-            wanted.definition = Planned::Copy { source: arn, images: pins.into() };
+            wanted.definition = Planned::copy(&arn, pins.into());
         }
         let before = Before {
             definition: previous,

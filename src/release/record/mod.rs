@@ -18,7 +18,9 @@ pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
 pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
 pub use step::{Attempt, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
-pub use target::{Before, Binding, IfMoved, Obstruction, Replaced, Setback, Target, TargetState};
+pub use target::{
+    Before, Binding, IfMoved, Obstruction, Replaced, Restarted, Setback, Target, TargetState,
+};
 pub use wanted::{Planned, Wanted};
 pub use work::{Changes, Undoing, Work};
 
@@ -76,6 +78,8 @@ pub enum Unprepared {
     },
     /// Its steps' copies are to be registered, and these given definitions tried on ECS.
     Uncopied(Vec<Planned>),
+    /// A restart that has had to wait is worked out again, with these images as they were.
+    Restart(Inspections),
 }
 
 /// Something that takes one release at a time.
@@ -88,6 +92,8 @@ pub enum QueueId {
     },
     /// A digest of a step's cluster, image and command, for releases that name no lock.
     Step(String),
+    /// No release joins this one. It holds only the freeze of the whole cluster.
+    Cluster(ClusterArn),
 }
 
 /// Where a release stands in its queues.
@@ -120,6 +126,7 @@ impl std::fmt::Display for QueueId {
             Self::Lock(name) => write!(f, "the lock {name}"),
             Self::Service { name, .. } => write!(f, "the service {name}"),
             Self::Step(_) => f.write_str("the right to run the same step"),
+            Self::Cluster(cluster) => write!(f, "the cluster {}", cluster.name()),
         }
     }
 }
@@ -189,6 +196,7 @@ impl Release {
             Kind::Deploy(_) => ReleaseKind::Deploy,
             Kind::Rollback(_) => ReleaseKind::Rollback,
             Kind::Run { .. } => ReleaseKind::Run,
+            Kind::Restart => ReleaseKind::Restart,
         }
     }
 
@@ -264,6 +272,14 @@ impl Release {
     /// Whether it need not wait for an ended release that only finishes a check or an `After` step.
     pub fn is_in_a_hurry(&self) -> bool {
         self.policy().supersedes && self.work.steps.is_empty()
+    }
+
+    /// Whether a restart of its services must wait for it: from its first change until its `After`
+    /// steps begin, or until it has left them.
+    pub fn holds_up_restarts(&self) -> bool {
+        let is_after = |step: &Step| step.phase == Phase::After && step.state != StepState::Pending;
+        let is_winding_up = self.is_in_progress() && self.work.steps.iter().any(is_after);
+        self.deploy().is_none() || (self.intended().have_begun() && !is_winding_up)
     }
 
     /// Whether it has yet to end.

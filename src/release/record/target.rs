@@ -27,6 +27,17 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstruction: Option<Obstruction>,
     pub progress: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restarted>,
+}
+
+/// A restart that has gone ahead of the release, while that ran its steps.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Restarted {
+    /// The release has yet to learn what it did.
+    Unread,
+    /// It left the service on this revision, which may be a copy of the one that it found.
+    On(DefinitionArn),
 }
 
 /// What decides the digest that a container runs.
@@ -171,6 +182,7 @@ impl Target {
             update: Update::default(),
             obstruction: None,
             progress: None,
+            restart: None,
         }
     }
 

@@ -2,21 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ContainerImages, DefinitionArn, Images};
+use crate::model::{ContainerImages, DefinitionArn, Edits, Images};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Planned {
     Registered(DefinitionArn),
-    /// A revision to come: `source` with `images`.
+    /// A revision to come: `source` with `edits`.
     Copy {
         source: DefinitionArn,
-        images: Images,
+        edits: Box<Edits>,
     },
-    /// A revision to come: one of the spec's `Definitions`, with `images`.
+    /// A revision to come: one of the spec's `Definitions`, with `edits`.
     Given {
         /// The family's ARN, with no revision.
         family: DefinitionArn,
-        images: Images,
+        edits: Box<Edits>,
     },
 }
 
@@ -32,6 +32,10 @@ pub struct Wanted {
 }
 
 impl Planned {
+    pub fn copy(source: &DefinitionArn, images: Images) -> Self {
+        Self::Copy { source: source.clone(), edits: Box::new(Edits::of_images(images)) }
+    }
+
     /// Its own ARN or, until it has one, that of what it is made from.
     pub fn arn(&self) -> &DefinitionArn {
         let (Self::Registered(arn)
@@ -49,10 +53,10 @@ impl Planned {
     }
 
     /// What is yet to be put into it.
-    pub fn images(&self) -> Images {
+    pub fn edits(&self) -> Edits {
         match self {
-            Self::Registered(_) => Images::default(),
-            Self::Copy { images, .. } | Self::Given { images, .. } => images.clone(),
+            Self::Registered(_) => Edits::default(),
+            Self::Copy { edits, .. } | Self::Given { edits, .. } => (**edits).clone(),
         }
     }
 }

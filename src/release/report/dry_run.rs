@@ -1,8 +1,8 @@
 //! What a release would do, in words, for a dry run.
 
 use super::summary::{UNDONE_BY_HAND, superseded_clause};
-use crate::model::{listed, some_of};
-use crate::release::record::{Phase, Place, Planned, Registration, Release, Step, Target};
+use crate::model::{listed, some_of, without_registry};
+use crate::release::record::{Kind, Phase, Place, Planned, Registration, Release, Step, Target};
 
 pub fn summary(release: &Release) -> String {
     let (work, is_back) = (&release.work, release.is_going_back());
@@ -13,8 +13,11 @@ pub fn summary(release: &Release) -> String {
     let families =
         work.changes.families.iter().filter(|it| !it.is_publication() && !is_deployed(it));
     let families = families.map(|it| format!("register a new revision of {}", it.family()));
-    let services =
-        together(work.changes.services.iter().map(|target| service_clause(target, is_back)));
+    let services = if release.kind == Kind::Restart {
+        some_of(work.changes.service_names()).map(|names| format!("restart {names}"))
+    } else {
+        together(work.changes.services.iter().map(|target| service_clause(target, is_back)))
+    };
     let queue = match &release.place {
         Place::Behind(holder, queue) => {
             Some(format!("wait for {queue}, which release {holder} holds"))
@@ -62,7 +65,9 @@ fn step_clause(release: &Release, step: &Step) -> String {
     }
     match step.image().filter(|_| release.policy().brings_code) {
         _ if step.outcome().is_some() => format!("skip {name}"),
-        Some(image) => format!("run {name} on {definition} with the image {}", image.name()),
+        Some(image) => {
+            format!("run {name} on {definition} with the image {}", without_registry(image.name()))
+        }
         None => format!("run {name} on {definition}"),
     }
 }

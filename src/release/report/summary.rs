@@ -22,8 +22,29 @@ pub fn waiting_for(release: &Release) -> Option<Wait> {
 }
 
 pub fn clauses(release: &Release) -> Vec<Clause> {
-    let problems: Vec<_> = release.intended().services.iter().filter_map(problem_clause).collect();
-    let clause = |text| Clause { is_problem: problems.contains(&text), text };
+    let steps = release.work.steps.iter().filter(|step| match &step.state {
+        StepState::Launching(_) => release.is_in_progress(),
+        StepState::Running(run) => release.is_in_progress() && run.stopping_since.is_none(),
+        StepState::Pending | StepState::Retrying { .. } | StepState::Ended(_) => !step.is_stuck(),
+    });
+    let mut repeats: Vec<_> = steps.filter_map(|step| step_clause(release, step)).collect();
+    for changes in release.legs() {
+        let is_plain = |target: &&Target| match target.state {
+            TargetState::Updating { .. } | TargetState::Deploying(_) => release.is_in_progress(),
+            TargetState::Untouched => {
+                !release.is_in_progress() && !target.is_touched() && !target.has_stopped_another()
+            }
+            TargetState::Deployed(_) => true,
+            TargetState::Spared | TargetState::Failed { .. } => false,
+        };
+        let plain = changes.services.iter().filter(is_plain);
+        repeats
+            .extend(plain.filter_map(|it| service_clause(release, it, changes.undoing.is_some())));
+        repeats.extend(changes.services.iter().filter_map(problem_clause));
+        repeats.extend(family_clauses(release, changes));
+    }
+    let cause = release.failure().map(|failure| &failure.what);
+    let clause = |text| Clause { is_repeat: repeats.contains(&text) && cause != Some(&text), text };
     texts(release).into_iter().map(clause).collect()
 }
 
@@ -45,10 +66,11 @@ fn texts(release: &Release) -> Vec<String> {
         .chain(steps(Phase::Check))
         .chain(families)
         .chain(steps(Phase::After))
-        .chain(
-            (waiting_for(release) == Some(Wait::OldTasks))
-                .then(|| "waiting for the old tasks to stop".into()),
-        )
+        .chain(match waiting_for(release) {
+            Some(Wait::OldTasks) => Some("waiting for the old tasks to stop".into()),
+            Some(Wait::Restart) => Some("waiting for a restart to end".into()),
+            _ => None,
+        })
         .chain(release.trouble.iter().map(|trouble| trouble.fault.to_string()));
     let mut clauses: Vec<String> = Vec::new();
     for clause in all {
@@ -135,6 +157,14 @@ fn service_clause(release: &Release, target: &Target, is_back: bool) -> Option<S
         {
             &format!("is going back to {wanted}")
         }
+        TargetState::Updating { .. } | TargetState::Deploying(_)
+            if release.is_in_progress() && release.kind() == ReleaseKind::Restart =>
+        {
+            "is restarting"
+        }
+        TargetState::Deployed(_) if release.kind() == ReleaseKind::Restart => {
+            &format!("has been restarted on {wanted}")
+        }
         TargetState::Deployed(_) if is_back => &format!("is back on {wanted}"),
         // Whatever took the release's place is about to move the service, or has done so.
         TargetState::Untouched if !target.update.in_doubt && is_superseded => "was not updated",
@@ -213,7 +243,9 @@ pub fn advice(release: &Release, code: Code) -> String {
     let is_stranded = release.rollback().is_some() && !release.targets().any(Target::has_failed);
     let (again, capital) = match release.kind() {
         ReleaseKind::Deploy => ("release again", "Release again"),
-        ReleaseKind::Rollback | ReleaseKind::Run => ("try again", "Try again"),
+        ReleaseKind::Rollback | ReleaseKind::Run | ReleaseKind::Restart => {
+            ("try again", "Try again")
+        }
     };
     let next = match code {
         Code::StepFailed if is_check => &format!("Fix what the check found, then {again}."),

@@ -9,12 +9,13 @@ use crate::api::{Change, DryRunStatus, Order, ReleaseKind, StepInputs};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
-    Author, ClusterArn, Code, Error, Inspection, Inspections, Observed, Placement, Provenance,
-    ReleaseId, ServiceArn, digest, quoted,
+    Author, ClusterArn, Code, Environment, Error, Inspection, Inspections, Observed, Placement,
+    Provenance, ReleaseId, ServiceArn, digest, quoted,
 };
 use crate::ports::{Stored, Wake, Write};
 use crate::release::passes;
 use crate::release::queue::{Entry, Queue, Queues, place_in};
+use crate::release::read_account::DaemonServices;
 use crate::release::record::{
     Deploy, Kind, Outcome, Place, Planned, Policy, QueueId, Release, Step, StepState, Unprepared,
     Verdict,
@@ -44,17 +45,6 @@ pub struct Request {
     pub hook: Option<DeploymentHook>,
     /// What its sender has found out about images, if it can inspect any.
     pub reported: Option<Inspections>,
-}
-
-/// What releases must know of daemons.
-pub trait DaemonServices: Sync {
-    /// The daemon that tries each revision of `service` on a canary first, if one does.
-    fn canary_for(
-        &self,
-        cx: &Context,
-        cluster: &ClusterArn,
-        service: &ServiceArn,
-    ) -> impl Future<Output = Observed<String>> + Send;
 }
 
 /// For a request that names no service.
@@ -186,9 +176,8 @@ async fn draft<'a>(
 
     let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
     account.allow_for_queued(cx, spec).await?;
-    for service in account.services.iter().filter(|it| it.is_daemon && !spec.services.is_empty()) {
-        let daemon = daemons.canary_for(cx, &cluster, &service.arn).await?;
-        account.canaries.extend(daemon.map(|daemon| (service.arn.clone(), daemon)));
+    if !spec.services.is_empty() {
+        account.read_canaries(cx, daemons).await?;
     }
 
     let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
@@ -199,12 +188,7 @@ async fn draft<'a>(
     }
     let resolved = resolve(spec, &account, origin, &needs, &inspections)?;
 
-    // No rule reads a label, and they can be large.
-    for found in inspections.values_mut() {
-        if let Inspection::Known(image) = found {
-            image.builds.iter_mut().for_each(|build| build.labels.clear());
-        }
-    }
+    inspections.values_mut().for_each(Inspection::forget_labels);
     let unprepared = Unprepared::Unresolved {
         spec: Box::new(ReleaseSpec { definitions: None, ..account.pin(spec) }),
         given: account.given.keys().cloned().collect(),
@@ -262,6 +246,12 @@ fn kind(request @ Request { kind, spec, order, hook, .. }: &Request, resolved: &
         gated: hook.as_ref().map(|hook| hook.service.clone()),
         launched_like: resolved.launched_like.clone(),
         retreat: None,
+        variables: spec
+            .set_environment
+            .iter()
+            .flat_map(Environment::iter)
+            .map(|it| it.0.into())
+            .collect(),
     }))
 }
 
@@ -317,10 +307,12 @@ pub(super) fn remember(
     Some(note.write(caller.request_id.as_ref()?, release.deadline.max(cx.now())))
 }
 
-/// Its own queues, and that of a service which it gates, since a freeze there holds it too.
+/// Its own queues, and those where a freeze holds it too: its cluster's, and that of a service which
+/// it gates.
 async fn load_queues(cx: &Context, release: &Release) -> Result<Queues, Error> {
     let gated = release.gated().map(|service| QueueId::service(&release.cluster, service.name()));
-    Ok(Queues::load_to_enter(cx, release.queues.iter().chain(&gated)).await?)
+    let cluster = release.deploy().map(|_| QueueId::Cluster(release.cluster.clone()));
+    Ok(Queues::load_to_enter(cx, release.queues.iter().chain(&gated).chain(&cluster)).await?)
 }
 
 /// Puts `release` at the end of each of its queues, and gives its place.
@@ -431,7 +423,9 @@ async fn enter(
         let mut new = Stored::new(store::release_key(&draft.id), release);
         let mut writes = save(None, &mut new, cx.now());
         writes.extend(given::writes(draft, request.spec.given()));
-        queues.save(&mut writes, |_| true);
+        // To write the cluster's would make any two of its releases conflict.
+        queues.save(&mut writes, |id| !matches!(id, QueueId::Cluster(_)));
+        writes.extend(queues.checks(|id| matches!(id, QueueId::Cluster(_))));
         (writes, new.value)
     };
     writes.extend(remember(cx, &request.caller, digest, &release));

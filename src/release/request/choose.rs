@@ -73,6 +73,7 @@ async fn by_id(cx: &Context, id: &str) -> Result<Choice, Error> {
     let release = find(cx, id).await?;
     let why = match release.kind {
         Kind::Run { .. } => "is a run, which updates no service, so there is nothing to roll back",
+        Kind::Restart => "is a restart, which changes no code, so there is nothing to roll back",
         Kind::Rollback(_) => "is a rollback itself. To return to the newer code, deploy it again",
         Kind::Deploy(_) if !release.intended().have_begun() && release.is_in_progress() => {
             "has changed nothing yet, so there is nothing to roll back. To end it, cancel it"
@@ -100,8 +101,7 @@ fn by_service(
         let entry = succeeded_as(timeline, name, to)?;
         (entry, entry.until() + Duration::from_nanos(1), false)
     } else {
-        let last = timeline.changes().rfind(|it| it.is_a_deploy() && timeline.is_a_change(it));
-        let entry = last.ok_or_else(|| {
+        let entry = timeline.last_deploy().ok_or_else(|| {
             Error::not_found(format!(
                 "Service: no release has moved {name} in {}, so there is nothing to roll back",
                 cluster.name()
@@ -137,11 +137,17 @@ fn by_service(
 fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t Entry, Error> {
     let succeeded = || {
         let marked = timeline.changes().rev().filter_map(|entry| Some((entry, entry.mark()?)));
-        marked.filter(|(_, mark)| mark.succeeded_at.is_some())
+        marked.filter(|(_, mark)| mark.succeeded_at.is_some() && !mark.is_restart)
     };
     let found =
         succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
-    found.map(|(entry, _)| entry).ok_or_else(|| {
+    let begins = |id: &ReleaseId| ReleaseId::is_shortened(to) && id.as_str().starts_with(to);
+    let begun: Vec<_> = succeeded().filter(|(_, mark)| begins(&mark.id)).collect();
+    if found.is_none() && begun.len() > 1 {
+        let why = format!("To: several releases of {name} begin with {to}; give more of the id");
+        return Err(Error::invalid(why));
+    }
+    found.or(begun.first().copied()).map(|(entry, _)| entry).ok_or_else(|| {
         let known =
             succeeded().filter(|(entry, _)| entry.is_a_deploy()).map(|(entry, _)| label(entry));
         let known = some_of(known).map(|known| format!("; the latest are {known}"));
@@ -167,7 +173,7 @@ fn cover_later_releases(
 ) {
     for name in chosen {
         let later = timelines.service(name).entries().filter(|entry| entry.at >= scope.moment);
-        for mark in later.filter_map(Entry::mark) {
+        for mark in later.filter_map(Entry::mark).filter(|mark| !mark.is_restart) {
             scope.releases.insert(mark.id.clone());
             locks.retain(|lock| Some(lock) != mark.lock.as_ref());
             locks.extend(mark.lock.clone());

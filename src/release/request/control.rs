@@ -4,13 +4,13 @@ use futures_util::future::join_all;
 
 use crate::api::Resolution;
 use crate::context::Context;
-use crate::model::{Author, Code, Error, ReleaseId, digest, printable, quoted};
+use crate::model::{Author, Code, Error, ReleaseId, digest, listed, printable, quoted};
 use crate::ports::{Stored, Wake};
 use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
 use crate::release::save::save;
-use crate::release::store;
+use crate::release::store::{self, history};
 
-/// `id` is a release's, or the ARN of a deployment that a hook gates.
+/// `id` is a release's, or its beginning, or the ARN of a deployment that a hook gates.
 pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {
     Ok(load(cx, id).await?.value)
 }
@@ -19,7 +19,18 @@ async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if id.starts_with("arn:") {
         return store::load_by_deployment(cx, &id.into()).await;
     }
-    let found = store::load(&cx.table, &id.into()).await?;
+    let mut meant = ReleaseId::from(id);
+    if ReleaseId::is_shortened(id) {
+        let mut ids = history::beginning_with(cx, id).await?;
+        if ids.len() > 1 {
+            return Err(Error::invalid(format!(
+                "Id: several releases begin with {id}, such as {}; give more of the id",
+                listed(ids)
+            )));
+        }
+        meant = ids.pop().unwrap_or(meant);
+    }
+    let found = store::load(&cx.table, &meant).await?;
     found.ok_or_else(|| Error::not_found(format!("there is no release {}", quoted(id))))
 }
 

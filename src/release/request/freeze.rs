@@ -1,4 +1,4 @@
-//! Freezing a lock, or a service and its lock, so that nothing is released there.
+//! Freezing a lock, a service and its lock, or a cluster, so that nothing is released there.
 //!
 //! The freeze is in the queue's own record. So a release either enters the queue before it, and is
 //! ended by it, or comes after it and is refused.
@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::control::end_now;
+use super::control::{change, end_now};
 use crate::api::{self, Clause, FreezeAnswer, FreezeStatus, LockChoice};
 use crate::context::Context;
 use crate::model::{
@@ -31,11 +31,13 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
         QueueId::Service { cluster, name } => {
             (lock_of(cx, cluster, name).await?, BTreeSet::from([cluster.clone()]))
         }
+        QueueId::Cluster(cluster) => (String::new(), BTreeSet::from([cluster.clone()])),
         QueueId::Lock(lock) | QueueId::Step(lock) => (lock.clone(), BTreeSet::new()),
     };
-    let (recent, _) =
-        history::page(cx, Filter { lock: Some(&lock), ..Filter::default() }, None).await?;
-    clusters.extend(recent.iter().map(|release| release.cluster.clone()));
+    if !lock.is_empty() {
+        let filter = Filter { lock: Some(&lock), ..Filter::default() };
+        clusters.extend(history::page(cx, filter, None).await?.0.into_iter().map(|it| it.cluster));
+    }
     let unused = clusters.is_empty().then(|| {
         format!("No release has used the lock {} in 90 days. Check its spelling.", quoted(&lock))
     });
@@ -53,7 +55,10 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
         let (writes, effect) = impose(cx, &named, &lock, &freeze, &failure).await?;
         Ok::<_, Error>((if request.dry_run { Vec::new() } else { writes }, effect))
     };
-    let effect = cx.table.transact(decide).await?;
+    let mut effect = cx.table.transact(decide).await?;
+    if let QueueId::Cluster(cluster) = &named {
+        clear(cx, cluster, &failure, request.dry_run, &mut effect).await?;
+    }
     if !request.dry_run {
         tracing::info!(lock, "{}", failure.what);
         end_now(cx, &effect.ended, &failure).await;
@@ -68,7 +73,7 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
         freeze: Some(status(&lock, &freeze)),
         warnings: unused.into_iter().chain(replaced).collect(),
         ended: effect.ended,
-        under_way: effect.under_way,
+        under_way: effect.under_way.into_iter().next().map(|(id, _)| id),
         dry_run: request.dry_run,
         lock,
     })
@@ -79,14 +84,15 @@ fn named(cx: &Context, which: &LockChoice) -> Result<QueueId, Error> {
         (Some(cluster), Some(service)) => {
             QueueId::service(&cx.config.cluster(cluster)?, name_in(service))
         }
-        _ => QueueId::Lock(which.lock.clone().unwrap_or_default()),
+        (Some(cluster), None) => QueueId::Cluster(cx.config.cluster(cluster)?),
+        (None, _) => QueueId::Lock(which.lock.clone().unwrap_or_default()),
     })
 }
 
 fn in_words(named: &QueueId, lock: &str) -> String {
     match named {
         QueueId::Service { .. } => format!("{named}, with the lock {lock},"),
-        QueueId::Lock(_) | QueueId::Step(_) => named.to_string(),
+        QueueId::Lock(_) | QueueId::Step(_) | QueueId::Cluster(_) => named.to_string(),
     }
 }
 
@@ -116,9 +122,9 @@ async fn lock_of(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<Strin
 #[derive(Default)]
 struct Effect {
     ended: Vec<ReleaseId>,
-    under_way: Option<ReleaseId>,
-    /// That release will end with its step, even if the freeze ends the one that supersedes it.
-    is_superseded: bool,
+    /// Each with whether it has been superseded. It will then end with its step, even if the freeze
+    /// ends the one that supersedes it.
+    under_way: Vec<(ReleaseId, bool)>,
     /// Queued releases that stay, such as runs.
     let_through: Vec<ReleaseId>,
     replaced: Option<Freeze>,
@@ -131,7 +137,7 @@ async fn impose(
     freeze: &Freeze,
     failure: &Failure,
 ) -> Result<(Vec<Write>, Effect), Error> {
-    let mut queues = Queues::load_to_enter(cx, [named, &QueueId::Lock(lock.to_owned())]).await?;
+    let mut queues = Queues::load_to_enter(cx, [named].into_iter().chain(&queue_of(lock))).await?;
     let (mut effect, mut writes) = (Effect::default(), Vec::new());
     for mut stored in store::open_as_stored(cx).await? {
         let release = stored.value.clone();
@@ -141,8 +147,8 @@ async fn impose(
             continue;
         }
         if release.place == Place::Holder {
-            effect.is_superseded = entries.iter().any(|entry| entry.superseded_by.is_some());
-            effect.under_way = Some(release.id);
+            let is_superseded = entries.iter().any(|entry| entry.superseded_by.is_some());
+            effect.under_way.push((release.id, is_superseded));
         } else if is_let_through(cx, &release).await == Ok(true) {
             // A freeze must work while ECS is down, so a failed read lets nothing through.
             effect.let_through.push(release.id);
@@ -169,6 +175,47 @@ async fn impose(
     Ok((writes, effect))
 }
 
+/// A cluster's freeze holds no lock.
+fn queue_of(lock: &str) -> Option<QueueId> {
+    (!lock.is_empty()).then(|| QueueId::Lock(lock.to_owned()))
+}
+
+/// Ends the queued releases of a cluster that no new one can enter any more. They may be in any
+/// number of queues, so each has a transaction of its own.
+async fn clear(
+    cx: &Context,
+    cluster: &ClusterArn,
+    failure: &Failure,
+    dry_run: bool,
+    effect: &mut Effect,
+) -> Result<(), Error> {
+    let is_queued = |it: &Release| it.is_in_progress() && matches!(it.place, Place::Behind(..));
+    // The newest first, so that the end of one does not give the next its turn.
+    for mut release in store::open(cx).await?.into_iter().rev().filter(|it| it.cluster == *cluster)
+    {
+        let is_held = release.is_in_progress() && is_let_through(cx, &release).await != Ok(true);
+        let end = |release: &mut Release| {
+            if is_queued(release) {
+                release.end(Some(failure.clone()), cx.now());
+            }
+            Ok(())
+        };
+        if is_held && dry_run {
+            end(&mut release)?;
+        } else if is_held && is_queued(&release) {
+            release = change(cx, release.id.as_str(), end).await?;
+        }
+        match release.failure() {
+            Some(ending) if ending == failure => effect.ended.push(release.id),
+            None if is_held && release.is_in_progress() => {
+                effect.under_way.push((release.id, false))
+            }
+            Some(_) | None => {}
+        }
+    }
+    Ok(())
+}
+
 fn index_writes(queues: &Queues) -> Vec<Write> {
     let write = |(id, queue): (&QueueId, &Queue)| {
         let QueueId::Lock(name) = id else { return None };
@@ -186,13 +233,15 @@ impl Effect {
         let (is, was) = if dry_run { ("would be", "would be") } else { ("is", "was") };
         let mut clauses = vec![format!("{what} {is} frozen until {end}")];
         clauses.extend(self.ended.iter().map(|id| format!("the queued release {id} {was} ended")));
-        let fate = if self.is_superseded {
-            "but has been superseded, and will update no service".to_owned()
-        } else {
-            format!("and {is} left to finish")
-        };
-        clauses
-            .extend(self.under_way.iter().map(|id| format!("release {id} is under way, {fate}")));
+        clauses.extend(self.under_way.iter().map(|(id, is_superseded)| {
+            if *is_superseded {
+                format!(
+                    "release {id} is under way, but has been superseded, and will update no service"
+                )
+            } else {
+                format!("release {id} is under way, and {is} left to finish")
+            }
+        }));
         clauses.extend(self.let_through.iter().map(|id| format!("release {id} {is} let through")));
         clauses
     }
@@ -200,7 +249,7 @@ impl Effect {
 
 /// An answer's `Summary` and `Clauses`.
 fn worded(texts: Vec<String>) -> (String, Vec<Clause>) {
-    (texts.join("; "), texts.into_iter().map(|text| Clause { text, is_problem: false }).collect())
+    (texts.join("; "), texts.into_iter().map(|text| Clause { text, is_repeat: false }).collect())
 }
 
 pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAnswer, Error> {
@@ -222,10 +271,27 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
         }
         (false, _) => vec![format!("{named} is not frozen, so there is nothing to lift")],
     });
-    let mut others = if request.dry_run && was_frozen { Vec::new() } else { in_force(cx).await? };
-    others.retain(|(other, _)| !was_frozen || *other == lock);
-    let others = listed(others.iter().map(|(lock, _)| quoted(lock)).collect::<BTreeSet<_>>());
-    let still = if was_frozen { "Another freeze still holds" } else { "These locks are frozen:" };
+    let mut others = if request.dry_run && was_frozen {
+        Vec::new()
+    } else {
+        in_force(cx, &cx.config.clusters).await?
+    };
+    let cluster = request.which.cluster.as_ref().map(|it| cx.config.cluster(it)).transpose()?;
+    others.retain(|(other, freeze)| {
+        let is_here = cluster.as_ref().is_none_or(|it| freeze.clusters.contains(it));
+        !was_frozen
+            || (*other == lock && !lock.is_empty())
+            || (is_here && (other.is_empty() || lock.is_empty()))
+    });
+    let name = |(lock, freeze): &(String, Freeze)| {
+        freeze
+            .of
+            .as_ref()
+            .filter(|_| lock.is_empty())
+            .map_or_else(|| quoted(lock), ToString::to_string)
+    };
+    let others = listed(others.iter().map(name).collect::<BTreeSet<_>>());
+    let still = if was_frozen { "Another freeze still holds" } else { "These are frozen:" };
     Ok(FreezeAnswer {
         lock,
         summary,
@@ -247,13 +313,15 @@ async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, boo
         (QueueId::Service { .. }, Some(lock)) => lock,
         (QueueId::Service { cluster, name }, None) => lock_of(cx, cluster, name).await?,
         (QueueId::Lock(lock) | QueueId::Step(lock), _) => lock.clone(),
+        (QueueId::Cluster(_), _) => String::new(),
     };
     let is_meant = |freeze: &Freeze| match named {
-        QueueId::Service { .. } => freeze.of.as_ref().is_none_or(|of| of == named),
+        QueueId::Service { .. } | QueueId::Cluster(_) => {
+            freeze.of.as_ref().is_none_or(|of| of == named)
+        }
         QueueId::Lock(_) | QueueId::Step(_) => freeze.lock.as_ref().is_none_or(|its| *its == lock),
     };
-    let held =
-        freezes().filter_map(|freeze| freeze.of.clone()).chain([QueueId::Lock(lock.clone())]);
+    let held = freezes().filter_map(|freeze| freeze.of.clone()).chain(queue_of(&lock));
     let mut queues = Queues::load(cx, &held.collect::<Vec<_>>()).await?;
     let lifted =
         queues.iter_mut().flat_map(|(_, queue)| queue.freezes.extract_if(.., |it| is_meant(it)));
@@ -292,30 +360,32 @@ async fn is_let_through(cx: &Context, release: &Release) -> Result<bool, Fault> 
         .service(service.name())
         .changes()
         .rev()
-        .filter(|it| it.course == Course::Deployed);
+        .filter(|it| it.course == Course::Deployed && !it.is_a_restart());
     Ok(succeeded.take(2).any(|entry| entry.is_on(release.work.definition.arn())))
 }
 
-/// The freezes on locks that have been used in `cluster`, or have not been used at all.
+/// The freezes of `cluster`, and on locks that have been used there or have not been used at all.
 pub async fn freezes(cx: &Context, cluster: &ClusterArn) -> Result<Vec<FreezeStatus>, Fault> {
-    let mut all = in_force(cx).await?;
+    let mut all = in_force(cx, std::slice::from_ref(cluster)).await?;
     all.retain(|(_, freeze)| freeze.clusters.is_empty() || freeze.clusters.contains(cluster));
     Ok(all.iter().map(|(lock, freeze)| status(lock, freeze)).collect())
 }
 
-async fn in_force(cx: &Context) -> Result<Vec<(String, Freeze)>, Fault> {
+/// The freezes of all locks and of `clusters`, each with its lock.
+async fn in_force(cx: &Context, clusters: &[ClusterArn]) -> Result<Vec<(String, Freeze)>, Fault> {
+    let locks = cx.table.names(&Query::all(INDEX, "")).await?.into_iter().map(QueueId::Lock);
+    let ids: Vec<_> = locks.chain(clusters.iter().cloned().map(QueueId::Cluster)).collect();
     let mut all = Vec::new();
-    for name in cx.table.names(&Query::all(INDEX, "")).await? {
-        let queues = Queues::load(cx, [&QueueId::Lock(name.clone())]).await?;
-        let freezes = queues.iter().flat_map(|(_, queue)| &queue.freezes);
-        all.extend(
-            freezes.filter(|it| it.is_in_force(cx.now())).map(|it| (name.clone(), it.clone())),
-        );
+    for (id, queue) in Queues::load(cx, &ids).await?.iter() {
+        let lock = if let QueueId::Lock(name) = id { name.as_str() } else { "" };
+        let freezes = queue.freezes.iter().filter(|it| it.is_in_force(cx.now()));
+        all.extend(freezes.map(|it| (lock.to_owned(), it.clone())));
     }
     Ok(all)
 }
 
 fn status(lock: &str, freeze: &Freeze) -> FreezeStatus {
-    let Freeze { reason, since, until, author, .. } = freeze.clone();
-    FreezeStatus { lock: lock.to_owned(), reason, since, until, author }
+    let Freeze { of, reason, since, until, author, .. } = freeze.clone();
+    let service = if let Some(QueueId::Service { name, .. }) = of { Some(name) } else { None };
+    FreezeStatus { lock: lock.to_owned(), service, reason, since, until, author }
 }

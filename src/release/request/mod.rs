@@ -7,6 +7,7 @@ pub mod control;
 pub mod freeze;
 pub mod gate;
 pub mod held_locks;
+pub mod restart;
 mod rivals;
 pub mod rollback;
 pub mod stack;

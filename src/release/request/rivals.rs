@@ -30,10 +30,10 @@ fn is_rival(other: &Release, rollback: &Release) -> bool {
                 ours.wanted.settings != theirs.wanted.settings
                     || ours.wanted.images != theirs.wanted.images
             }),
-            Kind::Deploy(deploy) if deploy.retreat.is_none() => {
+            Kind::Deploy(_) | Kind::Restart if other.retreat().is_none() => {
                 other.queues.iter().any(|queue| rollback.queues.contains(queue))
             }
-            Kind::Deploy(_) | Kind::Rollback(_) => shared().next().is_some(),
+            Kind::Deploy(_) | Kind::Rollback(_) | Kind::Restart => shared().next().is_some(),
         }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Resolver;
+use super::draft::Draft;
 use crate::api::Change;
 use crate::model::{ContainerImages, Definition, Document, Edits, Environment, Image, items};
 use crate::release::record::Work;
@@ -49,7 +50,8 @@ impl Resolver<'_> {
             if let Some(current) = account.definitions.get(target.before.definition.as_str()) {
                 let runs = account.timelines.service(name).established().map(|it| &it.state.images);
                 let from = (current, &runs.cloned().unwrap_or_else(|| account.images_of(current)));
-                let to = (self.drafted(&target.wanted.definition).source, &target.wanted.images);
+                let to =
+                    (&self.drafted(&target.wanted.definition).definition, &target.wanted.images);
                 changes.extend(between(name, Some(from), to));
             }
         }
@@ -58,11 +60,15 @@ impl Resolver<'_> {
             if work.changes.services.iter().any(|target| target.definition().family() == family) {
                 continue;
             }
-            let source = self.drafted(&wanted.definition).source;
+            let Draft { source, definition, .. } = self.drafted(&wanted.definition);
             let is_copied = !registration.is_publication() && !source.arn.is_given();
-            let from = if is_copied { Some(source) } else { account.latest(source) };
+            let from = if is_copied { Some(*source) } else { account.latest(source) };
             let images = from.map(|from| account.images_of(from)).unwrap_or_default();
-            changes.extend(between(family, from.map(|it| (it, &images)), (source, &wanted.images)));
+            changes.extend(between(
+                family,
+                from.map(|it| (it, &images)),
+                (definition, &wanted.images),
+            ));
         }
         changes
     }

@@ -89,11 +89,12 @@ impl<'a> Resolver<'a> {
             return;
         }
         let (arn, timeline) = (&draft.source.arn, self.account.timelines.family(draft.family()));
-        // One of which no release knows repeats the one before, whose call had no answer.
+        // One of which no release knows repeats the one before, whose call had no answer. So does a
+        // restart's.
         let registration = match timeline.registration_of(arn) {
-            Some(stray) if stray.mark().is_none() => {
-                timeline.changes().rfind(|it| it.at < stray.at && it.by != Maker::Gatepost)
-            }
+            Some(stray) if stray.mark().is_none() || stray.is_a_restart() => timeline
+                .changes()
+                .rfind(|it| it.at < stray.at && it.by != Maker::Gatepost && !it.is_a_restart()),
             known => known,
         };
         if let Some(copy) = registration.filter(|it| is_bare && it.returns_to().is_some()) {

@@ -49,7 +49,9 @@ impl Resolver<'_> {
 
     /// The hook lets a release's own deployment through, so the release must do the hook's work.
     fn check_hook_steps(&mut self, path: &str, service: &Service) {
-        if self.origin.is_accepted || self.spec.steps.as_ref().is_some_and(Vec::is_empty) {
+        if self.origin.is_accepted
+            || self.spec.full_steps().iter().all(|it| it.phase != Phase::Before)
+        {
             return;
         }
         let mut own = self.spec.full_steps();

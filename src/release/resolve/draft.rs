@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Resolver;
 use crate::model::{
-    ContainerDefinition, ContainerImages, Definition, DefinitionArn, Document, Edits, Image,
-    is_same_image,
+    ContainerDefinition, ContainerImages, Definition, DefinitionArn, Document, Edits, Environment,
+    Image, is_same_image,
 };
 use crate::release::record::{Planned, Wanted};
 use crate::release::timeline::Timeline;
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
     pub had: ContainerImages,
     /// What it has then, as far as names tell. [`Image::pinned`] gives the name to inspect.
     pub named: ContainerImages,
-    /// `source` with those, each under its name as typed. Steps are worked out from this.
+    /// `source` with those, each under its name as typed, and with `SetEnvironment`. Steps are worked out from this.
     pub definition: Definition,
     /// The containers that hold the release's code, as against sidecars that come along.
     pub code: BTreeSet<String>,
@@ -71,14 +71,19 @@ impl<'a> Resolver<'a> {
         for (_, image) in images.iter_mut().filter(|(container, _)| code.contains(*container)) {
             *image = self.inspected(image);
         }
-        let is_copied =
-            !source.active || !takers.is_empty() || had != self.account.images_of(source);
+        let environment = self.environment_for(source, &takers);
+        let with_variables =
+            source.edited(&Edits { environment: environment.clone(), ..Edits::default() });
+        let is_copied = !source.active
+            || !takers.is_empty()
+            || !environment.is_empty()
+            || had != self.account.images_of(source);
         let mut registered = source.images();
         for container in source.containers.iter().filter(|_| is_copied) {
             let from = if self.may_pin(source, container) { &images } else { &named };
             registered.insert(container.name.clone(), from[&container.name].pinned());
         }
-        let definition = self.plan(source, &registered);
+        let definition = self.plan(source, &registered, environment);
         let settings_from = match &definition {
             Planned::Given { .. } => None,
             Planned::Registered(arn) | Planned::Copy { source: arn, .. } => {
@@ -88,10 +93,10 @@ impl<'a> Resolver<'a> {
         let wanted = Wanted {
             definition,
             images,
-            settings: Some(source.document.settings()),
+            settings: Some(with_variables.document.settings()),
             settings_from,
         };
-        let definition = as_typed(source, &named);
+        let definition = as_typed(&with_variables, &named);
         let draft = Draft { source, had, named, definition, code, registered, wanted };
         self.drafts.push(draft.clone());
         draft
@@ -157,20 +162,23 @@ impl<'a> Resolver<'a> {
     }
 
     /// A revision that ECS has already is reused. A new one would deploy a service for no change.
-    fn plan(&self, source: &'a Definition, registered: &BTreeMap<String, String>) -> Planned {
+    fn plan(
+        &self,
+        source: &'a Definition,
+        registered: &BTreeMap<String, String>,
+        environment: BTreeMap<String, Environment>,
+    ) -> Planned {
         let mut images = registered.clone();
         images.retain(|name, image| source.container(name).is_some_and(|it| it.image != *image));
-        if source.active && images.is_empty() {
-            return Planned::Registered(source.arn.clone());
-        }
-        let document = Edits::of_images(images.clone().into()).applied_to(&source.document);
-        let mut candidates = self.live_in(source.arn.family()).chain(self.account.latest(source));
+        let edits = Box::new(Edits { images: images.into(), environment, ..Edits::default() });
+        let document = edits.applied_to(&source.document);
+        let own = std::iter::once(source).filter(|_| edits.images.is_empty());
+        let mut candidates =
+            own.chain(self.live_in(source.arn.family())).chain(self.account.latest(source));
         match candidates.find(|it| it.active && it.document.is_equivalent(&document)) {
             Some(equal) => Planned::Registered(equal.arn.clone()),
-            None if source.arn.is_given() => {
-                Planned::Given { family: source.arn.clone(), images: images.into() }
-            }
-            None => Planned::Copy { source: source.arn.clone(), images: images.into() },
+            None if source.arn.is_given() => Planned::Given { family: source.arn.clone(), edits },
+            None => Planned::Copy { source: source.arn.clone(), edits },
         }
     }
 
@@ -184,9 +192,8 @@ impl<'a> Resolver<'a> {
     /// copy would pass ECS's limits is left out, and is first tried when it gets its revision.
     pub(super) fn untried(&self) -> Vec<Planned> {
         let given = self.drafts.iter().filter(|it| matches!(it.planned(), Planned::Given { .. }));
-        let fits = |draft: &&Draft| {
-            check_copy(&draft.source.edited(&Edits::of_images(draft.planned().images()))).is_ok()
-        };
+        let fits =
+            |draft: &&Draft| check_copy(&draft.source.edited(&draft.planned().edits())).is_ok();
         given.filter(fits).map(|draft| draft.planned().clone()).collect()
     }
 

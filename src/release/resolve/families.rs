@@ -2,7 +2,7 @@
 
 use super::Resolver;
 use super::draft::Draft;
-use crate::model::{Document, Edits};
+use crate::model::Document;
 use crate::release::record::{IfOvertaken, Purpose, Registration, Step, Target};
 
 impl<'a> Resolver<'a> {
@@ -63,8 +63,10 @@ impl<'a> Resolver<'a> {
 
     fn registration(&mut self, draft: &Draft<'a>, purpose: Purpose) -> Registration {
         self.check_code(draft, false);
-        let bytes =
-            Edits::of_images(draft.planned().images()).applied_to(&draft.source.document).bytes();
+        if purpose != Purpose::Deployment {
+            self.check_variables(draft);
+        }
+        let bytes = draft.planned().edits().applied_to(&draft.source.document).bytes();
         if bytes > Document::MAX_BYTES && !draft.planned().is_registered() {
             let family = draft.family();
             let why = format!(

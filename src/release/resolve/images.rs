@@ -105,6 +105,7 @@ impl<'a> Resolver<'a> {
             let name = draft.source.arn.name();
             match (&self.images.by_repository.0[..], self.images.by_container.len()) {
                 _ if self.gets_code(&draft) => {}
+                ([], 0) if self.spec.variables().is_some() && self.spec.given().is_empty() => {}
                 ([image], 0) if !path.starts_with("Publish") => {
                     let from = repository(image);
                     self.problems

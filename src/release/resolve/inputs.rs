@@ -17,7 +17,7 @@ impl Resolver<'_> {
     }
 
     fn inputs_of(&self, full: &FullStep, step: &Step) -> StepInputs {
-        let definition = self.drafted(&step.definition).source;
+        let definition = &self.drafted(&step.definition).definition;
         let container = definition.document.container(&step.overrides.container);
         // As typed: once it is quoted for a shell entry point, a value in it might not be found.
         let words: Vec<&str> = match &full.spec.task.command {

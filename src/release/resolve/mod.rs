@@ -17,12 +17,14 @@ mod inputs;
 mod lock;
 mod narrow;
 mod placement;
+mod restart;
 mod roles;
 mod run;
 mod size;
 mod step;
 mod target;
 mod timeout;
+mod variables;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -31,6 +33,7 @@ pub use account::Account;
 pub use changes::between as changes_between;
 pub use code::Needs;
 pub use identity::{Setting, identity};
+pub use restart::{Restart, Restarter};
 pub use timeout::default_timeout;
 
 use super::record::{Changes, LockSource, Planned, QueueId, Work};

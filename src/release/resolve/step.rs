@@ -61,7 +61,8 @@ impl<'a> Resolver<'a> {
         let options = &spec.task.options;
         edits.container = options.edits(&intended, container, &mut self.problems);
         let task = definition.edited(&edits);
-        edits.images = draft.planned().images();
+        let planned = draft.planned().edits();
+        (edits.images, edits.environment) = (planned.images, planned.environment);
         let pins = code.iter().map(|(name, image)| (name.clone(), image.pinned()));
         edits
             .images

@@ -22,6 +22,7 @@ impl<'a> Resolver<'a> {
                 ),
             );
         }
+        self.check_variables(&draft);
         // Express Mode chooses the processor that suits the image.
         self.check_code(&draft, service.placement.is_fargate() && !service.is_express);
 
@@ -94,6 +95,7 @@ impl<'a> Resolver<'a> {
             (Some(Base::Latest), Some(theirs)) => {
                 let had =
                     self.with_live_images(theirs, live, account.definitions.get(origin.as_str()));
+                let had = self.at_running_digests(path, service, theirs, had);
                 return Some(self.draft_with(theirs, had));
             }
             (Some(Base::Latest), None) => {
@@ -106,7 +108,8 @@ impl<'a> Resolver<'a> {
             }
             (Some(Base::Service) | None, _) => {}
         }
-        Some(self.draft(live))
+        let had = self.at_running_digests(path, service, live, account.images_of(live));
+        Some(self.draft_with(live, had))
     }
 
     /// With no `Base`, an image must not bury settings that somebody has registered since.

@@ -13,6 +13,7 @@ impl Resolver<'_> {
             let is_ordered = self.origin.in_order.is_some() || self.spec.allow_older == Some(true);
             warnings.extend(self.old_image(target).filter(|_| !is_ordered));
             warnings.extend(self.other_lock(target));
+            warnings.extend(self.dropped_variables(target));
         }
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
         warnings

@@ -3,46 +3,35 @@
 use std::collections::BTreeSet;
 
 use super::ReleaseSpec;
-use crate::model::{DefinitionArn, Edits, repository};
+use crate::model::{DefinitionArn, Edits};
 use crate::spec::{Name, Problems, definition};
 
 impl ReleaseSpec {
     pub(super) fn check_code(&self, problems: &mut Problems) {
         let has_a_family =
             !self.services.is_empty() || self.given().len() == 1 || !self.families().is_empty();
-        if self.task_definition.is_none() && !(self.brings_code() && has_a_family) {
-            let unless = "unless the spec has both Services and one of Image, Images or \
-                          Definitions";
+        let changes_something = self.brings_code() || self.edits_definitions();
+        if self.task_definition.is_none() && !(changes_something && has_a_family) {
+            let unless = "unless the spec has both Services and one of Image, Images, \
+                          Definitions or SetEnvironment";
             problems.add("TaskDefinition", format!("is required, {unless}"));
         }
         let is_listed_by_name = self.services.iter().any(|it| it.task_definition.is_none());
-        if self.base.is_some() && (self.all_images().is_empty() || !is_listed_by_name) {
+        if self.base.is_some() && (!self.edits_definitions() || !is_listed_by_name) {
             let why = "says where an image goes, so it needs Image or Images, and a service with no \
                        TaskDefinition of its own";
             problems.add("Base", why);
         }
-        self.check_images(problems);
+        if let Some(variables) = self.variables() {
+            problems.environment("SetEnvironment", variables);
+            if self.services.is_empty() && self.families().is_empty() {
+                let why = "needs Services or Publish. To give a step a variable, use Environment";
+                problems.add("SetEnvironment", why);
+            }
+        }
+        problems.images(&self.all_images());
         self.check_definitions(problems);
         self.check_publish(problems);
-    }
-
-    fn check_images(&self, problems: &mut Problems) {
-        let images = self.all_images();
-        let mut repositories = BTreeSet::new();
-        for (path, image) in images.listed() {
-            if problems.note(&path, Name::Image.check(image)).is_some()
-                && !repositories.insert(repository(image))
-            {
-                let advice = "give each container its image by name, in Images";
-                problems
-                    .add(path, format!("is a second image from {}; {advice}", repository(image)));
-            }
-        }
-        for (name, image) in &images.by_container {
-            if problems.note("Images", Name::Family.check(name)).is_some() {
-                problems.name(&format!("Images.{name}"), Name::Image, image);
-            }
-        }
     }
 
     fn check_definitions(&self, problems: &mut Problems) {

@@ -10,7 +10,7 @@ const ECS_DEPLOYS: &str = "cannot be used in a hook, where ECS does the deployin
 const NO_BUILD: &str = "cannot be used in a hook, which is the same for every build";
 
 /// Keys that a hook's spec may not have, and why.
-const REFUSED: [(&str, &str); 20] = [
+const REFUSED: [(&str, &str); 21] = [
     ("Base", FROM_ECS),
     ("Cluster", FROM_ECS),
     ("TaskDefinition", FROM_ECS),
@@ -18,6 +18,7 @@ const REFUSED: [(&str, &str); 20] = [
     ("Images", FROM_ECS),
     ("Definitions", FROM_ECS),
     ("LeftOutDefinitions", FROM_ECS),
+    ("SetEnvironment", ECS_DEPLOYS),
     ("Publish", TOO_EARLY),
     ("Services", ECS_DEPLOYS),
     ("Only", ECS_DEPLOYS),

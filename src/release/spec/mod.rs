@@ -23,7 +23,7 @@ use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
 const MAX_STEPS: usize = 20;
 
 /// Runs steps under a lock, and updates services once they have passed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct ReleaseSpec {
     /// The ECS cluster, by name or ARN.
@@ -71,6 +71,8 @@ pub struct ReleaseSpec {
     /// New images by container name. They may be from any repository.
     #[schemars(with = "Option<Tags>")]
     pub images: Option<BTreeMap<String, String>>,
+    /// Variables to set in the services' containers that get an image, or else in `Container`.
+    pub set_environment: Option<Environment>,
     /// Where an image goes: into what the service runs, or its family's latest revision.
     pub base: Option<Base>,
     /// Whole task definitions, each used in place of its family. A spec file may give paths.
@@ -225,6 +227,12 @@ impl FullStep {
 }
 
 impl ReleaseSpec {
+    /// One that names these services, and asks for nothing.
+    pub fn naming(services: &BTreeSet<String>) -> Self {
+        let service = |name: &String| ServiceSpec { name: name.clone(), task_definition: None };
+        Self { services: services.iter().map(service).collect(), ..Self::default() }
+    }
+
     pub fn full_steps(&self) -> Vec<FullStep> {
         let full = |path: String, phase, step: &StepSpec| FullStep {
             path,
@@ -241,6 +249,7 @@ impl ReleaseSpec {
         let default = StepSpec { name: "migrate".into(), ..StepSpec::default() };
         let mut steps = match &self.steps {
             Some(steps) => list("Steps", Phase::Before, steps),
+            None if self.only_sets_environment() => Vec::new(),
             None => vec![full(String::new(), Phase::Before, &default)],
         };
         steps.extend(list("Checks", Phase::Check, self.checks.as_deref().unwrap_or_default()));
@@ -275,10 +284,28 @@ impl ReleaseSpec {
         !self.all_images().is_empty() || !self.given().is_empty()
     }
 
+    /// Its `SetEnvironment`, unless that sets nothing.
+    pub fn variables(&self) -> Option<&Environment> {
+        self.set_environment.as_ref().filter(|variables| !variables.is_empty())
+    }
+
+    /// Whether it has something to put into the definitions that services and families have.
+    pub fn edits_definitions(&self) -> bool {
+        !self.all_images().is_empty() || self.variables().is_some()
+    }
+
+    /// With no new code there is nothing to migrate, so it need not say `Steps: []`.
+    fn only_sets_environment(&self) -> bool {
+        let names_code = self.task_definition.is_some()
+            || self.brings_code()
+            || self.services.iter().any(|service| service.task_definition.is_some());
+        self.variables().is_some() && !names_code && self.task.command.is_none()
+    }
+
     /// Whether a service of `family` that is listed by name alone gets its revision from a `Base`.
     pub fn builds_on(&self, family: &str) -> bool {
         let named = self.task_definition.as_deref().map(DefinitionArn::from);
-        !self.all_images().is_empty()
+        self.edits_definitions()
             && named.is_none_or(|named| named.family() != family)
             && self.given().iter().all(|given| given.family() != family)
     }
@@ -286,7 +313,8 @@ impl ReleaseSpec {
     /// The service whose present code the steps run. Only a run can have one, since a release must
     /// name its code.
     pub fn code_service(&self) -> Option<&str> {
-        let names_code = self.task_definition.is_some() || self.brings_code();
+        let names_code =
+            self.task_definition.is_some() || self.brings_code() || self.edits_definitions();
         self.launch_like.as_deref().filter(|_| !names_code)
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::ReleaseSpec;
 use crate::spec::{Name, Problems, Spec};
 
-const NOT_FOR_RUNS: [&str; 18] = [
+const NOT_FOR_RUNS: [&str; 19] = [
     "After",
     "AllowOlder",
     "Base",
@@ -24,6 +24,7 @@ const NOT_FOR_RUNS: [&str; 18] = [
     "ProgressTimeout",
     "Publish",
     "Rerun",
+    "SetEnvironment",
     "Supersede",
     "Version",
 ];

@@ -1,5 +1,7 @@
 //! Looking through past releases, newest first.
 
+use jiff::Timestamp;
+
 use super::Listing;
 use crate::api::ReleaseKind;
 use crate::context::Context;
@@ -17,19 +19,28 @@ pub struct Filter<'a> {
     pub cluster: Option<&'a ClusterArn>,
     /// A name or an ARN.
     pub service: Option<&'a str>,
+    /// In place of `service`, any of these.
+    pub services: &'a [String],
+    pub since: Option<Timestamp>,
+    pub before: Option<Timestamp>,
 }
 
 impl Filter<'_> {
     fn admits(&self, listing: &Listing) -> bool {
-        let name = self.service.map(name_in);
+        let mut names = self.names().peekable();
         self.cluster.is_none_or(|cluster| *cluster == listing.cluster)
-            && name.is_none_or(|name| listing.services.iter().any(|service| service == name))
+            && (names.peek().is_none()
+                || names.any(|name| listing.services.iter().any(|service| service == name)))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.service.into_iter().chain(self.services.iter().map(String::as_str)).map(name_in)
     }
 }
 
 /// The latest release of the kind `Deploy` that was to update or gate `service`.
 pub async fn last_deploy(cx: &Context, cluster: &ClusterArn, service: &str) -> Observed<Release> {
-    let filter = Filter { cluster: Some(cluster), service: Some(service), lock: None };
+    let filter = Filter { cluster: Some(cluster), service: Some(service), ..Filter::default() };
     Ok(latest(cx, filter, 1, |release| release.kind() == ReleaseKind::Deploy).await?.pop())
 }
 
@@ -52,6 +63,14 @@ pub async fn latest(
     }
 }
 
+/// A few of the ids that begin with `text`.
+pub async fn beginning_with(cx: &Context, text: &str) -> Result<Vec<ReleaseId>, Fault> {
+    let index = super::index(None);
+    let query = Query { prefix: index.prefix + text, descending: true, limit: Some(4), ..index };
+    let rests = cx.table.names(&query).await?;
+    Ok(rests.iter().map(|rest| format!("{text}{rest}").as_str().into()).collect())
+}
+
 /// Up to a page of releases, and the token for those that follow. With a cluster or a service in
 /// `filter`, a page can be short or empty before the end.
 pub async fn page(
@@ -60,10 +79,16 @@ pub async fn page(
     token: Option<&str>,
 ) -> Result<(Vec<Release>, Option<String>), Fault> {
     let index = super::index(filter.lock);
-    let is_search = filter.cluster.is_some() || filter.service.is_some();
+    let is_search = filter.cluster.is_some() || filter.names().next().is_some();
     let limit = if is_search { SEARCHED_AT_ONCE } else { PAGE + 1 };
-    let after = token.map(|id| format!("{}{id}", index.prefix));
-    let query = Query { descending: true, after, limit: Some(limit), ..index };
+    let key = |id: &str| format!("{}{id}", index.prefix);
+    let key_at = |time| key(&ReleaseId::beginning(time));
+    let (after, least) = (token.map(key).or(filter.before.map(key_at)), filter.since.map(key_at));
+    // DynamoDB refuses to go on from a key that is out of bounds.
+    if after.is_some() && after <= least {
+        return Ok((Vec::new(), None));
+    }
+    let query = Query { descending: true, after, least, limit: Some(limit), ..index };
     let entries = cx.table.0.query(&query).await?;
     let id_in = |sk: &str| sk[query.prefix.len()..].to_owned();
 

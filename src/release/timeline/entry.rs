@@ -47,7 +47,7 @@ pub struct Snapshot {
     /// A digest of all but its images, once its definition has been read.
     pub settings: Option<String>,
     /// The revision that it is a copy of, at any remove, or else itself. Copies differ only in their
-    /// images.
+    /// images, and in what `SetEnvironment` has set.
     pub settings_from: DefinitionArn,
     pub images: ContainerImages,
 }
@@ -67,6 +67,14 @@ pub struct Mark {
     pub version: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    /// A restart puts there only what was there already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restart: bool,
+    /// The names in its `SetEnvironment`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
     pub lock: Option<String>,
     pub lock_source: LockSource,
     /// Set in a service's entry once the release has succeeded.
@@ -76,6 +84,9 @@ pub struct Mark {
     /// In a service's entry, all of the release's. In a family's, those that got the revision.
     pub services: Vec<String>,
     pub families: Vec<String>,
+    /// Those of `families` that a deploy has in `Publish`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub published_families: Vec<String>,
     /// For a family: whether the revision was for its schedules.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub published: bool,
@@ -137,9 +148,13 @@ impl Entry {
         self.at > earlier.at && self.returns_to().is_some_and(|moment| moment <= earlier.at)
     }
 
-    /// Whether a release made it, and not as a rollback.
+    /// Whether a release made it, and not as a rollback or a restart.
     pub fn is_a_deploy(&self) -> bool {
-        self.mark().is_some_and(|mark| mark.returns_to.is_none())
+        self.mark().is_some_and(|mark| mark.returns_to.is_none() && !mark.is_restart)
+    }
+
+    pub fn is_a_restart(&self) -> bool {
+        self.mark().is_some_and(|mark| mark.is_restart)
     }
 
     /// For a family: whether gatepost registered its revision.

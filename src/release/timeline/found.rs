@@ -35,6 +35,12 @@ impl Timeline {
                     && all.is_deployment(it, &entry.state.definition, entry.began)
             }),
         });
+        // To restart code does not make it any better than its checks found it.
+        let mut checks = Checks::Passed;
+        for entry in entries.iter_mut().filter(|it| it.is_established()) {
+            entry.checks = if entry.is_a_restart() { checks } else { entry.checks };
+            checks = entry.checks;
+        }
         Self(entries)
     }
 

@@ -6,6 +6,7 @@
 
 mod entry;
 mod found;
+mod live;
 mod of_release;
 mod read;
 mod seed;
@@ -95,10 +96,15 @@ impl Timeline {
         entry.course != Course::Untouched && before.is_none_or(|it| !entry.holds(&it.state))
     }
 
+    /// The last deploy that changed a service's code or settings.
+    pub fn last_deploy(&self) -> Option<&Entry> {
+        self.changes().rfind(|it| it.is_a_deploy() && self.is_a_change(it))
+    }
+
     /// The later release that first changed what `entry` put in place.
     pub fn replacer_of(&self, entry: &Entry) -> Option<&ReleaseId> {
         let later = self.changes().filter(|it| it.at > entry.at && it.course != Course::Reverted);
-        later.filter(|it| !it.holds(&entry.state)).find_map(Entry::release)
+        later.filter(|it| !it.is_a_restart() && !it.holds(&entry.state)).find_map(Entry::release)
     }
 
     /// The service as a release finds it, on `definition`.
@@ -107,7 +113,7 @@ impl Timeline {
         let current = self.current();
         // Whoever asks has the service's turn, so a release that has not succeeded has failed.
         let is_abandoned = |it: &&Entry| {
-            it.is_a_deploy()
+            (it.is_a_deploy() || it.is_a_restart())
                 && matches!(it.course, Course::Requested | Course::Deploying | Course::Failed)
         };
         Before {

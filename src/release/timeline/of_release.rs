@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::{Checks, Course, Entry, Maker, Mark, Snapshot, Subject};
 use crate::model::Digests;
 use crate::release::record::{
-    Changes, Phase, Registration, RegistrationState, Release, Replaced, Setback, Step, Target,
-    TargetState, Verdict,
+    Changes, Kind, Phase, Registration, RegistrationState, Release, Replaced, Setback, Step,
+    Target, TargetState, Verdict,
 };
 
 pub fn entries(release: &Release) -> Vec<(Subject, Entry)> {
@@ -35,12 +35,19 @@ impl Leg<'_> {
             id: self.release.id.clone(),
             version: self.release.version().cloned(),
             provenance: self.release.provenance().cloned(),
+            actor: self.release.author.actor.clone(),
+            is_restart: self.release.kind == Kind::Restart,
+            variables: deploy
+                .filter(|_| self.changes.undoing.is_none())
+                .map(|it| it.variables.clone())
+                .unwrap_or_default(),
             lock: self.release.lock.clone(),
             lock_source: deploy.map(|deploy| deploy.lock_source).unwrap_or_default(),
             succeeded_at: None,
             returns_to: self.changes.undoing.as_ref().map(|undoing| undoing.moment),
             services: Vec::new(),
             families: Vec::new(),
+            published_families: Vec::new(),
             published: false,
             registered: false,
         }
@@ -74,10 +81,12 @@ impl Leg<'_> {
     }
 
     fn service(&self, target: &Target) -> (Subject, Entry) {
+        let published = self.changes.publications().filter(|_| self.changes.undoing.is_none());
         let mark = Mark {
             succeeded_at: self.succeeded_at(),
             services: self.changes.service_names().into_iter().collect(),
             families: self.changes.family_names().into_iter().collect(),
+            published_families: published.map(|it| it.family().to_owned()).collect(),
             ..self.mark()
         };
         let is_deployed_anew = target.is_forced || !target.keeps_revision();

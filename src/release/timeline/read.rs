@@ -17,6 +17,8 @@ use crate::release::store::history::{self, Filter};
 
 /// Entries are kept for good. This many of the newest are read, in one query.
 const ENTRIES_READ: usize = 128;
+/// These usually tell what is live, and a cluster may have hundreds of timelines.
+const ENTRIES_GLANCED_AT: usize = 6;
 /// One page of ECS's history.
 const DEPLOYMENTS_READ: i32 = 20;
 const RELEASES_SEEDED: usize = 100;
@@ -74,15 +76,62 @@ impl<'a> Reader<'a> {
     pub async fn load(&mut self, subjects: impl IntoIterator<Item = Subject>) -> Result<(), Fault> {
         let mut subjects: BTreeSet<_> = subjects.into_iter().collect();
         subjects.retain(|subject| !self.timelines.0.contains_key(subject));
+        self.load_newest(subjects, ENTRIES_READ).await.map(drop)
+    }
+
+    /// As [`Self::load`], with only as many entries as tell what is live. Such timelines must not be
+    /// saved.
+    pub async fn glance_at(
+        &mut self,
+        subjects: impl Iterator<Item = Subject>,
+    ) -> Result<(), Fault> {
+        let mut cut = self.load_newest(subjects.collect(), ENTRIES_GLANCED_AT).await?;
+        cut.retain(|subject| self.timelines.of(subject).needs_older_entries());
+        self.load_newest(cut, ENTRIES_READ).await.map(drop)
+    }
+
+    /// Takes in a read of each of `services`, which have been glanced at. ECS's history is read only
+    /// once, for a service that an earlier format has released.
+    pub async fn note_services(&mut self, services: &[Service]) -> Result<(), Fault> {
+        let subject = |service: &Service| Subject::Service(service.arn.name().to_owned());
+        let mut older: Vec<_> =
+            services.iter().filter(|it| self.unseeded.contains(&subject(it))).cloned().collect();
+        let keys: Vec<_> = older.iter().map(|it| store::service_key(&it.arn)).collect();
+        let mut notes = self.cx.table.get_each::<store::ServiceNote>(&keys).await?.into_iter();
+        older.retain(|_| notes.next().is_some_and(|note| !matches!(note, Ok(None))));
+        for older in older.chunks(10) {
+            let mut seeder = Self::new(self.cx, &self.cluster);
+            seeder.read_services(older).await?;
+            seeder.save().await?;
+            self.timelines.0.extend(seeder.timelines.0);
+        }
+        for service in services {
+            self.timelines
+                .0
+                .entry(subject(service))
+                .or_default()
+                .note_service(service, self.cx.now());
+        }
+        Ok(())
+    }
+
+    /// Gives those of `subjects` that may have more entries.
+    async fn load_newest(
+        &mut self,
+        subjects: BTreeSet<Subject>,
+        limit: usize,
+    ) -> Result<BTreeSet<Subject>, Fault> {
+        let mut cut = BTreeSet::new();
         let queries: Vec<_> = (subjects.iter())
             .map(|subject| Query {
                 descending: true,
-                limit: Some(ENTRIES_READ),
+                limit: Some(limit),
                 ..Query::all(partition(&self.cluster, subject), "")
             })
             .collect();
         let found = try_join_all(queries.iter().map(|query| self.cx.table.0.query(query))).await?;
         for (subject, mut items) in subjects.into_iter().zip(found) {
+            cut.extend((items.len() == limit).then(|| subject.clone()));
             let is_seeded = items.extract_if(.., |item| item.key.sk == SEEDED).count() > 0;
             let mut entries = Vec::new();
             for item in items {
@@ -95,7 +144,7 @@ impl<'a> Reader<'a> {
             }
             self.timelines.0.insert(subject, Timeline::new(entries));
         }
-        Ok(())
+        Ok(cut)
     }
 
     /// Whether no release has added to these timelines, or got any further, since they were read.
@@ -149,7 +198,8 @@ impl<'a> Reader<'a> {
         {
             return Ok(Vec::new());
         }
-        let filter = Filter { cluster: Some(&self.cluster), service: Some(name), lock: None };
+        let filter =
+            Filter { cluster: Some(&self.cluster), service: Some(name), ..Filter::default() };
         history::latest(self.cx, filter, RELEASES_SEEDED, |it| it.intended().have_begun()).await
     }
 

@@ -58,6 +58,10 @@ impl Entry {
     fn of_release(place: u32, revision: u32, returns_to: Option<Timestamp>) -> Self {
         let mark = Mark {
             provenance: None,
+            actor: None,
+            is_restart: false,
+            variables: Vec::new(),
+            published_families: Vec::new(),
             id: format!("r-{place}").as_str().into(),
             version: None,
             lock: None,

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::rules::{Ground, Undo};
-use crate::model::{
-    ContainerImages, Definition, DefinitionArn, Edits, ImageList, Images, repository,
-};
+use crate::model::{ContainerImages, Definition, DefinitionArn, ImageList, Images, repository};
 use crate::release::record::{IfOvertaken, Planned, Purpose, Registration, Wanted};
 use crate::release::resolve::changes_between;
 use crate::release::timeline::{Course, Entry, Maker, Timeline};
@@ -32,8 +30,9 @@ impl<'a> Ground<'a> {
     /// A family's last good revision at the moment.
     pub(super) fn old_revision(&self, family: &str) -> Option<&'a Entry> {
         let timeline = self.timelines.family(family);
-        for entry in
-            timeline.standing_before(self.scope.moment).filter(|it| it.course != Course::Requested)
+        for entry in timeline
+            .standing_before(self.scope.moment)
+            .filter(|it| it.course != Course::Requested && !it.is_a_restart())
         {
             let proof = self.is_proven(&entry.state.definition);
             let is_good = proof.unwrap_or_else(|| self.is_good(entry));
@@ -57,6 +56,7 @@ impl<'a> Ground<'a> {
         let is_theirs = |entry: &&Entry| match &entry.by {
             Maker::SomebodyElse => self.is_proven(&entry.state.definition) != Some(false),
             Maker::Gatepost => false,
+            Maker::Release(mark) if mark.is_restart => false,
             Maker::Release(mark) => {
                 // Its revision goes back with the services that got it, whichever release it is.
                 let goes_back = !mark.services.is_empty()
@@ -119,7 +119,7 @@ impl<'a> Ground<'a> {
             (None, None) => return Ok(()),
         };
         let source = &self.definitions[wanted.definition.arn()];
-        let document = Edits::of_images(wanted.definition.images()).applied_to(&source.document);
+        let document = wanted.definition.edits().applied_to(&source.document);
         let differs = !document.is_equivalent(&latest.document);
         let may_change = has_copy || since().any(|entry| entry.course == Course::Requested);
         if !(differs || may_change || theirs.is_some()) {
@@ -152,7 +152,7 @@ impl<'a> Ground<'a> {
     /// By container, the images in the revision that `wanted` is or will be.
     fn names_in(&self, wanted: &Wanted) -> BTreeMap<String, String> {
         let mut names = self.definitions[wanted.definition.arn()].images();
-        names.extend(wanted.definition.images().by_container);
+        names.extend(wanted.definition.edits().images.by_container);
         names
     }
 
@@ -192,7 +192,7 @@ impl<'a> Ground<'a> {
             images.insert(container.clone(), image);
         }
         Ok(Wanted {
-            definition: Planned::Copy { source: theirs.arn.clone(), images: pins.into() },
+            definition: Planned::copy(&theirs.arn, pins.into()),
             images,
             settings: Some(theirs.document.settings()),
             settings_from: Some(self.timelines.settings_of(&theirs.arn).clone()),

@@ -103,7 +103,7 @@ impl Ground<'_> {
         let definition = if source.active && pins.is_empty() {
             Planned::Registered(source.arn.clone())
         } else {
-            Planned::Copy { source: source.arn.clone(), images: pins.into() }
+            Planned::copy(&source.arn, pins.into())
         };
         Ok(Wanted {
             definition,

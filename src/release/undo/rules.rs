@@ -120,9 +120,11 @@ impl<'a> Ground<'a> {
             return Ok(());
         };
         let old = self.old_state(name).ok_or("has no earlier deployment that succeeded")?;
+        let made_it = |it: &&Entry| it.course != Course::Reverted && !it.is_a_restart();
+        let maker = timeline.changes().rfind(made_it).unwrap_or(current);
         // A stack or a failed release must get the very revision back, though another is alike.
         let may_be_alike = scope.is_asked_for
-            || !current.is_a_deploy()
+            || !maker.is_a_deploy()
             || current.state.definition == old.state.definition;
         let is_there = current == old || (may_be_alike && current.holds(&old.state));
         if is_there && current.course == Course::Deployed && last.course != Course::Reverted {
@@ -143,9 +145,9 @@ impl<'a> Ground<'a> {
         let if_moved = if scope.is_asked_for { IfMoved::Replace } else { IfMoved::Spare };
         let before = timeline.before(&current.state.definition, if_moved);
         let mut target = Target::new(service.arn.clone(), wanted, before);
-        let is_theirs = current.at >= scope.moment
-            && current.returns_to().is_none()
-            && current.release().is_none_or(|id| !scope.releases.contains(id));
+        let is_theirs = maker.at >= scope.moment
+            && maker.returns_to().is_none()
+            && maker.release().is_none_or(|id| !scope.releases.contains(id));
         if is_theirs && !is_there && !scope.is_asked_for {
             target.state = TargetState::Spared;
         } else {
@@ -175,7 +177,7 @@ impl<'a> Ground<'a> {
     fn complete(&self, target: &mut Target, current: &Entry, is_there: bool, undo: &mut Undo) {
         let (name, wanted) = (target.arn.name(), &target.wanted);
         let (source, pins) =
-            (&self.definitions[wanted.definition.arn()], wanted.definition.images());
+            (&self.definitions[wanted.definition.arn()], wanted.definition.edits().images);
         for container in source.containers.iter().filter(|_| !is_there) {
             let named = pins.by_container.get(&container.name).unwrap_or(&container.image);
             let binding = Binding::of(container, named);

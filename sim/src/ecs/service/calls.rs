@@ -36,6 +36,8 @@ pub struct CreateService {
     #[serde(default)]
     deployment_configuration: Configuration,
     tags: Option<Vec<Tag>>,
+    #[serde(default)]
+    enable_execute_command: bool,
     #[serde(flatten)]
     tagging: Tagging,
     #[serde(flatten)]
@@ -53,6 +55,7 @@ pub struct UpdateService {
     desired_count: Option<usize>,
     #[serde(default)]
     force_new_deployment: bool,
+    enable_execute_command: Option<bool>,
     #[serde(default)]
     deployment_configuration: Configuration,
     #[serde(flatten)]
@@ -149,7 +152,8 @@ impl World {
         let (id, now) = (name.id, self.clock.now);
         self.cluster_mut(&name.cluster).services.insert(name.service.clone(), id);
         let service = Service {
-            primary: self.new_deployment(&name, Arc::new(revision)),
+            primary: self.new_deployment(&name, Arc::new(revision), request.enable_execute_command),
+            has_exec: request.enable_execute_command,
             name,
             strategy,
             controller: request.deployment_controller,
@@ -198,6 +202,7 @@ impl World {
         let service = self.service_mut(id);
         service.desired_count = request.desired_count.unwrap_or(service.desired_count);
         service.configuration = configuration;
+        service.has_exec = request.enable_execute_command.unwrap_or(service.has_exec);
         service.tagging = request.tagging.or(service.tagging);
         if deploys {
             self.deploy(id, Arc::new(revision));

@@ -52,6 +52,8 @@ pub struct Service {
     pub deleted: bool,
     /// ECS manages its resources, as it does for an Express Mode service.
     pub express: bool,
+    /// `enableExecuteCommand`. A change reaches only the tasks of later deployments.
+    has_exec: bool,
     /// The processor that ECS has chosen for its tasks, whatever their definition says.
     pub processor: Option<String>,
     traffic: Traffic,
@@ -168,7 +170,12 @@ impl Deployment {
 }
 
 impl World {
-    fn new_deployment(&mut self, name: &ServiceName, revision: Arc<Revision>) -> Deployment {
+    fn new_deployment(
+        &mut self,
+        name: &ServiceName,
+        revision: Arc<Revision>,
+        has_exec: bool,
+    ) -> Deployment {
         let id = format!("ecs-svc/{}", self.ids.issue().digits());
         let plan = Plan {
             cluster: name.cluster.clone(),
@@ -183,6 +190,7 @@ impl World {
             pins: Some(revision.pins.clone()),
             tags: Vec::new(),
             tagging: Tagging::default(),
+            has_exec,
         };
         Deployment {
             reason: format!("ECS deployment {id} in progress."),

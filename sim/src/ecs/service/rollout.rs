@@ -14,7 +14,7 @@ use crate::json::Style;
 impl World {
     pub(super) fn deploy(&mut self, id: Id, revision: Arc<Revision>) {
         let name = self.services[&id].name.clone();
-        let deployment = self.new_deployment(&name, revision);
+        let deployment = self.new_deployment(&name, revision, self.services[&id].has_exec);
         let is_doomed = self.reconcile_traffic(id);
         self.promote(id, deployment);
         self.service_mut(id).cleans_up_at = None;
@@ -124,7 +124,7 @@ impl World {
             let service = &self.services[&id];
             let (name, revision) =
                 (service.name.clone(), Arc::clone(&service.outgoing[good].revision));
-            self.new_deployment(&name, revision)
+            self.new_deployment(&name, revision, self.services[&id].has_exec)
         };
         let reason = format!("{judge}: rolling back to deploymentId {}.", deployment.id);
         if self.options.rollback_looks_like_deployment {

@@ -44,6 +44,7 @@ impl World {
             "currentServiceRevisions": (service.controller == Controller::Ecs).then_some(current),
             "propagateTags": service.tagging.source.unwrap_or_default(),
             "enableECSManagedTags": service.tagging.managed.unwrap_or_default(),
+            "enableExecuteCommand": service.has_exec,
             "events": service.journal.view(),
             "createdAt": Style::Reply.time(service.created_at),
             // Only its deployments say which volumes and Service Connect names a service has.

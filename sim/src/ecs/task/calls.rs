@@ -45,7 +45,7 @@ pub struct StopTask {
 }
 
 impl World {
-    fn task_in(&self, cluster: &Cluster, id_or_arn: &str) -> Option<&History<Task>> {
+    pub(super) fn task_in(&self, cluster: &Cluster, id_or_arn: &str) -> Option<&History<Task>> {
         Id::parse(id_or_arn)
             .filter(|id| cluster.tasks.get(&Filter::All).contains(id))
             .map(|id| &self.tasks[&id])

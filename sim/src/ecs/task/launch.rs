@@ -222,6 +222,7 @@ impl World {
             started_by: order.started_by.clone(),
             service: None,
             pins: None,
+            has_exec: false,
             tagging: order.tagging,
             tags: tags::checked(order.tags.as_deref())?,
             overrides,

@@ -5,6 +5,7 @@ mod calls;
 mod container;
 mod digests;
 
+mod exec;
 mod launch;
 mod lifecycle;
 mod order;

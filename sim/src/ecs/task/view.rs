@@ -39,6 +39,7 @@ impl Task {
             "attachments": self.attachments_view(style, options),
             "version": self.version,
         });
+        view["enableExecuteCommand"] = plan.has_exec.into();
         view["overrides"] = plan.overrides.view(&plan.definition.spec);
         // A task that has found no host has no containers yet.
         let mut containers: Vec<_> = (self.containers().filter(|_| self.is_placed()))
@@ -93,6 +94,8 @@ impl Task {
             "lastStatus": status.name(),
             "exitCode": container.exit_code.filter(|_| !untold),
             "reason": failure.filter(|_| status == Status::Stopped),
+            "managedAgents": (self.plan.has_exec)
+                .then(|| json!([{"name": "ExecuteCommandAgent", "lastStatus": status.name()}])),
             "healthStatus": (style == Style::Reply).then(|| container.health().name()),
         }))
     }

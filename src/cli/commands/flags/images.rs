@@ -6,7 +6,13 @@ use crate::cli::files::Sources;
 use crate::model::{listed, printable, repository};
 use crate::spec::{self, Input, excerpt};
 
-pub fn apply(flags: &[String], spec: &mut Input, sources: &mut Sources) -> Result<(), String> {
+/// `label` is the flag that they came from.
+pub fn apply(
+    label: &str,
+    flags: &[String],
+    spec: &mut Input,
+    sources: &mut Sources,
+) -> Result<(), String> {
     if flags.is_empty() {
         return Ok(());
     }
@@ -37,19 +43,19 @@ pub fn apply(flags: &[String], spec: &mut Input, sources: &mut Sources) -> Resul
         }
     }
     if by_repository.is_empty() {
-        sources.add_flag("Image", "--image");
+        sources.add_flag("Image", label);
     }
     if by_name.is_empty() {
-        sources.add_flag("Images", "--image");
+        sources.add_flag("Images", label);
     }
     for image in added {
-        sources.add_flag(format!("Image[{}]", by_repository.len()), "--image");
+        sources.add_flag(format!("Image[{}]", by_repository.len()), label);
         by_repository.push(image);
     }
     let is_given = |(_, image): &&(String, String)| flags.contains(image);
     let given = by_name.iter().filter(is_given).map(|(name, _)| name.as_str());
     for name in given.chain(named.iter().map(|(name, _)| *name)) {
-        sources.add_flag(format!("Images.{name}"), format!("--image for {}", printable(name)));
+        sources.add_flag(format!("Images.{name}"), format!("{label} for {}", printable(name)));
     }
     by_name.extend(named.into_iter().map(|(name, image)| (name.into(), image.into())));
 
@@ -69,7 +75,11 @@ fn is_akin(entry: &str, image: &str) -> bool {
 /// As in `Image: ${IMAGE}`. With several, nothing tells which of them a flag stands for.
 fn is_a_placeholder(entries: &[Input]) -> bool {
     let [entry] = entries else { return false };
-    entry.text().is_some_and(|it| repository(it).contains(['$', '<', '%', '{']))
+    entry.text().is_some_and(hides_its_repository)
+}
+
+pub fn hides_its_repository(image: &str) -> bool {
+    repository(image).contains(['$', '<', '%', '{'])
 }
 
 /// Gives `image` to the containers that the file gives one of its repository, and says whether

@@ -1,6 +1,6 @@
 //! Applying the flags of `gatepost deploy` to a release's spec.
 
-mod images;
+pub mod images;
 mod services;
 mod setting;
 
@@ -14,16 +14,15 @@ use crate::cli::screen::Screen;
 use crate::model::name_in;
 use crate::spec::Input;
 use services::has_services;
-pub use setting::{Setting, overlay};
+pub use setting::{Setting, overlay, variables};
 
-/// The specs of `file` with the flags put in, or else the one that the flags make.
-pub fn specs(
+/// The specs of `file` for the named services, or else the one that the flags are to fill in.
+pub fn drafts(
     screen: &Screen,
     reader: &mut Reader,
     file: Option<&Path>,
     args: &ReleaseFlags,
-    kinds: &[Kind],
-) -> Outcome<Vec<Spec>> {
+) -> Outcome<Vec<Draft>> {
     let mut drafts = match file {
         Some(file) => reader.read(file)?,
         None => vec![draft(args)?],
@@ -32,13 +31,24 @@ pub fn specs(
     if args.mode.no_wait {
         services::check_no_wait(&drafts)?;
     }
+    Ok(drafts)
+}
+
+/// `drafts` with the flags put in.
+pub fn specs(
+    reader: &mut Reader,
+    drafts: Vec<Draft>,
+    args: &ReleaseFlags,
+    kinds: &[Kind],
+) -> Outcome<Vec<Spec>> {
     let some_have_services = drafts.iter().any(|draft| has_services(&draft.input));
     let add_flags = |spec: &mut Input, sources: &mut Sources| {
         // A gate would refuse these, and they are meant for the releases around it.
         if has_services(spec) || !some_have_services {
             overlay(deployment_flags(args), spec, sources);
+            variables(("--set-env", "SetEnvironment"), &args.set_env, spec, sources)?;
         }
-        images::apply(&args.images, spec, sources)?;
+        images::apply("--image", &args.images, spec, sources)?;
         overlay(other_flags(args), spec, sources);
         Ok(settle_steps(args, spec)?)
     };
@@ -49,9 +59,13 @@ pub fn specs(
 /// The empty spec that the flags fill in when there is no file.
 fn draft(args: &ReleaseFlags) -> Outcome<Draft> {
     if args.cluster.is_none() {
-        return Err(Failure::usage("give --cluster, or a file that describes the release"));
+        return Err(Failure::usage(
+            "give --cluster or a file, or run this in a folder that has a gatepost.yaml",
+        ));
     }
-    if args.command.is_empty() && !args.no_steps {
+    let brings_code =
+        !(args.images.is_empty() && args.definitions.is_empty()) || args.task_definition.is_some();
+    if args.command.is_empty() && !args.no_steps && (brings_code || args.set_env.is_empty()) {
         return Err(Failure::usage(
             "put the command to run, such as a migration, after --; to run none, give --no-steps",
         ));
@@ -79,7 +93,8 @@ fn settle_steps(args: &ReleaseFlags, spec: &mut Input) -> Result<(), &'static st
              of their own",
         );
     }
-    if args.container.is_some() && has_steps && !a_step_lacks("Container") {
+    let sets_variables = spec.get("SetEnvironment").is_some();
+    if args.container.is_some() && has_steps && !sets_variables && !a_step_lacks("Container") {
         return Err("--container would have no effect, since every step has its own Container");
     }
     let names_sidecars = args.no_sidecars || !args.sidecars.is_empty();

@@ -1,7 +1,7 @@
 //! A flag that stands for one key of a spec.
 
 use crate::cli::files::Sources;
-use crate::spec::Input;
+use crate::spec::{self, Input};
 
 pub struct Setting {
     flag: &'static str,
@@ -39,4 +39,31 @@ pub fn overlay(settings: Vec<Setting>, spec: &mut Input, sources: &mut Sources) 
         spec.set(key, value);
         sources.add_flag(key, flag);
     }
+}
+
+/// Adds each `NAME=VALUE` of a flag to the map at its key. A value may be a secret, so no message
+/// repeats one.
+pub fn variables(
+    (flag, key): (&str, &str),
+    given: &[String],
+    spec: &mut Input,
+    sources: &mut Sources,
+) -> Result<(), String> {
+    if given.is_empty() {
+        return Ok(());
+    }
+    let own =
+        spec.get(key).map(spec::read_pairs).transpose().map_err(|why| format!("{key}: {why}"))?;
+    if own.is_none() {
+        sources.add_flag(key, flag);
+    }
+    let mut all = own.unwrap_or_default();
+    for pair in given {
+        let pair = pair.split_once('=').filter(|(name, _)| !name.is_empty());
+        let (name, value) = pair.ok_or_else(|| format!("{flag} takes NAME=VALUE"))?;
+        all.retain(|(other, _)| other != name);
+        all.push((name.into(), value.into()));
+    }
+    spec.set(key, Input::Map(all.into_iter().map(|(name, it)| (name, Input::Text(it))).collect()));
+    Ok(())
 }

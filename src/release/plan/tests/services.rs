@@ -42,8 +42,7 @@ impl Case {
 
     fn needs_a_new_revision(&mut self) -> &mut Self {
         let wanted = &mut self.target().wanted;
-        wanted.definition =
-            Planned::Copy { source: "web:1".into(), images: wanted.definition.images() };
+        wanted.definition = Planned::copy(&"web:1".into(), wanted.definition.edits().images);
         let due = Registration::new(wanted.clone(), Purpose::Deployment, None);
         self.release.work.changes.families.push(due);
         self

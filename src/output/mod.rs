@@ -1,5 +1,8 @@
 //! What a container has printed: made safe to show or, for a run, exactly as it was.
 
+mod cursors;
+pub mod service;
+
 use crate::api::LogPage;
 use crate::aws::logs::Stream;
 use crate::context::Context;

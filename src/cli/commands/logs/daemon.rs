@@ -9,10 +9,10 @@ use crate::cli::view::{Line, Tone};
 /// A daemon may never stop printing, so without `--follow` the command ends after this many.
 const MAX_PAGES: usize = 10;
 
-pub async fn run(session: &Session<'_>, args: &Logs) -> Outcome {
+pub async fn run(session: &Session<'_>, cluster: String, args: &Logs) -> Outcome {
     let screen = session.screen;
     let mut request = GetLogs {
-        cluster: args.cluster.clone(),
+        cluster: Some(cluster),
         name: args.daemon.clone(),
         host: args.host.clone(),
         ..GetLogs::default()
