@@ -19,6 +19,12 @@ inputs:
   image:
     description: The images, one on each line, each as IMAGE or CONTAINER=IMAGE
     default: (not given)
+  promote:
+    description: The output of status --json in another environment, whose images and version are released
+    default: (not given)
+  set-env:
+    description: Variables to set in the containers, one NAME=VALUE on each line
+    default: (not given)
   base:
     description: Where an image goes, service or latest
     default: (not given)

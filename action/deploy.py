@@ -17,7 +17,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-LISTS = {"service", "image", "definition", "publish", "var", "vars", "sidecar"}
+LISTS = {"service", "image", "definition", "publish", "var", "vars", "set-env", "sidecar"}
 SWITCHES = {
     "allow-older",
     "capture-logs",

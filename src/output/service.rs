@@ -173,7 +173,9 @@ async fn read(cx: &Context, logs: &[Log<'_>], cursors: &mut Cursors) -> Result<L
     page.has_more = horizon < i64::MAX;
     // If all its pages held only what had been given before, late lines are no longer waited for.
     let now = if page.has_more && page.lines.is_empty() { i64::MAX } else { now };
-    logs.iter().for_each(|log| cursors.settle(&log.stream.name, horizon, now));
+    for log in logs {
+        cursors.settle(&log.stream.name, horizon, now);
+    }
     Ok(page)
 }
 

@@ -13,8 +13,6 @@ use super::shape::{Object, Shape};
 use super::values::{arguments, boolean, child, entry, number, pairs, text};
 use super::{Input, Problems, definition, time};
 
-/// Longer than any deploy, and well within the life of a release's records.
-
 const MAX_SEVERAL: u64 = 200;
 
 pub fn walk(shape: &Shape, input: &Input, path: &str, problems: &mut Problems) -> Value {

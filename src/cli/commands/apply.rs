@@ -21,11 +21,10 @@ pub fn specs(Apply { file, images, vars, .. }: &Apply) -> Outcome<Vec<(Target, S
         let mut daemons: Vec<_> = drafts.iter_mut().filter(|it| it.is_daemon()).collect();
         let is_alone = daemons.len() == 1;
         for image in images {
-            let has_its_repository = |draft: &&mut &mut Draft| {
-                images_of(&draft.input).iter().any(|own| repository(own) == repository(image))
-            };
-            let takers: Vec<_> =
-                daemons.iter_mut().filter(|it| is_alone || has_its_repository(it)).collect();
+            let is_from_there = |own: &String| repository(own) == repository(image);
+            let is_for =
+                |draft: &Draft| is_alone || images_of(&draft.input).iter().any(is_from_there);
+            let takers: Vec<_> = daemons.iter_mut().filter(|it| is_for(it)).collect();
             if takers.is_empty() {
                 let from = printable(repository(image));
                 return Err(Failure::usage(format!(

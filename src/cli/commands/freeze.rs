@@ -101,12 +101,12 @@ fn words_to_lift(LockFlags { cluster, service, lock, app, .. }: &LockFlags) -> V
     ];
     let named = named.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
     let files = app.vars.variable_files.iter().map(|it| ("--vars", path(it)));
-    let names = app
+    let pairs = app
         .vars
         .pairs
         .iter()
         .filter_map(|it| Some(("--var", format!("{}=VALUE", it.split_once('=')?.0))));
-    let flags = named.chain(files).chain(names).flat_map(|(flag, value)| [flag.to_owned(), value]);
+    let flags = named.chain(files).chain(pairs).flat_map(|(flag, value)| [flag.to_owned(), value]);
     ["unfreeze".to_owned()].into_iter().chain(flags).collect()
 }
 
@@ -137,5 +137,7 @@ fn report(session: &Session, answers: &[Answer<FreezeAnswer>]) {
     // Until the last of a lock's services is unfrozen, the others still hold it.
     let last: BTreeMap<_, _> = answers.iter().map(|it| (&it.lock, &it.warnings)).collect();
     let warnings: BTreeSet<_> = last.into_values().flatten().collect();
-    warnings.into_iter().for_each(|warning| session.screen.warn(warning));
+    for warning in warnings {
+        session.screen.warn(warning);
+    }
 }

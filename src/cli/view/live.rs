@@ -8,7 +8,7 @@ use super::names::{self, ImageNames, short_digest};
 use super::table::{self, Row, plain};
 use super::{Line, Tone, span};
 use crate::api::{LiveFamily, LiveService, LiveState, ServiceList};
-use crate::model::{has_digest, listed};
+use crate::model::{DefinitionArn, has_digest, listed};
 
 const HEADINGS: [&str; 6] = ["NAME", "TASKS", "VERSION", "DEFINITION", "RELEASED", "IMAGES"];
 
@@ -47,7 +47,7 @@ fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Ve
     };
     let age = live.released.released_at.map(|at| format!("{} ago", span(at, now)));
     let by = live.released.actor.as_deref().map(|actor| format!(" by {}", names::actor(actor)));
-    let definition = live.task_definition.as_ref().map(|arn| arn.name()).unwrap_or_default();
+    let definition = live.task_definition.as_ref().map(DefinitionArn::name).unwrap_or_default();
     // A family's row has its name already.
     let definition =
         definition.strip_prefix(&live.name).filter(|_| service.is_none()).unwrap_or(definition);

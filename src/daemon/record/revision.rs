@@ -130,7 +130,7 @@ impl Revision {
     #[must_use]
     pub fn with_images(mut self, images: &Images) -> Self {
         if !images.is_empty() {
-            self.id = digest(&(&self.id, images))[..16].to_owned();
+            self.id = digest(&(&self.id, images))[..16].into();
             self.edits.images.by_container.extend(images.by_container.clone());
         }
         self

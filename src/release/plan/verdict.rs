@@ -87,7 +87,7 @@ pub fn can_be_judged(task: &Task, step: &Overrides) -> bool {
 /// has a digest all the same, which the agent looks up first.
 /// <https://github.com/aws/amazon-ecs-agent/blob/master/agent/engine/docker_task_engine.go>
 fn exit_code(task: &Task, container: &Container) -> Option<i32> {
-    let never_ran = task.started_at.is_none() && !container.runtime_id.is_some();
+    let never_ran = task.started_at.is_none() && container.runtime_id.is_none();
     container.exit_code.filter(|code| !(*code == 143 && never_ran))
 }
 

@@ -10,7 +10,7 @@ use crate::model::{
     to_json,
 };
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
-use crate::release::queue::{Queues, go_ahead};
+use crate::release::queue::{QueueMap, Queues, go_ahead};
 use crate::release::record::{Release, TargetState};
 use crate::release::report::{logs, report, status_now};
 use crate::release::{passes, store, undo};
@@ -83,18 +83,7 @@ pub async fn make_call(
             observed.result = Some(CallResult::Prepared(result.clone()));
             result.map_err(|error| as_fault("Preparing", &error))?;
         }
-        Call::GoAhead => {
-            let decide = || async {
-                let mut queues = Queues::load(cx, &release.queues).await?;
-                let before = queues.to_map();
-                let mut writes = go_ahead(cx, &mut queues, release).await?;
-                if queues.to_map() == before {
-                    writes.clear();
-                }
-                Ok::<_, Fault>((writes, queues.to_map()))
-            };
-            observed.queues = cx.table.transact(decide).await?;
-        }
+        Call::GoAhead => observed.queues = pass_in_queues(cx, release).await?,
         Call::CatchUp => observed.caught_up = Some(catch_up(cx, release).await?),
         Call::InspectTags => {
             let tags = release.work.loose_tags.clone();
@@ -133,6 +122,20 @@ pub async fn make_call(
         }
     }
     Ok(())
+}
+
+/// Moves a restart ahead of whatever it need not wait for, and returns its queues as they are then.
+async fn pass_in_queues(cx: &Context, release: &Release) -> Result<QueueMap, Fault> {
+    let decide = || async {
+        let mut queues = Queues::load(cx, &release.queues).await?;
+        let before = queues.to_map();
+        let mut writes = go_ahead(cx, &mut queues, release).await?;
+        if queues.to_map() == before {
+            writes.clear();
+        }
+        Ok::<_, Fault>((writes, queues.to_map()))
+    };
+    cx.table.transact(decide).await
 }
 
 async fn is_hook_behind(

@@ -45,21 +45,21 @@ pub async fn list_services(
         services.iter().map(|it| live_service(cx, it, &timelines, &revisions, &open)).collect();
 
     let is_first = request.next_token.is_none();
-    let named =
+    let wanted =
         request.families.as_ref().map(|it| it.iter().filter(|_| is_first).cloned().collect());
-    let families = families(cx, cluster, named.clone(), &timelines);
+    let families = families(cx, cluster, wanted.clone(), &timelines);
     let (mut live, families) = try_join!(try_join_all(live), families)?;
     live.sort_by(|a, b| a.live.name.cmp(&b.live.name));
 
     let asked = names.iter().copied().filter(|_| request.services.is_some());
     let missing = (asked.filter(|name| live.iter().all(|it| it.live.name != *name))).chain(
-        named
+        wanted
             .iter()
             .flatten()
             .map(String::as_str)
             .filter(|name| families.iter().all(|it| it.name != *name)),
     );
-    let is_meant = |release: &&Release| {
+    let is_relevant = |release: &&Release| {
         let like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
         let mut subjects = release.subjects().chain(like).peekable();
         request.services.is_none()
@@ -68,7 +68,7 @@ pub async fn list_services(
     };
     Ok(ServiceList {
         missing: missing.map(str::to_owned).collect(),
-        releases: open.iter().filter(|_| is_first).filter(is_meant).map(status).collect(),
+        releases: open.iter().filter(|_| is_first).filter(is_relevant).map(status).collect(),
         services: live,
         families,
         freezes: Vec::new(),
@@ -157,16 +157,16 @@ fn state(service: &Service, current: Option<&Entry>) -> LiveState {
     }
 }
 
-/// The `named` families, or else those that the releases in `of_services` have published.
+/// The `wanted` families, or else those that the releases in `of_services` have published.
 async fn families(
     cx: &Context,
     cluster: &ClusterArn,
-    named: Option<BTreeSet<String>>,
+    wanted: Option<BTreeSet<String>>,
     of_services: &Timelines,
 ) -> Result<Vec<LiveFamily>, Fault> {
     let entries = || of_services.services().flat_map(Timeline::entries);
     let of_releases = entries().filter_map(Entry::mark).flat_map(|mark| &mark.published_families);
-    let names = named.unwrap_or_else(|| of_releases.cloned().collect());
+    let names = wanted.unwrap_or_else(|| of_releases.cloned().collect());
     let latest: Vec<_> = names.iter().map(|name| cx.ecs.active_revisions(name, 1)).collect();
     let latest = try_join_all(latest).await?;
     let mut reader = Reader::new(cx, cluster);
@@ -174,12 +174,11 @@ async fn families(
     let reader = &reader;
     let live = latest.into_iter().flatten().map(|arn| async move {
         let timeline = reader.timelines.family(arn.family());
-        let images = match timeline.entries().rfind(|it| it.is_on(&arn)) {
-            Some(known) => known.state.images.clone(),
-            None => {
-                let found = cx.ecs.definition(arn.as_str()).await?;
-                found.map(|it| reader.images_of(&it)).unwrap_or_default()
-            }
+        let images = if let Some(known) = timeline.entries().rfind(|it| it.is_on(&arn)) {
+            known.state.images.clone()
+        } else {
+            let found = cx.ecs.definition(arn.as_str()).await?;
+            found.map(|it| reader.images_of(&it)).unwrap_or_default()
         };
         Ok(timeline.live(arn.family(), Some(&arn), &images))
     });

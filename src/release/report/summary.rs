@@ -43,8 +43,8 @@ pub fn clauses(release: &Release) -> Vec<Clause> {
         repeats.extend(changes.services.iter().filter_map(problem_clause));
         repeats.extend(family_clauses(release, changes));
     }
-    let cause = release.failure().map(|failure| &failure.what);
-    let clause = |text| Clause { is_repeat: repeats.contains(&text) && cause != Some(&text), text };
+    let why = release.failure().map(|failure| &failure.what);
+    let clause = |text| Clause { is_repeat: repeats.contains(&text) && why != Some(&text), text };
     texts(release).into_iter().map(clause).collect()
 }
 

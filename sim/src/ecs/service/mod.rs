@@ -33,6 +33,7 @@ use crate::ecs::task::{Status, Task};
 use crate::ids::{Id, arn};
 
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "independent settings of a service")]
 pub struct Service {
     name: ServiceName,
     strategy: Strategy,

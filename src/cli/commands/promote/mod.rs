@@ -59,7 +59,7 @@ impl Source {
         let refuse = |why: String| Failure::usage(at(&self.file, &why));
         let Promotion { version, images } =
             self.choose(&all, flags.version.as_ref()).map_err(refuse)?;
-        let of = version.as_ref().map(|it| format!("version {it}")).unwrap_or("the images".into());
+        let of = version.as_ref().map_or("the images".into(), |it| format!("version {it}"));
         let news = format!("Promoting {of} from {}", self.cluster);
         session.screen.aside([Line::new().toned(Tone::Quiet, news)]);
 
