@@ -24,11 +24,12 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 14] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
     ("command", rows::command::run),
+    ("day", rows::day::run),
     ("growth", rows::growth::run),
     ("crowd", |report| simulate(rows::crowd::run(report))),
     ("traffic", |report| simulate(rows::traffic::run(report))),

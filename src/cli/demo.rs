@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 
 use super::local::Local;
 use super::sample_account::{self, CLUSTER};
+use super::view::{self, Canvas};
 use crate::api::{
-    DaemonStatus, GetDaemon, GetRelease, Options, PutDaemon, PutFleet, Release, Request,
-    ResourceState, WithSpec, payload,
+    DaemonStatus, GetDaemon, GetRelease, ListServices, Options, PutDaemon, PutFleet, Release,
+    Request, ResourceState, Rollback, WithSpec, payload,
 };
 use crate::app::Function;
 use crate::model::{READY_ATTRIBUTE, elapsed, listed};
@@ -62,6 +63,7 @@ fn release_of(definition: &str) -> Value {
     json!({
         "Cluster": CLUSTER,
         "TaskDefinition": definition,
+        "Version": definition.replace("web:", "v"),
         "Services": ["web"],
         "Command": ["bin/rails", "db:migrate"],
     })
@@ -88,10 +90,35 @@ impl Demo<'_> {
 
         self.heading("A check fails, and the release rolls itself back")?;
         let mut spec = release_of("web:2");
-        spec["Image"] = "repo/web:4".into();
+        (spec["Image"], spec["Version"]) = ("repo/web:4".into(), "v4".into());
         spec["Checks"] = json!([{"Name": "smoke", "Command": ["bin/smoke"]}]);
         spec["OnFailure"] = "Rollback".into();
         self.release(spec).await?;
+
+        self.heading("Two more releases pass, and `gatepost status` says what is live")?;
+        for version in [5, 6] {
+            let mut spec = release_of("web:2");
+            spec["Image"] = format!("repo/web:{version}").into();
+            spec["Version"] = format!("v{version}").into();
+            let id = self.ask(&Release(WithSpec::new(spec))).await?.id.to_string();
+            let (request, quiet) = (GetRelease { id }, |_: &_| Default::default());
+            let status = self.watch(&request, quiet, |status| status.ended_at.is_some()).await?;
+            self.line(&status.state.to_string(), &status.summary)?;
+        }
+        self.show_what_is_live().await?;
+
+        self.heading("`gatepost rollback --to v2` goes back past both")?;
+        let rollback = Rollback {
+            id: None,
+            cluster: Some(CLUSTER.into()),
+            service: Some("web".into()),
+            to: Some("v2".into()),
+            inspected: None,
+            options: Options::default(),
+        };
+        let accepted = self.ask(&rollback).await?;
+        self.watch_release(accepted.id.to_string()).await?;
+        self.show_what_is_live().await?;
 
         self.heading("A daemon covers the cluster")?;
         let spec = json!({"Cluster": CLUSTER, "Name": "agent", "TaskDefinition": "agent:1"});
@@ -184,7 +211,11 @@ impl Demo<'_> {
 
     async fn release(&mut self, spec: Value) -> Result {
         let accepted = self.send(&Release(WithSpec::new(spec))).await?;
-        let request = GetRelease { id: accepted.id.to_string() };
+        self.watch_release(accepted.id.to_string()).await
+    }
+
+    async fn watch_release(&mut self, id: String) -> Result {
+        let request = GetRelease { id };
         let status = self
             .watch(
                 &request,
@@ -197,6 +228,15 @@ impl Demo<'_> {
         }
         let running = self.local.sim.service_definition(CLUSTER, "web");
         self.line("ECS", &format!("the service web runs {running}"))
+    }
+
+    async fn show_what_is_live(&mut self) -> Result {
+        let request = ListServices { cluster: CLUSTER.into(), ..ListServices::default() };
+        let list = self.ask(&request).await?;
+        for line in view::live::table(&list, false, self.local.sim.now()) {
+            self.line("status", &line.render(Canvas::default()))?;
+        }
+        Ok(())
     }
 
     async fn watch_daemon(&mut self, done: impl Fn(&DaemonStatus) -> bool) -> Result {

@@ -4,9 +4,9 @@ use gatepost_sim::TaskRecord;
 
 use crate::harness::{Ran, Staged};
 
-const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/application");
+pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/application");
 
-struct Shop(Staged);
+pub struct Shop(pub Staged);
 
 impl Shop {
     fn line(environment: &str, rest: &str) -> String {
@@ -28,7 +28,7 @@ impl Shop {
     }
 
     /// Each container that the services run, and that the schedule would: `image LOG_LEVEL`.
-    fn runs(&self, environment: &str) -> Vec<String> {
+    pub fn runs(&self, environment: &str) -> Vec<String> {
         let cluster = format!("shop-{environment}");
         let is_live = |task: &TaskRecord| task.cluster == cluster && task.stopping_at.is_none();
         let tasks = self.0.stage(gatepost_sim::Sim::tasks).into_iter().filter(is_live);
@@ -55,7 +55,7 @@ impl Shop {
     }
 }
 
-fn all_on(commit: &str, level: &str) -> [String; 4] {
+pub fn all_on(commit: &str, level: &str) -> [String; 4] {
     [
         format!("app acme/shop:{commit} {level}"),
         format!("nginx acme/shop-nginx:{commit} -"),

@@ -3,18 +3,22 @@
 #![allow(clippy::unwrap_used)]
 
 mod application;
+mod application_file;
 mod cases;
 mod ci_systems;
 mod connection;
 mod daemons;
+mod day;
 mod definition_files;
 mod doctor;
+mod exec;
 #[path = "../support/fence.rs"]
 mod fence;
 mod file_forms;
 mod files;
 mod flags_and_files;
 mod harness;
+mod help;
 mod hosts;
 mod incidents;
 mod install;
@@ -22,6 +26,7 @@ mod manual;
 mod output;
 mod placeholders;
 mod policies;
+mod promote;
 mod refusals;
 mod registries;
 mod releases;

@@ -97,10 +97,14 @@ async fn the_samples_of_a_bad_day_freeze_roll_back_and_run() {
     let world = quiet_world();
     world.release(json!({})).await;
     assert_eq!(feed(&world, "api-freeze", &[]).await["Freeze"]["Lock"], "prod/web");
-    for sample in ["api-rollback", "api-run"] {
+    for sample in ["api-rollback", "api-restart", "api-run"] {
         let status = world.ended(text(&feed(&world, sample, &[]).await["Id"])).await;
         assert_eq!((verdict(&status), world.web_runs().as_str()), ("SUCCEEDED", "web:1"));
     }
+    assert_eq!(
+        feed(&world, "api-list-services", &[]).await["Services"][0]["Images"]["app"],
+        "repo/web:1"
+    );
     feed(&world, "api-unfreeze", &[]).await;
     assert_eq!(verdict(&world.release(json!({})).await), "SUCCEEDED");
 }

@@ -90,6 +90,9 @@ async fn a_query_keeps_to_its_partition_prefix_order_start_and_limit(store: &dyn
         // The item that a page ended on may have gone since.
         (after("b#3"), &["b#Z", "b#é"]),
         (after("b#é"), &[]),
+        (Query { least: Some("b#2".into()), ..b() }, &["b#2", "b#Z", "b#é"]),
+        (Query { least: Some("b#3".into()), descending: true, ..b() }, &["b#é", "b#Z"]),
+        (Query { least: Some("b#2".into()), descending: true, ..after("b#é") }, &["b#Z", "b#2"]),
         (Query { descending: true, limit: Some(1), ..after("b#Z") }, &["b#2"]),
     ];
 

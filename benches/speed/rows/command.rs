@@ -10,7 +10,7 @@ use gatepost::cli::sandbox::variables;
 use gatepost_sim::TaskRecord;
 use http::Response;
 use tokio::net::TcpListener;
-use tokio::task::spawn_blocking;
+use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::sleep;
 
 use crate::meter::LATENCY;
@@ -29,12 +29,12 @@ pub fn run(report: &mut Report) {
     report.row(what, format!("{most:.1} s"), "3 s", most <= 3.0);
 }
 
-async fn added_seconds(migration: f64) -> f64 {
-    let (sim, _) = scene::account(0).await;
-    let stack = Arc::new(Stack::deploy(&sim));
+/// Serves `stack` on loopback until the handle is aborted, and gives the command that calls it.
+pub async fn serve(stack: &Arc<Stack>) -> (Command, AbortHandle) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let server = tokio::spawn(sim.clone().serve_beside(listener, move |head, body| {
+    let stack = stack.clone();
+    let server = tokio::spawn(stack.sim.clone().serve_beside(listener, move |head, body| {
         let request = serde_json::from_slice(body)
             .ok()
             .filter(|_| head.uri.path().ends_with("/invocations"))?;
@@ -49,6 +49,12 @@ async fn added_seconds(migration: f64) -> f64 {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gatepost"));
     command.env_clear().envs(variables(&endpoint, "gatepost"));
     command.envs([("AWS_CONFIG_FILE", "/dev/null"), ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")]);
+    (command, server.abort_handle())
+}
+
+async fn added_seconds(migration: f64) -> f64 {
+    let (sim, _) = scene::account(0).await;
+    let (mut command, server) = serve(&Arc::new(Stack::deploy(&sim))).await;
     command.args(["deploy", "--cluster", CLUSTER, "--service", "web", "--image", "repo/web:9f2c"]);
     command.args(["--actor", "bench", "--", "sleep", &migration.to_string()]);
     let began = sim.now();

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod coverage;
 pub mod crowd;
+pub mod day;
 pub mod drain;
 pub mod growth;
 pub mod history;

@@ -79,7 +79,12 @@ pub(super) fn run(screen: &Screen, stack: &str, port: u16) -> Outcome {
 /// The stack, in the sandbox's account.
 #[doc(hidden)]
 pub fn stage() -> Local {
-    let sim = Sim::new(SystemClock.now());
+    stage_at(SystemClock.now())
+}
+
+#[doc(hidden)]
+pub fn stage_at(time: jiff::Timestamp) -> Local {
+    let sim = Sim::new(time);
     account::set_up(&sim).expect("the simulator takes the sandbox's account");
     shop::set_up(&sim).expect("the simulator takes the example");
     elastic::set_up(&sim).expect("the simulator takes the scaled cluster");

@@ -59,7 +59,7 @@ pub async fn list_services(
             .map(String::as_str)
             .filter(|name| families.iter().all(|it| it.name != *name)),
     );
-    let is_relevant = |release: &&Release| {
+    let has_to_do_with_them = |release: &&Release| {
         let like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
         let mut subjects = release.subjects().chain(like).peekable();
         request.services.is_none()
@@ -68,7 +68,12 @@ pub async fn list_services(
     };
     Ok(ServiceList {
         missing: missing.map(str::to_owned).collect(),
-        releases: open.iter().filter(|_| is_first).filter(is_relevant).map(status).collect(),
+        releases: open
+            .iter()
+            .filter(|_| is_first)
+            .filter(has_to_do_with_them)
+            .map(status)
+            .collect(),
         services: live,
         families,
         freezes: Vec::new(),

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use gatepost::cli::sandbox;
 use gatepost::config::variable;
+use gatepost::ports::{Clock, SystemClock};
 use gatepost_sim::Sim;
+use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Mutex, oneshot};
@@ -72,10 +74,14 @@ pub struct Staged {
 
 impl Staged {
     pub fn start() -> Self {
+        Self::starting_at(SystemClock.now())
+    }
+
+    pub fn starting_at(time: Timestamp) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
-        let local = runtime.block_on(async { sandbox::stage() });
+        let local = runtime.block_on(async { sandbox::stage_at(time) });
         let (sim, handle) = (local.sim.clone(), runtime.handle().clone());
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {

@@ -190,3 +190,39 @@ async fn a_report_that_is_malformed_too_large_or_ambiguous_is_refused() {
         assert_says(&world.try_api(request).await.unwrap_err(), &[why]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn image_rolls_the_hosts_to_the_digest_that_its_tag_held_and_new_hosts_get_that_too() {
+    let world = World::new();
+    world.roll_out(json!({})).await;
+    let digest = world.sim.image_digest("repo/agent:2");
+
+    let status = world.roll_out(json!({"Image": "repo/agent:2"})).await;
+    assert_eq!(status["State"], "STEADY");
+    assert_says(&status["Images"], &["repo/agent:2"]);
+    let pushed = world.sim.push_image("repo/agent:2");
+    let late = world.sim.add_host("prod", gatepost_sim::Host::default());
+    wait_secs(120).await;
+    let runs = |host: &String| world.history(host).pop().unwrap().container("agent").digest.clone();
+    assert!(world.hosts.iter().chain([&late]).all(|host| runs(host) == Some(digest.clone())));
+
+    world.roll_out(json!({"Image": "repo/agent:2"})).await;
+    assert!(world.hosts.iter().all(|host| runs(host) == Some(pushed.clone())));
+    world.assert_never_doubled();
+}
+
+#[tokio::test(start_paused = true)]
+async fn image_moves_a_daemon_service_and_is_refused_if_no_container_would_take_it() {
+    let world = super::services::with_service().await;
+    let keys = json!({"Service": "agent", "Image": "repo/agent:2"});
+    assert_eq!(world.roll_out(keys).await["State"], "STEADY");
+    for host in &world.hosts {
+        assert_says(&world.service_task(host).container("agent").image, &["repo/agent:2@"]);
+    }
+
+    let world = World::new();
+    let why = world
+        .refuses("PutDaemon", daemon(json!({"Image": ["repo/agent:2", "repo/other:2"]})))
+        .await;
+    assert_says(&why, &["Image", "repo/other"]);
+}

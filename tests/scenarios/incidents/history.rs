@@ -94,3 +94,22 @@ async fn a_services_history_has_its_releases_rollbacks_and_runs_however_many_oth
     assert_eq!(world.listed(json!({"Cluster": "prod", "Service": "worker"})).await.len(), 522);
     assert_eq!(world.listed(json!({"Cluster": "empty", "Service": "web"})).await.len(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn since_and_until_bound_the_history_and_a_short_id_stands_for_one_release_only() {
+    let world = World::new();
+    let (mut ids, mut times) = (Vec::new(), Vec::new());
+    for version in ["a1", "b2", "c3"] {
+        times.push(world.sim.now().to_string());
+        ids.push(world.ship(super::of_version(version)).await["Id"].take());
+        crate::world::wait_secs(3600).await;
+    }
+    assert_eq!(world.listed(json!({"Since": "90m"})).await, ids[2..]);
+    assert_eq!(world.listed(json!({"Until": times[1]})).await, ids[..1]);
+    assert_eq!(world.listed(json!({"Since": times[1], "Until": "90m"})).await, ids[1..2]);
+    assert_eq!(world.listed(json!({"Since": "1m", "Lock": super::LOCK})).await, [""; 0]);
+
+    assert_eq!(world.status(&text(&ids[1])[..9]).await["Id"], ids[1]);
+    let error = world.refused(super::by_id(&text(&ids[1])[..7])).await;
+    assert_says(&error.message, &[text(&ids[1]), text(&ids[0])]);
+}

@@ -1,19 +1,25 @@
 //! A bad day: rollbacks, checks, runs, freezes, and the record of who did what.
 
+mod cluster_freezes;
 mod digests;
 mod families;
 mod freezes;
 mod history;
+mod live;
 mod moments;
 mod on_failure;
+mod restarts;
 mod rivals;
 mod rollbacks;
 mod runs;
 mod service_freezes;
+mod service_logs;
 mod stranded;
+mod variables;
 
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::Error;
+use gatepost_sim::TaskRecord;
 use serde_json::{Value, json};
 
 use crate::world::{World, merged, migrate, text, until, verdict};
@@ -34,6 +40,15 @@ fn and(mut first: Value, second: Value) -> Value {
 
 fn id(status: &Value) -> &str {
     text(&status["Id"])
+}
+
+fn restart() -> Value {
+    json!({"Action": "Restart", "Cluster": CLUSTER, "Services": ["web"]})
+}
+
+/// Changes that release `repo/web:VERSION` under that version.
+fn of_version(version: &str) -> Value {
+    and(of_image(&format!("repo/web:{version}")), json!({"Version": version}))
 }
 
 fn by_id(id: &str) -> Value {
@@ -125,6 +140,19 @@ impl World {
     #[track_caller]
     fn assert_web_and_cron_on(&self, image: &str) {
         assert_eq!([self.image_in("web"), self.images_of("cron").remove(0)], [image; 2]);
+    }
+
+    /// What `ListServices` says of one service.
+    async fn live(&self, service: &str) -> Value {
+        let request = json!({"Action": "ListServices", "Cluster": CLUSTER, "Services": [service]});
+        self.api(request).await["Services"][0].take()
+    }
+
+    /// The tasks that a service has now.
+    fn live_tasks(&self, service: &str) -> Vec<TaskRecord> {
+        let mut tasks = self.sim.tasks();
+        tasks.retain(|it| it.group == format!("service:{service}") && it.stopping_at.is_none());
+        tasks
     }
 
     async fn updates_reach(&self, count: usize) {
