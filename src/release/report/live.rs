@@ -59,21 +59,16 @@ pub async fn list_services(
             .map(String::as_str)
             .filter(|name| families.iter().all(|it| it.name != *name)),
     );
-    let has_to_do_with_them = |release: &&Release| {
-        let like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
-        let mut subjects = release.subjects().chain(like).peekable();
+    let is_meant = |release: &&Release| {
+        let model = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());
+        let mut subjects = release.subjects().chain(model).peekable();
         request.services.is_none()
             || subjects.peek().is_none()
             || subjects.any(|it| all.contains(it.name()))
     };
     Ok(ServiceList {
         missing: missing.map(str::to_owned).collect(),
-        releases: open
-            .iter()
-            .filter(|_| is_first)
-            .filter(has_to_do_with_them)
-            .map(status)
-            .collect(),
+        releases: open.iter().filter(|_| is_first).filter(is_meant).map(status).collect(),
         services: live,
         families,
         freezes: Vec::new(),
