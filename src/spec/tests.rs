@@ -90,7 +90,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_path() {
         (r#""Count": 1.5"#, "Count: must be a whole number"),
         (r#""Timeout": "-5s""#, "Timeout: must be whole seconds"),
         (r#""Timeout": "500ms""#, "Timeout: must be whole seconds"),
-        (r#""Timeout": "169h""#, "Timeout: \"169h\" is past the limit of 168h"),
+        (r#""Timeout": "169h""#, "Timeout: \"169h\" is past the limit of 7 days"),
         (r#""Timeout": 0"#, "Timeout: must be more than zero"),
         (
             r#""LaunchType": "fargat""#,

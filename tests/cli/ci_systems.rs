@@ -66,7 +66,8 @@ fn the_action_has_an_input_for_each_flag_of_deploy_and_passes_it_on_as_its_kind(
         script.split_once(&format!("{name} = {{")).unwrap().1.split('}').next().unwrap()
     };
     let mut names = BTreeSet::from(["gatepost", "region", "stack", "working-directory"]);
-    for flag in flags {
+    // The input `file` stands for FILE and for `--file`, which mean the same.
+    for flag in flags.filter(|flag| flag.get_id() != "path") {
         names.insert(flag.get_long().unwrap_or(flag.get_id().as_str()));
         if let Some(name) = flag.get_long().map(|it| format!("\"{it}\"")) {
             assert_eq!(

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::application::{EXAMPLE, Shop, all_on};
-use crate::harness::{Ran, Run};
+use crate::harness::{Ran, Run, Staged, WHERE};
 
 impl Shop {
     fn at(&self, environment: &str, line: &str, input: &str) -> Ran {
@@ -22,7 +22,7 @@ impl Shop {
     #[track_caller]
     fn change(&self, environment: &str, line: &str, input: &str) -> String {
         let sent = self.at(environment, &format!("{line} --no-wait --actor on-call"), input);
-        sent.exits(0).complains(&["Using gatepost.yaml", "Account 111122223333, Region eu-west-1"]);
+        sent.exits(0).complains(&["Using gatepost.yaml", WHERE]);
         self.0.follow(sent.id()).exits(0);
         sent.id().to_owned()
     }
@@ -50,7 +50,7 @@ impl Shop {
 
 #[test]
 fn a_day_on_call_needs_only_the_command_and_the_applications_folder() {
-    let shop = Shop(crate::harness::Staged::starting_at("2025-03-04T13:30:00Z".parse().unwrap()));
+    let shop = Shop(Staged::starting_at("2025-03-04T13:30:00Z".parse().unwrap()));
 
     // Three commits go to staging, and from there to production.
     let first = shop.ship("a1", "13:45:00");

@@ -34,7 +34,7 @@ fn what_cannot_be_rolled_back_exits_with_2_and_leaves_no_trace() {
         ("rollback --cluster prod --service web", "no release has moved web in prod"),
         ("rollback --cluster prod --service nobody", "nothing to roll back"),
         ("rollback --service web", "--cluster"),
-        ("rollback", "required"),
+        ("rollback", "give --cluster or --file"),
     ] {
         sandbox.run(line).exits(2).complains(&[why]);
     }
@@ -83,7 +83,7 @@ fn a_freeze_names_what_it_ends_and_leaves_and_refuses_a_deploy_with_2() {
         "under way",
     ]);
     assert!(format!("{}{}", frozen.out, frozen.err).contains(&format!("cancel {running}")));
-    sandbox.run("status --cluster prod").exits(0).says(&["prod/web", "frozen", "an outage"]);
+    sandbox.run("status --cluster prod").exits(0).says(&["Frozen", "prod/web", "an outage"]);
     sandbox.run(&format!("{DEPLOY} -- true")).exits(2).complains(&["an outage", "--ignore-freeze"]);
     sandbox.release(&format!("{DEPLOY} --ignore-freeze -- true"));
     sandbox.run(&format!("unfreeze {WEB}")).exits(0).says(&["no longer frozen"]);
@@ -112,13 +112,13 @@ fn history_shows_who_what_and_when_for_one_service_and_keeps_their_words_as_text
     sandbox.create_service("app", json!({}));
     let other =
         sandbox.send("deploy --cluster prod --service app --task-definition app:1 -- true", "");
-    let flags = "--image repo/web:9f2c --version 9f2c --actor ci --note 'fix\u{1b}[2J it'";
+    let flags = "--image repo/web:9f2c --version v7 --actor ci --note 'fix\u{1b}[2J it'";
     sandbox.release(&format!("deploy {WEB} {flags} -- true"));
 
     let history = sandbox.run(&format!("history {WEB}"));
 
     history.exits(0);
-    for part in ["ci", "9f2c", "repo/web:9f2c", "fix", "Deploy"] {
+    for part in ["ci", "v7", "repo/web:9f2c", "fix", "Deploy"] {
         assert!(history.out.to_lowercase().contains(&part.to_lowercase()), "{}", history.out);
     }
     assert!(!history.out.contains(&other) && !history.out.contains('\u{1b}'), "{}", history.out);

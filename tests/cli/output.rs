@@ -158,7 +158,8 @@ fn an_older_stacks_answers_are_shown_whole() {
     };
     let (summary, message) =
         (status["Summary"].as_str().unwrap(), status["Error"]["Message"].as_str().unwrap());
-    answered(&status, "status r-1 --follow").exits(1).says(&[summary]).complains(&[message]);
+    answered(&status, "status r-1 --follow").exits(1).complains(&[message]);
+    assert!(message.contains(summary));
     let freeze = json!({"Lock": "db", "Summary": "db is thawed; all is well"});
     answered(&freeze, "unfreeze --lock db --actor me").exits(0).says(&["is thawed; all is well"]);
 }

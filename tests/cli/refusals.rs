@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use crate::files::{CLEAN, refused};
-use crate::harness::{BINARY, DEPLOY, Run, Sandbox, offline};
+use crate::harness::{BINARY, DEPLOY, Run, Sandbox, WHERE, offline};
 
 #[test]
 fn a_slip_that_moves_a_secret_does_not_show_it() {
@@ -80,7 +80,8 @@ fn with_json_a_local_refusal_is_json_too() {
         ("apply - --json", "a: [", "InvalidSpec", "standard input:"),
         ("delete nothing.yaml --json", "", "InvalidSpec", "cannot be read"),
         ("validate - --json", "", "InvalidSpec", "holds no spec"),
-        ("logs --json", "", "InvalidSpec", "required"),
+        ("logs --json", "", "InvalidSpec", "give --cluster or --file"),
+        ("cancel --json", "", "InvalidSpec", "required"),
         ("history --json", "", "InvalidSpec", "no AWS Region"),
         (
             "history --json --region eu-west-1 --endpoint-url http://127.0.0.1:1",
@@ -136,8 +137,6 @@ fn a_full_queue_is_a_plain_refusal() {
     let ran = sandbox.run(&format!("{DEPLOY} --json -- migrate"));
 
     assert_eq!(ran.exits(2).json()["errorType"], "Gatepost.QueueFull");
-    assert!(
-        ran.err.starts_with("error: 100 releases wait") && ran.err.lines().count() == 1,
-        "{ran:?}"
-    );
+    let said = ran.err.strip_prefix(WHERE).unwrap().trim_start();
+    assert!(said.starts_with("error: 100 releases wait") && said.lines().count() == 1, "{ran:?}");
 }

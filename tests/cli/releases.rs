@@ -7,7 +7,7 @@ use std::time::Duration;
 use gatepost_sim::{Fault, Program};
 use serde_json::{Value, json};
 
-use crate::harness::{DEPLOY, Run, Sandbox, Staged, canned, offline};
+use crate::harness::{DEPLOY, Run, Sandbox, Staged, WHERE, canned, offline};
 
 const GATE: &str = "Cluster: prod\nTaskDefinition: web:2\nLaunchLike: web\n";
 
@@ -20,7 +20,7 @@ fn a_deploy_from_flags_tells_each_change_once_and_can_be_looked_up_afterwards() 
 
     ran.exits(0).says(&["| héllo  there\n", "step migrate passed", "web is on web:4", "Succeeded"]);
     assert_eq!(ran.out.matches("step migrate passed\n").count(), 1, "{}", ran.out);
-    assert_eq!((ran.out.matches("héllo").count(), ran.err.as_str()), (1, ""));
+    assert_eq!((ran.out.matches("héllo").count(), ran.err.trim_end()), (1, WHERE));
     assert!(!ran.out.contains('\u{1b}'));
 
     let id = ran.id();
@@ -30,7 +30,7 @@ fn a_deploy_from_flags_tells_each_change_once_and_can_be_looked_up_afterwards() 
         "DEPLOYED",
         "web:4",
     ]);
-    sandbox.run("history").exits(0).says(&["STATE", id, "SUCCEEDED", "prod/web"]);
+    sandbox.run("history").exits(0).says(&["STATE", id, "SUCCEEDED", "web:9f2c; web"]);
     assert_eq!(sandbox.run(&format!("logs {id}")).exits(0).out, "héllo  there\n");
     assert_eq!(sandbox.run(&format!("logs {id} --json")).json()["Lines"], json!(["héllo  there"]));
     sandbox
@@ -102,7 +102,7 @@ fn a_command_that_no_step_would_run_is_refused() {
 fn bad_usage_exits_with_2_before_it_needs_an_account() {
     for (line, complaint) in [
         (DEPLOY, "after --; to run none, give --no-steps"),
-        ("deploy --service web --image repo/web:2 -- migrate", "give --cluster, or a file"),
+        ("deploy --service web --image repo/web:2 -- migrate", "give --cluster or a file"),
         ("deploy --cluster prod -- migrate", "--service and --image"),
         ("deploy --cluster prod --service web --image repo/web: -- x", "is not an image"),
         ("deploy no-such-file.yaml", "no-such-file.yaml: cannot be read"),
@@ -161,7 +161,7 @@ fn a_queue_shows_in_the_cluster_and_history_goes_past_one_page() {
     let ids: Vec<String> = (3000..3023).map(accept).collect();
 
     let cluster = sandbox.run("status --cluster prod");
-    cluster.exits(0).says(&["Locks", "prod/web", &ids[0], "waiting:", &ids[1], &ids[22]]);
+    cluster.exits(0).says(&["Under way", &ids[0], &ids[1], "QUEUED", &ids[22]]);
 
     let listed = sandbox.run("history --limit 22 --lock prod/web --json").json();
     let listed: Vec<_> =
@@ -203,7 +203,7 @@ fn a_lost_task_exits_with_3_and_the_suggested_command_frees_the_lock() {
         .exits(0)
         .says(&["was resolved as passed by arn:aws:iam::111122223333:user/sandbox: WHY"]);
     sandbox.skip(120);
-    sandbox.run("status --cluster prod").exits(0).says(&["none is held"]);
+    assert!(!sandbox.run("status --cluster prod").exits(0).out.contains("Locks"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use console::{measure_text_width, strip_ansi_codes};
 
 use crate::daemons::AGENT;
-use crate::harness::{BINARY, DEPLOY, Ran, Sandbox};
+use crate::harness::{BINARY, DEPLOY, Ran, Sandbox, WHERE};
 
 const ON_A_TERMINAL: &str = "
 import os, pty, sys
@@ -56,7 +56,7 @@ fn a_release_is_redrawn_in_place_and_leaves_its_log_and_its_result() {
 
     assert!(has_colour(&ran.exits(0).says(&["A\u{1b}[J", "RUN"]).out));
     let rows = left_behind(&ran.out);
-    assert_eq!(rows[1..3], ["      | hi".to_owned(), format!("  ✓ step {name}  PASSED")]);
+    assert_eq!(rows[2..4], ["      | hi".to_owned(), format!("  ✓ step {name}  PASSED")]);
     assert!(!rows.concat().contains("running"), "{rows:#?}");
 }
 
@@ -71,7 +71,7 @@ fn a_rollout_fills_a_bar_and_no_color_is_honoured() {
 
     assert!(!has_colour(&ran.exits(0).says(&["░"]).out));
     let bar = format!("  ✓ {} ready on 3 of 3 hosts", "█".repeat(24));
-    assert_eq!(left_behind(&ran.out), ["Applying daemon agent in prod", &bar]);
+    assert_eq!(left_behind(&ran.out), [WHERE, "Applying daemon agent in prod", &bar]);
 }
 
 #[test]

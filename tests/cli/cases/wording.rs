@@ -21,9 +21,9 @@ fn five_services_share_a_block_of_the_plan_and_have_a_line_each_in_the_outcome()
     assert_eq!(plan.out.matches("Changes to").count(), 2);
 
     let id = sandbox.release(&line(""))["Id"].as_str().unwrap().to_owned();
-    let code = format!("app={} ({})\n", image("2"), &sandbox.digest("2")[..19]);
+    let code = format!("app=shop:2 ({})\n", &sandbox.digest("2")[..19]);
     assert_eq!(sandbox.run(&format!("status {id}")).exits(0).out.matches(&code).count(), 5);
-    sandbox.run("history").exits(0).says(&["[shop:2]"]);
+    sandbox.run("history").exits(0).says(&[" shop:2; "]);
 
     let id = sandbox.outcome(ROLLBACK, "").exits(0).json()["Id"].as_str().unwrap().to_owned();
     let told = sandbox.run(&format!("status {id} --follow"));

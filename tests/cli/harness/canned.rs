@@ -36,7 +36,11 @@ pub fn lambda_with(
     answer: impl Fn(&Value) -> Result<Value, (&'static str, &'static str)> + Send + 'static,
 ) -> Canned {
     let (note, requests) = mpsc::channel();
-    let endpoint = serve(move |_, body| {
+    let endpoint = serve(move |head, body| {
+        // The command asks STS too, and does without its answer.
+        if !head.uri.path().ends_with("/invocations") {
+            return Response::builder().status(404).body(String::new()).unwrap();
+        }
         let payload: Value = serde_json::from_slice(body).unwrap();
         let answer = answer(&payload);
         let _unread = note.send(payload);

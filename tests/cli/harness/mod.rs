@@ -22,6 +22,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_gatepost");
 
 /// A release of `web:2`, which takes a command after it.
 pub const DEPLOY: &str = "deploy --cluster prod --service web --task-definition web:2";
+/// What a command that changes something in the sandbox says first.
+pub const WHERE: &str = "Account 111122223333, Region eu-west-1";
 
 /// The command with no Region, no keys and no way to look for any, and with no registry but those on
 /// loopback. `line` is split as by a shell.

@@ -33,16 +33,17 @@ impl Proxy {
                     true
                 });
                 shared.carry(&server, &client, |traffic, _| {
-                    let passes = traffic.to_lose == 0;
-                    traffic.to_lose = traffic.to_lose.saturating_sub(1);
-                    passes
+                    let last = |word| traffic.requests.rfind(word);
+                    let is_lost = traffic.to_lose > 0 && last("/invocations") > last("GetCaller");
+                    traffic.to_lose -= usize::from(is_lost);
+                    !is_lost
                 });
             }
         });
         proxy
     }
 
-    /// The next requests take effect, and then their connections break.
+    /// The next requests to the stack take effect, and then their connections break.
     pub fn lose_replies(&self, count: usize) {
         self.traffic.lock().unwrap().to_lose = count;
     }

@@ -20,6 +20,12 @@ fn blocks(is_wanted: impl Fn(&Block) -> bool) -> Vec<(String, Block)> {
     found
 }
 
+/// Those of the first command on a shell's line.
+fn words(line: &str) -> impl Iterator<Item = String> {
+    let words = shlex::split(line).unwrap().into_iter();
+    words.take_while(|word| !word.starts_with(['|', '>', '&', '<']))
+}
+
 #[test]
 fn every_spec_in_the_docs_and_examples_is_valid() {
     // A file or an excerpt may need the files beside it, so it is tested where it is used.
@@ -45,10 +51,8 @@ fn every_command_in_the_docs_is_one_that_the_grammar_takes() {
     for (page, block) in blocks(|block| block.is("sh")) {
         let script = block.text.replace("\\\n", " ");
         for line in script.lines().filter(|line| line.starts_with("gatepost ")) {
-            let words = shlex::split(line).unwrap().into_iter();
-            let words = words.take_while(|word| !word.starts_with(['|', '>', '&', '<']));
             let refusal =
-                grammar().try_get_matches_from(words).err().filter(clap::Error::use_stderr);
+                grammar().try_get_matches_from(words(line)).err().filter(clap::Error::use_stderr);
             faults.extend(refusal.map(|refusal| format!("{page}: {line}\n{refusal}")));
         }
     }
@@ -63,7 +67,7 @@ fn every_example_in_the_help_is_one_that_the_grammar_takes() {
     let examples: Vec<_> = text.lines().filter(|line| line.starts_with("  gatepost ")).collect();
     assert!(!examples.is_empty());
     for example in examples {
-        let parsed = grammar().try_get_matches_from(shlex::split(example).unwrap());
+        let parsed = grammar().try_get_matches_from(words(example));
         assert!(parsed.is_ok(), "{example}\n{parsed:?}");
     }
 }
