@@ -79,7 +79,7 @@ async fn a_query_keeps_to_its_partition_prefix_order_start_and_limit(store: &dyn
     insert(store, &[Item { key: Key::new("pp", "b#1"), ..item("") }]).await;
     let b = || Query::all("p", "b#");
     let after = |sk: &str| Query { after: Some(sk.into()), ..b() };
-    let cases: [(Query, &[&str]); 10] = [
+    let cases: [(Query, &[&str]); 13] = [
         (Query::all("p", ""), &["a", "b", "b#10", "b#2", "b#Z", "b#é", "c"]),
         (Query::all("p", "d"), &[]),
         (Query::all("q", ""), &[]),
