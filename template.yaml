@@ -426,7 +426,12 @@ Resources:
           # IAM authorises TransactWriteItems as the operations inside it.
           - Sid: KeepState
             Effect: Allow
-            Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+            Action:
+              - dynamodb:BatchGetItem
+              - dynamodb:ConditionCheckItem
+              - dynamodb:GetItem
+              - dynamodb:PutItem
+              - dynamodb:Query
             Resource: !GetAtt Table.Arn
           - Sid: WakeTheController
             Effect: Allow
@@ -525,7 +530,7 @@ Resources:
                 Resource: !GetAtt ControllerLogs.Arn
               - Sid: ManageRecords
                 Effect: Allow
-                Action: [dynamodb:ConditionCheckItem, dynamodb:DeleteItem]
+                Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
               - Sid: ConsumeTheQueue
                 Effect: Allow

@@ -40,6 +40,9 @@ pub struct FreezeAnswer {
     /// The freeze that is in force afterwards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freeze: Option<FreezeStatus>,
+    /// For `Unfreeze`: whether there was a freeze to lift.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_frozen: bool,
     /// The queued releases that it has ended.
     #[serde(default)]
     pub ended: Vec<ReleaseId>,

@@ -44,7 +44,15 @@ impl Spec for GetLogs {
         } else {
             ("Service", Name::Reference, self.service.as_ref())
         };
-        check_key_or_cluster(("Id", self.id.as_ref()), self.cluster.as_ref(), subject, problems);
+        match (&self.id, &self.cluster, subject.2) {
+            (None, None, None) => {
+                problems.add("Id", "is required, or else Cluster and Name, or Cluster and Service");
+            }
+            (None, Some(_), None) => problems.add("Cluster", "needs Service, or a daemon's Name"),
+            (id, cluster, _) => {
+                check_key_or_cluster(("Id", id.as_ref()), cluster.as_ref(), subject, problems);
+            }
+        }
         problems.name("Host", Name::Reference, &self.host);
         let [release, service, daemon] = [&self.id, &self.service, &self.name].map(Option::is_some);
         for (key, is_astray, why) in [

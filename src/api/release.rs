@@ -247,6 +247,9 @@ pub struct ServiceStatus {
     /// Whether it is deployed even if its revision stays the same.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub forced: bool,
+    /// Whether its deployment has failed, and ECS has rolled it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reverted: bool,
     /// The last revision whose deployment succeeded before this release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<DefinitionArn>,

@@ -71,7 +71,9 @@ pub use size::{check_fargate_size, cpu_units, memory_mib};
 pub use strategy::{DeploymentStatus, ServiceDeployment, Strategy};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
-pub use text::{clip, digest, json_bytes, listed, printable, quoted, some_of, to_json};
+pub use text::{
+    abbreviated, clip, digest, json_bytes, listed, printable, quoted, some_of, to_json,
+};
 pub use time::{
     LOG_DELAY, READ_AGE, READ_LAG, Seconds, backoff, elapsed, moment, poll_at, poll_slowly_at,
     with_margin,

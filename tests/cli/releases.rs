@@ -18,7 +18,7 @@ fn a_deploy_from_flags_tells_each_change_once_and_can_be_looked_up_afterwards() 
     let ran = sandbox
         .run("deploy --cluster prod --service web --image repo/web:9f2c -- echo 'héllo  there'");
 
-    ran.exits(0).says(&["| héllo  there\n", "step migrate passed", "web is on web:4", "Succeeded"]);
+    ran.exits(0).says(&["| héllo  there\n", "step migrate passed", "Succeeded", "web is on web:4"]);
     assert_eq!(ran.out.matches("step migrate passed\n").count(), 1, "{}", ran.out);
     assert_eq!((ran.out.matches("héllo").count(), ran.err.trim_end()), (1, WHERE));
     assert!(!ran.out.contains('\u{1b}'));

@@ -56,7 +56,10 @@ fn a_status_says_what_undid_or_replaced_its_release_and_that_is_no_failure() {
     let mut status = sandbox.release(&deploy(""));
     status["Services"][0]["Digests"] = json!({"app": "sha256:0123456789abcdef"});
 
-    for (key, words) in [("UndoneBy", "undone by r-9"), ("ReplacedBy", "replaced by r-9")] {
+    for (key, words, in_brief) in [
+        ("UndoneBy", "undone by r-9", &["  undone; repo/web:2"]),
+        ("ReplacedBy", "replaced by r-9", &["  repo/web:2"]),
+    ] {
         let status = with(status.clone(), json!({key: "r-9"}));
         let stack = canned::lambda(&status);
         against(&sandbox, &stack, "status r-1")
@@ -64,7 +67,7 @@ fn a_status_says_what_undid_or_replaced_its_release_and_that_is_no_failure() {
             .says(&[words, "app=repo/web:2 (sha256:0123456789ab)"]);
         against(&sandbox, &stack, "status r-1 --follow").exits(0).says(&[words]);
         let stack = canned::lambda(&json!({"Releases": [status]}));
-        against(&sandbox, &stack, "history").exits(0).says(&[words]);
+        against(&sandbox, &stack, "history").exits(0).says(in_brief);
     }
 }
 

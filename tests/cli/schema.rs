@@ -91,6 +91,7 @@ async fn exchanges() -> Vec<(Value, Value)> {
         json!({"Action": "Freeze", "Lock": "prod/web", "Reason": "-", "For": "1h"}),
         json!({"Action": "Rollback", "Cluster": "prod", "Service": "web", "Note": "-"}),
         json!({"Action": "Run", "Spec": run}),
+        json!({"Action": "Restart", "Cluster": "prod", "Services": ["web"]}),
         json!({"Action": "Unfreeze", "Cluster": "prod", "Service": "web"}),
     ] {
         for dry_run in [true, false] {
@@ -98,7 +99,9 @@ async fn exchanges() -> Vec<(Value, Value)> {
             send(request.clone()).await;
         }
         send(json!({"Action": "GetCluster", "Cluster": "prod"})).await;
+        send(json!({"Action": "ListServices", "Cluster": "prod"})).await;
     }
+    send(json!({"Action": "GetLogs", "Cluster": "prod", "Service": "web"})).await;
     exchanges
 }
 

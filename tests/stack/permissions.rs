@@ -33,7 +33,7 @@ async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs()
         "ecs:ListTasks",
     ];
     let own: [&[&str]; 3] = [
-        &[&checks[..], &["logs:GetLogEvents"]].concat(),
+        &[&checks[..], &["logs:FilterLogEvents", "logs:GetLogEvents"]].concat(),
         &checks,
         &["ecs:DescribeServiceDeployments"],
     ];
@@ -67,6 +67,7 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
         "ecs:TagResource",
         "events:PutEvents",
         "iam:PassRole",
+        "logs:FilterLogEvents",
         "logs:GetLogEvents",
         "states:SendTaskFailure",
         "states:SendTaskHeartbeat",

@@ -262,7 +262,7 @@ fn way_to_roll_back(session: &Session, release: &ReleaseStatus) -> Option<Hint> 
     let is_due = release.kind == ReleaseKind::Deploy
         && !is_superseded
         && release.undone_by.is_none()
-        && moved.any(|it| !it.state.known().is_some_and(is_back));
+        && moved.any(|it| !it.reverted && !it.state.known().is_some_and(is_back));
     is_due
         .then(|| ("To put its services back", session.command(&["rollback", release.id.as_str()])))
 }

@@ -13,7 +13,7 @@ use crate::cli::failure::{Failure, Outcome};
 use crate::cli::screen::Screen;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
-use crate::model::Author;
+use crate::model::{Author, listed, moment};
 use crate::spec::{self, Input};
 
 pub fn freeze(global: &Global, screen: &Screen, args: &args::Freeze) -> Outcome {
@@ -32,7 +32,10 @@ pub fn freeze(global: &Global, screen: &Screen, args: &args::Freeze) -> Outcome 
             let request = Freeze { author: author.clone(), dry_run: flags.dry_run, ..request };
             answers.push(session.ask(&request).await?);
         }
-        report(session, &answers);
+        let until = answers.last().and_then(|it| it.freeze.as_ref()?.until);
+        let until = until.map_or("they are unfrozen".into(), moment);
+        let are = if flags.dry_run { "would be" } else { "are" };
+        report(session, &answers, Some(format!("{} {are} frozen until {until}", names(&choices))));
         if !flags.dry_run {
             let under_way: BTreeSet<_> =
                 answers.iter().filter_map(|it| it.under_way.as_ref()).collect();
@@ -55,11 +58,13 @@ pub fn unfreeze(global: &Global, screen: &Screen, flags: &LockFlags) -> Outcome 
     let (to, choices) = choose(screen, flags)?;
     to.reach(global, screen, async |session| {
         let (author, mut answers) = (begin(session, flags).await, Vec::new());
-        for which in choices {
+        for which in choices.iter().cloned() {
             let request = Unfreeze { which, dry_run: flags.dry_run, author: author.clone() };
             answers.push(session.ask(&request).await?);
         }
-        report(session, &answers);
+        let are = if flags.dry_run { "would no longer be" } else { "are no longer" };
+        let is_alike = answers.iter().all(|it| it.was_frozen);
+        report(session, &answers, is_alike.then(|| format!("{} {are} frozen", names(&choices))));
         Ok(())
     })
 }
@@ -121,8 +126,17 @@ async fn begin(session: &Session<'_>, flags: &LockFlags) -> Author {
     author
 }
 
-/// What was frozen or lifted comes first, and then whatever else has followed, once.
-fn report(session: &Session, answers: &[Answer<FreezeAnswer>]) {
+/// Of a file's services and gates.
+fn names(choices: &[LockChoice]) -> String {
+    let services = listed(choices.iter().filter_map(|it| it.service.as_ref()));
+    let services = (!services.is_empty()).then(|| format!("the services {services}"));
+    let locks = choices.iter().filter_map(|it| Some(format!("the lock {}", it.lock.as_ref()?)));
+    services.into_iter().chain(locks).collect::<Vec<_>>().join(" and ")
+}
+
+/// What was frozen or lifted comes first, and then whatever else has followed, once. `of_all` says
+/// the first for several answers at once.
+fn report(session: &Session, answers: &[Answer<FreezeAnswer>], of_all: Option<String>) {
     let (mut firsts, mut others) = (Vec::new(), Vec::new());
     for answer in answers {
         session.screen.answer(&answer.json, []);
@@ -131,6 +145,9 @@ fn report(session: &Session, answers: &[Answer<FreezeAnswer>]) {
         for clause in answer.clauses.iter().skip(1) {
             others.extend((!others.contains(&&clause.text)).then_some(&clause.text));
         }
+    }
+    if let Some(of_all) = of_all.as_ref().filter(|_| answers.len() > 1) {
+        firsts = vec![of_all];
     }
     let sentences = firsts.into_iter().chain(others).filter(|_| !session.screen.wants_json());
     session.screen.say(sentences.map(|it| Line::new().prose(view::capitalized(it) + ".")));

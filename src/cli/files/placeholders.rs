@@ -41,7 +41,7 @@ impl fmt::Display for Gap {
         match self {
             Self::Missing(name) => write!(
                 f,
-                "${{{name}}} has no value; give it one with --var {name}=VALUE, or write \
+                "${{{name}}} has no value; give it one with --var {name}=VALUE or --vars FILE, or write \
                  $${{{name}}} for that very text"
             ),
             Self::Unreadable(name) => write!(

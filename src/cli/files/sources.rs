@@ -2,7 +2,7 @@
 
 use super::text::at;
 use crate::cli::failure::Failure;
-use crate::model::{Error, Problem};
+use crate::model::{Code, Error, Problem};
 use crate::spec::Problems;
 
 /// What is not in the spec's own file, by its path in the spec. A later entry wins.
@@ -31,9 +31,17 @@ impl Sources {
 
     /// The same for a spec that the API has refused.
     pub fn add_to(&self, origin: &str, mut failure: Failure) -> Failure {
-        if failure.code.is_some() {
-            failure.message = self.locate(origin, &failure.problems, &failure.message);
-        }
+        failure.message = match failure.code {
+            None => failure.message,
+            Some(code) if code != Code::InvalidSpec && failure.problems.is_empty() => {
+                // One refusal, whose later lines are advice.
+                let (first, advice) = failure
+                    .message
+                    .split_at(failure.message.find('\n').unwrap_or(failure.message.len()));
+                at(origin, first) + advice
+            }
+            Some(_) => self.locate(origin, &failure.problems, &failure.message),
+        };
         failure
     }
 

@@ -58,7 +58,7 @@ fn code(release: &ReleaseStatus) -> Option<String> {
     let is_named =
         release.version.is_some() && all.iter().any(|it| tag(it) == release.version.as_deref());
     let mut seen = BTreeSet::new();
-    let images = listed(all.into_iter().filter(|it| seen.insert(*it)).map(|it| names.short(it)));
+    let images = listed(all.into_iter().filter(|it| seen.insert(*it)).map(|it| names.brief(it)));
     (release.kind == ReleaseKind::Deploy && !is_named && !images.is_empty()).then_some(images)
 }
 

@@ -8,32 +8,40 @@ use super::names::{self, ImageNames, short_digest};
 use super::table::{self, Row, plain};
 use super::{Line, Tone, span};
 use crate::api::{LiveFamily, LiveService, LiveState, ServiceList};
-use crate::model::{DefinitionArn, has_digest, listed};
+use crate::model::{has_digest, listed, tag};
 
-const HEADINGS: [&str; 6] = ["NAME", "TASKS", "VERSION", "DEFINITION", "RELEASED", "IMAGES"];
+const HEADINGS: [&str; 6] = ["NAME", "TASKS", "VERSION", "REVISION", "RELEASED", "IMAGES"];
 
-/// With `in_full`, each container gets a line of its own.
+/// With `in_full`, the definition and each container get a line of their own.
 pub fn table(list: &ServiceList, in_full: bool, now: Timestamp) -> Vec<Line> {
     let services = list.services.iter().map(|it| (&it.live, Some(it)));
     let all: Vec<_> = services.chain(list.families.iter().map(|it| (it, None))).collect();
     let names = ImageNames::of(all.iter().flat_map(|(live, _)| live.images.values()));
-    let rows = all.iter().map(|(live, service)| {
-        let mut seen = BTreeSet::new();
-        let images = live.images.values().filter(|image| !in_full && seen.insert(*image));
-        Row { cells: cells(live, *service, now), last: listed(images.map(|it| names.short(it))) }
-    });
+    let row = |(live, service): &(&LiveFamily, _)| {
+        let is_named =
+            |image: &String| live.version.is_some() && tag(image) == live.version.as_deref();
+        let is_told = in_full || live.drift.is_some() || live.images.values().any(is_named);
+        let last = if is_told { String::new() } else { images(live, &names) };
+        Row { cells: cells(live, *service, now), last }
+    };
+    let rows: Vec<_> = all.iter().map(row).collect();
     let mut headings = HEADINGS;
-    headings[5] = if in_full { "" } else { HEADINGS[5] };
+    headings[5] = if rows.iter().all(|row| row.last.is_empty()) { "" } else { HEADINGS[5] };
     let mut rows = table::table(&headings, rows).into_iter().map(|line| line.cut_at(usize::MAX));
 
     let mut lines = Vec::from_iter(rows.next().filter(|_| !all.is_empty()));
     for (row, (live, service)) in rows.zip(&all) {
         lines.push(row);
-        lines.extend(notes(live, *service));
-        lines.extend(containers(live).filter(|_| in_full));
+        lines.extend(notes(live, *service, &names));
+        lines.extend(details(live).filter(|_| in_full));
     }
     let missing = |name| Line::new().toned(Tone::Bad, name).prose(" does not exist in ECS");
     lines.into_iter().chain(list.missing.iter().map(missing)).collect()
+}
+
+fn images(live: &LiveFamily, names: &ImageNames) -> String {
+    let mut seen = BTreeSet::new();
+    listed(live.images.values().filter(|image| seen.insert(*image)).map(|it| names.brief(it)))
 }
 
 fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Vec<(Tone, String)> {
@@ -47,34 +55,40 @@ fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Ve
     };
     let age = live.released.released_at.map(|at| format!("{} ago", span(at, now)));
     let by = live.released.actor.as_deref().map(|actor| format!(" by {}", names::actor(actor)));
-    let definition = live.task_definition.as_ref().map(DefinitionArn::name).unwrap_or_default();
-    // A family's row has its name already.
-    let definition =
-        definition.strip_prefix(&live.name).filter(|_| service.is_none()).unwrap_or(definition);
+    let revision = live.task_definition.as_ref().map(names::revision).unwrap_or_default();
     let released = age.map(|age| age + &by.unwrap_or_default()).unwrap_or_default();
-    vec![(Tone::Strong, live.name.clone()), tasks, version, plain(definition), plain(&released)]
+    vec![(Tone::Strong, live.name.clone()), tasks, version, plain(revision), plain(&released)]
 }
 
-fn notes(live: &LiveFamily, service: Option<&LiveService>) -> impl Iterator<Item = Line> {
+fn notes(
+    live: &LiveFamily,
+    service: Option<&LiveService>,
+    names: &ImageNames,
+) -> impl Iterator<Item = Line> {
     // A release that is under way has a line of its own.
     let idle = service.filter(|service| service.under_way.is_none());
     let state = idle.and_then(|service| match service.state.known()? {
         LiveState::Steady => None,
-        LiveState::Deploying => Some((Tone::Wary, "a deployment is under way")),
+        LiveState::Deploying => Some((Tone::Wary, "a deployment is under way".into())),
         LiveState::Failed => {
-            Some((Tone::Bad, "its last deployment has failed, or a check of it has"))
+            Some((Tone::Bad, "its last deployment has failed, or a check of it has".into()))
         }
     });
-    let drift = live.drift.as_deref().map(|drift| (Tone::Wary, drift));
+    let drift = live.drift.as_deref();
+    let drift = drift.map(|it| (Tone::Wary, format!("{it}; it runs {}", images(live, names))));
     drift.into_iter().chain(state).map(|(tone, text)| Line::new().toned(tone, "  ! ").prose(text))
 }
 
-fn containers(live: &LiveFamily) -> impl Iterator<Item = Line> {
-    live.images.iter().map(|(container, image)| {
+fn details(live: &LiveFamily) -> impl Iterator<Item = Line> {
+    let label = |text: &str| Line::new().toned(Tone::Quiet, format!("    {text}: "));
+    let definition =
+        live.task_definition.as_ref().map(|it| label("task definition").prose(it.name()));
+    let version = live.version.as_ref().filter(|it| names::version(it) != **it);
+    let version = version.map(|it| label("version").prose(it));
+    let containers = live.images.iter().map(move |(container, image)| {
         let digest = live.digests.get(container).filter(|_| !has_digest(image));
         let digest = digest.map(|it| format!(" ({})", short_digest(it))).unwrap_or_default();
-        Line::new()
-            .toned(Tone::Quiet, format!("    {container}: "))
-            .prose(format!("{image}{digest}"))
-    })
+        label(container).prose(format!("{image}{digest}"))
+    });
+    definition.into_iter().chain(version).chain(containers)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{repository, without_registry};
+use crate::model::{DefinitionArn, abbreviated, by_tag, repository, tag, without_registry};
 
 /// The images that are shown together.
 pub struct ImageNames<'a>(BTreeSet<&'a str>);
@@ -13,15 +13,22 @@ impl<'a> ImageNames<'a> {
     }
 
     /// `image` with as much of its digest as Docker shows, and without its registry, unless that tells
-    /// it from another of these.
+    /// it from another of these. A tag that is a commit's hash is cut short.
     pub fn short(&self, image: &str) -> String {
         let own = repository(image);
         let is_namesake = |it: &&str| *it != own && without_registry(it) == without_registry(own);
         let image = if self.0.iter().any(is_namesake) { image } else { without_registry(image) };
-        match image.split_once('@') {
-            Some((name, digest)) => format!("{name}@{}", short_digest(digest)),
-            None => image.to_owned(),
-        }
+        let (name, digest) = image.split_once('@').map_or((image, None), |(a, b)| (a, Some(b)));
+        let name = match tag(image).filter(|tag| abbreviated(tag) != *tag) {
+            Some(commit) => format!("{}:{}…", repository(name), abbreviated(commit)),
+            None => name.to_owned(),
+        };
+        digest.map_or(name.clone(), |digest| format!("{name}@{}", short_digest(digest)))
+    }
+
+    /// As [`Self::short`], with a digest only if there is no tag.
+    pub fn brief(&self, image: &str) -> String {
+        self.short(by_tag(image))
     }
 }
 
@@ -36,10 +43,13 @@ pub fn actor(actor: &str) -> String {
     cut(session.or(resource).unwrap_or(actor), 16)
 }
 
-/// Enough of a commit's hash, and all of most other versions.
+/// Its number alone.
+pub fn revision(definition: &DefinitionArn) -> &str {
+    definition.name().rsplit(':').next().unwrap_or_default()
+}
+
 pub fn version(version: &str) -> String {
-    let is_a_commit = version.len() >= 40 && version.chars().all(|c| c.is_ascii_hexdigit());
-    cut(version, if is_a_commit { 9 } else { 16 })
+    cut(abbreviated(version), 16)
 }
 
 fn cut(text: &str, columns: usize) -> String {

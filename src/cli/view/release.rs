@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::names::{ImageNames, short_digest};
+use super::names::{self, ImageNames, short_digest};
 use super::{Line, StateWord, Tone, capitalized, heading, span, warning, widest};
 use crate::api::{
     ErrorStatus, Open, ReleaseKind, ReleaseStatus, ServiceState, ServiceStatus, StepStatus,
@@ -48,7 +48,7 @@ pub fn opening(release: &ReleaseStatus) -> Vec<Line> {
             let images = release.steps.iter().filter_map(|step| step.image.as_ref());
             let definition = release.task_definition.name();
             lines.extend(
-                images.map(|image| intent(format!("on {definition}, with {}", names.short(image)))),
+                images.map(|image| intent(format!("on {definition}, with {}", names.brief(image)))),
             );
         }
         Some(ReleaseKind::Deploy | ReleaseKind::Restart) | None => {}
@@ -126,7 +126,10 @@ pub fn rows(release: &ReleaseStatus, with_digests: bool) -> Vec<Line> {
             Vec::from_iter(images(service, &names).filter(|_| release.kind == ReleaseKind::Deploy))
         };
         let notes = code.into_iter().map(|it| (Tone::Quiet, it)).chain(problem);
-        let detail = [Some(revisions(service)), counts(service)].into_iter().flatten();
+        let is_whole = service.running == service.desired && service.failed_tasks.unwrap_or(0) == 0;
+        let counts =
+            counts(service).filter(|_| !(service.state == ServiceState::Deployed && is_whole));
+        let detail = [Some(revisions(service)), counts].into_iter().flatten();
         Row {
             label: format!("service {}", service.name),
             state: StateWord::of(&service.state),
@@ -135,7 +138,8 @@ pub fn rows(release: &ReleaseStatus, with_digests: bool) -> Vec<Line> {
         }
     });
     let families = release.families.iter().map(|family| {
-        let revision = family.task_definition.as_ref().map(|arn| arn.name().to_owned());
+        let revision =
+            family.task_definition.as_ref().map(|arn| format!("revision {}", names::revision(arn)));
         let is_published = revision.is_some() && !family.left_alone;
         let (text, tone) =
             if is_published { ("PUBLISHED", Tone::Good) } else { ("UNTOUCHED", Tone::Quiet) };
@@ -177,12 +181,13 @@ impl Row {
 }
 
 fn revisions(service: &ServiceStatus) -> String {
-    let (name, is_returning) = (service.task_definition.name(), is_returning(service));
-    match service.previous.as_ref().filter(|previous| **previous != service.task_definition) {
-        Some(previous) if is_returning => format!("{name} → {}", previous.name()),
-        Some(previous) => format!("{} → {name}", previous.name()),
-        None => name.to_owned(),
-    }
+    let own = &service.task_definition;
+    let Some(previous) = service.previous.as_ref().filter(|previous| *previous != own) else {
+        return own.name().to_owned();
+    };
+    let (from, to) = if is_returning(service) { (own, previous) } else { (previous, own) };
+    let to = if from.family() == to.family() { names::revision(to) } else { to.name() };
+    format!("{} → {to}", from.name())
 }
 
 /// Whether its own release is rolling it back, or has.
@@ -193,7 +198,7 @@ fn is_returning(service: &ServiceStatus) -> bool {
 /// The images that the service runs, or is about to run.
 fn images(service: &ServiceStatus, names: &ImageNames) -> Option<String> {
     let images =
-        service.images.iter().map(|(name, image)| format!("{name}={}", names.short(image)));
+        service.images.iter().map(|(name, image)| format!("{name}={}", names.brief(image)));
     Some(listed(images)).filter(|images| !images.is_empty() && !is_returning(service))
 }
 

@@ -1,7 +1,7 @@
 //! What a release would do, in words, for a dry run.
 
 use super::summary::{UNDONE_BY_HAND, superseded_clause};
-use crate::model::{listed, some_of, without_registry};
+use crate::model::{by_tag, listed, some_of, without_registry};
 use crate::release::record::{Kind, Phase, Place, Planned, Registration, Release, Step, Target};
 
 pub fn summary(release: &Release) -> String {
@@ -16,7 +16,17 @@ pub fn summary(release: &Release) -> String {
     let services = if release.kind == Kind::Restart {
         some_of(work.changes.service_names()).map(|names| format!("restart {names}"))
     } else {
-        together(work.changes.services.iter().map(|target| service_clause(target, is_back)))
+        let targets = work.changes.services.iter();
+        let (alike, others): (Vec<_>, Vec<_>) =
+            targets.clone().partition(|it| gets_its_own_copy(it));
+        let clause = |target| service_clause(target, is_back);
+        if alike.len() > 1 && !is_back {
+            let names = listed(alike.iter().map(|target| target.arn.name()));
+            let moves = format!("move {names} to new revisions");
+            together([moves].into_iter().chain(others.into_iter().map(clause)))
+        } else {
+            together(targets.map(clause))
+        }
     };
     let queue = match &release.place {
         Place::Behind(holder, queue) => {
@@ -51,6 +61,15 @@ pub fn summary(release: &Release) -> String {
     }
 }
 
+/// Whether all that there is to say of it is that it gets a new revision.
+fn gets_its_own_copy(target: &Target) -> bool {
+    match target.wanted.definition {
+        Planned::Registered(_) => false,
+        Planned::Copy { .. } => target.before.definition == *target.definition(),
+        Planned::Given { .. } => true,
+    }
+}
+
 /// As one stage, since services move at the same time.
 fn together(clauses: impl Iterator<Item = String>) -> Option<String> {
     let mut clauses: Vec<_> = clauses.collect();
@@ -66,7 +85,10 @@ fn step_clause(release: &Release, step: &Step) -> String {
     match step.image().filter(|_| release.policy().brings_code) {
         _ if step.outcome().is_some() => format!("skip {name}"),
         Some(image) => {
-            format!("run {name} on {definition} with the image {}", without_registry(image.name()))
+            format!(
+                "run {name} on {definition} with the image {}",
+                without_registry(by_tag(image.name()))
+            )
         }
         None => format!("run {name} on {definition}"),
     }

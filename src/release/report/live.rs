@@ -124,7 +124,9 @@ async fn live_service(
         live: timeline.live(service.arn.name(), definition, &images),
         state: state(service, current).into(),
         desired: service.desired,
-        running: service.running,
+        // Once a deployment is complete, the old tasks that have yet to stop are no news.
+        running: (service.primary().filter(|it| it.rollout == RolloutState::Completed))
+            .map_or(service.running, |it| it.running),
         last_deploy: timeline.last_deploy().and_then(Entry::release).cloned(),
         under_way: open.iter().find(is_for_it).map(|release| release.id.clone()),
     })

@@ -10,7 +10,8 @@ use crate::api::{
 };
 use crate::model::{Error, to_json};
 use crate::release::record::{
-    Failure, Phase, Place, Progress, Release, Step, StepState, Target, TargetState, Verdict,
+    Failure, Phase, Place, Progress, Release, Setback, Step, StepState, Target, TargetState,
+    Verdict,
 };
 use crate::waiters::Report;
 
@@ -220,6 +221,7 @@ fn service(release: &Release, target: &Target) -> ServiceStatus {
         state: service_state(release, target).into(),
         task_definition: target.definition().clone(),
         forced: target.is_forced && target.keeps_revision(),
+        reverted: target.setback() == Some(Setback::Reverted),
         previous: (target.before.replaced.as_ref().map(|it| it.definition.clone()))
             .or(target.before.last_good.clone()),
         images: images().map(|(name, image)| (name.clone(), image.name().to_owned())).collect(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::control::find;
 use crate::context::Context;
-use crate::model::{ClusterArn, Error, ReleaseId, name_in, quoted, some_of};
+use crate::model::{ClusterArn, Error, ReleaseId, abbreviated, name_in, quoted, some_of};
 use crate::release::record::{Changes, Kind, Registration};
 use crate::release::timeline::{Entry, Maker, Timeline, Timelines};
 use crate::release::undo::{Scope, Survey};
@@ -141,13 +141,20 @@ fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t 
     };
     let found =
         succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
-    let begins = |id: &ReleaseId| ReleaseId::is_shortened(to) && id.as_str().starts_with(to);
-    let begun: Vec<_> = succeeded().filter(|(_, mark)| begins(&mark.id)).collect();
-    if found.is_none() && begun.len() > 1 {
-        let why = format!("To: several releases of {name} begin with {to}; give more of the id");
+    let is_of_id = |id: &ReleaseId| ReleaseId::is_shortened(to) && id.as_str().starts_with(to);
+    // `release-1` must not pass for `release-10`, so only a commit's hash may be shortened.
+    let is_of_commit = |it: &&String| abbreviated(it) != *it && to.len() >= 7 && it.starts_with(to);
+    let begun: Vec<_> = succeeded()
+        .filter_map(|(entry, mark)| {
+            let commit = mark.version.as_ref().filter(is_of_commit).map(String::as_str);
+            Some((entry, commit.or(is_of_id(&mark.id).then_some(mark.id.as_str()))?))
+        })
+        .collect();
+    if found.is_none() && begun.iter().any(|(_, whole)| *whole != begun[0].1) {
+        let why = format!("To: several releases of {name} begin with {to}; give more of it");
         return Err(Error::invalid(why));
     }
-    found.or(begun.first().copied()).map(|(entry, _)| entry).ok_or_else(|| {
+    found.map(|(entry, _)| entry).or(begun.first().map(|(entry, _)| *entry)).ok_or_else(|| {
         let known =
             succeeded().filter(|(entry, _)| entry.is_a_deploy()).map(|(entry, _)| label(entry));
         let known = some_of(known).map(|known| format!("; the latest are {known}"));

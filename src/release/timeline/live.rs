@@ -3,7 +3,7 @@
 
 use super::{Entry, Timeline};
 use crate::api::{LiveFamily, Released};
-use crate::model::{ContainerImages, DefinitionArn, Image, listed};
+use crate::model::{ContainerImages, DefinitionArn, Image, abbreviated, listed};
 
 impl Timeline {
     /// What the last release or rollback left here.
@@ -91,7 +91,8 @@ impl Timeline {
     }
 
     fn drift(&self, left: &Entry, now: &DefinitionArn, images: &ContainerImages) -> Option<String> {
-        let version = self.version_of(left).map(|it| format!(" ({it})")).unwrap_or_default();
+        let version = self.version_of(left).map(|it| format!(" ({})", abbreviated(it)));
+        let version = version.unwrap_or_default();
         let expected = format!("{}{version}", left.state.definition.name());
         if !self.with_copies(&left.state.definition).contains(&now) {
             return Some(format!("gatepost left it on {expected}, and it is on {}", now.name()));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ROLLBACK, app, deploy, image, shop};
+use super::{ROLLBACK, app, deploy, shop};
 
 #[test]
 fn five_services_share_a_block_of_the_plan_and_have_a_line_each_in_the_outcome() {
@@ -16,8 +16,8 @@ fn five_services_share_a_block_of_the_plan_and_have_a_line_each_in_the_outcome()
     let line = |flags| deploy("2", &format!("{services} --publish cron {flags} -- migrate"));
 
     let plan = sandbox.run(&line("--dry-run"));
-    plan.exits(0).says(&["Changes to app, admin, search, worker, cron\n", &image("1")]);
-    plan.says(&["Changes to mailer\n", &image("0")]);
+    plan.exits(0).says(&["Changes to app, admin, search, worker, cron\n", "- image: shop:1"]);
+    plan.says(&["Changes to mailer\n", "- image: shop:0"]);
     assert_eq!(plan.out.matches("Changes to").count(), 2);
 
     let id = sandbox.release(&line(""))["Id"].as_str().unwrap().to_owned();

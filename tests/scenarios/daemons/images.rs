@@ -213,7 +213,7 @@ async fn image_rolls_the_hosts_to_the_digest_that_its_tag_held_and_new_hosts_get
 
 #[tokio::test(start_paused = true)]
 async fn image_moves_a_daemon_service_and_is_refused_if_no_container_would_take_it() {
-    let world = super::services::with_service().await;
+    let world = World::new().with_steered_service(json!({})).await;
     let keys = json!({"Service": "agent", "Image": "repo/agent:2"});
     assert_eq!(world.roll_out(keys).await["State"], "STEADY");
     for host in &world.hosts {

@@ -39,7 +39,7 @@ async fn a_freeze_refuses_releases_on_its_lock_until_it_is_lifted() {
         ["db", "an outage", "on-call"]
     );
     assert_eq!(world.freezes_in("empty").await.len(), 0);
-    assert_says(&world.unfreeze().await["Warnings"], &["These locks are frozen", "db"]);
+    assert_says(&world.unfreeze().await["Warnings"], &["These are frozen", "db"]);
 
     world.api(of_web("Unfreeze")).await;
     world.ship(json!({"Lock": "db", "TaskDefinition": "web:3"})).await;

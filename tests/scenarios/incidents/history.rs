@@ -101,6 +101,7 @@ async fn since_and_until_bound_the_history_and_a_short_id_stands_for_one_release
     let (mut ids, mut times) = (Vec::new(), Vec::new());
     for version in ["a1", "b2", "c3"] {
         times.push(world.sim.now().to_string());
+        crate::world::wait_secs(2).await;
         ids.push(world.ship(super::of_version(version)).await["Id"].take());
         crate::world::wait_secs(3600).await;
     }
@@ -112,4 +113,18 @@ async fn since_and_until_bound_the_history_and_a_short_id_stands_for_one_release
     assert_eq!(world.status(&text(&ids[1])[..9]).await["Id"], ids[1]);
     let error = world.refused(super::by_id(&text(&ids[1])[..7])).await;
     assert_says(&error.message, &[text(&ids[1]), text(&ids[0])]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_may_be_shortened_as_history_shows_it_and_no_other_version_may() {
+    let world = World::new();
+    let [first, twin] = ["3f9a1c7e", "3f9a1c70"].map(|start| format!("{start:0<40}"));
+    for version in [&first, &twin, "release-10", "last1"] {
+        world.ship(super::of_version(version)).await;
+    }
+    let to = |to: &str| crate::world::merged(super::of_web("Rollback"), json!({"To": to}));
+    assert_says(&world.refused(to("3f9a1c7")).await.message, &["several releases"]);
+    assert_says(&world.refused(to("release-1")).await.message, &["no successful release"]);
+    world.ended_rollback(to("3f9a1c7e")).await;
+    assert_eq!(world.live("web").await["Version"], first);
 }

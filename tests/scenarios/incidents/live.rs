@@ -92,8 +92,8 @@ async fn the_version_is_that_of_the_code_that_runs_after_a_failure_and_after_a_r
 
     world.release(and(of_version("c3"), json!({"Command": migrate(1, 5)}))).await;
     assert_eq!(says().await, "b2 STEADY");
-    world.break_services_on(7);
-    world.release(of_version("d4")).await;
+    world.break_services_on(6);
+    assert_eq!(world.release(of_version("d4")).await["Services"][0]["Reverted"], true);
     wait_secs(600).await;
     assert_eq!(says().await, "b2 STEADY");
     world.release(and(of_version("e5"), json!({"Checks": check(1)}))).await;

@@ -9,7 +9,7 @@ use crate::releases::tags::{LATEST, on_latest};
 use crate::world::{SECRET, World, assert_says, spec, verdict};
 
 fn only(variables: &Value) -> Value {
-    json!({"TaskDefinition": null, "Command": null, "SetEnvironment": variables})
+    json!({"TaskDefinition": null, "Command": null, "Base": "Service", "SetEnvironment": variables})
 }
 
 impl World {

@@ -38,6 +38,8 @@ async fn releases(world: &World) {
             .await;
         world.ended(text(&status["Id"])).await;
         world.api(json!({"Action": "GetLogs", "Id": status["Id"]})).await;
+        world.api(json!({"Action": "GetLogs", "Cluster": CLUSTER, "Service": "web"})).await;
+        world.api(json!({"Action": "ListServices", "Cluster": CLUSTER})).await;
     }
     world.api(json!({"Action": "ListReleases"})).await;
     world.ended(text(&world.roll_back_web().await.unwrap()["Id"])).await;
