@@ -11,9 +11,10 @@ const ANY_LINES: &str = "...";
 static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[ri]-[0-9a-f]{17}\b").unwrap());
 /// Dates, clocks, durations, ids and digests.
 static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
-    let date = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*Z?";
+    let date = r"(\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} \d\d )\d\d:\d\d[\d:.]*Z?";
+    let (clock, id) = (r"\b\d+(:\d\d)+\b", r"\b([0-9a-f]{8}|[0-9a-f]{12,})\b");
     let duration = r"\b(\d+ ?(h|m|min|s|seconds?|minutes?)\b ?)+";
-    Regex::new(&format!(r"{date}|\b\d+:\d\d\b|{duration}|\b[0-9a-f]{{12,}}\b")).unwrap()
+    Regex::new(&format!(r"{date}|{clock}|{duration}|{id}")).unwrap()
 });
 /// A follow's news and a step's output. Their order depends on when the command happens to look.
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ +(\d+:\d\d |\|)").unwrap());
