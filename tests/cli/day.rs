@@ -92,7 +92,8 @@ fn a_day_on_call_needs_only_the_command_and_the_applications_folder() {
     );
 
     // A secret is rotated in a freeze: every task is new, and the code is the same.
-    shop.ask("freeze --reason incident --for 2d").exits(0);
+    let frozen = shop.ask("freeze --reason incident --for 2d");
+    frozen.exits(0).says(&["The services web, worker are frozen until 2025-03-06"]);
     shop.ask("deploy --var COMMIT=d4").exits(2).complains(&["frozen", "incident"]);
     let before = shop.tasks();
     let restart = shop.change("production", "restart", "");
@@ -100,7 +101,7 @@ fn a_day_on_call_needs_only_the_command_and_the_applications_folder() {
     assert!(after.len() == before.len() && after.iter().all(|task| !before.contains(task)));
     assert_eq!(shop.runs("production"), all_on("a1", "info"));
     assert_eq!(shop.0.steps().len(), migrations);
-    shop.ask("unfreeze").exits(0);
+    shop.ask("unfreeze").exits(0).says(&["The services web, worker are no longer frozen"]);
 
     // What changed at 14:05?
     let then = shop.ask("history --since '2025-03-04 14:05' --until '2025-03-04 14:05'");
