@@ -281,7 +281,7 @@ impl Account {
                 reader.note_revision(found, false);
             } else if found.active
                 && (wants_latest
-                    || (live.document.settings() != found.document.settings()
+                    || (self.has_other_settings(cx, &arn, [&live.arn, &origin]).await?
                         && !self.is_another_services(cx, &service, &arn).await?))
             {
                 self.owners_revisions.insert(service.arn, arn);
@@ -289,6 +289,26 @@ impl Account {
             }
         }
         Ok(())
+    }
+
+    /// Whether `revision` differs from each of `others` in more than its images. What a service runs
+    /// and what that was copied from both count, since `SetEnvironment` makes those two differ.
+    async fn has_other_settings(
+        &mut self,
+        cx: &Context,
+        revision: &DefinitionArn,
+        others: [&DefinitionArn; 2],
+    ) -> Result<bool, Fault> {
+        for other in others {
+            self.read_definitions(cx, [other.to_string()].into()).await?;
+            let settings = |arn: &DefinitionArn| {
+                self.definitions.get(arn.as_str()).map(|it| it.document.settings())
+            };
+            if settings(other) == settings(revision) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether another service runs `revision`, or a copy of it that gatepost made.

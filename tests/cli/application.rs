@@ -129,7 +129,7 @@ fn a_deployment_tells_its_images_counts_and_problem_while_the_command_waits() {
     let sandbox = Staged::hurried();
     let ran = sandbox.run("deploy --cluster shop-staging --service worker --image worker=acme/shop:crash2 --no-steps --max-failed-tasks 4");
     ran.exits(1).says(&[
-        "worker: shop-staging-worker:1 → shop-staging-worker:2, with worker=acme/shop:crash2",
+        "worker: shop-staging-worker:1 → 2, with worker=acme/shop:crash2",
         "worker: 0 of 2 running",
         "in worker, a new task stopped",
         "failed, SCALE_UP",

@@ -76,7 +76,9 @@ fn a_day_on_call_needs_only_the_command_and_the_applications_folder() {
     });
     shop.0.ecs("UpdateService", update);
     shop.0.skip(120);
-    shop.ask("status").exits(0).says(&["worker", "drifted", "hotfix-crash", "left it on", "(c3)"]);
+    let live = shop.ask("status");
+    live.exits(0).says(&["worker", "drifted", "left it on", "(c3)", "hotfix-crash"]);
+    assert_eq!(live.out.matches("by on-call").count(), 2, "nobody is blamed for the drift");
     let logs = shop.ask("logs --service worker");
     logs.exits(0)
         .says(&["worker | starting acme/shop:hotfix-crash", "worker | this image crashes"]);

@@ -28,7 +28,7 @@ fn a_deploy_from_flags_tells_each_change_once_and_can_be_looked_up_afterwards() 
         "SUCCEEDED",
         "PASSED",
         "DEPLOYED",
-        "web:4",
+        "web:1 → 4",
     ]);
     sandbox.run("history").exits(0).says(&["STATE", id, "SUCCEEDED", "web:9f2c; web"]);
     assert_eq!(sandbox.run(&format!("logs {id}")).exits(0).out, "héllo  there\n");

@@ -53,7 +53,9 @@ fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Ve
         (Some(_), _) => (Tone::Wary, "drifted".into()),
         (None, version) => plain(&version.as_deref().map(names::version).unwrap_or_default()),
     };
-    let age = live.released.released_at.map(|at| format!("{} ago", span(at, now)));
+    // Whoever made the last release did not put a drifted revision there.
+    let at = live.released.released_at.filter(|_| live.drift.is_none());
+    let age = at.map(|at| format!("{} ago", span(at, now)));
     let by = live.released.actor.as_deref().map(|actor| format!(" by {}", names::actor(actor)));
     let revision = live.task_definition.as_ref().map(names::revision).unwrap_or_default();
     let released = age.map(|age| age + &by.unwrap_or_default()).unwrap_or_default();

@@ -18,6 +18,9 @@ static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A follow's news and a step's output. Their order depends on when the command happens to look.
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ +(\d+:\d\d |\|)").unwrap());
+/// The last words of a success, and its clauses.
+static RESULT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(Succeeded in [\w ]+)[.:](.*(\n  \w.*)*)").unwrap());
 
 /// A command, and what the page shows under it.
 pub struct Exchange {
@@ -58,7 +61,8 @@ impl Exchange {
         if has_succeeded == self.output.iter().any(|line| line.starts_with("error:")) {
             return Err(format!("it {}", if has_succeeded { "did not fail" } else { "failed" }));
         }
-        let (shown_progress, shown) = sorted(self.output.iter().map(String::as_str));
+        let [shown, printed] = [&self.output.join("\n"), printed].map(with_result_as_progress);
+        let (shown_progress, shown) = sorted(shown.lines());
         let (progress, printed) = sorted(printed.lines());
         let is_printed = |line: &str, among: &[&str]| among.iter().any(|it| is_same(line, it));
         let lacking = shown_progress.iter().find(|line| !is_printed(line, &progress));
@@ -73,6 +77,15 @@ impl Exchange {
         }
         Ok(())
     }
+}
+
+/// A result says only what no line of progress has, and that too depends on when the command looks.
+fn with_result_as_progress(output: &str) -> String {
+    let told = |result: &Captures| {
+        let clauses = result[2].split([';', '\n']).map(str::trim).filter(|it| !it.is_empty());
+        clauses.fold(result[1].to_owned(), |lines, clause| format!("{lines}\n  0:00  {clause}"))
+    };
+    RESULT.replace_all(output, told).into_owned()
 }
 
 /// The lines of progress, and the others. Blank lines are dropped.
@@ -121,4 +134,9 @@ fn a_page_may_differ_from_the_real_output_only_in_what_changes_from_run_to_run()
         let exchange = exchanges(&format!("$ deploy\n{shown}")).remove(0);
         assert_eq!(exchange.check(printed, true, &mut Ids::default()).is_ok(), is_right, "{rule}");
     }
+
+    let exchange = exchanges("$ deploy\nSucceeded in 9s: it passed; web is on web:2").remove(0);
+    let is_like = |printed| exchange.check(printed, true, &mut Ids::default()).is_ok();
+    assert!(is_like("  0:08  it passed\nSucceeded in 9s:\n  web is on web:2"));
+    assert!(!is_like("  0:08  it passed\nSucceeded in 9s."));
 }

@@ -216,8 +216,10 @@ async fn image_moves_a_daemon_service_and_is_refused_if_no_container_would_take_
     let world = World::new().with_steered_service(json!({})).await;
     let keys = json!({"Service": "agent", "Image": "repo/agent:2"});
     assert_eq!(world.roll_out(keys).await["State"], "STEADY");
+    let pinned = format!("repo/agent:2@{}", world.sim.image_digest("repo/agent:2"));
     for host in &world.hosts {
-        assert_says(&world.service_task(host).container("agent").image, &["repo/agent:2@"]);
+        let name = json!({"taskDefinition": world.service_task(host).definition});
+        assert_says(&world.ecs("DescribeTaskDefinition", name), &[&pinned]);
     }
 
     let world = World::new();

@@ -9,7 +9,7 @@ use crate::releases::tags::{LATEST, on_latest};
 use crate::world::{SECRET, World, assert_says, spec, verdict};
 
 fn only(variables: &Value) -> Value {
-    json!({"TaskDefinition": null, "Command": null, "Base": "Service", "SetEnvironment": variables})
+    json!({"TaskDefinition": null, "Command": null, "SetEnvironment": variables})
 }
 
 impl World {
@@ -29,9 +29,10 @@ async fn it_is_a_release_by_itself_which_keeps_the_version_and_can_be_rolled_bac
 
     assert_eq!(world.variable("MODE"), [Some(SECRET.to_owned())]);
     assert_eq!(world.live("web").await["Version"], "a1");
-    let updates = world.count("UpdateService");
+    let made = || (world.count("RegisterTaskDefinition"), world.sim.tasks().len());
+    let before = made();
     world.release(only(&json!({"MODE": SECRET}))).await;
-    assert_eq!(world.count("UpdateService"), updates, "the same value is no change");
+    assert_eq!(made(), before, "the same value is no change");
     world.release(only(&json!({"MODE": "other"}))).await;
     assert_eq!(world.variable("MODE"), [Some("other".to_owned())]);
     world.rolled_back().await;
@@ -78,6 +79,19 @@ async fn a_later_plan_names_a_value_that_it_would_drop_and_only_such_a_plan() {
     assert_says(&warnings(json!({"TaskDefinition": "web:2"})).await, &["loses", "MODE"]);
     assert!(!warnings(of_version("b2")).await.contains("MODE"));
     assert!(!warnings(json!({"SetEnvironment": {"MODE": "new"}})).await.contains("MODE"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn afterwards_base_is_required_only_if_somebody_has_registered_new_settings() {
+    let world = World::new();
+    world.release(only(&json!({"MODE": "quiet"}))).await;
+    let mut definition = sample_account::web("repo/web:9");
+    world.ecs("RegisterTaskDefinition", definition.clone());
+    world.ship(of_version("a1")).await;
+
+    definition["memory"] = "2048".into();
+    world.ecs("RegisterTaskDefinition", definition);
+    assert_says(&world.refusal(of_version("b2")).await.message, &["Base", "newer settings"]);
 }
 
 #[tokio::test(start_paused = true)]
