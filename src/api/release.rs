@@ -25,6 +25,9 @@ pub struct ReleaseStatus {
     pub task_definition: DefinitionArn,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The names in its `SetEnvironment`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables_set: Vec<String>,
     #[serde(flatten)]
     pub author: Author,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -62,6 +62,18 @@ fn a_run_takes_its_container_from_the_file_and_its_variables_from_env() {
 }
 
 #[test]
+fn history_and_status_name_a_variable_that_was_set_and_not_its_value() {
+    let sandbox = with_two_containers();
+    let set = "deploy --cluster prod --service app --container app --set-env MODE=hunter2";
+    let id = sandbox.release(set)["Id"].take();
+    let status = format!("status {}", id.as_str().unwrap());
+    for line in ["history", &status, &format!("{status} --json")] {
+        let ran = sandbox.run(line);
+        assert!(!ran.exits(0).says(&["MODE"]).out.contains("hunter2"), "{}", ran.out);
+    }
+}
+
+#[test]
 fn a_clusters_arn_chooses_the_region_and_is_refused_in_another_account() {
     let sandbox = with_two_containers();
     let restart = |account: &str, flags: &str| {

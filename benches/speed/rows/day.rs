@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::model::ReleaseId;
-use gatepost::ports::{Expect, Store, Write};
+use gatepost::ports::{Commit, Expect, Store, Write};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 use tokio::time::{pause, resume, sleep};
@@ -114,9 +114,12 @@ async fn history(older: i64) -> (usize, usize) {
                 for text in [&mut item.key.pk, &mut item.key.sk, &mut item.body] {
                     *text = text.replace(id, &other);
                 }
+                if item.key.pk.starts_with("timeline#") {
+                    item.key.sk.replace_range(..20, &format!("{:020}", time.as_nanosecond()));
+                }
                 Write::Put(item, Expect::Absent)
             });
-            stack.local.store.commit(copies.collect()).await.unwrap();
+            assert_eq!(stack.local.store.commit(copies.collect()).await, Ok(Commit::Done));
         }
         let earlier = stack.look(json!({"Action": "ListReleases", "Until": "1h"})).await;
         assert_eq!(earlier["Releases"].as_array().unwrap().len(), 20);

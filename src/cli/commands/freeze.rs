@@ -35,7 +35,7 @@ pub fn freeze(global: &Global, screen: &Screen, args: &args::Freeze) -> Outcome 
         let until = answers.last().and_then(|it| it.freeze.as_ref()?.until);
         let until = until.map_or("they are unfrozen".into(), moment);
         let are = if flags.dry_run { "would be" } else { "are" };
-        report(session, &answers, Some(format!("{} {are} frozen until {until}", names(&choices))));
+        report(session, &answers, Some(&format!("{} {are} frozen until {until}", names(&choices))));
         if !flags.dry_run {
             let under_way: BTreeSet<_> =
                 answers.iter().filter_map(|it| it.under_way.as_ref()).collect();
@@ -63,8 +63,8 @@ pub fn unfreeze(global: &Global, screen: &Screen, flags: &LockFlags) -> Outcome 
             answers.push(session.ask(&request).await?);
         }
         let are = if flags.dry_run { "would no longer be" } else { "are no longer" };
-        let is_alike = answers.iter().all(|it| it.was_frozen);
-        report(session, &answers, is_alike.then(|| format!("{} {are} frozen", names(&choices))));
+        let of_all = format!("{} {are} frozen", names(&choices));
+        report(session, &answers, answers.iter().all(|it| it.was_frozen).then_some(&of_all));
         Ok(())
     })
 }
@@ -136,7 +136,7 @@ fn names(choices: &[LockChoice]) -> String {
 
 /// What was frozen or lifted comes first, and then whatever else has followed, once. `of_all` says
 /// the first for several answers at once.
-fn report(session: &Session, answers: &[Answer<FreezeAnswer>], of_all: Option<String>) {
+fn report(session: &Session, answers: &[Answer<FreezeAnswer>], of_all: Option<&String>) {
     let (mut firsts, mut others) = (Vec::new(), Vec::new());
     for answer in answers {
         session.screen.answer(&answer.json, []);
@@ -146,7 +146,7 @@ fn report(session: &Session, answers: &[Answer<FreezeAnswer>], of_all: Option<St
             others.extend((!others.contains(&&clause.text)).then_some(&clause.text));
         }
     }
-    if let Some(of_all) = of_all.as_ref().filter(|_| answers.len() > 1) {
+    if let Some(of_all) = of_all.filter(|_| answers.len() > 1) {
         firsts = vec![of_all];
     }
     let sentences = firsts.into_iter().chain(others).filter(|_| !session.screen.wants_json());

@@ -8,7 +8,7 @@ use super::names::{self, ImageNames};
 use super::table::{self, Row, plain};
 use super::{Line, StateWord};
 use crate::api::{ReleaseKind, ReleaseState, ReleaseStatus};
-use crate::model::{listed, tag};
+use crate::model::{listed, some_of, tag};
 
 const HEADINGS: [&str; 7] = ["ID", "TIME (UTC)", "STATE", "KIND", "VERSION", "ACTOR", "WHAT"];
 const COLUMNS: usize = 120;
@@ -43,6 +43,7 @@ fn what(release: &ReleaseStatus) -> String {
         trouble,
         undoes,
         release.author.note.clone(),
+        some_of(&release.variables_set).map(|names| format!("sets {names}")),
         code(release),
         Some(subjects(release)),
     ];

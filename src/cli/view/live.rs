@@ -21,8 +21,8 @@ pub fn table(list: &ServiceList, in_full: bool, now: Timestamp) -> Vec<Line> {
         let is_named =
             |image: &String| live.version.is_some() && tag(image) == live.version.as_deref();
         let is_told = in_full || live.drift.is_some() || live.images.values().any(is_named);
-        let last = if is_told { String::new() } else { images(live, &names) };
-        Row { cells: cells(live, *service, now), last }
+        let images = if is_told { String::new() } else { images(live, &names) };
+        Row { cells: cells(live, *service, now), last: images }
     };
     let rows: Vec<_> = all.iter().map(row).collect();
     let mut headings = HEADINGS;

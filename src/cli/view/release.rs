@@ -270,7 +270,10 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     let state = StateWord::of(&release.state);
     let mut lines = vec![title(release), Line::new().cell(state.tone, &state.text, 0).prose(time)];
     let (actor, note) = (&release.author.actor, &release.author.note);
-    for (label, value) in [("actor", actor), ("version", &release.version), ("note", note)] {
+    let variables = Some(listed(&release.variables_set)).filter(|it| !it.is_empty());
+    for (label, value) in
+        [("actor", actor), ("version", &release.version), ("sets", &variables), ("note", note)]
+    {
         let line = Line::new().plain("  ").cell(Tone::Quiet, label, "version".len());
         lines.extend(value.as_ref().map(|value| line.prose(value)));
     }

@@ -1,11 +1,13 @@
 //! Statuses of stored releases, with what has become of each since it ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 
 use super::status::status;
 use crate::api::{ReleaseList, ReleaseStatus};
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault};
+use crate::model::Fault;
 use crate::release::record::Release;
 use crate::release::store::history::{self, Filter};
 use crate::release::timeline::{Reader, Subject, Timelines};
@@ -24,12 +26,22 @@ pub async fn status_now(cx: &Context, release: &Release) -> Result<ReleaseStatus
 }
 
 async fn statuses(cx: &Context, releases: &[Release]) -> Result<Vec<ReleaseStatus>, Fault> {
-    let mut readers: BTreeMap<&ClusterArn, Reader> = BTreeMap::new();
-    for cluster in releases.iter().map(|release| &release.cluster) {
-        let reader = readers.entry(cluster).or_insert_with(|| Reader::new(cx, cluster));
-        reader.load(releases.iter().filter(|it| it.cluster == *cluster).flat_map(subjects)).await?;
+    let mut readers = BTreeMap::new();
+    for cluster in releases.iter().map(|release| &release.cluster).collect::<BTreeSet<_>>() {
+        let here = releases.iter().filter(|it| it.cluster == *cluster);
+        // Nothing from before a release bears on what has become of it.
+        let earliest = here.clone().map(first_place).fold(Timestamp::MAX, Timestamp::min);
+        let mut reader = Reader::new(cx, cluster);
+        reader.load_since(here.flat_map(subjects).collect(), earliest).await?;
+        readers.insert(cluster, reader);
     }
     Ok(releases.iter().map(|it| with_fate(it, &readers[&it.cluster].timelines)).collect())
+}
+
+/// The earliest place that it has in any timeline.
+fn first_place(release: &Release) -> Timestamp {
+    let changes = release.intended();
+    changes.families.iter().filter_map(|it| it.at).fold(changes.at, Timestamp::min)
 }
 
 /// The timelines that tell what has become of an ended release.

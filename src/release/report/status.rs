@@ -25,6 +25,7 @@ pub fn status(release: &Release) -> ReleaseStatus {
         lock: release.lock.clone().unwrap_or_default(),
         task_definition: work.definition.arn().clone(),
         version: release.version().cloned(),
+        variables_set: release.deploy().map(|it| it.variables.clone()).unwrap_or_default(),
         author: release.author.clone(),
         rollback_of: release.rollback().and_then(|rollback| rollback.of.clone()),
         superseded: release.rollback().map(|it| it.superseded.clone()).unwrap_or_default(),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::{join_all, try_join_all};
+use jiff::Timestamp;
 
 use super::{Course, Entry, Maker, Snapshot, Subject, Timeline, Timelines, of_release, seed};
 use crate::context::Context;
@@ -35,10 +36,11 @@ fn partition(cluster: &ClusterArn, subject: &Subject) -> String {
 }
 
 fn key(cluster: &ClusterArn, subject: &Subject, entry: &Entry) -> Key {
-    Key::new(
-        partition(cluster, subject),
-        format!("{:020}#{}", entry.at.as_nanosecond(), entry.name),
-    )
+    Key::new(partition(cluster, subject), format!("{}#{}", sortable(entry.at), entry.name))
+}
+
+fn sortable(time: Timestamp) -> String {
+    format!("{:020}", time.as_nanosecond())
 }
 
 /// The writes for those of a release's entries that have changed since it was as `before`.
@@ -76,7 +78,16 @@ impl<'a> Reader<'a> {
     pub async fn load(&mut self, subjects: impl IntoIterator<Item = Subject>) -> Result<(), Fault> {
         let mut subjects: BTreeSet<_> = subjects.into_iter().collect();
         subjects.retain(|subject| !self.timelines.0.contains_key(subject));
-        self.load_newest(subjects, ENTRIES_READ).await.map(drop)
+        self.load_newest(subjects, ENTRIES_READ, None).await.map(drop)
+    }
+
+    /// Reads only the entries from `moment` on. Such timelines must not be saved.
+    pub async fn load_since(
+        &mut self,
+        subjects: BTreeSet<Subject>,
+        moment: Timestamp,
+    ) -> Result<(), Fault> {
+        self.load_newest(subjects, ENTRIES_READ, Some(moment)).await.map(drop)
     }
 
     /// As [`Self::load`], with only as many entries as tell what is live. Such timelines must not be
@@ -85,9 +96,9 @@ impl<'a> Reader<'a> {
         &mut self,
         subjects: impl Iterator<Item = Subject>,
     ) -> Result<(), Fault> {
-        let mut cut = self.load_newest(subjects.collect(), ENTRIES_GLANCED_AT).await?;
+        let mut cut = self.load_newest(subjects.collect(), ENTRIES_GLANCED_AT, None).await?;
         cut.retain(|subject| self.timelines.of(subject).needs_older_entries());
-        self.load_newest(cut, ENTRIES_READ).await.map(drop)
+        self.load_newest(cut, ENTRIES_READ, None).await.map(drop)
     }
 
     /// Takes in a read of each of `services`, which have been glanced at. ECS's history is read only
@@ -120,11 +131,13 @@ impl<'a> Reader<'a> {
         &mut self,
         subjects: BTreeSet<Subject>,
         limit: usize,
+        since: Option<Timestamp>,
     ) -> Result<BTreeSet<Subject>, Fault> {
         let mut cut = BTreeSet::new();
         let queries: Vec<_> = (subjects.iter())
             .map(|subject| Query {
                 descending: true,
+                least: since.map(sortable),
                 limit: Some(limit),
                 ..Query::all(partition(&self.cluster, subject), "")
             })

@@ -37,7 +37,7 @@ async fn a_release_is_shown_with_its_version_actor_digest_and_family_and_no_defi
     for (live, name) in [(&answer["Services"][0], "web"), (&answer["Families"][0], "cron")] {
         let said = ["Name", "Version", "Actor", "Release"].map(|key| text(&live[key]));
         assert_eq!(said, [name, "a1", "ci", id(&sent)]);
-        assert_eq!(Vec::from_iter(live["Digests"].as_object().unwrap().values()), [&digest]);
+        assert_eq!(live["Digests"].as_object().unwrap().values().collect::<Vec<_>>(), [&digest]);
         assert_eq!(live["Drift"], Value::Null);
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! <https://github.com/aws/session-manager-plugin/blob/mainline/src/sessionmanagerplugin/session/session.go>
 
+use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
 use serde_json::json;
@@ -25,10 +26,13 @@ impl Plugin {
     pub fn find() -> Result<Self, String> {
         let asked = Command::new(PROGRAM).arg("--version").stdin(Stdio::null()).output();
         let output = asked.map_err(|error| {
+            let why = match error.kind() {
+                ErrorKind::NotFound => "is not on your PATH".into(),
+                other => format!("could not be run: {other}"),
+            };
             format!(
-                "AWS's Session Manager plugin is needed, and {PROGRAM} could not be run: {}. To install it, see \
-                 https://docs.aws.amazon.com/systems-manager/latest/userguide/session-manager-working-with-install-plugin.html",
-                error.kind()
+                "AWS's Session Manager plugin is needed, and {PROGRAM} {why}. To install it, see \
+                 https://docs.aws.amazon.com/systems-manager/latest/userguide/session-manager-working-with-install-plugin.html"
             )
         })?;
         let text = String::from_utf8_lossy(&output.stdout);
