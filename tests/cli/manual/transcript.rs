@@ -12,9 +12,10 @@ static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[ri]-[0-9a-f]{17}\b
 /// Dates, clocks, durations, ids and digests.
 static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
     let date = r"(\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} \d\d )\d\d:\d\d[\d:.]*Z?";
-    let (clock, id) = (r"\b\d+(:\d\d)+\b", r"\b([0-9a-f]{8}|[0-9a-f]{12,})\b");
+    // A line of a service's log begins with its time and the start of its task's id.
+    let origin = r"^\d\d:\d\d:\d\d [0-9a-f]{8}\b";
     let duration = r"\b(\d+ ?(h|m|min|s|seconds?|minutes?)\b ?)+";
-    Regex::new(&format!(r"{date}|{clock}|{duration}|{id}")).unwrap()
+    Regex::new(&format!(r"{date}|{origin}|\b\d+:\d\d\b|{duration}|\b[0-9a-f]{{12,}}\b")).unwrap()
 });
 /// A follow's news and a step's output. Their order depends on when the command happens to look.
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ +(\d+:\d\d |\|)").unwrap());
