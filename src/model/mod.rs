@@ -72,7 +72,7 @@ pub use strategy::{DeploymentStatus, ServiceDeployment, Strategy};
 pub use tags::Tags;
 pub use task::{Container, Health, Task, TaskStatus};
 pub use text::{
-    abbreviated, clip, digest, json_bytes, listed, printable, quoted, some_of, to_json,
+    abbreviated, clip, digest, is_a_commit, json_bytes, listed, printable, quoted, some_of, to_json,
 };
 pub use time::{
     LOG_DELAY, READ_AGE, READ_LAG, Seconds, backoff, elapsed, moment, poll_at, poll_slowly_at,

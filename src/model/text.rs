@@ -66,10 +66,14 @@ pub fn digest(value: &impl Serialize) -> String {
     hex::encode(&Sha256::digest(json.to_string())[..16])
 }
 
+/// Whether `text` is a commit's whole hash.
+pub fn is_a_commit(text: &str) -> bool {
+    text.len() >= 40 && text.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
 /// A commit's hash by its first eight digits, as Git hosts show it. Any other text stays whole.
 pub fn abbreviated(text: &str) -> &str {
-    let is_a_commit = text.len() >= 40 && text.bytes().all(|it| it.is_ascii_hexdigit());
-    if is_a_commit { &text[..8] } else { text }
+    if is_a_commit(text) { &text[..8] } else { text }
 }
 
 /// A list that is short enough to read, or nothing if there is nothing to list.

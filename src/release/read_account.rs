@@ -250,10 +250,11 @@ impl Account {
     ) -> Result<(), Fault> {
         let Some(service) = self.service(name).cloned() else { return Ok(()) };
         let live = self.live(&service).and_then(|arn| self.definitions.get(arn.as_str()));
-        let Some(live) = live.filter(|live| spec.builds_on(live.arn.family())).cloned() else {
+        let Some(live) = live.map(|it| it.arn.clone()).filter(|it| spec.builds_on(it.family()))
+        else {
             return Ok(());
         };
-        let (family, origin) = (live.arn.family(), self.timelines.settings_of(&live.arn).clone());
+        let (family, origin) = (live.family(), self.timelines.settings_of(&live).clone());
         let wants_latest = spec.base == Some(Base::Latest);
         let revisions = match self.definitions.get(family) {
             Some(latest) if wants_latest && !reader.is_ours(latest) => vec![latest.arn.clone()],
@@ -281,7 +282,7 @@ impl Account {
                 reader.note_revision(found, false);
             } else if found.active
                 && (wants_latest
-                    || (self.has_other_settings(cx, &arn, [&live.arn, &origin]).await?
+                    || (self.has_other_settings(cx, &arn, [&live, &origin]).await?
                         && !self.is_another_services(cx, &service, &arn).await?))
             {
                 self.owners_revisions.insert(service.arn, arn);

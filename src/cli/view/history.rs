@@ -1,14 +1,12 @@
 //! Releases as a table, with one line for each.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::names::{self, ImageNames};
 use super::table::{self, Row, plain};
 use super::{Line, StateWord};
 use crate::api::{ReleaseKind, ReleaseState, ReleaseStatus};
-use crate::model::{listed, some_of, tag};
+use crate::model::{listed, some_of};
 
 const HEADINGS: [&str; 7] = ["ID", "TIME (UTC)", "STATE", "KIND", "VERSION", "ACTOR", "WHAT"];
 const COLUMNS: usize = 120;
@@ -54,12 +52,9 @@ fn what(release: &ReleaseStatus) -> String {
 fn code(release: &ReleaseStatus) -> Option<String> {
     let of_steps = release.steps.iter().filter_map(|step| step.image.as_ref());
     let of_services = release.services.iter().flat_map(|service| service.images.values());
-    let names = ImageNames::of(of_steps.clone().chain(of_services.clone()));
-    let all: Vec<_> = of_steps.chain(of_services).collect();
-    let is_named =
-        release.version.is_some() && all.iter().any(|it| tag(it) == release.version.as_deref());
-    let mut seen = BTreeSet::new();
-    let images = listed(all.into_iter().filter(|it| seen.insert(*it)).map(|it| names.brief(it)));
+    let all = of_steps.chain(of_services);
+    let is_named = names::are_named_by(release.version.as_deref(), all.clone());
+    let images = ImageNames::of(all.clone()).list(all);
     (release.kind == ReleaseKind::Deploy && !is_named && !images.is_empty()).then_some(images)
 }
 

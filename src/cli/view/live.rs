@@ -1,14 +1,12 @@
 //! What is live, as a table with a row for each service and each family.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::names::{self, ImageNames, short_digest};
 use super::table::{self, Row, plain};
 use super::{Line, Tone, span};
 use crate::api::{LiveFamily, LiveService, LiveState, ServiceList};
-use crate::model::{has_digest, listed, tag};
+use crate::model::has_digest;
 
 const HEADINGS: [&str; 6] = ["NAME", "TASKS", "VERSION", "REVISION", "RELEASED", "IMAGES"];
 
@@ -18,10 +16,9 @@ pub fn table(list: &ServiceList, in_full: bool, now: Timestamp) -> Vec<Line> {
     let all: Vec<_> = services.chain(list.families.iter().map(|it| (it, None))).collect();
     let names = ImageNames::of(all.iter().flat_map(|(live, _)| live.images.values()));
     let row = |(live, service): &(&LiveFamily, _)| {
-        let is_named =
-            |image: &String| live.version.is_some() && tag(image) == live.version.as_deref();
-        let is_told = in_full || live.drift.is_some() || live.images.values().any(is_named);
-        let images = if is_told { String::new() } else { images(live, &names) };
+        let is_named = names::are_named_by(live.version.as_deref(), live.images.values());
+        let is_told = in_full || live.drift.is_some() || is_named;
+        let images = if is_told { String::new() } else { names.list(live.images.values()) };
         Row { cells: cells(live, *service, now), last: images }
     };
     let rows: Vec<_> = all.iter().map(row).collect();
@@ -39,11 +36,6 @@ pub fn table(list: &ServiceList, in_full: bool, now: Timestamp) -> Vec<Line> {
     lines.into_iter().chain(list.missing.iter().map(missing)).collect()
 }
 
-fn images(live: &LiveFamily, names: &ImageNames) -> String {
-    let mut seen = BTreeSet::new();
-    listed(live.images.values().filter(|image| seen.insert(*image)).map(|it| names.brief(it)))
-}
-
 fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Vec<(Tone, String)> {
     let tasks = service.map_or(plain("family"), |it| {
         let tone = if it.running < it.desired { Tone::Bad } else { Tone::Plain };
@@ -59,7 +51,7 @@ fn cells(live: &LiveFamily, service: Option<&LiveService>, now: Timestamp) -> Ve
     let by = live.released.actor.as_deref().map(|actor| format!(" by {}", names::actor(actor)));
     let revision = live.task_definition.as_ref().map(names::revision).unwrap_or_default();
     let released = age.map(|age| age + &by.unwrap_or_default()).unwrap_or_default();
-    vec![(Tone::Strong, live.name.clone()), tasks, version, plain(revision), plain(&released)]
+    vec![(Tone::Strong, live.name.clone()), tasks, version, plain(&revision), plain(&released)]
 }
 
 fn notes(
@@ -77,7 +69,8 @@ fn notes(
         }
     });
     let drift = live.drift.as_deref();
-    let drift = drift.map(|it| (Tone::Wary, format!("{it}; it runs {}", images(live, names))));
+    let drift =
+        drift.map(|it| (Tone::Wary, format!("{it}; it runs {}", names.list(live.images.values()))));
     drift.into_iter().chain(state).map(|(tone, text)| Line::new().toned(tone, "  ! ").prose(text))
 }
 

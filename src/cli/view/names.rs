@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{DefinitionArn, abbreviated, by_tag, repository, tag, without_registry};
+use crate::model::{
+    DefinitionArn, abbreviated, by_tag, is_a_commit, listed, repository, tag, without_registry,
+};
 
 /// The images that are shown together.
 pub struct ImageNames<'a>(BTreeSet<&'a str>);
@@ -19,7 +21,7 @@ impl<'a> ImageNames<'a> {
         let is_namesake = |it: &&str| *it != own && without_registry(it) == without_registry(own);
         let image = if self.0.iter().any(is_namesake) { image } else { without_registry(image) };
         let (name, digest) = image.split_once('@').map_or((image, None), |(a, b)| (a, Some(b)));
-        let name = match tag(image).filter(|tag| abbreviated(tag) != *tag) {
+        let name = match tag(image).filter(|tag| is_a_commit(tag)) {
             Some(commit) => format!("{}:{}…", repository(name), abbreviated(commit)),
             None => name.to_owned(),
         };
@@ -30,6 +32,20 @@ impl<'a> ImageNames<'a> {
     pub fn brief(&self, image: &str) -> String {
         self.short(by_tag(image))
     }
+
+    /// Each of `images` once, in brief.
+    pub fn list<'i>(&self, images: impl Iterator<Item = &'i String>) -> String {
+        let mut seen = BTreeSet::new();
+        listed(images.filter(|image| seen.insert(*image)).map(|image| self.brief(image)))
+    }
+}
+
+/// Whether `version` is the tag of one of `images`, so that a reader needs only the version.
+pub fn are_named_by<'i>(
+    version: Option<&str>,
+    mut images: impl Iterator<Item = &'i String>,
+) -> bool {
+    version.is_some() && images.any(|image| tag(image) == version)
 }
 
 pub fn short_digest(digest: &str) -> &str {
@@ -43,9 +59,9 @@ pub fn actor(actor: &str) -> String {
     cut(session.or(resource).unwrap_or(actor), 16)
 }
 
-/// Its number alone.
-pub fn revision(definition: &DefinitionArn) -> &str {
-    definition.name().rsplit(':').next().unwrap_or_default()
+/// Its number alone, or its family if it has no number yet.
+pub fn revision(definition: &DefinitionArn) -> String {
+    definition.revision().map_or_else(|| definition.name().to_owned(), |number| number.to_string())
 }
 
 pub fn version(version: &str) -> String {

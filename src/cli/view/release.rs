@@ -186,7 +186,7 @@ fn revisions(service: &ServiceStatus) -> String {
         return own.name().to_owned();
     };
     let (from, to) = if is_returning(service) { (own, previous) } else { (previous, own) };
-    let to = if from.family() == to.family() { names::revision(to) } else { to.name() };
+    let to = if from.family() == to.family() { names::revision(to) } else { to.name().into() };
     format!("{} → {to}", from.name())
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::control::find;
 use crate::context::Context;
-use crate::model::{ClusterArn, Error, ReleaseId, abbreviated, name_in, quoted, some_of};
+use crate::model::{ClusterArn, Error, ReleaseId, is_a_commit, name_in, quoted, some_of};
 use crate::release::record::{Changes, Kind, Registration};
 use crate::release::timeline::{Entry, Maker, Timeline, Timelines};
 use crate::release::undo::{Scope, Survey};
@@ -143,7 +143,7 @@ fn succeeded_as<'t>(timeline: &'t Timeline, name: &str, to: &str) -> Result<&'t 
         succeeded().find(|(_, mark)| mark.id.as_str() == to || mark.version.as_deref() == Some(to));
     let is_of_id = |id: &ReleaseId| ReleaseId::is_shortened(to) && id.as_str().starts_with(to);
     // `release-1` must not pass for `release-10`, so only a commit's hash may be shortened.
-    let is_of_commit = |it: &&String| abbreviated(it) != *it && to.len() >= 7 && it.starts_with(to);
+    let is_of_commit = |it: &&String| is_a_commit(it) && to.len() >= 7 && it.starts_with(to);
     let begun: Vec<_> = succeeded()
         .filter_map(|(entry, mark)| {
             let commit = mark.version.as_ref().filter(is_of_commit).map(String::as_str);
