@@ -16,8 +16,9 @@ use crate::aws::logs::Logs;
 use crate::aws::{AwsReplies, DynamoDb, Sqs};
 use crate::config::Config;
 use crate::context::Context;
+use crate::grant;
 use crate::handler::{api, cloudformation, controller, hook};
-use crate::model::Error;
+use crate::model::{Error, Via};
 use crate::ports::{Ports, SystemClock, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,22 @@ impl FromStr for Function {
                 "the handler must be controller, api, cloudformation or hook, not {handler:?}"
             )),
         }
+    }
+}
+
+/// What Lambda says of one invocation.
+pub struct Invocation {
+    /// When Lambda will end it.
+    pub deadline: Timestamp,
+    /// The ARN that was invoked, with its qualifier.
+    pub function_arn: String,
+    pub request_id: Option<String>,
+}
+
+/// One by the function's plain name.
+impl From<Timestamp> for Invocation {
+    fn from(deadline: Timestamp) -> Self {
+        Self { deadline, function_arn: String::new(), request_id: None }
     }
 }
 
@@ -79,25 +96,31 @@ impl App {
         Self::new(config, ports, sdk)
     }
 
-    pub(crate) fn context(&self, function: Function, deadline: Timestamp) -> Context {
+    pub(crate) fn context(&self, function: Function, invocation: impl Into<Invocation>) -> Context {
+        let Invocation { deadline, function_arn, request_id } = invocation.into();
+        // Only an alias of `api` is a grant.
+        let via = Via::of(if function == Function::Api { &function_arn } else { "" }, request_id);
         let Self { config, ports, ecs, ecr, scaling, logs, bus } = self.clone();
         let ecs = if function == Function::Controller { ecs } else { ecs.patient() };
         let table = Table(ports.store.clone());
-        Context { config, ports, table, ecs, ecr, scaling, logs, bus, deadline }
+        Context { config, ports, table, ecs, ecr, scaling, logs, bus, deadline, via, grant: None }
     }
 
-    /// `deadline` is when Lambda will end the invocation. The future is boxed because it is large,
-    /// and so that the handlers are compiled here instead of again in each caller's crate.
+    /// The future is boxed because it is large, and so that the handlers are compiled here instead
+    /// of again in each caller's crate.
     pub fn invoke<'a>(
         &self,
         function: Function,
         payload: &'a str,
-        deadline: Timestamp,
+        invocation: impl Into<Invocation>,
     ) -> BoxFuture<'a, Result<Value, Error>> {
-        let cx = self.context(function, deadline);
+        let cx = self.context(function, invocation);
         match function {
             Function::Controller => async move { controller::handle(&cx, payload).await }.boxed(),
-            Function::Api => async move { api::handle(&cx, payload).await }.boxed(),
+            Function::Api => async move {
+                api::handle(&grant::enter(&cx, cx.via.grant.as_deref()).await?, payload).await
+            }
+            .boxed(),
             Function::CloudFormation => {
                 async move { cloudformation::handle(&cx, payload).await }.boxed()
             }

@@ -11,10 +11,11 @@ use crate::aws::ecs::Ecs;
 use crate::aws::eventbridge::Bus;
 use crate::aws::logs::Logs;
 use crate::config::Config;
-use crate::model::{ClusterArn, elapsed};
+use crate::model::{ClusterArn, Code, Error, Grant, Via, elapsed, listed, name_in, quoted};
 use crate::ports::{Ports, Table, Wake};
 use crate::telemetry::{self, Metric};
 
+#[derive(Clone)]
 pub struct Context {
     pub config: Arc<Config>,
     pub ports: Ports,
@@ -26,9 +27,47 @@ pub struct Context {
     pub bus: Bus,
     /// When Lambda ends this invocation.
     pub deadline: Timestamp,
+    pub via: Via,
+    /// The one that `via` names, or that the release in hand came through.
+    pub grant: Option<Arc<Grant>>,
 }
 
 impl Context {
+    pub fn grant(&self) -> Option<&Grant> {
+        self.grant.as_deref()
+    }
+
+    /// The cluster that a request names, if it is the stack's and the grant's.
+    pub fn cluster(&self, name: &str) -> Result<ClusterArn, Error> {
+        match self.grant().filter(|grant| !grant.is_read() && grant.cluster != name_in(name)) {
+            Some(grant) => Err(grant.refusal(&format!(
+                "the cluster {}; its Cluster is {}",
+                quoted(name),
+                grant.cluster
+            ))),
+            None => self.config.cluster(name),
+        }
+    }
+
+    /// IAM would refuse a family outside the stack's `FamilyPrefixes`, but perhaps only after a
+    /// migration had run.
+    pub fn check_families<'a>(
+        &self,
+        mut families: impl Iterator<Item = &'a str>,
+    ) -> Result<(), Error> {
+        let prefixes = &self.config.family_prefixes;
+        let is_outside = |family: &&str| !prefixes.iter().any(|it| family.starts_with(it));
+        let Some(family) = families.find(is_outside).filter(|_| !prefixes.is_empty()) else {
+            return Ok(());
+        };
+        let mut why =
+            format!("the family {family} begins with none of this stack's FamilyPrefixes");
+        if self.grant.is_none() {
+            why = format!("{why} ({})", listed(prefixes));
+        }
+        Err(Error::new(Code::AccessDenied, why))
+    }
+
     pub fn now(&self) -> Timestamp {
         self.ports.clock.now()
     }

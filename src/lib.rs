@@ -10,6 +10,7 @@
 mod api;
 #[doc(hidden)]
 pub mod app;
+mod audit;
 #[doc(hidden)]
 pub mod aws;
 #[cfg(feature = "cli")]
@@ -23,6 +24,7 @@ mod daemon;
 mod deployment;
 mod derived;
 mod fleet;
+mod grant;
 mod handler;
 mod inspect;
 #[doc(hidden)]

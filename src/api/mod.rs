@@ -7,9 +7,11 @@
 // The functions are built without the command, which alone sends requests and reads answers.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod audit;
 mod cluster;
 mod cluster_requests;
 mod freeze;
+mod grant;
 mod hosts;
 mod inspected;
 mod live;
@@ -22,9 +24,10 @@ mod requests;
 mod version;
 
 use schemars::JsonSchema;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+pub use audit::{AuditEntry, AuditList, Audited, ListAudit};
 pub use cluster::{
     ClusterStatus, DaemonStatus, Deleted, DrainCause, DrainState, DrainStatus, FleetStatus,
     HeldLock, HostProblem, HostVolume, Nothing, ResourceState, ResourceStatus, RolloutWait,
@@ -33,6 +36,7 @@ pub use cluster_requests::{
     DeleteDaemon, DeleteFleet, GetCluster, GetDaemon, ListHosts, PutDaemon, PutFleet, RestartDaemon,
 };
 pub use freeze::{FreezeAnswer, FreezeStatus};
+pub use grant::{DeleteGrant, GrantChange, GrantList, GrantStatus, ListGrants, PutGrant};
 pub use hosts::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
 pub use inspected::{ImagesToInspect, read_inspected};
 pub use live::{ListServices, LiveFamily, LiveService, LiveState, Released, ServiceList};
@@ -41,7 +45,7 @@ pub use open::Open;
 pub use order::Order;
 pub use refusal::{Refusal, RefusalOptions};
 pub use release::{
-    Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseKind, ReleaseList,
+    Change, Clause, DryRunStatus, ErrorStatus, FamilyStatus, Override, ReleaseKind, ReleaseList,
     ReleaseState, ReleaseStatus, ServiceState, ServiceStatus, StepInputs, StepState, StepStatus,
     VolumeStatus, Wait,
 };
@@ -60,6 +64,8 @@ pub use version::{GetVersion, StackVersion, VERSION};
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
+    JsonSchema,
     strum::EnumString,
     strum::VariantArray,
     strum::VariantNames,
@@ -85,6 +91,10 @@ pub enum Action {
     GetCluster,
     ListHosts,
     RestartDaemon,
+    PutGrant,
+    DeleteGrant,
+    ListGrants,
+    ListAudit,
     GetVersion,
 }
 

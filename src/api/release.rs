@@ -1,5 +1,5 @@
-//! What the API says of releases. No status holds an environment value or a token, and only a dry
-//! run's holds a command.
+//! What the API says of releases. No status holds an environment value or a token, and only those of
+//! a plan and of a run hold a command.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Map;
 
 use super::Open;
-use crate::model::{Author, Code, DefinitionArn, ReleaseId, TaskArn};
+use crate::model::{Author, Code, DefinitionArn, ReleaseId, TaskArn, Via};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
@@ -30,6 +30,11 @@ pub struct ReleaseStatus {
     pub variables_set: Vec<String>,
     #[serde(flatten)]
     pub author: Author,
+    #[serde(flatten)]
+    pub via: Via,
+    /// The keys with which it has set a safeguard aside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Open<Override>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pipeline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,6 +82,15 @@ pub enum ReleaseKind {
     Rollback,
     Run,
     Restart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Override {
+    IgnoreFreeze,
+    AllowOlder,
+    Supersede,
+    Rerun,
+    ForceNewDeployment,
 }
 
 /// One thing that a summary says.
@@ -207,7 +221,7 @@ pub struct StepStatus {
     pub inputs: StepInputs,
 }
 
-/// What a step's container would be given. Only a dry run tells of it.
+/// What a step's container would be given. A dry run tells of it, and a run of its command.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct StepInputs {

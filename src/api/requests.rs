@@ -347,7 +347,7 @@ impl Spec for CancelRelease {
     }
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct ListReleases {
     /// Lists only this lock's releases.

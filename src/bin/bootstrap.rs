@@ -1,6 +1,6 @@
 //! The one binary behind every Lambda function. `_HANDLER` says which it is.
 
-use gatepost::app::{App, Function};
+use gatepost::app::{App, Function, Invocation};
 use gatepost::config::{Config, variable};
 use gatepost::model::Error;
 use gatepost::{aws, telemetry};
@@ -36,7 +36,12 @@ async fn main() -> Result<(), lambda_runtime::Error> {
         async move {
             let deadline =
                 Timestamp::try_from(event.context.deadline()).expect("Lambda's deadline is a date");
-            app.invoke(function, event.payload.get(), deadline).await.map_err(FunctionError)
+            let invocation = Invocation {
+                deadline,
+                function_arn: event.context.invoked_function_arn,
+                request_id: Some(event.context.request_id),
+            };
+            app.invoke(function, event.payload.get(), invocation).await.map_err(FunctionError)
         }
     }))
     .await

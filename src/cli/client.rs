@@ -31,6 +31,7 @@ pub const PATIENTLY: Duration = Duration::from_mins(2);
 pub struct Client {
     lambda: aws_sdk_lambda::Client,
     pub function: String,
+    grant: Option<String>,
     pub region: String,
     profile: Option<String>,
 }
@@ -47,6 +48,7 @@ impl Client {
                 &config.retry_config(RetryConfig::disabled()).build(),
             ),
             function: format!("{}-api", global.stack),
+            grant: global.grant.clone(),
             profile: global.profile.clone(),
             region: sdk.region().map(ToString::to_string).unwrap_or_default(),
         }
@@ -59,6 +61,7 @@ impl Client {
 
     pub async fn invoke(&self, request: &Value) -> Outcome<Value> {
         let call = self.lambda.invoke().function_name(&self.function);
+        let call = call.set_qualifier(self.grant.clone());
         let sent = Box::pin(call.payload(request.to_string().into_bytes().into()).send()).await;
         let output = sent.map_err(|error| self.explain(&error))?;
         let payload = output.payload().map(AsRef::as_ref).unwrap_or_default();
@@ -81,8 +84,23 @@ impl Client {
         Some(Failure { remark, ..Failure::refused(Code::AccessDenied, message) })
     }
 
+    /// For a call to Lambda that is not an invocation.
+    pub fn explain_call<E>(&self, call: &str, error: &SdkError<E>) -> Failure
+    where
+        E: StdError + ProvideErrorMetadata + 'static,
+    {
+        let said = || match error.code().zip(error.message()) {
+            Some((code, message)) => format!("{code}: {}", clip(message, 1000)),
+            None => causes(error).last().unwrap_or(error).to_string(),
+        };
+        self.lacks_keys(error)
+            .unwrap_or_else(|| Failure::failed(format!("{call} failed: {}", said())))
+    }
+
     fn explain(&self, error: &SdkError<InvokeError>) -> Failure {
-        let Self { function, region, .. } = self;
+        let Self { region, grant, .. } = self;
+        let function = [Some(&self.function), grant.as_ref()].into_iter().flatten();
+        let function = function.cloned().collect::<Vec<_>>().join(":");
         if let Some(failure) = self.lacks_keys(error) {
             return failure;
         }
@@ -97,8 +115,9 @@ impl Client {
             404 => Failure::refused(
                 Code::NotFound,
                 format!(
-                    "there is no function {function} in {region}; check --stack, --region and \
-                     --profile"
+                    "there is no function {function} in {region}; check {}--stack, --region and \
+                     --profile",
+                    if grant.is_some() { "--grant, " } else { "" }
                 ),
             ),
             401 | 403 => Failure::refused(

@@ -13,9 +13,9 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::app::{App, Function};
+use crate::app::{App, Function, Invocation};
 use crate::config::{Config, Monitoring};
-use crate::model::{Error, Hook};
+use crate::model::{Error, Hook, Via};
 use crate::ports::Ports;
 use crate::ports::memory::{MemoryQueue, MemoryReplies, MemoryStore, Message, TokioClock};
 use gatepost_sim::{ACCOUNT, OTHER_REGISTRIES, REGION, Sim};
@@ -39,7 +39,7 @@ pub struct Local {
     pub queue: Arc<MemoryQueue>,
     pub replies: Arc<MemoryReplies>,
     config: Config,
-    handler: App,
+    pub handler: App,
     watcher: Option<Watcher>,
 }
 
@@ -94,11 +94,28 @@ impl Local {
         function: Function,
         payload: &str,
     ) -> Result<Value, Error> {
+        self.invoke_via(app, function, payload, Via::default()).await
+    }
+
+    /// With a `grant`, it invokes that alias.
+    pub async fn invoke_via(
+        &self,
+        app: &App,
+        function: Function,
+        payload: &str,
+        Via { grant, lambda_request_id }: Via,
+    ) -> Result<Value, Error> {
         if let Some(watcher) = &self.watcher {
             watcher(function, payload);
         }
         let limit = Duration::from_secs(if function == Function::Api { 900 } else { 60 });
-        let result = timeout(limit, app.invoke(function, payload, self.sim.now() + limit)).await;
+        let qualifier = grant.unwrap_or_else(|| "$LATEST".into());
+        let invocation = Invocation {
+            deadline: self.sim.now() + limit,
+            function_arn: format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{STACK}:{qualifier}"),
+            request_id: lambda_request_id,
+        };
+        let result = timeout(limit, app.invoke(function, payload, invocation)).await;
         result
             .unwrap_or_else(|_| Err(Error::unavailable("Lambda ended the function at its timeout")))
     }

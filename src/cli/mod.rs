@@ -16,6 +16,7 @@ mod destination;
 mod doctor;
 mod failure;
 mod files;
+mod grants;
 mod identity;
 mod images;
 mod install;
@@ -66,6 +67,15 @@ pub fn grammar() -> clap::Command {
 /// Files are read before anything connects, so a bad one starts nothing and needs no account.
 fn run(Cli { global, command }: &Cli, screen: &Screen) -> Outcome {
     let by_id = || Destination::of(None::<&str>).changing(true);
+    let is_for_the_stack = matches!(
+        command,
+        Command::Install(_) | Command::Uninstall(_) | Command::Selftest(_) | Command::Doctor { .. }
+    );
+    if is_for_the_stack && global.grant.is_some() {
+        return Err(Failure::usage(
+            "this command works on the whole stack, so it takes no --grant or GATEPOST_GRANT",
+        ));
+    }
     match command {
         Command::Deploy(args) => deploy::run(global, screen, args),
         Command::Rollback(args) => rollback::run(global, screen, args),

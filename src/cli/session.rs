@@ -274,7 +274,16 @@ impl<'a> Session<'a> {
     pub fn command(&self, words: &[&str]) -> String {
         let stack = Some(&self.global.stack).filter(|stack| *stack != DEFAULT_STACK);
         let stack = stack.into_iter().flat_map(|name| ["--stack", name]);
-        shell(["gatepost"].iter().chain(words).copied().chain(stack).chain(self.account_flags()))
+        let grant = self.global.grant.iter().flat_map(|name| ["--grant", name]);
+        shell(
+            ["gatepost"]
+                .iter()
+                .chain(words)
+                .copied()
+                .chain(stack)
+                .chain(grant)
+                .chain(self.account_flags()),
+        )
     }
 
     /// A command of the AWS CLI to copy, which reaches the same account as this one.

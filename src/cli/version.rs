@@ -27,8 +27,8 @@ const ADDED: [(Version, &str); 2] = [
     ),
     (
         Version::new(0, 3, 0),
-        "AllowOlder Base Build Exact Inspected LeftOutDefinitions ListProblems ListServices Only \
-         Pipeline ProgressTimeout Restart SetEnvironment Since To Until",
+        "AllowOlder Base Build DeleteGrant Exact Inspected LeftOutDefinitions ListAudit ListGrants \
+         ListProblems ListServices Only Pipeline ProgressTimeout PutGrant Restart SetEnvironment Since To Until",
     ),
 ];
 

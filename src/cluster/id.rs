@@ -7,10 +7,10 @@ use crate::context::Context;
 use crate::daemon::Restart;
 use crate::daemon::storage::daemon_key;
 use crate::fleet::storage::fleet_key;
-use crate::model::{ClusterArn, Error, Observed};
+use crate::model::{ClusterArn, Error};
 use crate::ports::Wake;
 use crate::resource::{ClusterTable, Deletion, Progress, Put};
-use crate::{daemon, fleet};
+use crate::{audit, daemon, fleet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
@@ -38,15 +38,16 @@ impl Kind {
 impl ResourceId {
     /// `cluster` is a name or an ARN, and must be one of the stack's.
     pub fn new(cx: &Context, kind: Kind, cluster: &str, name: &str) -> Result<Self, Error> {
-        Ok(Self { cluster: cx.config.cluster(cluster)?, kind, name: name.to_owned() })
+        Ok(Self { cluster: cx.cluster(cluster)?, kind, name: name.to_owned() })
     }
 
-    pub async fn progress(&self, cx: &Context) -> Observed<Progress> {
+    pub async fn progress(&self, cx: &Context) -> Result<Option<Progress>, Error> {
         let table = ClusterTable::new(cx, &self.cluster);
         match self.kind {
             Kind::Daemon => match cx.table.value(daemon_key(table, &self.name)).await? {
                 Some(daemon) => {
-                    daemon::status::read_progress(table, &daemon, cx.now()).await.map(Some)
+                    daemon::confine::require(cx, &daemon).await?;
+                    Ok(Some(daemon::status::read_progress(table, &daemon, cx.now()).await?))
                 }
                 None => Ok(None),
             },
@@ -102,6 +103,7 @@ impl ResourceId {
     ) {
         let has_work = progress.verdict.is_none();
         if has_work {
+            audit::publish_soon(cx).await;
             cx.wake_now(&Wake::Sweep { cluster: self.cluster.clone(), slice: None }).await;
         }
         if has_callback || (has_work && self.kind == Kind::Fleet) {

@@ -9,7 +9,7 @@ use crate::daemon::{self, DaemonSpec, Sender};
 use crate::fleet::{self, FleetSpec};
 use crate::inspect::Asked;
 use crate::model::{Author, Error, digest};
-use crate::resource::{ClusterTable, Progress, Put};
+use crate::resource::{Change, ClusterTable, Progress, Put};
 use crate::spec::{self, Input, Problems};
 use crate::waiters::Waiter;
 
@@ -88,6 +88,7 @@ impl PutRequest {
 
     fn without_spec(&self) -> Put<'_> {
         Put {
+            change: Change::Put,
             spec_digest: digest(&self.spec),
             request_id: self.request_id.as_deref(),
             waiter: &self.waiter,

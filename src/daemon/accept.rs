@@ -1,6 +1,7 @@
 //! Taking a request to put or delete a daemon.
 
 use super::account::{Resolved, resolve};
+use super::confine;
 use super::image::Sender;
 use super::needs::cycle_through;
 use super::record::{Daemon, Phase, ServiceStage};
@@ -26,6 +27,7 @@ pub async fn put(
     spec: &DaemonSpec,
     sender: &Sender,
 ) -> Result<Asked<Progress>, Error> {
+    confine::require_by_name(cx, table, &spec.name).await?;
     let fresh = match resolve(cx, table.cluster, spec, sender).await {
         Ok(Asked::Inspect(images)) => return Ok(Asked::Inspect(images)),
         Ok(Asked::Answer(fresh)) => Ok(fresh),
@@ -48,6 +50,9 @@ pub async fn dry_run(
         Asked::Answer(fresh) => fresh,
     };
     let before = cx.table.value::<Daemon>(daemon_key(table, &spec.name)).await?;
+    if let Some(before) = &before {
+        confine::require(cx, before).await?;
+    }
     let (_, daemon) = record(cx, table, request, spec, Ok(&fresh)).await?;
     let summary = describe_change(before.as_ref(), &daemon);
     Ok(Asked::Answer((read_progress(table, &daemon, cx.now()).await?, summary)))
@@ -87,6 +92,7 @@ pub async fn delete(
     name: &str,
     deletion: Deletion<'_>,
 ) -> Result<Option<Progress>, Error> {
+    confine::require_by_name(cx, table, name).await?;
     let begin = |daemon: &mut Daemon| {
         if let Some(service) = &mut daemon.service {
             // Nothing would follow a deployment that began now. A rollback still goes ahead.
@@ -97,7 +103,7 @@ pub async fn delete(
         daemon.phase =
             Phase::Deleting { keep_tasks: deletion.keep_tasks || daemon.service.is_some() };
     };
-    match record_deletion(table, daemon_key(table, name), deletion, cx.now(), begin).await? {
+    match record_deletion(cx, table, daemon_key(table, name), deletion, begin).await? {
         Some(daemon) => Ok(Some(read_progress(table, &daemon, cx.now()).await?)),
         None => Ok(None),
     }
@@ -114,7 +120,7 @@ async fn record(
     let counter = table.counter().await?;
     let all = read_daemons(table).await?;
     let key = daemon_key(table, &spec.name);
-    record_put(table, counter, key, request, cx.now(), |before| {
+    record_put(cx, table, counter, key, request, |before| {
         let fresh = fresh.map_err(Error::clone)?;
         check_among(&fresh.daemon, &all)?;
         revise(before, fresh, cx.now())

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::confine;
 use super::filter::Filter;
 use super::image::{self, Sender};
 use super::record::{Backing, Daemon, Expected, Phase, RestartRequests, Revision, Unready};
 use super::service::{canary, daemon_service, host_constraints};
 use super::spec::{DaemonSpec, check_not_circular};
 use crate::context::Context;
+use crate::grant::Guard;
 use crate::inspect::Asked;
 use crate::model::{
     ClusterArn, Definition, Edits, Error, Fault, FaultKind, InstanceId, Service, listed,
@@ -35,6 +37,8 @@ pub async fn resolve(
     spec: &DaemonSpec,
     sender: &Sender,
 ) -> Result<Asked<Resolved>, Error> {
+    let mut guard = Guard::new(cx);
+    guard.require(&confine::named_in(spec)).await?;
     let providers = cx.ecs.require_cluster(cluster).await?;
     let service = match &spec.service {
         Some(name) => Some(daemon_service(cx, cluster, name).await?),
@@ -108,6 +112,7 @@ pub async fn resolve(
         ownership: Ownership::default(),
         announced: None,
     };
+    confine::admit(&mut guard, cx, &daemon).await?;
     Ok(Asked::Answer(Resolved { daemon, current, matches_no_host: tried == Ok(true) }))
 }
 

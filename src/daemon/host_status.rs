@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::confine;
 use super::record::{Daemon, HostRecord, SlotState};
 use super::status::why_unready;
-use super::storage::{find_host, hosts_query, read_daemons};
+use super::storage::{find_host, hosts_query};
 use crate::api::{HostDaemon, HostDaemonState, HostList, HostState, HostSummary};
+use crate::context::Context;
+use crate::grant::{Guard, Thing};
 use crate::model::{Error, HostStatus};
 use crate::ports::Query;
 use crate::resource::{ClusterTable, Resource};
@@ -15,12 +18,13 @@ const HOSTS_PER_PAGE: usize = 200;
 
 /// `token` is the id of the last host of the page before.
 pub async fn list(
+    cx: &Context,
     table: ClusterTable<'_>,
     only: Option<&str>,
     token: Option<&str>,
-    now: Timestamp,
 ) -> Result<HostList, Error> {
-    let mut daemons: Vec<_> = read_daemons(table).await?.into_iter().map(|it| it.value).collect();
+    Guard::new(cx).require(&[Thing::Hosts]).await?;
+    let (mut daemons, now) = (confine::read_shown(cx, table).await?, cx.now());
     daemons.retain(|daemon| !daemon.is_leaving());
     let mut hosts = if let Some(name) = only {
         vec![find_host(table, name).await?]

@@ -1,5 +1,6 @@
 //! A daemon's output.
 
+use super::confine;
 use super::record::{Daemon, HostRecord, PastTask};
 use super::storage::{daemon_key, find_host, no_such_daemon, read_all_hosts, read_hosts};
 use crate::api::LogPage;
@@ -26,6 +27,7 @@ pub async fn page(
 ) -> Result<LogPage, Error> {
     let daemon = cx.table.value::<Daemon>(daemon_key(table, name)).await?;
     let daemon = daemon.ok_or_else(|| no_such_daemon(table, name))?;
+    confine::require(cx, &daemon).await?;
     let place = token.map(Place::parse).transpose()?;
     let host = match (&place, host) {
         (Some(place), _) => {

@@ -7,6 +7,7 @@
 mod accept;
 mod account;
 mod census;
+pub mod confine;
 pub mod drift;
 mod filter;
 pub mod host_status;

@@ -1,5 +1,6 @@
 //! Taking a request to restart a daemon: a rollout to the revision that it has.
 
+use super::confine;
 use super::record::{Backing, Daemon, HostRecord, Phase, Scope, ServiceStage};
 use super::status::read_progress;
 use super::storage::{daemon_key, find_host, no_such_daemon};
@@ -20,13 +21,14 @@ pub async fn restart(
     request: &Put<'_>,
     Restart { name, host, is_dry_run }: Restart<'_>,
 ) -> Result<Progress, Error> {
+    confine::require_by_name(cx, table, name).await?;
     let host = match host {
         Some(host) => Some(find_host(table, host).await?),
         None => None,
     };
     let decide = || async {
         let (counter, key) = (table.counter().await?, daemon_key(table, name));
-        let (writes, daemon) = record_put(table, counter, key, request, cx.now(), |before| {
+        let (writes, daemon) = record_put(cx, table, counter, key, request, |before| {
             let before = before.filter(|it: &&Daemon| !it.is_leaving());
             revise(before.ok_or_else(|| no_such_daemon(table, name))?, host.as_ref()).map(Some)
         })

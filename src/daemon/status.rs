@@ -4,19 +4,22 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use super::confine;
 use super::record::{
     Announced, Cause, Daemon, HostRecord, Phase, Problem, ServiceStage, Slot, Stage,
 };
 use super::storage::read_all_hosts;
 use super::volumes;
 use crate::api::{
-    DaemonStatus, DrainCause, DrainState, DrainStatus, HostProblem, HostVolume, ResourceState,
-    ResourceStatus, RolloutWait,
+    Action, DaemonStatus, DrainCause, DrainState, DrainStatus, HostProblem, HostVolume,
+    ResourceState, ResourceStatus, RolloutWait,
 };
-use crate::model::{ClusterArn, Event, Fault, some_of, to_json};
+use crate::audit;
+use crate::context::Context;
+use crate::model::{Author, ClusterArn, Event, Fault, some_of, to_json};
 use crate::outbox;
 use crate::ports::Write;
-use crate::resource::{ClusterTable, Progress, ReadStatus, Resource};
+use crate::resource::{Change, ClusterTable, Progress, ReadStatus, Resource};
 
 /// The most hosts or volumes in one list, so that a status fits any caller.
 pub const MOST_LISTED: usize = 50;
@@ -251,6 +254,22 @@ impl ReadStatus for Daemon {
         now: Timestamp,
     ) -> Result<ResourceStatus, Fault> {
         Ok(ResourceStatus::Daemon(status(self, &read_all_hosts(table).await?, now)))
+    }
+
+    fn audit(
+        &self,
+        cx: &Context,
+        cluster: &ClusterArn,
+        change: Change,
+        author: &Author,
+    ) -> Vec<Write> {
+        let (action, did, revision) = match change {
+            Change::Put => (Action::PutDaemon, "applied", format!(", on {}", self.wanted.name())),
+            Change::Restart => (Action::RestartDaemon, "restarted", String::new()),
+            Change::Delete => (Action::DeleteDaemon, "deleted", String::new()),
+        };
+        let summary = format!("{did} the daemon {}{revision}", self.name);
+        audit::record(cx, action, summary, confine::about(cluster, self), author)
     }
 
     async fn announce(

@@ -49,7 +49,7 @@ pub async fn delete(
     deletion: Deletion<'_>,
 ) -> Result<Option<Progress>, Error> {
     let begin = |fleet: &mut Fleet| fleet.phase = Phase::Deleting;
-    Ok(record_deletion(table, fleet_key(table, group), deletion, cx.now(), begin)
+    Ok(record_deletion(cx, table, fleet_key(table, group), deletion, begin)
         .await?
         .map(|fleet| progress(&fleet)))
 }
@@ -102,5 +102,5 @@ async fn record(
         Ok((!is_repeat).then_some(fleet))
     };
     let key = fleet_key(table, &spec.auto_scaling_group);
-    record_put(table, table.counter().await?, key, request, cx.now(), revise).await
+    record_put(cx, table, table.counter().await?, key, request, revise).await
 }

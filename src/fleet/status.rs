@@ -5,10 +5,13 @@ use jiff::Timestamp;
 
 use super::record::{Fleet, Phase};
 use super::storage::read_holds;
-use crate::api::{FleetStatus, HostProblem, ResourceState, ResourceStatus};
+use crate::api::{Action, Audited, FleetStatus, HostProblem, ResourceState, ResourceStatus};
+use crate::audit;
+use crate::context::Context;
 use crate::daemon::record::HostRecord;
-use crate::model::{Fault, Hook};
-use crate::resource::{ClusterTable, Progress, ReadStatus, Resource};
+use crate::model::{Author, ClusterArn, Fault, Hook};
+use crate::ports::Write;
+use crate::resource::{Change, ClusterTable, Progress, ReadStatus, Resource};
 
 pub fn progress(fleet: &Fleet) -> Progress {
     Progress { status: ResourceStatus::Fleet(status(fleet)), verdict: fleet.verdict() }
@@ -63,5 +66,21 @@ impl ReadStatus for Fleet {
         _: Timestamp,
     ) -> Result<ResourceStatus, Fault> {
         Ok(ResourceStatus::Fleet(status(self)))
+    }
+
+    fn audit(
+        &self,
+        cx: &Context,
+        cluster: &ClusterArn,
+        change: Change,
+        author: &Author,
+    ) -> Vec<Write> {
+        let (action, did) = match change {
+            Change::Put | Change::Restart => (Action::PutFleet, "applied"),
+            Change::Delete => (Action::DeleteFleet, "deleted"),
+        };
+        let (cluster, name) = (Some(cluster.name().to_owned()), Some(self.group.clone()));
+        let about = Audited { cluster, name, ..Audited::default() };
+        audit::record(cx, action, format!("{did} the fleet {}", self.group), about, author)
     }
 }

@@ -148,6 +148,7 @@ impl Agenda {
             Trigger::Wake(Wake::Release(id)) => _ = self.job(index, Topic::Release(id)),
             Trigger::Wake(Wake::Backlog(cluster)) => _ = self.job(index, Topic::Backlog(cluster)),
             Trigger::Wake(Wake::Review(cluster)) => _ = self.job(index, Topic::Review(cluster)),
+            Trigger::Wake(Wake::Outbox) => _ = self.job(index, Topic::Outbox),
             Trigger::Wake(Wake::Sweep { cluster, slice }) => {
                 _ = self.job(index, Topic::Sweep(cluster, slice))
             }

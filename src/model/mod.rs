@@ -8,6 +8,7 @@ mod edits;
 mod error;
 mod event;
 mod fault;
+mod grant;
 mod group;
 mod host;
 mod ids;
@@ -39,6 +40,7 @@ pub use edits::{CapturedLogs, ContainerEdits, Edits, Relay};
 pub use error::{Code, Error, Problem, ProblemKind};
 pub use event::Event;
 pub use fault::{Fault, FaultKind, Observed, is_transient_cause};
+pub use grant::{Grant, Permission, Via, matches_any};
 pub use group::{
     Action, CLUSTER_TAG, Group, HoldHint, Hook, HookResult, HookSettings, Location, Member,
 };

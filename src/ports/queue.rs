@@ -28,6 +28,7 @@ pub enum Wake {
     },
     Backlog(ClusterArn),
     Review(ClusterArn),
+    Outbox,
     /// A repeat of Spot warnings, in case their first handling failed: each instance, and when Spot
     /// takes it.
     Spot(BTreeMap<InstanceId, Timestamp>),

@@ -16,6 +16,7 @@
 //! | Whether a stopped task has passed its step | `plan/verdict.rs` |
 //! | What happens next | [`plan`] |
 
+mod confine;
 mod passes;
 mod plan;
 mod queue;
@@ -31,6 +32,7 @@ mod store;
 mod timeline;
 mod undo;
 
+pub use confine::Confinement;
 pub use read_account::DaemonServices;
 pub use reconcile::{News, overdue, reconcile};
 pub use report::{list, list_services, logs::page as logs, report, status, status_now};
@@ -44,5 +46,4 @@ pub use request::rollback::{RollbackRequest, Undone, dry_run_rollback, roll_back
 pub use request::stack::roll_back_stack;
 pub use spec::{ReleaseSpec, RunSpec};
 pub use store::baseline::{Baseline, baseline};
-pub use store::history::Filter;
 pub use store::{release_deploying, release_of_task};

@@ -4,18 +4,21 @@ use jiff::Timestamp;
 
 use super::record::{Release, Target, TargetState};
 use super::report::{states, status};
-use super::store::{
-    Listing, RETENTION, ServiceNote, baseline, event_subject, index, open_key, service_key,
-};
+use super::store::{Listing, ServiceNote, baseline, event_subject, index, open_key, service_key};
 use super::{passes, timeline};
 use crate::api::ReleaseStatus;
+use crate::context::Context;
 use crate::model::{Event, to_json};
 use crate::outbox;
 use crate::ports::{Key, Stored, Write};
 
 /// The writes that save `stored`. `before` is the release as it was read, unless it is new.
-pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timestamp) -> Vec<Write> {
-    let expires = (!stored.value.is_open()).then(|| now + RETENTION);
+pub fn save(cx: &Context, before: Option<&Release>, stored: &mut Stored<Release>) -> Vec<Write> {
+    let now = cx.now();
+    let expires = (!stored.value.is_open()).then(|| now + cx.config.retention);
+    if before.is_none() {
+        stored.value.via.clone_from(&cx.via);
+    }
     let mut writes = Vec::new();
     if before.is_none_or(|before| states(before) != states(&stored.value)) {
         writes.push(announce(&mut stored.value, now));
@@ -57,8 +60,10 @@ pub fn save(before: Option<&Release>, stored: &mut Stored<Release>, now: Timesta
 fn announce(release: &mut Release, now: Timestamp) -> Write {
     release.sequence += 1;
     // A change of what it waits for makes no event, so no event says that.
-    let mut detail = to_json(ReleaseStatus { waiting_for: None, ..status(release) });
-    // A log may hold anything, and an event goes to whoever has a rule for it.
+    let mut status = ReleaseStatus { waiting_for: None, ..status(release) };
+    // A command or a log may hold anything, and an event goes to whoever has a rule for it.
+    status.steps.iter_mut().for_each(|step| step.inputs.command.clear());
+    let mut detail = to_json(status);
     if let Some(error) = detail.get_mut("Error").and_then(|error| error.as_object_mut()) {
         error.remove("LogTail");
     }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
-use super::{ClusterTable, ReadStatus, last_report};
+use super::{Change, ClusterTable, ReadStatus, last_report};
+use crate::context::Context;
 use crate::model::{Author, Error};
 use crate::ports::Key;
 use crate::waiters::Waiter;
@@ -21,12 +20,13 @@ pub struct Deletion<'a> {
 
 /// `begin` marks the record as being deleted. Gives that record, or `None` if nothing is deleted.
 pub async fn record_deletion<T: ReadStatus>(
+    cx: &Context,
     table: ClusterTable<'_>,
     key: Key,
     deletion: Deletion<'_>,
-    now: Timestamp,
     begin: impl Fn(&mut T),
 ) -> Result<Option<T>, Error> {
+    let now = cx.now();
     let decide = || async {
         let mut counter = table.counter().await?;
         let Some(mut stored) = table.whole.get::<T>(key.clone()).await? else {
@@ -43,6 +43,7 @@ pub async fn record_deletion<T: ReadStatus>(
         if !resource.is_leaving() {
             let last = last_report(table, resource, now).await?;
             let author = deletion.author.cloned().unwrap_or_default();
+            writes.extend(resource.audit(cx, table.cluster, Change::Delete, &author));
             resource.ownership().next_generation(last, &mut counter.value, author);
             begin(resource);
             writes.extend(resource.announce(table, now).await?);

@@ -17,7 +17,8 @@ pub use put::{Put, record_put};
 pub use table::{ClusterTable, GenerationCounter};
 
 use crate::api::ResourceStatus;
-use crate::model::{Error, Fault, to_json};
+use crate::context::Context;
+use crate::model::{Author, ClusterArn, Error, Fault, to_json};
 use crate::ports::Write;
 use crate::waiters::Report;
 
@@ -41,6 +42,15 @@ pub trait ReadStatus: Resource {
         now: Timestamp,
     ) -> Result<ResourceStatus, Fault>;
 
+    /// The writes that put `change` in the audit.
+    fn audit(
+        &self,
+        cx: &Context,
+        cluster: &ClusterArn,
+        change: Change,
+        author: &Author,
+    ) -> Vec<Write>;
+
     /// The event that tells of a new generation, for a kind of resource that has events.
     async fn announce(
         &mut self,
@@ -49,6 +59,14 @@ pub trait ReadStatus: Resource {
     ) -> Result<Option<Write>, Fault> {
         Ok(None)
     }
+}
+
+/// What begins a generation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Put,
+    Restart,
+    Delete,
 }
 
 /// How far a resource's latest put or deletion has got.

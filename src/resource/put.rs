@@ -1,19 +1,16 @@
 //! Storing a put: as a new generation, or as one more waiter of the current one.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterTable, GenerationCounter, Ownership, ReadStatus, last_report};
+use super::{Change, ClusterTable, GenerationCounter, Ownership, ReadStatus, last_report};
+use crate::context::Context;
 use crate::model::{Author, Error, quoted};
 use crate::ports::{Key, Stored, Write};
 use crate::waiters::{Waiter, superseded};
 
-const REQUEST_RETENTION: Duration = Duration::from_hours(90 * 24);
-
 /// A put, apart from its spec.
 pub struct Put<'a> {
+    pub change: Change,
     pub spec_digest: String,
     pub request_id: Option<&'a str>,
     pub waiter: &'a Waiter,
@@ -32,16 +29,18 @@ struct RequestNote {
 /// `revise` takes the current record and gives the new one, or `None` if nothing changes. Whatever
 /// else it relies on must be read after `counter`, so that a rival's change causes a conflict.
 pub async fn record_put<T: ReadStatus>(
+    cx: &Context,
     table: ClusterTable<'_>,
     mut counter: Stored<GenerationCounter>,
     key: Key,
     put: &Put<'_>,
-    now: Timestamp,
     revise: impl FnOnce(Option<&T>) -> Result<Option<T>, Error>,
 ) -> Result<(Vec<Write>, T), Error> {
+    let now = cx.now();
     let stored = table.whole.get::<T>(key.clone()).await?;
     let mut before = stored.as_ref().map(|stored| stored.value.clone());
-    let note_key = put.request_id.map(|id| table.key(format!("request#{id}")));
+    let note_key =
+        put.request_id.map(|id| table.key(format!("{}request#{id}", cx.via.key_prefix())));
     let note = match &note_key {
         Some(key) => table.whole.value::<RequestNote>(key.clone()).await?,
         None => None,
@@ -68,6 +67,7 @@ pub async fn record_put<T: ReadStatus>(
         }
         *revised.ownership() = ownership;
         writes.extend(revised.announce(table, now).await?);
+        writes.extend(revised.audit(cx, table.cluster, put.change, put.author));
         revised
     } else {
         before.expect("only a record that exists can be unchanged")
@@ -79,7 +79,7 @@ pub async fn record_put<T: ReadStatus>(
     if let (Some(key), None) = (note_key, note) {
         let note =
             RequestNote { spec_digest: put.spec_digest.clone(), generation: ownership.generation };
-        writes.push(Stored::new(key, note).put().expiring(now + REQUEST_RETENTION));
+        writes.push(Stored::new(key, note).put().expiring(now + cx.config.retention));
     }
     let mut stored = Stored::over(stored, key, resource);
     writes.push(stored.put());

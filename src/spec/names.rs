@@ -61,10 +61,24 @@ pub enum Name {
     Family,
     /// An Auto Scaling group.
     Group,
+    /// The name or ARN of an IAM role.
+    Role,
+    /// An alias of a function.
+    Alias,
 }
 
 impl Name {
     pub const MAX_LABEL_BYTES: usize = 512;
+
+    /// For a name in which `*` stands for any text.
+    pub fn check_pattern(self, pattern: &str) -> Result<(), String> {
+        let is_a_name = self.check(&pattern.replace('*', "x")).is_ok();
+        if is_a_name {
+            Ok(())
+        } else {
+            self.check(pattern).map_err(|why| why + "; `*` is any text")
+        }
+    }
 
     pub fn check(self, name: &str) -> Result<(), String> {
         let ascii = |c: char, more: &str| c.is_ascii_alphanumeric() || more.contains(c);
@@ -91,6 +105,18 @@ impl Name {
                 255,
                 name.chars().all(|c| ascii(c, "_-")),
                 "may hold only letters, digits, `_` and `-`",
+            ),
+            Self::Role => (
+                512,
+                name.chars()
+                    .all(|c| ascii(c, "_+=,.@-") || (name.starts_with("arn:") && ascii(c, ":/"))),
+                "is not the name or ARN of a role",
+            ),
+            // https://docs.aws.amazon.com/lambda/latest/api/API_CreateAlias.html
+            Self::Alias => (
+                128,
+                name.chars().all(|c| ascii(c, "_-")) && !name.chars().all(|c| c.is_ascii_digit()),
+                "may hold only letters, digits, `_` and `-`, and not digits alone",
             ),
             Self::Image => (
                 512,

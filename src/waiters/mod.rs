@@ -29,7 +29,7 @@ use serde_json::Value;
 
 pub use custom_resource::CustomResource;
 pub use message::{Delivery, send};
-pub use report::Report;
+pub use report::{Report, remove_log_tails};
 pub use waiter::Waiter;
 
 use crate::model::{Code, DeploymentArn, DeploymentStatus, Error, digest, elapsed};
@@ -119,7 +119,7 @@ impl Waiters {
         match waiter {
             Waiter::Poller => self.has_poller = true,
             Waiter::Deployment(arn) => add(&mut self.deployments, arn.clone()),
-            Waiter::Task(_) | Waiter::CustomResource(_) => {
+            Waiter::Task(_) | Waiter::TaskWithoutLogs(_) | Waiter::CustomResource(_) => {
                 if self.callbacks.len() >= MAX_CALLBACKS && !self.callbacks.contains(waiter) {
                     let message = format!(
                         "{MAX_CALLBACKS} Step Functions tasks and custom resources already wait \

@@ -20,13 +20,15 @@ pub enum Waiter {
     Deployment(DeploymentArn),
     /// A Step Functions task, by its token.
     Task(Secret),
+    /// The same, through a grant that allows no logs.
+    TaskWithoutLogs(Secret),
     #[serde(rename = "Resource")]
     CustomResource(CustomResource),
 }
 
 impl Waiter {
     pub fn is_callback(&self) -> bool {
-        matches!(self, Self::Task(_) | Self::CustomResource(_))
+        matches!(self, Self::Task(_) | Self::TaskWithoutLogs(_) | Self::CustomResource(_))
     }
 
     /// When it must have an answer, even if the work has not ended.
@@ -46,6 +48,9 @@ impl Waiter {
     pub(super) fn reply(&self, report: &Report, now: Timestamp) -> Option<Reply> {
         match (self, &report.verdict) {
             (Self::Poller | Self::Deployment(_), _) => None,
+            (Self::TaskWithoutLogs(token), _) => {
+                Self::Task(token.clone()).reply(&report.without_logs(), now)
+            }
             (Self::Task(token), None) => Some(Reply::Heartbeat { token: token.clone() }),
             (Self::Task(token), Some(Ok(()))) => {
                 Some(Reply::TaskSuccess { token: token.clone(), output: report.status.to_string() })

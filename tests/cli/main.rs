@@ -17,6 +17,7 @@ mod fence;
 mod file_forms;
 mod files;
 mod flags_and_files;
+mod grants;
 mod harness;
 mod help;
 mod hosts;

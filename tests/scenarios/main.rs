@@ -8,6 +8,7 @@ mod callers;
 mod daemons;
 mod events;
 mod formats;
+mod grants;
 mod incidents;
 mod inputs;
 mod metrics;

@@ -48,6 +48,10 @@ pub struct Global {
     #[arg(long, global = true, value_name = "NAME", value_parser = stack_name)]
     #[arg(env = "GATEPOST_STACK", default_value = DEFAULT_STACK)]
     pub stack: String,
+    /// Call the stack through this grant, and so do only what it allows
+    #[arg(long, global = true, value_name = "NAME", value_parser = grant_name)]
+    #[arg(env = "GATEPOST_GRANT")]
+    pub grant: Option<String>,
     /// The AWS profile to use
     #[arg(long, global = true, value_name = "NAME", value_parser = filled)]
     pub profile: Option<String>,
@@ -82,10 +86,10 @@ pub enum Command {
     /// Allow releases again after a freeze
     #[command(after_help = help::UNFREEZE)]
     Unfreeze(LockFlags),
-    /// Create or update the daemons and fleets (Auto Scaling groups) in a file
+    /// Create or update the daemons, fleets (Auto Scaling groups) and grants in a file
     #[command(after_help = help::APPLY)]
     Apply(Apply),
-    /// Remove daemons or fleets
+    /// Remove daemons, fleets or grants
     #[command(after_help = help::DELETE)]
     Delete(Delete),
     /// Replace the tasks of services or of a daemon, with the same code
@@ -94,7 +98,7 @@ pub enum Command {
     /// Show what is live, or the state of a release or a daemon
     #[command(after_help = help::STATUS)]
     Status(Status),
-    /// List releases, newest first
+    /// List releases and other changes, newest first
     #[command(after_help = help::HISTORY)]
     History(History),
     /// List a cluster's hosts, and the state of each daemon on them
@@ -113,7 +117,7 @@ pub enum Command {
     /// Record whether a step passed, when gatepost could not tell
     #[command(after_help = help::RESOLVE)]
     Resolve(Resolve),
-    /// Check release, daemon and fleet files for mistakes, without calling AWS
+    /// Check release, daemon, fleet and grant files for mistakes, without calling AWS
     #[command(after_help = help::VALIDATE)]
     Validate(Box<Validate>),
     /// Print the JSON Schema of gatepost's files, for your editor
@@ -315,7 +319,7 @@ pub struct OrderFlags {
 
 #[derive(Args)]
 pub struct Apply {
-    /// A YAML or JSON file that describes daemons and fleets. Use - for standard input
+    /// A YAML or JSON file that describes daemons, fleets and grants. Use - for standard input
     pub file: PathBuf,
     /// A new image for the file's daemon. With several daemons, it goes to those whose Image is from
     /// the same repository. Can be repeated
@@ -330,9 +334,9 @@ pub struct Apply {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true).args(["file", "daemon", "fleet"])))]
+#[command(group(ArgGroup::new("what").required(true).args(["file", "daemon", "fleet", "named_grant"])))]
 pub struct Delete {
-    /// Remove the daemons and fleets in this file, in reverse order. Use - for standard input
+    /// Remove what is in this file, in reverse order. Use - for standard input
     #[arg(conflicts_with = "cluster")]
     pub file: Option<PathBuf>,
     /// The cluster that the daemon or fleet is in
@@ -344,6 +348,10 @@ pub struct Delete {
     /// Remove gatepost's lifecycle hooks from this Auto Scaling group
     #[arg(long, value_name = "GROUP", value_parser = filled, requires = "cluster")]
     pub fleet: Option<String>,
+    /// Remove this grant, and its alias
+    #[arg(long = "grant-name", value_name = "NAME", value_parser = grant_name)]
+    #[arg(conflicts_with_all = ["cluster", "keep_tasks"])]
+    pub named_grant: Option<String>,
     /// Leave the daemon's tasks running
     #[arg(long, conflicts_with = "fleet")]
     pub keep_tasks: bool,
@@ -404,6 +412,11 @@ fn stack_name(value: &str) -> Result<String, &'static str> {
         return Err("a stack's name holds only letters, digits and hyphens");
     }
     filled(value)
+}
+
+fn grant_name(value: &str) -> Result<String, String> {
+    Name::Alias.check(&filled(value)?)?;
+    Ok(value.to_owned())
 }
 
 fn url(value: &str) -> Result<String, &'static str> {

@@ -6,12 +6,15 @@ use serde_json::Value;
 
 use super::flags;
 use super::follow_rollout::{follow, way_back};
-use crate::api::{GetCluster, Options, PutDaemon, PutFleet, ResourceStatus, WithSpec};
+use crate::api::{
+    GetCluster, GrantChange, Options, PutDaemon, PutFleet, PutGrant, ResourceStatus, WithSpec,
+};
 use crate::cli::answer::Answer;
 use crate::cli::args::{Apply, Vars};
 use crate::cli::daemon_rules::{self, Present};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{Draft, Kind, Reader, Rules, Spec, Target, images_of};
+use crate::cli::grants;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line};
 use crate::model::{printable, repository};
@@ -57,7 +60,7 @@ fn read(
     let mut reader = Reader::new(vars)?;
     let mut drafts = reader.read(file)?;
     adjust(&mut drafts)?;
-    let kinds = &[Kind::Daemon, Kind::Fleet];
+    let kinds = &[Kind::Daemon, Kind::Fleet, Kind::Grant];
     let specs = reader
         .check(drafts, &Rules { kinds, add_flags: &|_, _| Ok(()), may_be_a_repeat: false })?;
     Ok(specs.into_iter().filter_map(|spec| Some((spec.target()?, spec))).collect())
@@ -75,10 +78,15 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
         for (index, (target, spec)) in specs.iter().enumerate() {
             let value = without_needs_met_by(&specs[..index], target, spec);
             let request = WithSpec::with(value, Options::dry_run());
-            let status = put(session, target, request).await.map_err(|it| spec.add_origin(it))?;
+            let plan = if target.kind == Kind::Grant {
+                session.ask(&PutGrant(request)).await.map(|it| it.map(|change| change.summary))
+            } else {
+                let status = put(session, target, request).await;
+                status.map(|it| it.map(|status| format!("{target}: {}", status.summary())))
+            };
+            let plan = plan.map_err(|it| spec.add_origin(it))?;
             if mode.dry_run {
-                let line = Line::new().prose(format!("{target}: {}", status.summary()));
-                screen.answer(&status.json, [line]);
+                screen.answer(&plan.json, [Line::new().prose(&plan.read)]);
             }
         }
     }
@@ -91,6 +99,12 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
         screen.say([view::heading(format!("Applying {target}"))]);
         let what = format!("The change to {target} may have been accepted; it is safe to repeat.");
         session.if_cut_off(what, Vec::new());
+        if target.kind == Kind::Grant {
+            let change = grants::put(session, spec.value(), options.author.clone()).await;
+            let change = change.map_err(|it| spec.add_origin(it))?;
+            screen.answer(&change.json, with_policy(&change));
+            continue;
+        }
         let request = WithSpec::with(spec.value(), options.clone());
         let status = put(session, target, request).await.map_err(|it| spec.add_origin(it))?;
         if mode.no_wait {
@@ -101,6 +115,13 @@ pub async fn run(session: &Session<'_>, args: &Apply, specs: &[(Target, Spec)]) 
         }
     }
     Ok(())
+}
+
+fn with_policy(change: &Answer<GrantChange>) -> Vec<Line> {
+    let told =
+        Line::new().prose(format!("{}. A role may use it with this policy:", change.summary));
+    let policy = format!("{:#}", change.json["Policy"]);
+    [told].into_iter().chain(policy.lines().map(|line| Line::new().plain(line))).collect()
 }
 
 /// Reads the clusters that the file has daemons for.

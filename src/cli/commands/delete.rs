@@ -7,12 +7,15 @@ use serde_json::json;
 
 use super::apply;
 use super::follow_rollout::{find, follow, way_back};
-use crate::api::{DeleteDaemon, DeleteFleet, GetCluster, ResourceState, ResourceStatus};
+use crate::api::{
+    DeleteDaemon, DeleteFleet, DeleteGrant, GetCluster, ResourceState, ResourceStatus,
+};
 use crate::aws::ecs::Ecs;
 use crate::cli::answer::Answer;
 use crate::cli::args::{AuthorFlags, Delete};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{Kind, Target};
+use crate::cli::grants;
 use crate::cli::session::{Asking, Session};
 use crate::cli::view::{self, Line};
 use crate::cluster::gate;
@@ -22,6 +25,9 @@ pub fn targets(args: &Delete) -> Outcome<Vec<Target>> {
     if let Some(file) = &args.file {
         // Last first, since a daemon comes after those that it needs.
         return Ok(apply::targets(file, &args.vars)?.into_iter().rev().collect());
+    }
+    if let Some(name) = args.named_grant.clone() {
+        return Ok(vec![Target { kind: Kind::Grant, cluster: String::new(), name }]);
     }
     let named = [(Kind::Daemon, &args.daemon), (Kind::Fleet, &args.fleet)].into_iter();
     let target = |(kind, name): (Kind, &Option<String>)| {
@@ -35,10 +41,15 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
     // Every target is looked up first, so that a wrong cluster late in a file deletes nothing.
     let mut found = Vec::new();
     for target in targets {
-        found.push(find(session, target, Asking::Afresh).await?);
+        let is_a_grant = target.kind == Kind::Grant;
+        found.push(if is_a_grant { None } else { find(session, target, Asking::Afresh).await? });
     }
     for (index, (target, status)) in targets.iter().zip(found).enumerate() {
         session.still_to_come(&targets[index + 1..]);
+        if target.kind == Kind::Grant {
+            delete_grant(session, args, target).await?;
+            continue;
+        }
         let Some(status) = status else {
             screen.answer(&json!({}), [Line::new().prose(format!("There is no {target}."))]);
             continue;
@@ -64,10 +75,19 @@ pub async fn run(session: &Session<'_>, args: &Delete, targets: &[Target]) -> Ou
     if args.mode.dry_run { warn_if_none_would_be_left(session, targets).await } else { Ok(()) }
 }
 
+async fn delete_grant(session: &Session<'_>, args: &Delete, target: &Target) -> Outcome {
+    let (name, dry_run) = (target.name.clone(), args.mode.dry_run);
+    let author = if dry_run { Author::default() } else { session.author(&args.author).await };
+    let change = grants::delete(session, DeleteGrant { name, dry_run, author }).await?;
+    session.screen.answer(&change.json, [Line::new().prose(&change.summary)]);
+    Ok(())
+}
+
 /// When a cluster's last daemon or fleet is deleted, the stack warns that new hosts will no longer
 /// be marked ready. A dry run sends no deletion, so the command gives that warning itself.
 async fn warn_if_none_would_be_left(session: &Session<'_>, targets: &[Target]) -> Outcome {
-    for cluster in targets.iter().map(Target::cluster_name).collect::<BTreeSet<_>>() {
+    let on_hosts = targets.iter().filter(|it| it.kind != Kind::Grant);
+    for cluster in on_hosts.map(Target::cluster_name).collect::<BTreeSet<_>>() {
         let status = session.ask(&GetCluster { cluster: cluster.to_owned() }).await?;
         let daemons = status.daemons.iter().map(|it| (Kind::Daemon, &it.name));
         let fleets = status.fleets.iter().map(|it| (Kind::Fleet, &it.auto_scaling_group));

@@ -1,8 +1,8 @@
 //! `gatepost history`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::api::ListReleases;
+use crate::api::{AuditList, ListAudit, ListReleases, ReleaseList, Request};
 use crate::cli::application::{Application, Named};
 use crate::cli::args::{Global, History};
 use crate::cli::destination::Destination;
@@ -47,30 +47,57 @@ fn check_times(History { since, until, .. }: &History) -> Outcome {
     }
 }
 
-async fn list(session: &Session<'_>, mut request: ListReleases, args: &History) -> Outcome {
-    let limit =
-        args.limit.or(args.since.is_none().then_some(USUAL_LIMIT)).map_or(usize::MAX, usize::from);
+/// The newest `limit` items of a list that comes in pages.
+async fn pages<R: Request, T>(
+    session: &Session<'_>,
+    (mut filter, limit): (ListReleases, usize),
+    request: fn(ListReleases) -> R,
+    (key, open): (&str, fn(R::Answer) -> Vec<T>),
+) -> Outcome<(Vec<T>, Vec<Value>)> {
     let mut found = Vec::new();
     loop {
-        let page = session.ask(&request).await?;
-        request.next_token.clone_from(&page.next_token);
-        found.extend(page.into_items("Releases", |page| page.releases));
-        if request.next_token.is_none() || found.len() >= limit {
-            break;
+        let page = session.ask(&request(filter.clone())).await?;
+        filter.next_token = page.json["NextToken"].as_str().map(str::to_owned);
+        found.extend(page.into_items(key, open));
+        if filter.next_token.is_none() || found.len() >= limit {
+            return Ok(found.into_iter().take(limit).map(|it| (it.read, it.json)).unzip());
         }
     }
-    found.truncate(limit);
-    let (releases, json): (Vec<_>, Vec<_>) = found.into_iter().map(|it| (it.read, it.json)).unzip();
+}
+
+async fn list(session: &Session<'_>, filter: ListReleases, args: &History) -> Outcome {
+    let limit =
+        args.limit.or(args.since.is_none().then_some(USUAL_LIMIT)).map_or(usize::MAX, usize::from);
+    let (releases, audit) = tokio::join!(
+        pages(
+            session,
+            (filter.clone(), limit),
+            |it| it,
+            ("Releases", |page: ReleaseList| page.releases)
+        ),
+        pages(
+            session,
+            (filter, limit),
+            |filter| ListAudit { filter },
+            ("Audit", |page: AuditList| page.audit)
+        ),
+    );
+    let (releases, of_releases) = releases?;
+    let (audit, of_audit) = match audit {
+        Err(_) if session.stack_lacks("ListAudit") => Default::default(),
+        audit => audit?,
+    };
     let when = if args.since.is_some() || args.until.is_some() { " in that time" } else { "" };
     let none = match (&args.service, &args.lock) {
         (Some(service), None) => format!("The service {service} has no releases{when}."),
         (None, Some(lock)) => format!("The lock {lock} has no releases{when}."),
         _ => format!("There are no releases{when}."),
     };
-    let lines = match &releases[..] {
-        [] => vec![Line::new().prose(none)],
-        _ => view::history::table(&releases, SystemClock.now()),
+    let lines = if releases.is_empty() && audit.is_empty() {
+        vec![Line::new().prose(none)]
+    } else {
+        view::history::table(&releases, &audit, limit, SystemClock.now())
     };
-    session.screen.answer(&json!({"Releases": json}), lines);
+    session.screen.answer(&json!({"Releases": of_releases, "Audit": of_audit}), lines);
     Ok(())
 }

@@ -19,7 +19,7 @@ pub fn validate(screen: &Screen, Validate { files, show_values, flags }: &Valida
     let found = find_file(screen, flags.app.file.as_ref(), is_named);
     let files: Vec<_> = files.iter().chain(&found).collect();
     let mut check = |file| -> Outcome<Vec<Spec>> {
-        let kinds = [Kind::Release, Kind::Daemon, Kind::Fleet];
+        let kinds = [Kind::Release, Kind::Daemon, Kind::Fleet, Kind::Grant];
         let drafts = flags::drafts(screen, &mut reader, file, flags)?;
         let specs = flags::specs(&mut reader, drafts, flags, &kinds)?;
         daemon_rules::check(&specs, &Present::new())?;

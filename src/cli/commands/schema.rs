@@ -8,6 +8,7 @@ use strum::VariantArray;
 use crate::api::{self, Action, Request, WithSpec};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
+use crate::model::Grant;
 use crate::release::{ReleaseSpec, RunSpec};
 use crate::spec::editor;
 
@@ -18,6 +19,7 @@ pub fn of_specs() -> Value {
         ("Release", editor::schema::<ReleaseSpec>()),
         ("Daemon", editor::schema::<DaemonSpec>()),
         ("Fleet", editor::schema::<FleetSpec>()),
+        ("Grant", editor::schema::<Grant>()),
     ];
     let kinds = kinds.map(|(kind, mut schema)| {
         schema["title"] = kind.into();
@@ -80,6 +82,10 @@ fn of_action(action: Action) -> (Value, Value) {
         Action::GetCluster => both::<api::GetCluster>(),
         Action::ListHosts => both::<api::ListHosts>(),
         Action::RestartDaemon => both::<api::RestartDaemon>(),
+        Action::PutGrant => (editor::schema::<WithSpec<Grant>>(), answer_to::<api::PutGrant>()),
+        Action::DeleteGrant => both::<api::DeleteGrant>(),
+        Action::ListGrants => both::<api::ListGrants>(),
+        Action::ListAudit => both::<api::ListAudit>(),
         Action::GetVersion => both::<api::GetVersion>(),
     }
 }

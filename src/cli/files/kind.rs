@@ -1,4 +1,4 @@
-//! Telling whether a spec is a release, a daemon or a fleet.
+//! Telling whether a spec is a release, a daemon, a fleet or a grant.
 
 use crate::spec::{self, Input};
 
@@ -8,6 +8,7 @@ pub enum Kind {
     Release,
     Daemon,
     Fleet,
+    Grant,
 }
 
 impl Kind {
@@ -15,7 +16,7 @@ impl Kind {
     pub(super) fn command(self) -> &'static str {
         match self {
             Self::Release => "deploy",
-            Self::Daemon | Self::Fleet => "apply",
+            Self::Daemon | Self::Fleet | Self::Grant => "apply",
         }
     }
 }
@@ -27,15 +28,17 @@ pub fn take_kind(input: &mut Input) -> Result<Option<Kind>, String> {
         return Err("is given twice".into());
     }
     if !stated.is_absent() {
-        let word = stated.text().ok_or("must be Release, Daemon or Fleet")?;
-        return Ok(Some(match spec::choose(word, &["Release", "Daemon", "Fleet"])? {
+        let word = stated.text().ok_or("must be Release, Daemon, Fleet or Grant")?;
+        return Ok(Some(match spec::choose(word, &["Release", "Daemon", "Fleet", "Grant"])? {
             "Daemon" => Kind::Daemon,
             "Fleet" => Kind::Fleet,
+            "Grant" => Kind::Grant,
             _ => Kind::Release,
         }));
     }
     // Several keys for each, so that a spec that lacks or misspells one is still read as meant.
-    let telling: [(Kind, &[&str]); 4] = [
+    let telling: [(Kind, &[&str]); 5] = [
+        (Kind::Grant, &["Allow", "Families", "Roles", "Locks"]),
         (Kind::Release, &["Services", "Steps", "Images", "Definitions", "Publish"]),
         (Kind::Daemon, &["Name", "Rollout", "Needs", "Where", "Required"]),
         (Kind::Fleet, &["AutoScalingGroup", "LaunchTimeout", "OnLaunchTimeout", "DrainTimeout"]),

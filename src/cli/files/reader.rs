@@ -14,7 +14,7 @@ use crate::cli::args::Vars;
 use crate::cli::failure::{Failure, Outcome};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
-use crate::model::{ImageList, Images, name_in};
+use crate::model::{Grant, ImageList, Images, name_in};
 use crate::release::ReleaseSpec;
 use crate::spec::{self, Input, Problems};
 
@@ -141,8 +141,7 @@ impl Reader {
         let mut first_seen = BTreeMap::new();
         for spec in &specs {
             let Some(target) = spec.target() else { continue };
-            let identity = (target.kind, target.cluster_name().to_owned(), target.name.clone());
-            if let Some(first) = first_seen.insert(identity, &spec.origin) {
+            if let Some(first) = first_seen.insert(target.to_string(), &spec.origin) {
                 complaints.push(format!("{}: {target} is also defined in {first}", spec.origin));
             }
         }
@@ -180,7 +179,7 @@ impl Reader {
 
 /// The keys that were given, as JSON. A large spec takes tens of megabytes in each of its other
 /// forms, so each is dropped as soon as it can be.
-fn to_send(kind: Kind, input: Input, rules: &Rules) -> Result<String, Problems> {
+fn to_send(kind: Kind, mut input: Input, rules: &Rules) -> Result<String, Problems> {
     match kind {
         Kind::Release => {
             let (release, keys) = spec::understand::<ReleaseSpec>(&input)?;
@@ -189,6 +188,11 @@ fn to_send(kind: Kind, input: Input, rules: &Rules) -> Result<String, Problems> 
             if rules.may_be_a_repeat { Ok(json) } else { release.check_intent().map(|()| json) }
         }
         Kind::Daemon => spec::understand::<DaemonSpec>(&input).map(|(_, keys)| keys.to_string()),
+        Kind::Grant if input.get("Services").is_none() && input.get_mut("Services").is_some() => {
+            let why = "is empty; give [] for no service, or leave it out for all of the cluster's";
+            Err(Problems::one("Services", why))
+        }
+        Kind::Grant => spec::understand::<Grant>(&input).map(|(_, keys)| keys.to_string()),
         Kind::Fleet => spec::understand::<FleetSpec>(&input).map(|(_, keys)| keys.to_string()),
     }
 }

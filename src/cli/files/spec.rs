@@ -19,7 +19,7 @@ pub struct Spec {
     pub(super) sources: Sources,
 }
 
-/// A daemon or a fleet.
+/// A daemon, a fleet or a grant.
 pub struct Target {
     pub kind: Kind,
     pub cluster: String,
@@ -35,7 +35,9 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} in {}", self.kind, self.name, self.cluster_name())
+        write!(f, "{} {}", self.kind, self.name)?;
+        // A grant's name is the stack's, and not its cluster's.
+        if self.kind == Kind::Grant { Ok(()) } else { write!(f, " in {}", self.cluster_name()) }
     }
 }
 
@@ -54,7 +56,7 @@ impl Spec {
     pub fn target(&self) -> Option<Target> {
         let key = match self.kind {
             Kind::Release => return None,
-            Kind::Daemon => "Name",
+            Kind::Daemon | Kind::Grant => "Name",
             Kind::Fleet => "AutoScalingGroup",
         };
         let value = self.value();

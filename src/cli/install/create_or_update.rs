@@ -13,13 +13,13 @@ use super::parameters::{ARCHITECTURE, CLUSTERS, Parameters, list};
 use super::plan::{Action, Plan};
 use super::stack::{CloudFormation, Stack, token};
 use super::standing::Standing;
-use super::{choices, dependents};
+use super::{choices, dependents, grants};
 use crate::cli::args::{Global, Install};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::screen::Screen;
 use crate::cli::session::{Session, online_then};
 use crate::cli::{consent, doctor, view};
-use crate::model::{ClusterArn, to_json};
+use crate::model::{ClusterArn, name_in, to_json};
 
 /// A function's name has 64 characters at most, and the longest is `<stack>-cloudformation`.
 const LONGEST_STACK_NAME: usize = 49;
@@ -174,6 +174,12 @@ impl Installer<'_> {
             return Ok(());
         }
         let installed = format!("gatepost {} is installed", plan.version);
+        let clusters = list(&plan.parameters, CLUSTERS);
+        let names: Vec<_> = clusters.iter().map(|arn| name_in(arn)).collect();
+        grants::make_missing(session, &names).await.map_err(|it| Failure {
+            message: format!("{installed}, but not its grants; install again: {}", it.message),
+            ..it
+        })?;
         let but = |it: Failure| Failure {
             message: format!("{installed}, but doctor says: {}", it.message),
             ..it

@@ -11,6 +11,7 @@ mod choices;
 pub mod create_or_update;
 mod dependents;
 mod distribution;
+mod grants;
 mod parameters;
 mod plan;
 mod roles;

@@ -1,4 +1,4 @@
-//! Lambda's `Invoke` and `GetFunctionConfiguration`, for the stack's functions.
+//! Lambda's `Invoke`, `GetFunctionConfiguration` and aliases, for the stack's functions.
 
 use std::io;
 
@@ -7,10 +7,11 @@ use http::request::Parts;
 use http::{Method, Response};
 use serde_json::{Value, json};
 
+use super::aliases::Aliases;
 use super::cluster_arns;
 use crate::app::Function;
 use crate::cli::local::Local;
-use crate::model::Error;
+use crate::model::{Error, Via};
 use gatepost_sim::{ACCOUNT, REGION};
 
 /// A variable that only the sandbox's functions have, by which `doctor` knows where it is.
@@ -22,6 +23,7 @@ type Reply = io::Result<Response<String>>;
 pub struct Functions {
     pub local: Local,
     pub stack: String,
+    pub aliases: Aliases,
 }
 
 impl Functions {
@@ -29,12 +31,26 @@ impl Functions {
     pub fn answer(&self, head: &Parts, body: &[u8]) -> Option<BoxFuture<'static, Reply>> {
         let path = head.uri.path().strip_prefix("/2015-03-31/functions")?;
         let (name, operation) = path.trim_start_matches('/').split_once('/').unwrap_or_default();
-        let name = function_name(name);
+        let (name, qualifier) = function_name(name, head.uri.query());
+        let (operation, alias) = operation.split_once('/').unwrap_or((operation, ""));
+        let via = Via::of(&format!("{}:{qualifier}", arn(&name)), Some(request_id()));
         let handler = name.strip_prefix(&self.stack).and_then(|rest| rest.strip_prefix('-'));
         let function = handler.and_then(|handler| handler.parse::<Function>().ok());
         let reply = match (&head.method, operation, function) {
             (&Method::POST, "invocations", Some(function)) => {
-                return Some(self.invoke(function, head, body));
+                let is_there = |alias| function == Function::Api && self.aliases.has(alias);
+                if via.grant.as_deref().is_none_or(is_there) {
+                    return Some(self.invoke(function, via, head, body));
+                }
+                let message = format!("Function not found: {}:{qualifier}", arn(&name));
+                refuse(404, "ResourceNotFoundException", &message)
+            }
+            (method, "aliases", Some(Function::Api)) => {
+                match self.aliases.answer(&arn(&name), method, alias, body) {
+                    Ok((status, Value::Null)) => bodiless(status),
+                    Ok((status, answer)) => respond(status, &[], &answer),
+                    Err((status, code)) => refuse(status, code, &format!("An alias of {name}")),
+                }
             }
             (&Method::GET, "configuration", Some(_)) => respond(200, &[], &configuration(&name)),
             (_, "invocations" | "configuration", None) => {
@@ -45,7 +61,13 @@ impl Functions {
         Some(ready(reply).boxed())
     }
 
-    fn invoke(&self, function: Function, head: &Parts, body: &[u8]) -> BoxFuture<'static, Reply> {
+    fn invoke(
+        &self,
+        function: Function,
+        via: Via,
+        head: &Parts,
+        body: &[u8],
+    ) -> BoxFuture<'static, Reply> {
         let Ok(payload) = String::from_utf8(body.to_vec()) else {
             let message = "Could not parse request body into json.";
             return ready(refuse(400, "InvalidRequestContentException", message)).boxed();
@@ -55,38 +77,55 @@ impl Functions {
             return ready(bodiless(204)).boxed();
         }
         // As on Lambda, an invocation goes on when its caller hangs up.
-        let local = self.local.clone();
-        let running = tokio::spawn(async move { local.invoke(function, &payload).await });
+        let (local, id) = (self.local.clone(), via.lambda_request_id.clone().unwrap_or_default());
+        let running =
+            tokio::spawn(
+                async move { local.invoke_via(&local.handler, function, &payload, via).await },
+            );
         if kind == Some(b"Event") {
             return ready(bodiless(202)).boxed();
         }
-        running.map(|ended| result(ended.map_err(io::Error::other)?)).boxed()
+        running.map(move |ended| result(&id, ended.map_err(io::Error::other)?)).boxed()
     }
 }
 
-/// The name in a path's segment, which may be an ARN, escaped, and with a qualifier.
-fn function_name(segment: &str) -> String {
+/// The name in a path's segment, which may be an ARN and is escaped, and its qualifier.
+fn function_name(segment: &str, query: Option<&str>) -> (String, String) {
     let (reference, _) = form_urlencoded::parse(segment.as_bytes()).next().unwrap_or_default();
     let name = reference.split_once("function:").map_or(&*reference, |(_, name)| name);
-    name.split(':').next().unwrap_or_default().to_owned()
+    let mut query = form_urlencoded::parse(query.unwrap_or_default().as_bytes());
+    let asked = query.find_map(|(key, value)| (key == "Qualifier").then_some(value));
+    let (name, qualifier) =
+        name.split_once(':').unwrap_or((name, asked.as_deref().unwrap_or("$LATEST")));
+    (name.to_owned(), qualifier.to_owned())
+}
+
+fn arn(function: &str) -> String {
+    format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{function}")
+}
+
+fn request_id() -> String {
+    let digits = format!("{:032x}", fastrand::u128(..));
+    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-")
 }
 
 fn configuration(name: &str) -> Value {
     json!({
         "FunctionName": name,
-        "FunctionArn": format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"),
+        "FunctionArn": arn(name),
         "State": "Active",
         "Environment": {"Variables": {"GATEPOST_CLUSTERS": cluster_arns(), MARK: "true"}},
     })
 }
 
-fn result(ended: Result<Value, Error>) -> Reply {
+fn result(request_id: &str, ended: Result<Value, Error>) -> Reply {
     let version = ("x-amz-executed-version", "$LATEST");
+    let id = ("x-amzn-requestid", request_id);
     match ended {
-        Ok(answer) => respond(200, &[version], &answer),
+        Ok(answer) => respond(200, &[version, id], &answer),
         Err(error) => respond(
             200,
-            &[version, ("x-amz-function-error", "Unhandled")],
+            &[version, id, ("x-amz-function-error", "Unhandled")],
             &json!({"errorType": error.code.error_type(), "errorMessage": error.for_caller()}),
         ),
     }

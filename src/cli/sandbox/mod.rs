@@ -3,6 +3,7 @@
 //! It reads no credentials and opens no connection. Whatever is done in it ends with it.
 
 mod account;
+mod aliases;
 mod cloudformation;
 mod elastic;
 mod images;
@@ -107,7 +108,8 @@ fn cluster_arns() -> String {
 #[doc(hidden)]
 pub async fn serve(local: Local, stack: String, listener: TcpListener) -> io::Result<()> {
     let sim = local.sim.clone();
-    let functions = lambda::Functions { local: local.clone(), stack };
+    let aliases = aliases::Aliases::of_install(&local, &clusters()).await;
+    let functions = lambda::Functions { local: local.clone(), stack, aliases };
     let server = sim.serve_beside(listener, move |head, body| {
         let of_stack = || cloudformation::answer(&functions.stack, body);
         let of_account = || sts::answer(body).or_else(|| schedules::answer(head));

@@ -56,6 +56,13 @@ pub fn opening(release: &ReleaseStatus) -> Vec<Line> {
     lines
 }
 
+/// Those of a run.
+pub fn commands(release: &ReleaseStatus) -> Option<String> {
+    let all = release.steps.iter().map(|step| &step.inputs.command).filter(|it| !it.is_empty());
+    let all: Vec<_> = all.map(|words| super::shell(words.iter().map(String::as_str))).collect();
+    (!all.is_empty()).then(|| all.join("; "))
+}
+
 /// What a later release has made of it.
 pub fn fate(release: &ReleaseStatus) -> Option<String> {
     let undone = release.undone_by.as_ref().map(|id| format!("undone by {id}"));
@@ -271,9 +278,16 @@ pub fn report(release: &ReleaseStatus, now: Timestamp) -> Vec<Line> {
     let mut lines = vec![title(release), Line::new().cell(state.tone, &state.text, 0).prose(time)];
     let (actor, note) = (&release.author.actor, &release.author.note);
     let variables = Some(listed(&release.variables_set)).filter(|it| !it.is_empty());
-    for (label, value) in
-        [("actor", actor), ("version", &release.version), ("sets", &variables), ("note", note)]
-    {
+    let overrides = Some(listed(&release.overrides)).filter(|it| !it.is_empty());
+    for (label, value) in [
+        ("actor", actor),
+        ("grant", &release.via.grant),
+        ("version", &release.version),
+        ("command", &commands(release)),
+        ("sets", &variables),
+        ("with", &overrides),
+        ("note", note),
+    ] {
         let line = Line::new().plain("  ").cell(Tone::Quiet, label, "version".len());
         lines.extend(value.as_ref().map(|value| line.prose(value)));
     }

@@ -1,5 +1,7 @@
 //! The `api` function: `{"Action": ..., ...}` in, a status out. It changes nothing in ECS.
 
+mod grants;
+mod history;
 mod releases;
 mod resources;
 
@@ -11,17 +13,18 @@ use strum::VariantNames;
 
 use super::{in_time, malformed};
 use crate::api::{
-    Action, GetLogs, GetVersion, ImagesToInspect, LogPage, Nothing, Options, Request, StackVersion,
-    VERSION, WithSpec, read_inspected,
+    Action, DeleteGrant, GetLogs, GetVersion, ImagesToInspect, ListAudit, ListGrants, LogPage,
+    Nothing, Options, Request, StackVersion, VERSION, WithSpec, read_inspected,
 };
 use crate::cluster::Kind;
 use crate::context::Context;
+use crate::grant::{self, Guard, Thing};
 use crate::inspect::Asked;
-use crate::model::{Code, Error, listed, to_json};
+use crate::model::{Code, Error, Grant, listed, name_in, to_json};
 use crate::output::service::Wanted;
 use crate::resource::ClusterTable;
 use crate::spec::{self, Input, Problems, Spec};
-use crate::waiters::{Report, Waiter};
+use crate::waiters::{Report, Waiter, remove_log_tails};
 use crate::{daemon, output, release};
 
 /// Room for the largest spec and its twenty task definitions, however they are laid out.
@@ -38,7 +41,17 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
         serde_json::from_str(payload).map_err(|error| malformed("the request", &error))?;
     let action = read_action(&input.take("Action"))
         .map_err(|message| Error::invalid(format!("Action: {message}")))?;
-    in_time(cx, Duration::from_secs(1), dispatch(cx, action, input)).await
+    grant::permit(cx.grant(), action, is_set(&input, "DryRun"))?;
+    let answer = in_time(cx, Duration::from_secs(1), dispatch(cx, action, input)).await;
+    if cx.grant().is_none_or(Grant::allows_logs) {
+        return answer;
+    }
+    answer.map(remove_log_tails).map_err(|error| error.with_log_tail(&[]))
+}
+
+/// For a key that is looked at before its request is read.
+fn is_set(input: &Input, key: &str) -> bool {
+    input.get(key).and_then(Input::text).is_some_and(|text| text.eq_ignore_ascii_case("true"))
 }
 
 fn read_action(given: &Input) -> Result<Action, String> {
@@ -55,6 +68,7 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
     match action {
         Action::PutDaemon => resources::put(cx, Kind::Daemon, input, &terraform).await,
         Action::PutFleet => resources::put(cx, Kind::Fleet, input, &terraform).await,
+        Action::PutGrant => grants::put(cx, input, &terraform).await,
         // Only a put leaves something for Terraform to destroy.
         _ if operation == Some("delete") => Ok(to_json(Nothing {})),
         Action::Release
@@ -80,7 +94,8 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::GetRelease => serve(&input, |it| releases::get(cx, it)).await,
         Action::GetLogs => serve(&input, |it| logs(cx, it)).await,
         Action::CancelRelease => serve(&input, |it| releases::cancel(cx, it)).await,
-        Action::ListReleases => serve(&input, |it| releases::list(cx, it)).await,
+        Action::ListReleases => serve(&input, |it| history::releases(cx, it)).await,
+        Action::ListAudit => serve(&input, |it: ListAudit| history::audit(cx, it.filter)).await,
         Action::ResolveStep => serve(&input, |it| releases::resolve_step(cx, it)).await,
         Action::GetDaemon => serve(&input, |it| resources::get_daemon(cx, it)).await,
         Action::DeleteDaemon => serve(&input, |it| resources::delete_daemon(cx, it)).await,
@@ -88,6 +103,12 @@ async fn dispatch(cx: &Context, action: Action, mut input: Input) -> Result<Valu
         Action::GetCluster => serve(&input, |it| resources::get_cluster(cx, it)).await,
         Action::ListHosts => serve(&input, |it| resources::list_hosts(cx, it)).await,
         Action::RestartDaemon => resources::restart_daemon(cx, spec::read(&input)?).await,
+        Action::DeleteGrant => {
+            let delete =
+                async |it: DeleteGrant| grant::delete(cx, &it.name, &it.author, it.dry_run).await;
+            serve(&input, delete).await
+        }
+        Action::ListGrants => serve(&input, async |_: ListGrants| Ok(grant::list(cx).await?)).await,
         Action::GetVersion => {
             serve(&input, async |_: GetVersion| Ok(StackVersion { version: VERSION.into() })).await
         }
@@ -98,11 +119,12 @@ async fn logs(cx: &Context, request: GetLogs) -> Result<LogPage, Error> {
     let GetLogs { id, step, exact, cluster, service, container, since, name, host, next_token } =
         request;
     if let Some(cluster) = cluster {
-        let (cluster, token) = (cx.config.cluster(&cluster)?, next_token.as_deref());
+        let (cluster, token) = (cx.cluster(&cluster)?, next_token.as_deref());
         let Some(service) = &service else {
             let (table, name) = (ClusterTable::new(cx, &cluster), name.unwrap_or_default());
             return daemon::logs::page(cx, table, &name, host.as_deref(), token).await;
         };
+        Guard::new(cx).require(&[Thing::Service(name_in(service).to_owned())]).await?;
         let (container, since) = (container.as_deref(), since.as_deref());
         return output::service::page(cx, &cluster, Wanted { service, container, since, token })
             .await;
@@ -142,8 +164,10 @@ fn answer_or_ask(asked: Asked<impl Serialize>) -> Value {
     }
 }
 
-fn waiter_of(options: &Options) -> Waiter {
-    options.task_token.clone().map_or(Waiter::Poller, Waiter::Task)
+fn waiter_of(cx: &Context, options: &Options) -> Waiter {
+    let gets_logs = cx.grant().is_none_or(Grant::allows_logs);
+    let task = if gets_logs { Waiter::Task } else { Waiter::TaskWithoutLogs };
+    options.task_token.clone().map_or(Waiter::Poller, task)
 }
 
 /// For `Wait: true`: looks until there is a verdict, and makes a failure the function's error.

@@ -5,19 +5,20 @@ use serde_json::Value;
 
 use super::{answer_or_ask, read_with_spec, wait, waiter_of};
 use crate::api::{
-    CancelRelease, GetRelease, ImagesToInspect, ListReleases, ListServices, Options, Refusal,
-    RefusalOptions, ReleaseKind, ReleaseList, ReleaseStatus, ResolveStep, Restart, Rollback,
-    ServiceList, WithSpec, read_inspected,
+    CancelRelease, GetRelease, ImagesToInspect, ListServices, Options, Refusal, RefusalOptions,
+    ReleaseKind, ReleaseStatus, ResolveStep, Restart, Rollback, ServiceList, WithSpec,
+    read_inspected,
 };
 use crate::cluster::Canaries;
 use crate::context::Context;
+use crate::grant;
 use crate::inspect::Asked;
-use crate::model::{Code, Error, name_in, to_json};
+use crate::model::{Code, Error, Permission, name_in, to_json};
 use crate::release::{
-    self, Accepted, Caller, Filter, Request, RestartRequest, RollbackRequest, RunSpec, Undone,
-    report, status,
+    self, Accepted, Caller, Request, RestartRequest, RollbackRequest, RunSpec, Undone, report,
+    status,
 };
-use crate::spec::{self, Input, Problems, time};
+use crate::spec::{self, Input, Problems};
 use crate::waiters::Report;
 
 pub async fn release(cx: &Context, input: Input) -> Result<Value, Error> {
@@ -56,8 +57,14 @@ async fn start(
     kind: ReleaseKind,
     WithSpec { spec, inspected, order, options }: WithSpec<release::ReleaseSpec>,
 ) -> Result<Value, Error> {
-    let request =
-        Request { kind, spec, order, caller: caller(&options), hook: None, reported: inspected };
+    let request = Request {
+        kind,
+        spec,
+        order,
+        caller: caller(cx, &options),
+        hook: None,
+        reported: inspected,
+    };
     if options.dry_run {
         return release::dry_run(cx, &request, &Canaries).await.map(answer_or_ask);
     }
@@ -69,12 +76,10 @@ pub async fn rollback(cx: &Context, mut input: Input) -> Result<Value, Error> {
     let (Rollback { id, cluster, service, to, options, .. }, reported) =
         Problems::both(spec::read(&input), reported)?;
     let undone = match cluster.zip(service) {
-        Some((cluster, service)) => {
-            Undone::LastOf { cluster: cx.config.cluster(&cluster)?, service, to }
-        }
+        Some((cluster, service)) => Undone::LastOf { cluster: cx.cluster(&cluster)?, service, to },
         None => Undone::Id(id.unwrap_or_default()),
     };
-    let request = RollbackRequest { undone, caller: caller(&options), reported };
+    let request = RollbackRequest { undone, caller: caller(cx, &options), reported };
     if options.dry_run {
         return release::dry_run_rollback(cx, &request).await.map(answer_or_ask);
     }
@@ -85,18 +90,18 @@ pub async fn restart(cx: &Context, mut input: Input) -> Result<Value, Error> {
     let reported = read_inspected(&input.take("Inspected"));
     let (Restart { cluster, services, options, .. }, reported) =
         Problems::both(spec::read(&input), reported)?;
-    let cluster = cx.config.cluster(&cluster)?;
+    let cluster = cx.cluster(&cluster)?;
     let services = services.iter().map(|it| name_in(it).to_owned()).collect();
-    let request = RestartRequest { cluster, services, caller: caller(&options), reported };
+    let request = RestartRequest { cluster, services, caller: caller(cx, &options), reported };
     if options.dry_run {
         return release::dry_run_restart(cx, &request, &Canaries).await.map(answer_or_ask);
     }
     answer(cx, release::restart(cx, &request, &Canaries).await?, &options).await
 }
 
-fn caller(options: &Options) -> Caller {
+fn caller(cx: &Context, options: &Options) -> Caller {
     let (request_id, author) = (options.request_id.clone(), options.author.clone());
-    Caller { request_id, waiter: waiter_of(options), author }
+    Caller { request_id, waiter: waiter_of(cx, options), author }
 }
 
 /// The status now or, if the caller waits, at the end.
@@ -135,31 +140,24 @@ async fn answer(cx: &Context, asked: Asked<Accepted>, options: &Options) -> Resu
 }
 
 pub async fn get(cx: &Context, request: GetRelease) -> Result<ReleaseStatus, Error> {
-    Ok(release::status_now(cx, &release::find(cx, &request.id).await?).await?)
+    let release = release::find(cx, &request.id).await?;
+    let to_start = match release.kind() {
+        ReleaseKind::Deploy | ReleaseKind::Restart => Permission::Release,
+        ReleaseKind::Rollback => Permission::Rollback,
+        ReleaseKind::Run => Permission::Run,
+    };
+    if let Some(grant) = cx.grant().filter(|grant| !grant.allows(to_start)) {
+        grant::require(grant, Permission::Read, "GetRelease")?;
+    }
+    Ok(release::status_now(cx, &release).await?)
 }
 
 pub async fn cancel(cx: &Context, request: CancelRelease) -> Result<ReleaseStatus, Error> {
     Ok(release::status_now(cx, &release::cancel(cx, &request.id, &request.author).await?).await?)
 }
 
-pub async fn list(cx: &Context, request: ListReleases) -> Result<ReleaseList, Error> {
-    let ListReleases { lock, cluster, service, services, since, until, next_token } = request;
-    let cluster = cluster.map(|name| cx.config.cluster(&name)).transpose()?;
-    let mut problems = Problems::default();
-    let filter = Filter {
-        lock: lock.as_deref(),
-        cluster: cluster.as_ref(),
-        service: service.as_deref(),
-        services: services.as_deref().unwrap_or_default(),
-        since: since.and_then(|it| problems.note("Since", time::since(&it, cx.now()))),
-        before: until.and_then(|it| Some(problems.note("Until", time::period(&it, cx.now()))?.end)),
-    };
-    problems.or(())?;
-    Ok(release::list(cx, filter, next_token.as_deref()).await?)
-}
-
 pub async fn list_services(cx: &Context, request: ListServices) -> Result<ServiceList, Error> {
-    let cluster = cx.config.cluster(&request.cluster)?;
+    let cluster = cx.cluster(&request.cluster)?;
     let freezes = async {
         let is_first = request.next_token.is_none();
         Ok(if is_first { release::freezes(cx, &cluster).await? } else { Vec::new() })

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{answer_or_ask, read_action, read_with_spec, wait, waiter_of};
+use super::{answer_or_ask, is_set, read_action, read_with_spec, wait, waiter_of};
 use crate::api::{
     Action, ClusterStatus, DaemonStatus, DeleteDaemon, DeleteFleet, Deleted, FleetStatus,
     GetCluster, GetDaemon, HostList, ImagesToInspect, ListHosts, Nothing, ResourceStatus,
@@ -14,7 +14,7 @@ use crate::daemon::storage::no_such_daemon;
 use crate::daemon::{Restart, Sender, host_status};
 use crate::inspect::Asked;
 use crate::model::{Code, Error, digest, to_json};
-use crate::resource::{ClusterTable, Deletion, Progress, Put};
+use crate::resource::{Change, ClusterTable, Deletion, Progress, Put};
 use crate::spec::Input;
 use crate::waiters::{Report, superseded};
 
@@ -31,7 +31,7 @@ pub async fn put(
     let WithSpec { spec, inspected, order, options: asked } =
         read_with_spec(input, |spec| ResourceSpec::read(kind, spec))?;
     order.refuse()?;
-    let waiter = waiter_of(&asked);
+    let waiter = waiter_of(cx, &asked);
     let sender = Sender { reported: inspected, is_rolling_back: false };
     let request =
         PutRequest { spec, request_id: asked.request_id, waiter, author: asked.author, sender };
@@ -63,14 +63,11 @@ fn identify(cx: &Context, kind: Kind, put: &Input) -> Option<ResourceId> {
 
 /// Undoes the put that Terraform once made.
 async fn destroy(cx: &Context, put: &Input, id: Option<ResourceId>) -> Result<Value, Error> {
-    let is_set = |key| {
-        put.get(key).and_then(Input::text).is_some_and(|text| text.eq_ignore_ascii_case("true"))
-    };
     let nothing = to_json(Nothing {});
-    let Some(id) = id.filter(|_| !is_set("DryRun")) else { return Ok(nothing) };
+    let Some(id) = id.filter(|_| !is_set(put, "DryRun")) else { return Ok(nothing) };
     let Some(progress) = id.delete(cx, Deletion::default()).await? else { return Ok(nothing) };
     let gone = Report { status: nothing, attribute_names: &[], verdict: Some(Ok(())) };
-    follow(cx, &id, progress, is_set("Wait"), Some(gone)).await
+    follow(cx, &id, progress, is_set(put, "Wait"), Some(gone)).await
 }
 
 /// The status now or, if the caller waits, at the end. `if_gone` is what to report if the record
@@ -111,9 +108,10 @@ pub async fn restart_daemon(cx: &Context, request: RestartDaemon) -> Result<Valu
     let RestartDaemon { cluster, name, host, options } = request;
     let id = ResourceId::new(cx, Kind::Daemon, &cluster, &name)?;
     let put = Put {
+        change: Change::Restart,
         spec_digest: digest(&("restart", &name, &host)),
         request_id: options.request_id.as_deref(),
-        waiter: &waiter_of(&options),
+        waiter: &waiter_of(cx, &options),
         author: &options.author,
     };
     let restart = Restart { name: &name, host: host.as_deref(), is_dry_run: options.dry_run };
@@ -131,9 +129,9 @@ pub async fn restart_daemon(cx: &Context, request: RestartDaemon) -> Result<Valu
 }
 
 pub async fn list_hosts(cx: &Context, request: ListHosts) -> Result<HostList, Error> {
-    let cluster = cx.config.cluster(&request.cluster)?;
+    let cluster = cx.cluster(&request.cluster)?;
     let (only, token) = (request.host.as_deref(), request.next_token.as_deref());
-    host_status::list(ClusterTable::new(cx, &cluster), only, token, cx.now()).await
+    host_status::list(cx, ClusterTable::new(cx, &cluster), only, token).await
 }
 
 pub async fn delete_daemon(
@@ -165,5 +163,5 @@ pub async fn delete_fleet(
 }
 
 pub async fn get_cluster(cx: &Context, request: GetCluster) -> Result<ClusterStatus, Error> {
-    Ok(cluster::status::read(cx, &cx.config.cluster(&request.cluster)?).await?)
+    Ok(cluster::status::read(cx, &cx.cluster(&request.cluster)?).await?)
 }

@@ -8,7 +8,7 @@ use super::request::Request;
 use crate::cluster::{Kind, PutRequest, ResourceId, ResourceSpec, owned};
 use crate::context::Context;
 use crate::daemon::Sender;
-use crate::model::{Error, Fault, name_in};
+use crate::model::{Error, name_in};
 use crate::ports::{Key, Stored};
 use crate::waiters::{CustomResource, Waiter};
 
@@ -49,7 +49,7 @@ pub async fn decide(
 }
 
 /// Notes the revision that the old properties' daemon is on, if they do not name one themselves.
-async fn pin(cx: &Context, request: &Request, key: Key) -> Result<(), Fault> {
+async fn pin(cx: &Context, request: &Request, key: Key) -> Result<(), Error> {
     let old = |key| request.old_resource_properties.get(key)?.text();
     let Some((cluster, name)) =
         old("Cluster").and_then(|name| cx.config.cluster(name).ok()).zip(old("Name"))

@@ -89,7 +89,7 @@ impl Trigger {
                 | Wake::Review(cluster)
                 | Wake::Sweep { cluster, .. },
             ) => Some(cluster),
-            Self::Wake(Wake::Release(_) | Wake::Spot(_))
+            Self::Wake(Wake::Release(_) | Wake::Spot(_) | Wake::Outbox)
             | Self::Deployment(_)
             | Self::Spot(..)
             | Self::Tick => None,

@@ -143,7 +143,7 @@ async fn is_hook_behind(
     release: &Release,
     arn: &DeploymentArn,
 ) -> Result<bool, Fault> {
-    match store::load_by_request(&cx.table, &store::hook_request_id(arn)).await? {
+    match store::load_by_hook(&cx.table, arn).await? {
         Some(hook) => store::is_behind(cx, &hook.value, &release.id).await,
         None => Ok(false),
     }

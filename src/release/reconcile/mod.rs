@@ -127,7 +127,7 @@ impl Reconciler<'_> {
             return Ok(Commit::Done);
         }
         let before = std::mem::replace(&mut self.release.value, release);
-        let mut writes = save(Some(&before), &mut self.release, self.cx.now());
+        let mut writes = save(self.cx, Some(&before), &mut self.release);
         let next = self.give_way(&before, &mut writes);
         if before.work.changes.at != self.release.value.work.changes.at
             && before.unprepared.is_none()

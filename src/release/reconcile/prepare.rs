@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 
 use crate::context::Context;
 use crate::derived::{copy_given, derive};
+use crate::grant;
 use crate::inspect::inspect;
 use crate::model::{Definition, DefinitionArn, Edits, Error, Fault, Inspections, digest};
+use crate::release::confine::Confinement;
 use crate::release::plan::Prepared;
 use crate::release::record::{Changes, Kind, Planned, Release, Restarted, Unprepared, Work};
 use crate::release::resolve::{Account, Origin, Resolved, Restarter, needs, resolve};
@@ -70,7 +72,13 @@ async fn resolve_again(
         needs.images.iter().filter(|image| !inspections.contains_key(*image)).cloned().collect();
     inspections.extend(inspect(cx, new, None).await);
     let resolved = resolve(&spec, &account, origin, &needs, &inspections)?;
-    size::check(&Release { work: resolved.work.clone(), unprepared: None, ..release.clone() })?;
+    let afresh = Release { work: resolved.work.clone(), unprepared: None, ..release.clone() };
+    // The work may have changed while it waited, and so may its grant.
+    let as_granted = grant::enter(cx, release.via.grant.as_deref()).await?;
+    let mut confinement = Confinement::new(&as_granted);
+    confinement.note_account(&account);
+    confinement.admit(&afresh, &resolved.untried).await?;
+    size::check(&afresh)?;
     reader.save_for(&resolved.work.changes).await?;
     Ok(resolved)
 }

@@ -12,6 +12,9 @@ pub enum Kind {
     /// `service` is the one whose code or launch settings it borrows.
     Run {
         service: Option<ServiceArn>,
+        /// Each step's, as a plan shows it. Earlier formats did not keep them so.
+        #[serde(default)]
+        commands: Vec<Vec<String>>,
     },
     Restart,
 }

@@ -101,7 +101,10 @@ impl<'a> Old<'a> {
         // In format 1, only a stack's rollback has no fingerprint.
         match old["kind"].as_str().or(fingerprints.is_empty().then_some("Rollback")) {
             Some("Run") => {
-                return Some((Kind::Run { service: read(&work["runs_on"]) }, Changes::default()));
+                return Some((
+                    Kind::Run { service: read(&work["runs_on"]), commands: Vec::new() },
+                    Changes::default(),
+                ));
             }
             Some("Rollback") => {
                 let of: Option<ReleaseId> = read(&old["rollback"]["of"]);

@@ -29,7 +29,7 @@ use super::spec::ReleaseSpec;
 use crate::api::{ReleaseKind, Wait};
 use crate::model::{
     Author, ClusterArn, Code, Environment, Fault, Inspections, Launch, Provenance, ReleaseId,
-    ServiceArn,
+    ServiceArn, Via,
 };
 use crate::waiters::Waiters;
 
@@ -41,6 +41,8 @@ pub struct Release {
     pub kind: Kind,
     #[serde(default, skip_serializing_if = "Author::is_empty")]
     pub author: Author,
+    #[serde(default, skip_serializing_if = "Via::is_empty")]
+    pub via: Via,
     /// A run may take none.
     pub lock: Option<String>,
     pub cluster: ClusterArn,
@@ -173,6 +175,7 @@ impl Release {
             id: ReleaseId::generate(now),
             kind,
             author: Author::default(),
+            via: Via::default(),
             lock,
             cluster,
             accepted_at: now,
@@ -265,7 +268,8 @@ impl Release {
 
     /// The services that it deploys, gates or runs on.
     pub fn subjects(&self) -> impl Iterator<Item = &ServiceArn> {
-        let runs_on = if let Kind::Run { service } = &self.kind { service.as_ref() } else { None };
+        let runs_on =
+            if let Kind::Run { service, .. } = &self.kind { service.as_ref() } else { None };
         self.intended().services.iter().map(|target| &target.arn).chain(self.gated()).chain(runs_on)
     }
 

@@ -8,9 +8,11 @@ use futures_util::try_join;
 use super::status::status;
 use crate::api::{ListServices, LiveFamily, LiveService, LiveState, ReleaseKind, ServiceList};
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::model::{
     ClusterArn, ContainerImages, Error, Fault, PastDeployment, RolloutState, Service, name_in,
 };
+use crate::release::confine::Confinement;
 use crate::release::record::Release;
 use crate::release::store;
 use crate::release::timeline::{Checks, Course, Entry, Reader, Subject, Timeline, Timelines};
@@ -23,11 +25,16 @@ pub async fn list_services(
     cluster: &ClusterArn,
     request: &ListServices,
 ) -> Result<ServiceList, Error> {
+    let mut confinement = Confinement::new(cx);
+    let named = request.services.iter().flatten().map(|it| Thing::Service(name_in(it).to_owned()));
+    let named = named.chain(request.families.iter().flatten().cloned().map(Thing::Family));
+    confinement.require(&named.collect::<Vec<_>>()).await?;
     let listed = match &request.services {
         Some(named) => named.clone(),
         None => cx.ecs.list_services(cluster).await?,
     };
-    let all: BTreeSet<_> = listed.iter().map(|it| name_in(it)).collect();
+    let is_shown = |name: &&str| cx.grant().is_none_or(|grant| grant.has_service(name));
+    let all: BTreeSet<_> = listed.iter().map(|it| name_in(it)).filter(is_shown).collect();
     let rest = all.iter().copied().filter(|name| Some(*name) > request.next_token.as_deref());
     let mut names: Vec<_> = rest.take(PAGE + 1).collect();
     let next_token = (names.len() > PAGE).then(|| names[PAGE - 1].to_owned());
@@ -41,15 +48,23 @@ pub async fn list_services(
     reader.glance_at(names.iter().map(|name| Subject::Service((*name).to_owned()))).await?;
     reader.note_services(&services).await?;
     let timelines = reader.timelines;
+    confinement.note(services.iter(), &timelines, [].into_iter(), [].into_iter());
     let live: Vec<_> =
         services.iter().map(|it| live_service(cx, it, &timelines, &revisions, &open)).collect();
 
     let is_first = request.next_token.is_none();
-    let wanted =
+    let wanted: Option<BTreeSet<String>> =
         request.families.as_ref().map(|it| it.iter().filter(|_| is_first).cloned().collect());
-    let families = families(cx, cluster, wanted.clone(), &timelines);
+    let mut shown = BTreeSet::new();
+    for name in wanted.clone().unwrap_or_else(|| published_in(&timelines)) {
+        if confinement.covers(&[Thing::Family(name.clone())]).await? {
+            shown.insert(name);
+        }
+    }
+    let families = families(cx, cluster, shown);
     let (mut live, families) = try_join!(try_join_all(live), families)?;
     live.sort_by(|a, b| a.live.name.cmp(&b.live.name));
+    let open = confinement.keep_shown(open).await?;
 
     let asked = names.iter().copied().filter(|_| request.services.is_some());
     let missing = (asked.filter(|name| live.iter().all(|it| it.live.name != *name))).chain(
@@ -159,16 +174,17 @@ fn state(service: &Service, current: Option<&Entry>) -> LiveState {
     }
 }
 
-/// The `wanted` families, or else those that the releases in `of_services` have published.
+/// The families that the services' releases have published.
+fn published_in(of_services: &Timelines) -> BTreeSet<String> {
+    let marks = of_services.services().flat_map(Timeline::entries).filter_map(Entry::mark);
+    marks.flat_map(|mark| &mark.published_families).cloned().collect()
+}
+
 async fn families(
     cx: &Context,
     cluster: &ClusterArn,
-    wanted: Option<BTreeSet<String>>,
-    of_services: &Timelines,
+    names: BTreeSet<String>,
 ) -> Result<Vec<LiveFamily>, Fault> {
-    let entries = || of_services.services().flat_map(Timeline::entries);
-    let of_releases = entries().filter_map(Entry::mark).flat_map(|mark| &mark.published_families);
-    let names = wanted.unwrap_or_else(|| of_releases.cloned().collect());
     let latest: Vec<_> = names.iter().map(|name| cx.ecs.active_revisions(name, 1)).collect();
     let latest = try_join_all(latest).await?;
     let mut reader = Reader::new(cx, cluster);

@@ -8,6 +8,7 @@ use super::status::status;
 use crate::api::{ReleaseList, ReleaseStatus};
 use crate::context::Context;
 use crate::model::Fault;
+use crate::release::confine::Confinement;
 use crate::release::record::Release;
 use crate::release::store::history::{self, Filter};
 use crate::release::timeline::{Reader, Subject, Timelines};
@@ -16,8 +17,10 @@ pub async fn list(
     cx: &Context,
     filter: Filter<'_>,
     token: Option<&str>,
+    confinement: &mut Confinement<'_>,
 ) -> Result<ReleaseList, Fault> {
     let (releases, next_token) = history::page(cx, filter, token).await?;
+    let releases = confinement.keep_shown(releases).await?;
     Ok(ReleaseList { releases: statuses(cx, &releases).await?, next_token })
 }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::dry_run;
 use super::summary::{advice, clauses, summary, waiting_for};
 use crate::api::{
-    self, Change, DryRunStatus, ErrorStatus, FamilyStatus, ReleaseState, ReleaseStatus,
+    self, Change, DryRunStatus, ErrorStatus, FamilyStatus, Override, ReleaseState, ReleaseStatus,
     ServiceState, ServiceStatus, StepInputs, StepStatus, VolumeStatus,
 };
 use crate::model::{Error, to_json};
 use crate::release::record::{
-    Failure, Phase, Place, Progress, Release, Setback, Step, StepState, Target, TargetState,
-    Verdict,
+    Failure, Kind, Phase, Place, Policy, Progress, Release, Setback, Step, StepState, Target,
+    TargetState, Verdict,
 };
 use crate::waiters::Report;
 
@@ -27,6 +27,8 @@ pub fn status(release: &Release) -> ReleaseStatus {
         version: release.version().cloned(),
         variables_set: release.deploy().map(|it| it.variables.clone()).unwrap_or_default(),
         author: release.author.clone(),
+        via: release.via.clone(),
+        overrides: overrides(release.policy()).map(Into::into).collect(),
         rollback_of: release.rollback().and_then(|rollback| rollback.of.clone()),
         superseded: release.rollback().map(|it| it.superseded.clone()).unwrap_or_default(),
         replayed: false,
@@ -44,7 +46,7 @@ pub fn status(release: &Release) -> ReleaseStatus {
             advice: Some(advice(release, failure.code)),
             log_tail: failure.log_tail.clone(),
         }),
-        steps: work.steps.iter().map(step).collect(),
+        steps: steps(release),
         services: services(release),
         families: families(release),
         warnings: work.warnings.clone(),
@@ -133,6 +135,25 @@ fn message(release: &Release, failure: &Failure) -> String {
     sentences.extend(failure.details.iter().cloned());
     sentences.push(advice(release, failure.code));
     sentences.join(" ")
+}
+
+fn overrides(policy: Policy) -> impl Iterator<Item = Override> {
+    let all = [
+        (Override::IgnoreFreeze, policy.ignores_freeze),
+        (Override::AllowOlder, policy.allows_older),
+        (Override::Supersede, policy.supersedes),
+        (Override::Rerun, policy.rerun),
+        (Override::ForceNewDeployment, policy.forces),
+    ];
+    all.into_iter().filter_map(|(key, is_given)| is_given.then_some(key))
+}
+
+fn steps(release: &Release) -> Vec<StepStatus> {
+    let mut steps: Vec<_> = release.work.steps.iter().map(step).collect();
+    if let Kind::Run { commands, .. } = &release.kind {
+        steps.iter_mut().zip(commands).for_each(|(step, it)| step.inputs.command.clone_from(it));
+    }
+    steps
 }
 
 fn step(step: &Step) -> StepStatus {

@@ -13,6 +13,7 @@ use crate::model::{
     Provenance, ReleaseId, ServiceArn, digest, quoted,
 };
 use crate::ports::{Stored, Wake, Write};
+use crate::release::confine::{Confinement, families_in, services_in};
 use crate::release::passes;
 use crate::release::queue::{Entry, Queue, Queues, place_in};
 use crate::release::read_account::DaemonServices;
@@ -163,7 +164,7 @@ async fn draft<'a>(
 ) -> Result<Asked<Draft<'a>>, Error> {
     let spec = &request.spec;
     spec.check_intent()?;
-    let cluster = cx.config.cluster(&spec.cluster)?;
+    let cluster = cx.cluster(&spec.cluster)?;
     let (hook, is_run) = (request.hook.as_ref(), request.kind == ReleaseKind::Run);
     let build = request.order.provenance();
     let origin = Origin {
@@ -174,7 +175,13 @@ async fn draft<'a>(
         in_order: build.as_ref().filter(|_| !request.allows_older()),
     };
 
+    let mut confinement = Confinement::new(cx);
+    confinement.require(&services_in(spec)).await?;
     let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    if confinement.is_on() {
+        confinement.note_account(&account);
+        confinement.require(&families_in(spec)).await?;
+    }
     account.allow_for_queued(cx, spec).await?;
     if !spec.services.is_empty() {
         account.read_canaries(cx, daemons).await?;
@@ -211,6 +218,7 @@ async fn draft<'a>(
         queues: resolved.queues,
         ..Release::new(kind, resolved.lock, cluster, resolved.work, now, deadline)
     };
+    confinement.admit(&release, &resolved.untried).await?;
     release.waiters.join(waiter)?;
     size::check(&release)?;
     Ok(Asked::Answer(Draft {
@@ -225,7 +233,8 @@ async fn draft<'a>(
 
 fn kind(request @ Request { kind, spec, order, hook, .. }: &Request, resolved: &Resolved) -> Kind {
     if *kind == ReleaseKind::Run {
-        return Kind::Run { service: resolved.launched_like.clone() };
+        let commands = resolved.step_inputs.iter().map(|it| it.command.clone()).collect();
+        return Kind::Run { service: resolved.launched_like.clone(), commands };
     }
     Kind::Deploy(Box::new(Deploy {
         fingerprints: resolved.fingerprints.clone(),
@@ -262,7 +271,8 @@ pub(super) async fn rejoin(
     digest: &str,
 ) -> Result<(Vec<Write>, Option<Release>), Error> {
     let Some(request_id) = &caller.request_id else { return Ok((Vec::new(), None)) };
-    let Some(note) = cx.table.value::<RequestNote>(store::request_key(request_id)).await? else {
+    let Some(note) = cx.table.value::<RequestNote>(store::request_key(&cx.via, request_id)).await?
+    else {
         return Ok((Vec::new(), None));
     };
     let (request_id, id) = (quoted(request_id), &note.release);
@@ -280,6 +290,7 @@ pub(super) async fn rejoin(
         ))
     };
     let mut known = store::load(&cx.table, id).await?.ok_or_else(expired)?;
+    Confinement::new(cx).require_to_see(&known.value).await?;
     Ok((join(cx, &mut known, &caller.waiter)?, Some(known.value)))
 }
 
@@ -304,7 +315,7 @@ pub(super) fn remember(
     release: &Release,
 ) -> Option<Write> {
     let note = RequestNote { release: release.id.clone(), spec_digest: digest.to_owned() };
-    Some(note.write(caller.request_id.as_ref()?, release.deadline.max(cx.now())))
+    Some(note.write(cx, caller.request_id.as_ref()?, release.deadline.max(cx.now())))
 }
 
 /// Its own queues, and those where a freeze holds it too: its cluster's, and that of a service which
@@ -321,33 +332,32 @@ async fn queue(cx: &Context, queues: &mut Queues, release: &Release) -> Result<P
         return Ok(Place::Alone);
     }
     refuse_if_frozen(cx, queues, release).await?;
-    refuse_to_supersede_later_builds(cx, queues, release).await?;
+    check_superseded(cx, queues, release).await?;
     for (id, queue) in queues.iter_mut().filter(|(id, _)| release.queues.contains(id)) {
         queue.enter(id, release)?;
     }
     Ok(place_in(queues.iter(), release))
 }
 
-/// `Supersede` would end a later build that is not live yet, and leave the older code in place.
-async fn refuse_to_supersede_later_builds(
-    cx: &Context,
-    queues: &Queues,
-    release: &Release,
-) -> Result<(), Error> {
-    let policy = release.policy();
-    let Some(build) = release.provenance().filter(|_| policy.supersedes && !policy.allows_older)
-    else {
+/// `Supersede` must end nothing that is outside the grant. Nor may it end a later build that is not
+/// live yet, and leave the older code in place.
+async fn check_superseded(cx: &Context, queues: &Queues, release: &Release) -> Result<(), Error> {
+    let (policy, mut confinement) = (release.policy(), Confinement::new(cx));
+    let build = release.provenance().filter(|_| !policy.allows_older);
+    if !policy.supersedes || (build.is_none() && !confinement.is_on()) {
         return Ok(());
-    };
+    }
     let own = queues.iter().filter(|(id, _)| release.queues.contains(id));
     let ids: BTreeSet<_> =
         own.flat_map(|(_, queue)| &queue.entries).map(|it| it.release.clone()).collect();
     for ids in Vec::from_iter(ids).chunks(20) {
         let others = store::load_each(&cx.table, ids).await?.into_iter().flatten().flatten();
-        for other in
-            others.map(|it| it.value).filter(|it| it.is_in_progress() && !it.is_going_back())
-        {
-            if let Some(later) = other.provenance().filter(|it| it.is_later_than(build)) {
+        for other in others.map(|it| it.value).filter(|it| !it.is_going_back()) {
+            confinement.require_to_end(&other).await?;
+            if let Some((build, later)) = build.zip(other.provenance())
+                && other.is_in_progress()
+                && later.is_later_than(build)
+            {
                 let what =
                     format!("build {}, which release {} is releasing", later.build, other.id);
                 return Err(Error::new(Code::Outdated, build.refusal(&what)));
@@ -384,7 +394,7 @@ fn join_as(
     if waiter.is_callback() {
         size::check(&known.value)?;
     }
-    Ok(save(Some(&before), known, cx.now()))
+    Ok(save(cx, Some(&before), known))
 }
 
 /// Joins the last release in its queues, or queues `draft`. Also gives the releases that it
@@ -421,7 +431,7 @@ async fn enter(
             release.unprepared = needs_copies.then(|| Unprepared::Uncopied(untried.clone()));
         }
         let mut new = Stored::new(store::release_key(&draft.id), release);
-        let mut writes = save(None, &mut new, cx.now());
+        let mut writes = save(cx, None, &mut new);
         writes.extend(given::writes(draft, request.spec.given()));
         // To write the cluster's would make any two of its releases conflict.
         queues.save(&mut writes, |id| !matches!(id, QueueId::Cluster(_)));

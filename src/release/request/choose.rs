@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::control::find;
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::model::{ClusterArn, Error, ReleaseId, is_a_commit, name_in, quoted, some_of};
+use crate::release::confine::Confinement;
 use crate::release::record::{Changes, Kind, Registration};
 use crate::release::timeline::{Entry, Maker, Timeline, Timelines};
 use crate::release::undo::{Scope, Survey};
@@ -42,6 +44,7 @@ pub async fn choose<'a>(cx: &'a Context, asked: &Undone) -> Result<(Choice, Surv
         }
         Undone::LastOf { cluster, service, to } => {
             let (mut survey, name) = (Survey::new(cx, cluster), name_in(service));
+            Confinement::new(cx).require(&[Thing::Service(name.to_owned())]).await?;
             survey.read_services(&[name.to_owned()].into()).await?;
             let choice =
                 by_service(cluster, name, to.as_ref(), survey.reader.timelines.service(name))?;

@@ -2,21 +2,30 @@
 
 use futures_util::future::join_all;
 
-use crate::api::Resolution;
+use crate::api::{Action, Audited, Resolution};
+use crate::audit;
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::model::{Author, Code, Error, ReleaseId, digest, listed, printable, quoted};
-use crate::ports::{Stored, Wake};
+use crate::ports::{Stored, Wake, Write};
+use crate::release::confine::Confinement;
 use crate::release::record::{Failure, Outcome, Release, Step, StepState, Verdict};
 use crate::release::save::save;
 use crate::release::store::{self, history};
 
 /// `id` is a release's, or its beginning, or the ARN of a deployment that a hook gates.
 pub async fn find(cx: &Context, id: &str) -> Result<Release, Error> {
-    Ok(load(cx, id).await?.value)
+    let release = load(cx, id).await?.value;
+    Confinement::new(cx).require_to_see(&release).await?;
+    Ok(release)
 }
 
 async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if id.starts_with("arn:") {
+        // Why the hook refused a deployment is told with no release to judge by.
+        let mut names = id.rsplit('/').skip(1).map(str::to_owned);
+        let [service, cluster] = [(); 2].map(|()| names.next().unwrap_or_default());
+        Confinement::new(cx).require(&[Thing::Cluster(cluster), Thing::Service(service)]).await?;
         return store::load_by_deployment(cx, &id.into()).await;
     }
     let mut meant = ReleaseId::from(id);
@@ -36,7 +45,9 @@ async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
 
 /// Ends the release, and stops its running step even if it had ended already.
 pub async fn cancel(cx: &Context, id: &str, author: &Author) -> Result<Release, Error> {
-    change(cx, id, |release| {
+    let request =
+        Intervention { action: Action::CancelRelease, did: "cancelled".into(), why: None, author };
+    intervene(cx, id, Some(&request), |release| {
         let under_way = release.work.steps.iter().any(Step::is_under_way);
         let failure = Failure::new(
             Code::Cancelled,
@@ -57,7 +68,7 @@ pub async fn detach_custom_resource(
     physical_id: &str,
     why: &str,
 ) -> Result<Option<Release>, Error> {
-    let Some(found) = store::load_by_request(&cx.table, request_id).await? else {
+    let Some(found) = store::load_by_request(cx, request_id).await? else {
         return Ok(None);
     };
     let leave = |release: &mut Release| {
@@ -95,7 +106,9 @@ pub async fn resolve_step(
         resolved_by: request.clone(),
         ..outcome.clone()
     };
-    change(cx, id, |release| {
+    let did = format!("resolved the step {name} as {word}, in");
+    let audited = Intervention { action: Action::ResolveStep, did, why: Some(why), author };
+    intervene(cx, id, Some(&audited), |release| {
         let missing = || {
             Error::not_found(format!("Step: release {} has no step {}", release.id, quoted(name)))
         };
@@ -145,23 +158,65 @@ pub(super) async fn end_now(cx: &Context, ids: &[ReleaseId], failure: &Failure) 
     }
 }
 
+/// A person's request to change a release, as the audit is to have it.
+struct Intervention<'a> {
+    action: Action,
+    /// Goes before "release ID".
+    did: String,
+    why: Option<&'a str>,
+    author: &'a Author,
+}
+
+impl Intervention<'_> {
+    fn record(&self, cx: &Context, release: &Release) -> Vec<Write> {
+        let services: Vec<_> = release.subjects().map(|it| it.name().to_owned()).collect();
+        let family = release.work.definition.arn().family().to_owned();
+        let about = Audited {
+            cluster: Some(release.cluster.name().to_owned()),
+            families: Vec::from_iter(services.is_empty().then_some(family)),
+            services,
+            lock: release.lock.clone(),
+            release: Some(release.id.clone()),
+            ..Audited::default()
+        };
+        let why = self.why.map(|why| format!(": {}", printable(why))).unwrap_or_default();
+        let summary = format!("{} release {}{why}", self.did, release.id);
+        audit::record(cx, self.action, summary, about, self.author)
+    }
+}
+
 pub(super) async fn change(
     cx: &Context,
     id: &str,
     edit: impl Fn(&mut Release) -> Result<(), Error>,
 ) -> Result<Release, Error> {
+    intervene(cx, id, None, edit).await
+}
+
+async fn intervene(
+    cx: &Context,
+    id: &str,
+    request: Option<&Intervention<'_>>,
+    edit: impl Fn(&mut Release) -> Result<(), Error>,
+) -> Result<Release, Error> {
     let decide = || async {
         let mut stored = load(cx, id).await?;
         let before = stored.value.clone();
+        if request.is_some() {
+            Confinement::new(cx).require_to_end(&before).await?;
+        }
         edit(&mut stored.value)?;
-        let writes = if stored.value == before {
-            Vec::new()
-        } else {
-            save(Some(&before), &mut stored, cx.now())
-        };
-        Ok::<_, Error>((writes, stored.value))
+        let (is_changed, mut writes) = (stored.value != before, Vec::new());
+        if is_changed {
+            writes = save(cx, Some(&before), &mut stored);
+            writes.extend(request.into_iter().flat_map(|it| it.record(cx, &before)));
+        }
+        Ok::<_, Error>((writes, (stored.value, is_changed)))
     };
-    let release = cx.table.transact(decide).await?;
+    let (release, is_changed) = cx.table.transact(decide).await?;
+    if is_changed && request.is_some() {
+        audit::publish_soon(cx).await;
+    }
     if release.is_open() {
         cx.wake_now(&Wake::Release(release.id.clone())).await;
     }

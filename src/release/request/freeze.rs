@@ -7,12 +7,16 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::control::{change, end_now};
-use crate::api::{self, Clause, FreezeAnswer, FreezeStatus, LockChoice};
+use crate::api::{self, Action, Audited, Clause, FreezeAnswer, FreezeStatus, LockChoice};
+use crate::audit;
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::model::{
-    ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in, quoted,
+    Author, ClusterArn, Code, DefinitionArn, Error, Fault, ReleaseId, listed, moment, name_in,
+    printable, quoted,
 };
 use crate::ports::{Key, Query, Stored, Write};
+use crate::release::confine::{Confinement, thing_of};
 use crate::release::queue::{Freeze, Queue, Queues};
 use crate::release::record::{Failure, Place, QueueId, Release};
 use crate::release::save::save;
@@ -26,10 +30,11 @@ use crate::release::timeline::{Course, Reader, Subject};
 const INDEX: &str = "frozen";
 
 pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer, Error> {
-    let named = named(cx, &request.which)?;
+    let mut confinement = Confinement::new(cx);
+    let named = named(cx, &request.which, &mut confinement).await?;
     let (lock, mut clusters) = match &named {
         QueueId::Service { cluster, name } => {
-            (lock_of(cx, cluster, name).await?, BTreeSet::from([cluster.clone()]))
+            (lock_of(cx, cluster, name, &mut confinement).await?, BTreeSet::from([cluster.clone()]))
         }
         QueueId::Cluster(cluster) => (String::new(), BTreeSet::from([cluster.clone()])),
         QueueId::Lock(lock) | QueueId::Step(lock) => (lock.clone(), BTreeSet::new()),
@@ -39,7 +44,11 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
         clusters.extend(history::page(cx, filter, None).await?.0.into_iter().map(|it| it.cluster));
     }
     let unused = clusters.is_empty().then(|| {
-        format!("No release has used the lock {} in 90 days. Check its spelling.", quoted(&lock))
+        let days = cx.config.retention.as_secs() / (24 * 3600);
+        format!(
+            "No release has used the lock {} in {days} days. Check its spelling.",
+            quoted(&lock)
+        )
     });
     let freeze = Freeze {
         of: Some(named.clone()),
@@ -52,7 +61,11 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
     };
     let failure = Failure::new(Code::Frozen, freeze.describe(&named));
     let decide = || async {
-        let (writes, effect) = impose(cx, &named, &lock, &freeze, &failure).await?;
+        let (mut writes, effect) = impose(cx, &named, &lock, &freeze, &failure).await?;
+        let until = freeze.until.map(|at| format!(" until {}", moment(at))).unwrap_or_default();
+        let summary = format!("froze {named}{until}: {}", printable(&freeze.reason));
+        let about = about(&named, &lock, &freeze);
+        writes.extend(audit::record(cx, Action::Freeze, summary, about, &request.author));
         Ok::<_, Error>((if request.dry_run { Vec::new() } else { writes }, effect))
     };
     let mut effect = cx.table.transact(decide).await?;
@@ -61,6 +74,7 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
     }
     if !request.dry_run {
         tracing::info!(lock, "{}", failure.what);
+        audit::publish_soon(cx).await;
         end_now(cx, &effect.ended, &failure).await;
     }
     let replaced = (effect.replaced.iter())
@@ -80,14 +94,33 @@ pub async fn freeze(cx: &Context, request: &api::Freeze) -> Result<FreezeAnswer,
     })
 }
 
-fn named(cx: &Context, which: &LockChoice) -> Result<QueueId, Error> {
-    Ok(match (&which.cluster, &which.service) {
-        (Some(cluster), Some(service)) => {
-            QueueId::service(&cx.config.cluster(cluster)?, name_in(service))
-        }
-        (Some(cluster), None) => QueueId::Cluster(cx.config.cluster(cluster)?),
+async fn named(
+    cx: &Context,
+    which: &LockChoice,
+    confinement: &mut Confinement<'_>,
+) -> Result<QueueId, Error> {
+    let named = match (&which.cluster, &which.service) {
+        (Some(cluster), Some(service)) => QueueId::service(&cx.cluster(cluster)?, name_in(service)),
+        (Some(cluster), None) => QueueId::Cluster(cx.cluster(cluster)?),
         (None, _) => QueueId::Lock(which.lock.clone().unwrap_or_default()),
-    })
+    };
+    confinement.require(thing_of(&named).as_slice()).await?;
+    Ok(named)
+}
+
+/// What the audit says that the imposing or lifting of `freeze` was about.
+fn about(named: &QueueId, lock: &str, freeze: &Freeze) -> Audited {
+    let (cluster, service) = match (named, &freeze.clusters[..]) {
+        (QueueId::Service { cluster, name }, _) => (Some(cluster), Some(name.clone())),
+        (QueueId::Cluster(cluster), _) | (_, [cluster]) => (Some(cluster), None),
+        (QueueId::Lock(_) | QueueId::Step(_), _) => (None, None),
+    };
+    Audited {
+        cluster: cluster.map(|it| it.name().to_owned()),
+        services: Vec::from_iter(service),
+        lock: Some(lock.to_owned()).filter(|it| !it.is_empty()),
+        ..Audited::default()
+    }
 }
 
 fn in_words(named: &QueueId, lock: &str) -> String {
@@ -99,13 +132,21 @@ fn in_words(named: &QueueId, lock: &str) -> String {
 
 /// The lock that a service remembers, or else that of its last deploy, or else its default. Only
 /// the last needs ECS, which may be down.
-async fn lock_of(cx: &Context, cluster: &ClusterArn, name: &str) -> Result<String, Error> {
+async fn lock_of(
+    cx: &Context,
+    cluster: &ClusterArn,
+    name: &str,
+    confinement: &mut Confinement<'_>,
+) -> Result<String, Error> {
     let mut reader = Reader::new(cx, cluster);
     reader.load([Subject::Service(name.to_owned())]).await?;
     if let Some(lock) = reader.timelines.service(name).remembered_lock() {
         return Ok(lock.clone());
     }
     if let Some(lock) = history::last_deploy(cx, cluster, name).await?.and_then(|it| it.lock) {
+        confinement.note_lock(name, &reader.timelines);
+        let subject = format!("the last release of {name} took");
+        confinement.require_unnamed(&subject, &[Thing::Lock(lock.clone())]).await?;
         return Ok(lock);
     }
     let service = cx.ecs.services(cluster, &[name]).await?.pop();
@@ -157,7 +198,7 @@ async fn impose(
             // It may have seen its turn come, and be about to begin.
             if queues.iter().all(|(_, queue)| queue.ahead_of(&release).is_none()) {
                 stored.value.end(Some(failure.clone()), cx.now());
-                writes.extend(save(Some(&release), &mut stored, cx.now()));
+                writes.extend(save(cx, Some(&release), &mut stored));
             }
             let entries = queues.iter_mut().flat_map(|(_, queue)| &mut queue.entries);
             entries.filter(|it| it.release == release.id).for_each(|it| it.is_frozen_out = true);
@@ -254,9 +295,9 @@ fn worded(texts: Vec<String>) -> (String, Vec<Clause>) {
 }
 
 pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAnswer, Error> {
-    let named = named(cx, &request.which)?;
+    let named = named(cx, &request.which, &mut Confinement::new(cx)).await?;
     let decide = || async {
-        let (writes, outcome) = lift(cx, &named).await?;
+        let (writes, outcome) = lift(cx, &named, &request.author).await?;
         Ok::<_, Error>((if request.dry_run { Vec::new() } else { writes }, outcome))
     };
     let (lock, was_frozen) = cx.table.transact(decide).await?;
@@ -264,6 +305,7 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
     let (summary, clauses) = worded(match (was_frozen, request.dry_run) {
         (true, true) => vec![format!("{what} would no longer be frozen")],
         (true, false) => {
+            audit::publish_soon(cx).await;
             tracing::info!(lock, "a freeze was lifted{}", request.author.attribution());
             vec![
                 format!("{what} is no longer frozen"),
@@ -277,7 +319,7 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
     } else {
         in_force(cx, &cx.config.clusters).await?
     };
-    let cluster = request.which.cluster.as_ref().map(|it| cx.config.cluster(it)).transpose()?;
+    let cluster = request.which.cluster.as_ref().map(|it| cx.cluster(it)).transpose()?;
     others.retain(|(other, freeze)| {
         let is_here = cluster.as_ref().is_none_or(|it| freeze.clusters.contains(it));
         !was_frozen
@@ -308,12 +350,19 @@ pub async fn unfreeze(cx: &Context, request: &api::Unfreeze) -> Result<FreezeAns
 
 /// A service lifts the freeze that named it. A lock lifts every freeze that holds it. Gives the
 /// lock, and whether a freeze was in force.
-async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, bool)), Error> {
+async fn lift(
+    cx: &Context,
+    named: &QueueId,
+    author: &Author,
+) -> Result<(Vec<Write>, (String, bool)), Error> {
+    let mut confinement = Confinement::new(cx);
     let found = Queues::load(cx, [named]).await?;
     let freezes = || found.iter().flat_map(|(_, queue)| &queue.freezes);
     let lock = match (named, freezes().find_map(|freeze| freeze.lock.clone())) {
         (QueueId::Service { .. }, Some(lock)) => lock,
-        (QueueId::Service { cluster, name }, None) => lock_of(cx, cluster, name).await?,
+        (QueueId::Service { cluster, name }, None) => {
+            lock_of(cx, cluster, name, &mut confinement).await?
+        }
         (QueueId::Lock(lock) | QueueId::Step(lock), _) => lock.clone(),
         (QueueId::Cluster(_), _) => String::new(),
     };
@@ -333,8 +382,20 @@ async fn lift(cx: &Context, named: &QueueId) -> Result<(Vec<Write>, (String, boo
         queues.save(&mut writes, |_| true);
         writes.extend(index_writes(&queues));
     }
-    let was_frozen = lifted.iter().any(|freeze| freeze.is_in_force(cx.now()));
-    Ok((writes, (lock, was_frozen)))
+    let in_force: Vec<_> = lifted.iter().filter(|freeze| freeze.is_in_force(cx.now())).collect();
+    let services: Vec<_> = in_force.iter().flat_map(|freeze| service_of(freeze)).collect();
+    confinement.require_unnamed("this would lift the freeze of", &services).await?;
+    if let Some(freeze) = in_force.first() {
+        let (summary, about) = (format!("unfroze {named}"), about(named, &lock, freeze));
+        writes.extend(audit::record(cx, Action::Unfreeze, summary, about, author));
+    }
+    Ok((writes, (lock, !in_force.is_empty())))
+}
+
+/// The service that `freeze` named, if it named one.
+fn service_of(freeze: &Freeze) -> Vec<Thing> {
+    let Some(QueueId::Service { cluster, name }) = &freeze.of else { return Vec::new() };
+    vec![Thing::Cluster(cluster.name().to_owned()), Thing::Service(name.clone())]
 }
 
 pub(super) async fn refuse_if_frozen(
@@ -373,15 +434,26 @@ pub async fn freezes(cx: &Context, cluster: &ClusterArn) -> Result<Vec<FreezeSta
     Ok(all.iter().map(|(lock, freeze)| status(lock, freeze)).collect())
 }
 
-/// The freezes of all locks and of `clusters`, each with its lock.
+/// The freezes of all locks and of `clusters` that the request may see, each with its lock.
 async fn in_force(cx: &Context, clusters: &[ClusterArn]) -> Result<Vec<(String, Freeze)>, Fault> {
     let locks = cx.table.names(&Query::all(INDEX, "")).await?.into_iter().map(QueueId::Lock);
     let ids: Vec<_> = locks.chain(clusters.iter().cloned().map(QueueId::Cluster)).collect();
-    let mut all = Vec::new();
+    let (mut all, mut confinement) = (Vec::new(), Confinement::new(cx));
     for (id, queue) in Queues::load(cx, &ids).await?.iter() {
-        let lock = if let QueueId::Lock(name) = id { name.as_str() } else { "" };
-        let freezes = queue.freezes.iter().filter(|it| it.is_in_force(cx.now()));
-        all.extend(freezes.map(|it| (lock.to_owned(), it.clone())));
+        let (lock, held) = match id {
+            QueueId::Cluster(cluster) => (String::new(), Thing::Cluster(cluster.name().to_owned())),
+            QueueId::Lock(name) => (name.clone(), Thing::Lock(name.clone())),
+            QueueId::Service { .. } | QueueId::Step(_) => continue,
+        };
+        for freeze in queue.freezes.iter().filter(|it| it.is_in_force(cx.now())) {
+            let service = service_of(freeze);
+            if !service.is_empty() && confinement.covers(&service).await? {
+                all.push((lock.clone(), freeze.clone()));
+            } else if confinement.covers(std::slice::from_ref(&held)).await? {
+                // Somebody else's service may hold a lock that the grant shares.
+                all.push((lock.clone(), Freeze { of: Some(id.clone()), ..freeze.clone() }));
+            }
+        }
     }
     Ok(all)
 }

@@ -17,7 +17,7 @@ use crate::ports::Stored;
 use crate::release::record::{Place, Release, Step, TargetState};
 use crate::release::report::failure;
 use crate::release::spec::ReleaseSpec;
-use crate::release::store::{self, RETENTION, Refusal};
+use crate::release::store::{self, Refusal};
 use crate::spec::Input;
 use crate::waiters::Waiter;
 
@@ -63,14 +63,16 @@ pub async fn gate(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     if let Some(error) = result.as_ref().err().filter(|error| !error.code.may_pass()) {
         let refusal =
             Refusal { error: error.clone(), execution: call.execution.clone(), at: cx.now() };
-        cx.table.offer([Stored::new(key, refusal).put().expiring(cx.now() + RETENTION)]).await?;
+        cx.table
+            .offer([Stored::new(key, refusal).put().expiring(cx.now() + cx.config.retention)])
+            .await?;
     }
     result
 }
 
 async fn enter(cx: &Context, call: &HookCall) -> Result<HookStatus, Error> {
     let request_id = store::hook_request_id(&call.deployment);
-    let known = store::load_by_request(&cx.table, &request_id).await?.map(|known| known.value);
+    let known = store::load_by_request(cx, &request_id).await?.map(|known| known.value);
     // One that is still queued may be behind a release that waits for this very deployment.
     let is_queued =
         |known: &Release| known.is_in_progress() && matches!(known.place, Place::Behind(..));

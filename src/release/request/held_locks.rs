@@ -3,6 +3,7 @@
 use crate::api::HeldLock;
 use crate::context::Context;
 use crate::model::{ClusterArn, Fault};
+use crate::release::confine::Confinement;
 use crate::release::queue::Queues;
 use crate::release::record::QueueId;
 use crate::release::report::status;
@@ -10,7 +11,7 @@ use crate::release::store;
 
 /// The locks that a release in `cluster` holds or waits for.
 pub async fn held_locks(cx: &Context, cluster: &ClusterArn) -> Result<Vec<HeldLock>, Fault> {
-    let open = store::open(cx).await?;
+    let open = Confinement::new(cx).keep_shown(store::open(cx).await?).await?;
     let here = open.iter().filter(|release| release.cluster == *cluster);
     let locks: Vec<_> =
         here.filter_map(|release| release.lock.clone().map(QueueId::Lock)).collect();

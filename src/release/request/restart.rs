@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accept::{Accepted, Caller, plan_of_repeat, rejoin, remember, wake};
 use crate::api::DryRunStatus;
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{ClusterArn, Error, Inspections, digest};
 use crate::ports::{Stored, Write};
+use crate::release::confine::Confinement;
 use crate::release::queue::{Queues, go_ahead, place_in};
 use crate::release::read_account::DaemonServices;
 use crate::release::record::{Kind, Place, Policy, QueueId, Release, Unprepared};
@@ -48,7 +50,7 @@ pub async fn restart(
         reader.save().await?;
         writes.extend(remember(cx, caller, &digest, &release));
         let mut new = Stored::new(store::release_key(&release.id), release);
-        writes.extend(save(None, &mut new, cx.now()));
+        writes.extend(save(cx, None, &mut new));
         Ok((writes, Asked::Answer(Accepted { release: new.value, is_replay: false })))
     };
     let asked = cx.table.transact(decide).await?;
@@ -81,7 +83,10 @@ async fn draft<'a>(
     RestartRequest { cluster, services, caller, reported }: &RestartRequest,
     daemons: &impl DaemonServices,
 ) -> Result<Asked<(Release, Vec<Write>, Reader<'a>)>, Error> {
+    let mut confinement = Confinement::new(cx);
+    confinement.require(&services.iter().cloned().map(Thing::Service).collect::<Vec<_>>()).await?;
     let (mut restarter, reader) = Restarter::read(cx, cluster, services.clone()).await?;
+    confinement.note_account(&restarter.account);
     restarter.account.read_canaries(cx, daemons).await?;
     let mut inspections = inspect(cx, restarter.images(), reported.as_ref()).await;
     let untried = to_ask_about(&inspections, reported.as_ref());
@@ -96,6 +101,7 @@ async fn draft<'a>(
         queues: services.iter().map(|name| QueueId::service(cluster, name)).collect(),
         ..Release::new(Kind::Restart, None, cluster.clone(), work, now, now + timeout)
     };
+    confinement.admit(&release, &[]).await?;
     release.waiters.join(&caller.waiter)?;
 
     let mut queues = Queues::load_to_enter(cx, &release.queues).await?;

@@ -1,7 +1,6 @@
-//! Ending the releases that could deploy on top of a rollback. Pure.
+//! Ending the releases that could deploy on top of a rollback.
 
-use jiff::Timestamp;
-
+use crate::context::Context;
 use crate::model::{Code, ReleaseId};
 use crate::ports::{Stored, Write};
 use crate::release::queue::Queues;
@@ -14,7 +13,7 @@ pub fn failure(rollback: &ReleaseId) -> Failure {
 }
 
 /// Whether `rollback` ends `other`.
-fn is_rival(other: &Release, rollback: &Release) -> bool {
+pub fn is_rival(other: &Release, rollback: &Release) -> bool {
     let shared = || {
         let services = &rollback.work.changes.services;
         let ours = |theirs: &Target| services.iter().find(|it| it.arn == theirs.arn);
@@ -42,11 +41,11 @@ fn is_rival(other: &Release, rollback: &Release) -> bool {
 /// A hundred releases would not fit in one transaction. So those that wait in a queue get a note
 /// there, and only those that could act at any moment are ended here.
 pub fn supersede(
+    cx: &Context,
     rollback: &mut Release,
     scope: &Scope,
     open: Vec<Stored<Release>>,
     queues: &mut Queues,
-    now: Timestamp,
 ) -> Vec<Write> {
     let mut writes = Vec::new();
     for mut stored in open {
@@ -63,8 +62,8 @@ pub fn supersede(
             }
         }
         if may_act {
-            stored.value.end(Some(failure(&rollback.id)), now);
-            writes.extend(save(Some(&other), &mut stored, now));
+            stored.value.end(Some(failure(&rollback.id)), cx.now());
+            writes.extend(save(cx, Some(&other), &mut stored));
         }
         rollback.work.warnings.extend(left_behind(&other, scope));
         if let Kind::Rollback(rollback) = &mut rollback.kind {

@@ -11,9 +11,11 @@ use super::control::end_now;
 use super::rivals;
 use crate::api::{Change, DryRunStatus};
 use crate::context::Context;
+use crate::grant::Thing;
 use crate::inspect::Asked;
 use crate::model::{Error, Inspections, digest, listed};
 use crate::ports::{Stored, Table, Write};
+use crate::release::confine::{Confinement, REACHED_BY_ROLLBACK, thing_of};
 use crate::release::queue::{Entry, Queues};
 use crate::release::record::{
     Kind, Phase, Place, Policy, QueueId, Release, Rollback, StepState, Work,
@@ -97,6 +99,10 @@ async fn draft<'a>(
     for _ in 0..MOST_TRIES {
         let (choice, mut survey) = choose(cx, asked).await?;
         let undo = survey.undo(&choice.scope, reported.as_ref()).await?;
+        let mut confinement = Confinement::new(cx);
+        let timelines = &survey.reader.timelines;
+        confinement.note(survey.services(), timelines, survey.definitions(), [].into_iter());
+        confinement.require_unnamed(REACHED_BY_ROLLBACK, &reach_of(&choice)).await?;
         if !undo.to_inspect.is_empty() {
             return Ok(Asked::Inspect(undo.to_inspect));
         }
@@ -113,7 +119,9 @@ async fn draft<'a>(
                 timelines: &survey.reader.timelines,
                 timeout: default_timeout(&[], survey.services(), Policy::default()),
             };
-            return Ok(Asked::Answer((drafter.draft(undo, queues, open).await?, survey)));
+            let draft = drafter.draft(undo, queues, open, &mut confinement).await?;
+            confinement.require_to_see(&draft.release).await?;
+            return Ok(Asked::Answer((draft, survey)));
         }
     }
     Err(Table::contended().into())
@@ -122,6 +130,12 @@ async fn draft<'a>(
 fn queues_of(choice: &Choice) -> Vec<QueueId> {
     let services = choice.scope.services.iter().map(|name| QueueId::service(&choice.cluster, name));
     choice.locks.iter().cloned().map(QueueId::Lock).chain(services).collect()
+}
+
+/// Even what it would leave as it is, since its refusals and warnings tell of that.
+fn reach_of(choice: &Choice) -> Vec<Thing> {
+    let families = choice.scope.families.iter().cloned().map(Thing::Family);
+    queues_of(choice).iter().filter_map(thing_of).chain(families).collect()
 }
 
 struct Drafter<'a> {
@@ -139,6 +153,7 @@ impl Drafter<'_> {
         mut undo: Undo,
         mut queues: Queues,
         open: Vec<Stored<Release>>,
+        confinement: &mut Confinement<'_>,
     ) -> Result<Draft, Error> {
         if let Some(under_way) = open.iter().find(|it| self.is_done_by(&it.value)) {
             return self.join(under_way.clone());
@@ -169,12 +184,18 @@ impl Drafter<'_> {
             )
         };
         release.waiters.join(&self.caller.waiter)?;
+        confinement.admit(&release, &[]).await?;
+        for other in open.iter().map(|it| &it.value) {
+            if rivals::is_rival(other, &release) {
+                confinement.require_to_end(other).await?;
+            }
+        }
 
-        let mut writes = rivals::supersede(&mut release, &choice.scope, open, &mut queues, now);
+        let mut writes = rivals::supersede(self.cx, &mut release, &choice.scope, open, &mut queues);
         queues.iter_mut().for_each(|(_, queue)| queue.entries.push(Entry::of(&release.id)));
         size::check(&release)?;
         let mut new = Stored::new(store::release_key(&release.id), release);
-        writes.extend(save(None, &mut new, now));
+        writes.extend(save(self.cx, None, &mut new));
         queues.save(&mut writes, |_| true);
         Ok(Draft { release: new.value, writes, changes: differences, is_new: true })
     }

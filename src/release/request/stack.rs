@@ -29,7 +29,7 @@ pub async fn roll_back_stack(
         return Ok(None);
     };
     let decide = || async {
-        if let Some(mut known) = store::load_by_request(&cx.table, request_id).await? {
+        if let Some(mut known) = store::load_by_request(cx, request_id).await? {
             return Ok::<_, Error>((join(cx, &mut known, &caller.waiter)?, known.value));
         }
         let (now, lock, cluster) = (cx.now(), abandoned.lock.clone(), abandoned.cluster.clone());
@@ -43,7 +43,7 @@ pub async fn roll_back_stack(
         release.waiters.join(&caller.waiter)?;
 
         let mut new = Stored::new(store::release_key(&release.id), release);
-        let mut writes = save(None, &mut new, now);
+        let mut writes = save(cx, None, &mut new);
 
         writes.extend(remember(cx, caller, "", &new.value));
         Ok((writes, new.value))

@@ -1,11 +1,10 @@
 //! Looking through past releases, newest first.
 
-use jiff::Timestamp;
-
 use super::Listing;
 use crate::api::ReleaseKind;
+pub use crate::audit::Filter;
 use crate::context::Context;
-use crate::model::{ClusterArn, Fault, Observed, ReleaseId, name_in};
+use crate::model::{ClusterArn, Fault, Observed, ReleaseId};
 use crate::ports::{Query, Stored};
 use crate::release::record::Release;
 
@@ -13,29 +12,8 @@ const PAGE: usize = 20;
 /// Entries of the index are small, so a search reads many at once.
 const SEARCHED_AT_ONCE: usize = 500;
 
-#[derive(Clone, Copy, Default)]
-pub struct Filter<'a> {
-    pub lock: Option<&'a str>,
-    pub cluster: Option<&'a ClusterArn>,
-    /// A name or an ARN.
-    pub service: Option<&'a str>,
-    /// In place of `service`, any of these.
-    pub services: &'a [String],
-    pub since: Option<Timestamp>,
-    pub before: Option<Timestamp>,
-}
-
-impl Filter<'_> {
-    fn admits(&self, listing: &Listing) -> bool {
-        let mut names = self.names().peekable();
-        self.cluster.is_none_or(|cluster| *cluster == listing.cluster)
-            && (names.peek().is_none()
-                || names.any(|name| listing.services.iter().any(|service| service == name)))
-    }
-
-    fn names(&self) -> impl Iterator<Item = &str> {
-        self.service.into_iter().chain(self.services.iter().map(String::as_str)).map(name_in)
-    }
+fn admits(filter: &Filter, listing: &Listing) -> bool {
+    filter.cluster.is_none_or(|it| *it == listing.cluster) && filter.wants_one_of(&listing.services)
 }
 
 /// The latest release of the kind `Deploy` that was to update or gate `service`.
@@ -98,7 +76,7 @@ pub async fn page(
         let id = id_in(&entry.key.sk);
         // An entry of format 1 has no listing, so it is filtered later, by its full record.
         let listing = Stored::<Listing>::try_from(entry);
-        if listing.is_err() || listing.is_ok_and(|listing| filter.admits(&listing.value)) {
+        if listing.is_err() || listing.is_ok_and(|listing| admits(&filter, &listing.value)) {
             ids.push(id);
         }
     }
@@ -111,6 +89,6 @@ pub async fn page(
     for found in super::load_each(&cx.table, &ids).await? {
         releases.extend(found?.map(|stored| stored.value));
     }
-    releases.retain(|release| filter.admits(&Listing::of(release)));
+    releases.retain(|release| admits(&filter, &Listing::of(release)));
     Ok((releases, next))
 }

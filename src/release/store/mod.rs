@@ -13,19 +13,16 @@ use serde::{Deserialize, Serialize};
 use super::record::{Place, Release, STARTED_BY_PREFIX, migrate};
 use crate::context::Context;
 use crate::model::{
-    ClusterArn, DeploymentArn, Error, Fault, Observed, ReleaseId, ServiceArn, Task,
+    ClusterArn, DeploymentArn, Error, Fault, Observed, ReleaseId, ServiceArn, Task, Via,
 };
 use crate::ports::{FORMAT, Key, Query, Stored, Table, Write};
-
-/// How long an ended release is kept.
-pub const RETENTION: Duration = Duration::from_hours(90 * 24);
 
 pub fn release_key(id: &ReleaseId) -> Key {
     Key::new(format!("release#{id}"), "record")
 }
 
-pub fn request_key(request_id: &str) -> Key {
-    Key::new(format!("request#{request_id}"), "release")
+pub fn request_key(via: &Via, request_id: &str) -> Key {
+    Key::new(format!("{}request#{request_id}", via.key_prefix()), "release")
 }
 
 /// An entry in the index of the releases that the controller still has work to do for.
@@ -71,9 +68,9 @@ pub struct RequestNote {
 
 impl RequestNote {
     /// It outlasts the release's record, whose step may run on for a week past `deadline`.
-    pub fn write(self, request_id: &str, deadline: Timestamp) -> Write {
-        let expires = deadline + RETENTION + Duration::from_hours(8 * 24);
-        Stored::new(request_key(request_id), self).put().expiring(expires)
+    pub fn write(self, cx: &Context, request_id: &str, deadline: Timestamp) -> Write {
+        let expires = deadline + cx.config.retention + Duration::from_hours(8 * 24);
+        Stored::new(request_key(&cx.via, request_id), self).put().expiring(expires)
     }
 }
 
@@ -96,8 +93,17 @@ pub async fn load_each(
     table.get_each_migrated(&keys, migrate::release).await
 }
 
-pub async fn load_by_request(table: &Table, request_id: &str) -> Observed<Stored<Release>> {
-    match table.value::<RequestNote>(request_key(request_id)).await? {
+pub async fn load_by_request(cx: &Context, request_id: &str) -> Observed<Stored<Release>> {
+    load_by_note(&cx.table, request_key(&cx.via, request_id)).await
+}
+
+/// The release that the hook of `deployment` has asked for.
+pub async fn load_by_hook(table: &Table, deployment: &DeploymentArn) -> Observed<Stored<Release>> {
+    load_by_note(table, hook_key(deployment)).await
+}
+
+async fn load_by_note(table: &Table, key: Key) -> Observed<Stored<Release>> {
+    match table.value::<RequestNote>(key).await? {
         Some(note) => load(table, &note.release).await,
         None => Ok(None),
     }
@@ -166,7 +172,7 @@ pub async fn load_by_deployment(
     cx: &Context,
     deployment: &DeploymentArn,
 ) -> Result<Stored<Release>, Error> {
-    if let Some(release) = load_by_request(&cx.table, &hook_request_id(deployment)).await? {
+    if let Some(release) = load_by_hook(&cx.table, deployment).await? {
         return Ok(release);
     }
     let refusal =
@@ -184,6 +190,10 @@ pub fn hook_request_id(deployment: &DeploymentArn) -> String {
     format!("hook#{deployment}")
 }
 
+fn hook_key(deployment: &DeploymentArn) -> Key {
+    request_key(&Via::default(), &hook_request_id(deployment))
+}
+
 pub fn refusal_key(deployment: &DeploymentArn) -> Key {
-    Key { sk: "refusal".into(), ..request_key(&hook_request_id(deployment)) }
+    Key { sk: "refusal".into(), ..hook_key(deployment) }
 }

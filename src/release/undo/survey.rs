@@ -32,6 +32,10 @@ impl<'a> Survey<'a> {
         self.services.values().flatten()
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.definitions.values()
+    }
+
     /// For a service that has been read.
     pub fn is_active(&self, service: &str) -> bool {
         self.services.get(service).is_some_and(Option::is_some)

@@ -9,7 +9,7 @@ use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::config::Monitoring;
-use gatepost::model::Error;
+use gatepost::model::{Error, Via};
 use gatepost_sim::{Options, Program, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -98,6 +98,12 @@ impl World {
         let told = result.as_ref().map_err(Error::for_caller);
         assert!(!format!("{told:?}").contains(SECRET), "{told:?}");
         result
+    }
+
+    /// Invokes an alias of `api`.
+    pub async fn through(&self, grant: &str, request: Value) -> Result<Value, Error> {
+        let via = Via { grant: Some(grant.into()), lambda_request_id: Some("lambda-1".into()) };
+        self.local.invoke_via(&self.handlers[0].1, Function::Api, &request.to_string(), via).await
     }
 
     pub async fn try_api(&self, request: Value) -> Result<Value, Error> {
