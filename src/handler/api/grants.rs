@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{is_set, read_with_spec};
-use crate::api::{Nothing, WithSpec};
+use super::{is_set, read_action, read_with_spec};
+use crate::api::{Action, Nothing, WithSpec};
 use crate::context::Context;
 use crate::grant;
 use crate::model::{Author, Error, Grant, to_json};
@@ -23,7 +23,9 @@ pub async fn put(cx: &Context, input: Input, terraform: &Input) -> Result<Value,
     }
     let name = spec.name.clone();
     let change = grant::put(cx, spec, &options.author, options.dry_run).await?;
-    let renamed = terraform.get("prev_input").filter(|it| name_in_put(it) != Some(&name));
+    let is_a_put = |it: &&Input| it.get("Action").map(read_action) == Some(Ok(Action::PutGrant));
+    let before = terraform.get("prev_input").filter(is_a_put);
+    let renamed = before.filter(|it| name_in_put(it) != Some(&name));
     if let Some(before) = renamed.filter(|_| !options.dry_run) {
         destroy(cx, before).await?;
     }
@@ -32,7 +34,6 @@ pub async fn put(cx: &Context, input: Input, terraform: &Input) -> Result<Value,
 
 /// Terraform keeps the input of a failed update, so the rest may be invalid.
 fn name_in_put(put: &Input) -> Option<&str> {
-    put.get("Action")?.text().filter(|it| spec::choose(it, &["PutGrant"]).is_ok())?;
     put.get("Spec")?.get("Name")?.text()
 }
 

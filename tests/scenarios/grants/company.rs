@@ -81,14 +81,14 @@ impl World {
         self.ended(text(&self.through("g", request).await.unwrap()["Id"])).await
     }
 
-    /// Why `g` refuses `request`, which must have stored nothing.
+    /// Why `g` refuses `request`, which must have started nothing.
     pub async fn denial(&self, request: Value) -> Error {
-        let before = self.local.store.items();
+        let releases =
+            || self.local.store.items().iter().filter(|it| it.key.pk == "history").count();
+        let before = releases();
         let error = self.through("g", request.clone()).await.expect_err(&request.to_string());
         assert_eq!(error.code, Code::AccessDenied, "{request}: {error}");
-        let is_new = |item: &&_| !before.contains(item);
-        let after = self.local.store.items();
-        assert_eq!(after.iter().filter(is_new).find(|it| it.key.pk.starts_with("release#")), None);
+        assert_eq!(releases(), before);
         error
     }
 }
