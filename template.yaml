@@ -13,6 +13,29 @@ Parameters:
     Description: The task, execution and volume roles that gatepost may pass to ECS. An ARN may end in *.
     AllowedPattern: ^arn:aws[a-z-]*:iam::\d{12}:role/[^*?\s]+\*?$
     ConstraintDescription: must be role ARNs, or prefixes of role names followed by *, separated by commas
+  FamilyPrefixes:
+    Type: String
+    Description: >-
+      If not empty, gatepost may register, run and deploy only the task definition families whose names
+      begin with one of these.
+    # An empty item would let every family through. The limits keep FamilyPolicy within IAM's size.
+    AllowedPattern: ^([\w-]+(,[\w-]+){0,39})?$
+    MaxLength: 1000
+    ConstraintDescription: must be up to 40 beginnings of names, in 1,000 characters, with commas and no spaces or *
+    Default: ""
+  PermissionsBoundary:
+    Type: String
+    Description: A managed policy that is the permissions boundary of each of the stack's roles.
+    AllowedPattern: ^(arn:aws[a-z-]*:iam::(\d{12}|aws):policy/\S+)?$
+    ConstraintDescription: must be a managed policy's ARN, or empty
+    Default: ""
+  RetentionDays:
+    Type: String
+    Description: For how many days the records of releases and other changes are kept.
+    # A Number could have a fraction, with which no function would start.
+    AllowedPattern: ^(9\d|[1-9]\d\d|[12]\d{3}|3[0-5]\d\d|36[0-4]\d|3650)$
+    ConstraintDescription: must be a whole number from 90 to 3650
+    Default: "400"
   RelayImage:
     Type: String
     Description: An image of gatepost-relay that tasks can pull. Only StopSignal needs it.
@@ -39,7 +62,12 @@ Parameters:
 Conditions:
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasAlarms: !Not [!Equals [!Ref Monitoring, None]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
   HasDashboard: !Equals [!Ref Monitoring, Full]
+  HasFamilyPrefixes: !Not [!Equals [!Ref FamilyPrefixes, ""]]
+  # Two stacks must not write the same metric, and only one can have the usual name. That one's
+  # metrics have no dimension, as users' own dashboards expect; writing both would cost twice.
+  HasStackDimension: !Not [!Equals [!Ref AWS::StackName, gatepost]]
 
 Globals:
   Function:
@@ -48,15 +76,19 @@ Globals:
     Architectures: [!Ref Architecture]
     MemorySize: 256
     Environment:
+      # Lambda allows 4 KB. src/cli/install/limits.rs counts on what all but the lists take.
       Variables:
         GATEPOST_STACK: !Ref AWS::StackName
         GATEPOST_TABLE: !Ref Table
         GATEPOST_QUEUE_URL: !Ref Queue
         GATEPOST_CLUSTERS: !Join [",", !Ref ClusterArns]
         GATEPOST_TASK_ROLES: !Join [",", !Ref TaskRoleArns]
+        GATEPOST_FAMILY_PREFIXES: !Ref FamilyPrefixes
+        GATEPOST_RETENTION_DAYS: !Ref RetentionDays
         GATEPOST_RELAY_IMAGE: !Ref RelayImage
         GATEPOST_STEP_LOG_GROUP: !Ref StepLogs
         GATEPOST_MONITORING: !Ref Monitoring
+        GATEPOST_METRICS_BY: !If [HasStackDimension, Stack, ""]
         GATEPOST_LOG: info
 
 Resources:
@@ -102,6 +134,15 @@ Resources:
       LoggingConfig: {LogGroup: !Ref ApiLogs}
       # Long enough for a caller to wait for a release.
       Timeout: 900
+
+  # The function knows a grant by the alias that it was invoked through.
+  ReadAlias:
+    Type: AWS::Lambda::Alias
+    Properties:
+      Name: read
+      Description: Reads statuses, history and plans, and changes nothing
+      FunctionName: !Ref Api
+      FunctionVersion: $LATEST
 
   CloudFormation:
     Type: AWS::Serverless::Function
@@ -217,19 +258,31 @@ Resources:
                   - !GetAtt SpotRule.Arn
                   - !GetAtt SweepRule.Arn
 
-  # Rules. Each puts the whole event on the queue.
+  # Rules. Each puts the whole event on the queue, and the controller drops other clusters' events.
+  #
+  # A pattern may have 2,048 characters, which a long ClusterArns does not fit in:
+  # https://docs.aws.amazon.com/eventbridge/latest/userguide/eb-quota.html
+  # So `Clusters`, in the first three rules, names up to 12 clusters, and otherwise matches any. A
+  # template cannot count, so `Mark` is the first word of the 13th ARN: `arn`, or nothing. That adds
+  # a cut before the first alternative, or does not, and the piece after the first cut is taken.
 
   TaskRule:
     Type: AWS::Events::Rule
     Properties:
       Description: A task that gatepost started has changed
-      EventPattern:
-        source: [aws.ecs]
-        detail-type: [ECS Task State Change]
-        detail:
-          clusterArn: !Ref ClusterArns
-          # Task events carry environment values, so other one-off tasks' events must stay off the queue.
-          startedBy: [{prefix: gatepost/}]
+      # Task events carry environment values, so other one-off tasks' events must stay off the queue.
+      EventPattern: !Sub
+        - >-
+          {"source": ["aws.ecs"], "detail-type": ["ECS Task State Change"],
+          "detail": {"clusterArn": [${Clusters}], "startedBy": [{"prefix": "gatepost/"}]}}
+        - Clusters: !Select
+            - 1
+            - !Split
+              - <arn>
+              - !Sub
+                - <${Mark}>{"exists":true}<arn>"${Arns}"
+                - Arns: !Join ['","', !Ref ClusterArns]
+                  Mark: !Select [0, !Split [":", !Select [12, !Split [",", !Join ["", [!Join [",", !Ref ClusterArns], ",,,,,,,,,,,,"]]]]]]
       Targets:
         - Id: queue
           Arn: !GetAtt Queue.Arn
@@ -239,16 +292,22 @@ Resources:
     Type: AWS::Events::Rule
     Properties:
       Description: A task of a service in one of gatepost's clusters has failed
-      EventPattern:
-        source: [aws.ecs]
-        detail-type: [ECS Task State Change]
-        detail:
-          clusterArn: !Ref ClusterArns
-          # A service's tasks have no overrides, so these events carry no environment values.
-          group: [{prefix: "service:"}]
-          $or:
-            - stopCode: [EssentialContainerExited, TaskFailedToStart]
-            - stoppedReason: [{prefix: Task failed}] # its health checks
+      # A service's tasks have no overrides, so these events carry no environment values. "Task failed"
+      # begins the reason for failed health checks.
+      EventPattern: !Sub
+        - >-
+          {"source": ["aws.ecs"], "detail-type": ["ECS Task State Change"],
+          "detail": {"clusterArn": [${Clusters}], "group": [{"prefix": "service:"}], "$or": [
+          {"stopCode": ["EssentialContainerExited", "TaskFailedToStart"]},
+          {"stoppedReason": [{"prefix": "Task failed"}]}]}}
+        - Clusters: !Select
+            - 1
+            - !Split
+              - <arn>
+              - !Sub
+                - <${Mark}>{"exists":true}<arn>"${Arns}"
+                - Arns: !Join ['","', !Ref ClusterArns]
+                  Mark: !Select [0, !Split [":", !Select [12, !Split [",", !Join ["", [!Join [",", !Ref ClusterArns], ",,,,,,,,,,,,"]]]]]]
       Targets:
         - Id: queue
           Arn: !GetAtt Queue.Arn
@@ -258,11 +317,18 @@ Resources:
     Type: AWS::Events::Rule
     Properties:
       Description: A host in one of gatepost's clusters has changed
-      EventPattern:
-        source: [aws.ecs]
-        detail-type: [ECS Container Instance State Change]
-        detail:
-          clusterArn: !Ref ClusterArns
+      EventPattern: !Sub
+        - >-
+          {"source": ["aws.ecs"], "detail-type": ["ECS Container Instance State Change"],
+          "detail": {"clusterArn": [${Clusters}]}}
+        - Clusters: !Select
+            - 1
+            - !Split
+              - <arn>
+              - !Sub
+                - <${Mark}>{"exists":true}<arn>"${Arns}"
+                - Arns: !Join ['","', !Ref ClusterArns]
+                  Mark: !Select [0, !Split [":", !Select [12, !Split [",", !Join ["", [!Join [",", !Ref ClusterArns], ",,,,,,,,,,,,"]]]]]]
       Targets:
         - Id: queue
           Arn: !GetAtt Queue.Arn
@@ -285,6 +351,7 @@ Resources:
     Type: AWS::Events::Rule
     Properties:
       Description: One of gatepost's lifecycle hooks holds an instance
+      # Another stack's hooks have the same names. The controller knows them by the cluster in their metadata.
       EventPattern:
         source: [aws.autoscaling]
         detail-type: [EC2 Instance-launch Lifecycle Action, EC2 Instance-terminate Lifecycle Action]
@@ -344,6 +411,7 @@ Resources:
       AlarmDescription: A cluster's sweeps have stopped finishing. Run `gatepost doctor`.
       Namespace: gatepost
       MetricName: SilentClusters # missing when the controller does not run at all
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 2
@@ -360,6 +428,7 @@ Resources:
       AlarmDescription: A step's outcome is unknown or its task does not stop, and its lock waits for `gatepost resolve`.
       Namespace: gatepost
       MetricName: BlockedLocks
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -376,6 +445,7 @@ Resources:
       AlarmDescription: A host has lacked a daemon for too long. `gatepost status` says why.
       Namespace: gatepost
       MetricName: UncoveredHosts
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 2
@@ -391,30 +461,49 @@ Resources:
     Properties:
       # Dashboards are global, and there may be a stack in each Region.
       DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
-      DashboardBody: !Sub |
-        {
-          "widgets": [
-            {"type": "metric", "width": 8, "properties": {"title": "Releases", "region": "${AWS::Region}", "stat": "Sum",
-              "metrics": [["gatepost", "ReleasesSucceeded"], ["gatepost", "ReleasesFailed"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Longest release and lock wait", "region": "${AWS::Region}", "stat": "Maximum",
-              "metrics": [["gatepost", "ReleaseDuration"], ["gatepost", "LockWait"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Blocked locks", "region": "${AWS::Region}", "stat": "Maximum",
-              "metrics": [["gatepost", "BlockedLocks"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Uncovered hosts", "region": "${AWS::Region}", "stat": "Maximum",
-              "metrics": [["gatepost", "UncoveredHosts"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Daemon restarts", "region": "${AWS::Region}", "stat": "Sum",
-              "metrics": [["gatepost", "DaemonRestarts"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Longest drain", "region": "${AWS::Region}", "stat": "Maximum",
-              "metrics": [["gatepost", "DrainDuration"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Sweeps", "region": "${AWS::Region}", "stat": "Sum",
-              "metrics": [["gatepost", "Sweeps"], ["gatepost", "SilentClusters"]]}},
-            {"type": "metric", "width": 8, "properties": {"title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum",
-              "metrics": [["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}}
-          ]
-        }
+      DashboardBody: !Sub
+        - |
+          {
+            "widgets": [
+              {"type": "metric", "width": 8, "properties": {"title": "Releases", "region": "${AWS::Region}", "stat": "Sum",
+                "metrics": [["gatepost", "ReleasesSucceeded"${OfStack}], ["gatepost", "ReleasesFailed"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Longest release and lock wait", "region": "${AWS::Region}", "stat": "Maximum",
+                "metrics": [["gatepost", "ReleaseDuration"${OfStack}], ["gatepost", "LockWait"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Blocked locks", "region": "${AWS::Region}", "stat": "Maximum",
+                "metrics": [["gatepost", "BlockedLocks"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Uncovered hosts", "region": "${AWS::Region}", "stat": "Maximum",
+                "metrics": [["gatepost", "UncoveredHosts"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Daemon restarts", "region": "${AWS::Region}", "stat": "Sum",
+                "metrics": [["gatepost", "DaemonRestarts"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Longest drain", "region": "${AWS::Region}", "stat": "Maximum",
+                "metrics": [["gatepost", "DrainDuration"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Sweeps", "region": "${AWS::Region}", "stat": "Sum",
+                "metrics": [["gatepost", "Sweeps"${OfStack}], ["gatepost", "SilentClusters"${OfStack}]]}},
+              {"type": "metric", "width": 8, "properties": {"title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum",
+                "metrics": [["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}"]]}}
+            ]
+          }
+        - OfStack: !If [HasStackDimension, !Sub ', "Stack", "${AWS::StackName}"', ""]
 
   # Permissions. ECS calls are confined by the `ecs:cluster` condition, because a template cannot
   # turn a list of cluster ARNs into the ARNs of their tasks, hosts and services.
+  #
+  # A managed policy may have 6,144 characters, and a role's own policies 10,240 together, so each
+  # names ClusterArns once at most:
+  # https://docs.aws.amazon.com/IAM/latest/UserGuide/reference_iam-quotas.html
+
+  ClusterPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets every gatepost function read the clusters' own settings
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # This action has no `ecs:cluster` key; the cluster is its resource.
+          - Sid: ReadClusters
+            Effect: Allow
+            Action: ecs:DescribeClusters
+            Resource: !Ref ClusterArns
 
   SharedPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -437,11 +526,6 @@ Resources:
             Effect: Allow
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
-          # This action has no `ecs:cluster` key; the cluster is its resource.
-          - Sid: ReadClusters
-            Effect: Allow
-            Action: ecs:DescribeClusters
-            Resource: !Ref ClusterArns
           - Sid: ReadServices
             Effect: Allow
             Action: [ecs:DescribeServiceRevisions, ecs:DescribeServices, ecs:ListServiceDeployments]
@@ -518,7 +602,8 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref ClusterPolicy, !Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: controller
           PolicyDocument:
@@ -552,24 +637,10 @@ Resources:
                 Resource: "*"
                 Condition:
                   ArnEquals: {ecs:cluster: !Ref ClusterArns}
-              # This action has no `ecs:cluster` key; the cluster is its resource.
-              - Sid: ListHosts
-                Effect: Allow
-                Action: ecs:ListContainerInstances
-                Resource: !Ref ClusterArns
-              # Cannot be scoped further: a capacity provider's ARN does not name its cluster.
-              - Sid: FindManagedInstances
-                Effect: Allow
-                Action: ecs:DescribeCapacityProviders
-                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:capacity-provider/*
               # Cannot be scoped: these actions have no resource type and no condition key.
-              - Sid: ReadGroups
+              - Sid: ReadInstances
                 Effect: Allow
-                Action:
-                  - autoscaling:DescribeAutoScalingGroups
-                  - autoscaling:DescribeAutoScalingInstances
-                  - autoscaling:DescribeLifecycleHooks
-                  - autoscaling:DescribeWarmPool
+                Action: [autoscaling:DescribeAutoScalingInstances, autoscaling:DescribeWarmPool]
                 Resource: "*"
               # IAM has no key for a hook's name, and a template cannot take the names out of
               # ClusterArns. So any group with the tag is allowed, and gatepost checks its value.
@@ -583,8 +654,7 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
                 Condition:
                   "Null": {aws:ResourceTag/gatepost:cluster: "false"}
-              # Cannot be scoped further: a task definition belongs to no cluster, and a release
-              # may copy any family.
+              # A task definition belongs to no cluster. FamilyPolicy narrows this.
               - Sid: CopyTaskDefinitions
                 Effect: Allow
                 Action: ecs:RegisterTaskDefinition
@@ -612,17 +682,61 @@ Resources:
                 Effect: Allow
                 Action: logs:GetLogEvents
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+              # For log groups with a customer's key, and usable only through CloudWatch Logs:
+              # https://docs.aws.amazon.com/AmazonCloudWatch/latest/logs/encrypt-log-data-kms.html
+              - Sid: DecryptTaskLogs
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
+                Condition:
+                  StringEquals: {kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"}
+              # IAM's reference gives this key several values, so it needs a set operator:
+              # https://docs.aws.amazon.com/service-authorization/latest/reference/list_amazoneventbridge.html
               - Sid: PublishEvents
                 Effect: Allow
                 Action: events:PutEvents
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
                 Condition:
-                  StringEquals: {events:source: gatepost}
+                  ForAllValues:StringEquals: {events:source: gatepost}
+                  "Null": {events:source: "false"}
               # Cannot be scoped: these actions have no resource type. The task token is the proof.
               - Sid: AnswerStepFunctions
                 Effect: Allow
                 Action: [states:SendTaskFailure, states:SendTaskHeartbeat, states:SendTaskSuccess]
                 Resource: "*"
+
+  # A step's or a daemon's copy is in `<family>-gatepost`, so it has its source's prefix. The selftest's
+  # families are let through too. Join takes only a fixed text, hence the wildcards for the account.
+  FamilyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasFamilyPrefixes
+    Properties:
+      Description: Keeps the controller to the families that FamilyPrefixes names
+      Roles: [!Ref ControllerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: RegisterAndRunNoOtherFamily
+            Effect: Deny
+            Action: [ecs:RegisterTaskDefinition, ecs:RunTask, ecs:StartTask]
+            NotResource: !Split
+              - ","
+              - !Sub
+                - arn:*:ecs:*:*:task-definition/${Prefixes}*,arn:*:ecs:*:*:task-definition/gatepost-selftest-*
+                - Prefixes: !Join ["*,arn:*:ecs:*:*:task-definition/", !Split [",", !Ref FamilyPrefixes]]
+          # An update that only forces a deployment names no definition.
+          - Sid: DeployNoOtherFamily
+            Effect: Deny
+            Action: ecs:UpdateService
+            Resource: "*"
+            Condition:
+              "Null": {ecs:task-definition: "false"}
+              ArnNotLike:
+                ecs:task-definition: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:ecs:*:*:task-definition/${Prefixes}*,arn:*:ecs:*:*:task-definition/gatepost-selftest-*
+                    - Prefixes: !Join ["*,arn:*:ecs:*:*:task-definition/", !Split [",", !Ref FamilyPrefixes]]
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -633,7 +747,8 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref ClusterPolicy, !Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: api
           PolicyDocument:
@@ -652,6 +767,14 @@ Resources:
                 Effect: Allow
                 Action: logs:GetLogEvents
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*:log-stream:*
+              # For log groups with a customer's key, and usable only through CloudWatch Logs:
+              # https://docs.aws.amazon.com/AmazonCloudWatch/latest/logs/encrypt-log-data-kms.html
+              - Sid: DecryptTaskLogs
+                Effect: Allow
+                Action: kms:Decrypt
+                Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
+                Condition:
+                  StringEquals: {kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"}
               # Cannot be scoped further: each task definition names its own log group.
               - Sid: ReadServiceLogs
                 Effect: Allow
@@ -668,7 +791,8 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref ClusterPolicy, !Ref SharedPolicy, !Ref ServiceChecksPolicy, !Ref DaemonChecksPolicy]
       Policies:
         - PolicyName: cloudformation
           PolicyDocument:
@@ -688,7 +812,8 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: [!Ref SharedPolicy]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref ClusterPolicy, !Ref SharedPolicy]
       Policies:
         - PolicyName: hook
           PolicyDocument:
@@ -715,6 +840,7 @@ Resources:
           - Effect: Allow
             Principal: {Service: ecs.amazonaws.com}
             Action: sts:AssumeRole
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       Policies:
         - PolicyName: hook-caller
           PolicyDocument:
@@ -734,6 +860,11 @@ Outputs:
     Value: !GetAtt Api.Arn
     Export:
       Name: !Sub ${AWS::StackName}-ApiArn
+  ReadArn:
+    Description: The same function through the grant `read`, for callers that may look and change nothing.
+    Value: !Ref ReadAlias
+    Export:
+      Name: !Sub ${AWS::StackName}-ReadArn
   ServiceToken:
     Description: The ServiceToken of gatepost's custom resources.
     Value: !GetAtt CloudFormation.Arn

@@ -47,6 +47,7 @@ Resources:
     Properties:
       RoleArn: !GetAtt NotifierRole.Arn
       DefinitionSubstitutions:
+        Partition: !Ref AWS::Partition
         Topic: !Ref Topic
       Definition:
         QueryLanguage: JSONata
@@ -85,7 +86,7 @@ Resources:
             Next: Publish
           Publish:
             Type: Task
-            Resource: arn:aws:states:::sns:publish
+            Resource: arn:${Partition}:states:::sns:publish
             Arguments:
               TopicArn: ${Topic}
               # SNS refuses a subject of 100 characters or more.

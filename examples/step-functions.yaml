@@ -26,20 +26,22 @@ Resources:
       DefinitionSubstitutions:
         ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
         Cluster: !Ref Cluster
+        Partition: !Ref AWS::Partition
         Service: !Ref Service
       Definition:
         StartAt: Release
         States:
           Release:
             Type: Task
-            Resource: arn:aws:states:::lambda:invoke.waitForTaskToken
+            Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
             Parameters:
               FunctionName: ${ApiArn}
               Payload:
                 Action: Release
                 TaskToken.$: $$.Task.Token
-                # A retry then gets the same release, and migrates nothing twice.
-                RequestId.$: $$.Execution.Id
+                # A retry then gets the same release, and migrates nothing twice. A redrive keeps
+                # the execution's id, and its count makes it a new release.
+                RequestId.$: States.Format('{}/{}', $$.Execution.Id, $$.Execution.RedriveCount)
                 Spec:
                   Cluster: ${Cluster}
                   TaskDefinition.$: $.TaskDefinition

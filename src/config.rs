@@ -1,8 +1,14 @@
 //! The settings that the stack gives its functions.
 
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
 use crate::model::{ClusterArn, Error, listed, quoted};
 
-#[derive(Clone, Debug, Default)]
+/// What the stack's `RetentionDays` may be. The least is what a stack without it keeps.
+pub const RETENTION_DAYS: RangeInclusive<u64> = 90..=3650;
+
+#[derive(Clone, Debug)]
 pub struct Config {
     /// The stack's name, with which its functions' names begin.
     pub stack: String,
@@ -13,16 +19,42 @@ pub struct Config {
     /// The roles that gatepost may pass to ECS. Each may end in `*`. Empty if the stack does not
     /// say.
     pub task_roles: Vec<String>,
+    /// The stack's `FamilyPrefixes`. Empty if any family is allowed.
+    pub family_prefixes: Vec<String>,
+    /// How long records are kept.
+    pub retention: Duration,
     /// The image that `StopSignal` takes `gatepost-relay` from.
     pub relay_image: Option<String>,
     /// The log group that `CaptureLogs` sends a step's output to.
     pub step_log_group: Option<String>,
     pub monitoring: Monitoring,
+    /// Whether metrics have the dimension `Stack`, as the stack's alarms then expect.
+    pub metrics_by_stack: bool,
     /// Set when an emulator stands in for AWS, and so issues response URLs of its own.
     pub endpoint_overridden: bool,
     /// The id of a simulated registry that has every image from outside ECR. No variable sets it,
     /// so a real stack never has one.
     pub stand_in_registry: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            stack: String::new(),
+            table: String::new(),
+            queue_url: String::new(),
+            clusters: Vec::new(),
+            task_roles: Vec::new(),
+            family_prefixes: Vec::new(),
+            retention: days(*RETENTION_DAYS.start()),
+            relay_image: None,
+            step_log_group: None,
+            monitoring: Monitoring::default(),
+            metrics_by_stack: false,
+            endpoint_overridden: false,
+            stand_in_registry: None,
+        }
+    }
 }
 
 /// The stack's parameter of that name: which metrics CloudWatch is to keep, and so to charge for.
@@ -43,6 +75,8 @@ pub enum ConfigError {
     NotACluster(String),
     #[error("GATEPOST_MONITORING must be Full, Alarms or None, but is {0}")]
     UnknownMonitoring(String),
+    #[error("GATEPOST_RETENTION_DAYS must be a whole number in {RETENTION_DAYS:?}, but is {0}")]
+    BadRetention(String),
 }
 
 /// An environment variable. An empty one counts as not set.
@@ -53,6 +87,10 @@ pub fn variable(name: &str) -> Option<String> {
 
 fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn days(count: u64) -> Duration {
+    Duration::from_hours(count * 24)
 }
 
 impl Config {
@@ -69,15 +107,23 @@ impl Config {
         let task_roles = variable("GATEPOST_TASK_ROLES").unwrap_or_default();
         let monitoring = variable("GATEPOST_MONITORING")
             .map(|text| text.parse().map_err(|_| ConfigError::UnknownMonitoring(quoted(&text))));
+        let family_prefixes = variable("GATEPOST_FAMILY_PREFIXES").unwrap_or_default();
+        let retention = variable("GATEPOST_RETENTION_DAYS").map(|text| {
+            let count = text.parse().ok().filter(|count| RETENTION_DAYS.contains(count));
+            count.ok_or_else(|| ConfigError::BadRetention(quoted(&text)))
+        });
         Ok(Self {
             stack: variable("GATEPOST_STACK").unwrap_or_default(),
             table: required("GATEPOST_TABLE")?,
             queue_url: required("GATEPOST_QUEUE_URL")?,
             clusters: clusters.collect::<Result<_, _>>()?,
             task_roles: list(&task_roles).map(str::to_owned).collect(),
+            family_prefixes: list(&family_prefixes).map(str::to_owned).collect(),
+            retention: days(retention.transpose()?.unwrap_or(*RETENTION_DAYS.start())),
             relay_image: variable("GATEPOST_RELAY_IMAGE"),
             step_log_group: variable("GATEPOST_STEP_LOG_GROUP"),
             monitoring: monitoring.transpose()?.unwrap_or_default(),
+            metrics_by_stack: variable("GATEPOST_METRICS_BY").is_some_and(|it| it == "Stack"),
             endpoint_overridden: variable("AWS_ENDPOINT_URL").is_some(),
             stand_in_registry: None,
         })
@@ -117,11 +163,31 @@ mod tests {
     const PROD: &str = "arn:aws:ecs:eu-west-1:111122223333:cluster/prod";
 
     fn with_clusters(clusters: &str) -> Result<Config, ConfigError> {
+        with("GATEPOST_CLUSTERS", clusters)
+    }
+
+    fn with(key: &str, value: &str) -> Result<Config, ConfigError> {
         Config::read(|name| match name {
-            "GATEPOST_CLUSTERS" => Some(clusters.into()),
-            "GATEPOST_MONITORING" => None,
+            _ if name == key => Some(value.into()),
+            "GATEPOST_CLUSTERS" => Some(PROD.into()),
+            "GATEPOST_MONITORING" | "GATEPOST_RETENTION_DAYS" => None,
             _ => Some("x".into()),
         })
+    }
+
+    #[test]
+    fn records_are_kept_for_the_days_given_and_never_for_fewer_than_ninety() {
+        let read = |text| with("GATEPOST_RETENTION_DAYS", text).ok().map(|it| it.retention);
+        let expected = [Some(days(400)), None, None, None];
+        assert_eq!(["400", "89", "3651", "1y"].map(read), expected);
+        assert_eq!(with_clusters(PROD).unwrap().retention, days(90));
+        assert_eq!(Config::default().retention, days(90));
+    }
+
+    #[test]
+    fn family_prefixes_are_read_as_a_list() {
+        let config = with("GATEPOST_FAMILY_PREFIXES", "shop-,agent").unwrap();
+        assert_eq!(config.family_prefixes, ["shop-", "agent"]);
     }
 
     #[test]

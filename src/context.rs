@@ -38,7 +38,7 @@ impl Context {
     }
 
     pub fn measure(&self, cluster: &ClusterArn, metric: Metric) {
-        telemetry::emit(cluster, metric, self.config.monitoring, self.now());
+        telemetry::emit(cluster, metric, &self.config, self.now());
     }
 
     /// Has the controller look at something. A failure is only logged: the sweep covers for it.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::Layer;
@@ -14,7 +14,7 @@ use tracing_subscriber::fmt::{FmtContext, MakeWriter};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::config::Monitoring;
+use crate::config::{Config, Monitoring};
 use crate::model::ClusterArn;
 
 const METRICS: &str = "metrics";
@@ -40,9 +40,13 @@ impl Metric {
     }
 }
 
-/// Logs a measurement. Where `monitoring` wants it as a metric, the line is in CloudWatch's
+/// Logs a measurement. Where the stack wants it as a metric, the line is in CloudWatch's
 /// embedded metric format.
-pub fn emit(cluster: &ClusterArn, metric: Metric, monitoring: Monitoring, now: Timestamp) {
+pub fn emit(cluster: &ClusterArn, metric: Metric, config: &Config, now: Timestamp) {
+    tracing::info!(target: METRICS, "{}", line(cluster, metric, config, now));
+}
+
+fn line(cluster: &ClusterArn, metric: Metric, config: &Config, now: Timestamp) -> Value {
     let count = |name, count: usize| (name, "Count", json!(count));
     let time = |name, time: Duration| (name, "Seconds", json!(time.as_secs()));
     let (name, unit, value) = match metric {
@@ -57,13 +61,19 @@ pub fn emit(cluster: &ClusterArn, metric: Metric, monitoring: Monitoring, now: T
         Metric::Sweeps => count("Sweeps", 1),
         Metric::SilentClusters(is_silent) => count("SilentClusters", is_silent.into()),
     };
+    let mut line = json!({"Cluster": cluster.name(), name: value});
+    let whole = if config.metrics_by_stack {
+        line["Stack"] = json!(config.stack);
+        json!(["Stack"])
+    } else {
+        json!([])
+    };
     // CloudWatch charges for each set of dimensions as for a metric of its own.
-    let dimensions = match monitoring {
-        Monitoring::Full => Some(json!([[], ["Cluster"]])),
-        Monitoring::Alarms => metric.has_alarm().then(|| json!([[]])),
+    let dimensions = match config.monitoring {
+        Monitoring::Full => Some(json!([whole, ["Cluster"]])),
+        Monitoring::Alarms => metric.has_alarm().then(|| json!([whole])),
         Monitoring::None => None,
     };
-    let mut line = json!({"Cluster": cluster.name(), name: value});
     if let Some(dimensions) = dimensions {
         let directive = json!({
             "Namespace": "gatepost",
@@ -72,7 +82,7 @@ pub fn emit(cluster: &ClusterArn, metric: Metric, monitoring: Monitoring, now: T
         });
         line["_aws"] = json!({"Timestamp": now.as_millisecond(), "CloudWatchMetrics": [directive]});
     }
-    tracing::info!(target: METRICS, "{line}");
+    line
 }
 
 /// `level` is the value of `GATEPOST_LOG`. It raises gatepost's own logs only: the libraries'
@@ -118,6 +128,25 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for V
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_stack_shares_no_metric_with_the_first_and_has_no_more_of_them() {
+        for (monitoring, metrics_by_stack, dimensions) in [
+            (Monitoring::Full, false, json!([[], ["Cluster"]])),
+            (Monitoring::Full, true, json!([["Stack"], ["Cluster"]])),
+            (Monitoring::Alarms, false, json!([[]])),
+            (Monitoring::Alarms, true, json!([["Stack"]])),
+        ] {
+            let config =
+                Config { stack: "two".into(), monitoring, metrics_by_stack, ..Config::default() };
+            let metric = Metric::SilentClusters(false);
+            let line = line(&"cluster/prod".into(), metric, &config, Timestamp::UNIX_EPOCH);
+            assert_eq!(line["_aws"]["CloudWatchMetrics"][0]["Dimensions"], dimensions);
+            assert_eq!(line["Stack"] == "two", metrics_by_stack);
+        }
+    }
+
     /// The SDK's spans draw random ids, so making one would change what a seeded run does next.
     #[test]
     fn a_librarys_span_is_not_even_made() {

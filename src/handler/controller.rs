@@ -32,7 +32,11 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     let payload: Value =
         serde_json::from_str(payload).map_err(|error| malformed("the event", &error))?;
     if payload.get("Records").is_none() {
-        let failures = run(cx, vec![Trigger::read(&payload, cx)]).await;
+        let failures = match Trigger::read(&payload, cx)? {
+            // No rule sent it, so somebody meant it for this stack.
+            Trigger::Foreign(error) => return Err(error),
+            trigger => run(cx, vec![Ok(trigger)]).await,
+        };
         return failures.into_values().next().map_or(Ok(json!({})), Err);
     }
     let batch = SqsEvent::deserialize(payload).map_err(|error| malformed("the batch", &error))?;
@@ -179,6 +183,7 @@ impl Agenda {
                 }
             }
             Trigger::Tick => self.add_tick(cx, index).await?,
+            Trigger::Foreign(_) => {}
         }
         Ok(())
     }

@@ -119,6 +119,27 @@ async fn a_bad_event_is_refused_with_its_cause() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn events_of_another_stacks_clusters_are_dropped_and_become_no_dead_letters() {
+    let world = World::new();
+    world.runner.set_down(true);
+    for event in [
+        include_str!("../../events/controller-instance-launch.json"),
+        include_str!("../../events/controller-instance-terminate.json"),
+        include_str!("../../events/controller-host-joined.json"),
+        include_str!("../../events/controller-step-stopped.json"),
+    ] {
+        assert!(event.contains(":cluster/prod"));
+        world.local.queue.push(event.replace(":cluster/prod", ":cluster/theirs"), Duration::ZERO);
+    }
+    world.runner.set_down(false);
+
+    wait_secs(3600).await;
+
+    assert_eq!(world.local.queue.dead_letters(), [""; 0]);
+    assert_eq!(world.sim.calls(), []);
+}
+
+#[tokio::test(start_paused = true)]
 async fn bad_messages_become_dead_letters_and_spoil_no_other_in_their_batch() {
     let world = World::new();
     world.runner.set_down(true);

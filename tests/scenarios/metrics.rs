@@ -154,7 +154,9 @@ async fn each_level_of_monitoring_is_charged_only_for_the_metrics_that_it_uses()
 async fn the_dashboard_shows_every_metric_that_is_written_and_no_other() {
     let world = eventful(Monitoring::Full).await;
 
-    let body: Value = serde_json::from_str(text(&declared("Dashboard")["DashboardBody"])).unwrap();
+    // As in the stack named gatepost.
+    let body = text(&declared("Dashboard")["DashboardBody"][0]).replace("${OfStack}", "");
+    let body: Value = serde_json::from_str(&body).unwrap();
     let mut shown = BTreeSet::new();
     for metric in body["widgets"]
         .as_array()

@@ -1,5 +1,6 @@
 //! The stack that tests of the template deploy, and the events that they send it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
@@ -31,10 +32,15 @@ pub async fn shared_stack() -> Arc<Stack> {
 
 /// A stack for tests that run no task, and so need no simulator.
 pub async fn idle_stack() -> Stack {
-    let ministack = Ministack::start();
+    stack_with(&[]).await
+}
+
+/// An idle stack with these parameters, besides or instead of the usual ones.
+pub async fn stack_with(changes: &[(&str, &str)]) -> Stack {
     let (clusters, roles) = (CLUSTERS.join(","), TASK_ROLES.join(","));
-    let parameters = [("ClusterArns", clusters.as_str()), ("TaskRoleArns", roles.as_str())];
-    Stack::deploy(&ministack, &Build::current(), &parameters).await
+    let mut parameters = BTreeMap::from([("ClusterArns", &*clusters), ("TaskRoleArns", &*roles)]);
+    parameters.extend(changes.iter().copied());
+    Stack::deploy(&Ministack::start(), &Build::current(), &Vec::from_iter(parameters)).await
 }
 
 /// An event in the envelope that the event bus gives it.

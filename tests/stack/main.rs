@@ -14,6 +14,7 @@ mod fence;
 mod fixture;
 mod harness;
 mod install;
+mod limits;
 mod locks;
 mod permissions;
 mod releases;

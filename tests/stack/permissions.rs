@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{CLUSTERS, TASK_ROLES, shared_stack};
+use crate::fixture::{CLUSTERS, TASK_ROLES, shared_stack, stack_with};
 use crate::harness::{Stack, items};
 
 const FRONT_DOORS: [&str; 3] = ["Api", "CloudFormation", "Hook"];
@@ -33,7 +33,7 @@ async fn the_other_functions_can_read_what_they_need_and_change_nothing_in_ecs()
         "ecs:ListTasks",
     ];
     let own: [&[&str]; 3] = [
-        &[&checks[..], &["logs:FilterLogEvents", "logs:GetLogEvents"]].concat(),
+        &[&checks[..], &["kms:Decrypt", "logs:FilterLogEvents", "logs:GetLogEvents"]].concat(),
         &checks,
         &["ecs:DescribeServiceDeployments"],
     ];
@@ -67,6 +67,7 @@ async fn every_call_that_iam_can_confine_to_the_clusters_is_confined() {
         "ecs:TagResource",
         "events:PutEvents",
         "iam:PassRole",
+        "kms:Decrypt",
         "logs:FilterLogEvents",
         "logs:GetLogEvents",
         "states:SendTaskFailure",
@@ -123,6 +124,43 @@ async fn the_controller_passes_only_the_task_roles_and_only_to_ecs() {
     assert_eq!(grants, [expected]);
 }
 
+#[tokio::test]
+async fn the_functions_that_read_logs_may_decrypt_them_and_nothing_else() {
+    let stack = shared_stack().await;
+    for function in ["Controller", "Api"] {
+        let mut grants = grants(&stack, function).await;
+
+        grants.retain(|grant| grant.is_in("kms"));
+        let found: Vec<_> = grants.iter().map(|it| (&*it.action, &it.condition)).collect();
+        let through = json!({"StringEquals": {"kms:ViaService": "logs.eu-west-1.amazonaws.com"}});
+        assert_eq!(found, [("kms:Decrypt", &through)], "{function}");
+    }
+}
+
+#[tokio::test]
+async fn family_prefixes_deny_the_controller_every_other_family() {
+    let stack = stack_with(&[("FamilyPrefixes", "shop-,agent")]).await;
+
+    let all = policies(&stack, stack.resource("ControllerRole")).await;
+
+    let statements = all.iter().flat_map(|policy| items(&policy["Statement"]));
+    let denials: Vec<_> = statements.filter(|it| it["Effect"] == "Deny").collect();
+    let [of_tasks, of_services] = denials[..] else { panic!("{denials:?}") };
+    let families = ["shop-", "agent", "gatepost-selftest-"]
+        .map(|prefix| format!("arn:*:ecs:*:*:task-definition/{prefix}*"));
+    let actions = json!(["ecs:RegisterTaskDefinition", "ecs:RunTask", "ecs:StartTask"]);
+    assert_eq!((&of_tasks["Action"], &of_tasks["NotResource"]), (&actions, &json!(families)));
+    let key = "ecs:task-definition";
+    assert_eq!(of_services["Action"], "ecs:UpdateService");
+    assert_eq!(
+        of_services["Condition"],
+        json!({"Null": {key: "false"}, "ArnNotLike": {key: families}})
+    );
+    let input = json!({"FunctionName": stack.resource("Api")});
+    let api = stack.call("lambda", "GetFunctionConfiguration", input).await;
+    assert_eq!(api["Environment"]["Variables"]["GATEPOST_FAMILY_PREFIXES"], "shop-,agent");
+}
+
 /// One action that a policy allows.
 #[derive(Debug, PartialEq)]
 struct Grant {
@@ -167,6 +205,7 @@ async fn grants_of_role(stack: &Stack, role_arn: &str) -> Vec<Grant> {
     for policy in policies(stack, name_of(role_arn)).await {
         for statement in items(&policy["Statement"]) {
             // `NotAction` or a wildcard would grant actions that these tests cannot see.
+            assert_eq!(statement["Effect"], "Allow");
             assert!(statement.get("NotAction").is_none(), "{statement}");
             for action in items(&statement["Action"]) {
                 let action = action.as_str().unwrap().to_owned();
@@ -187,8 +226,11 @@ fn name_of(role_arn: &str) -> &str {
     role_arn.rsplit('/').next().unwrap()
 }
 
-/// The inline and managed policies of a role.
 async fn policies(stack: &Stack, role: &str) -> Vec<Value> {
+    [inline_policies(stack, role).await, managed_policies(stack, role).await].concat()
+}
+
+pub async fn inline_policies(stack: &Stack, role: &str) -> Vec<Value> {
     let iam = |operation, input| stack.call("iam", operation, input);
 
     let mut policies = Vec::new();
@@ -197,6 +239,13 @@ async fn policies(stack: &Stack, role: &str) -> Vec<Value> {
         let mut policy = iam("GetRolePolicy", json!({"RoleName": role, "PolicyName": name})).await;
         policies.push(policy["PolicyDocument"].take());
     }
+    policies
+}
+
+pub async fn managed_policies(stack: &Stack, role: &str) -> Vec<Value> {
+    let iam = |operation, input| stack.call("iam", operation, input);
+
+    let mut policies = Vec::new();
     let managed = iam("ListAttachedRolePolicies", json!({"RoleName": role})).await;
     for attached in items(&managed["AttachedPolicies"]) {
         let input = json!({"PolicyArn": attached["PolicyArn"], "VersionId": "v1"});

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::filled;
-use crate::config::Monitoring;
+use crate::config::{Monitoring, RETENTION_DAYS};
 
 #[derive(Args, Clone, Copy)]
 pub struct Consent {
@@ -31,6 +31,28 @@ pub struct Install {
     /// Take a role out of the stack. Can be repeated
     #[arg(long = "remove-role", value_name = "ROLE", value_parser = filled)]
     pub removed_roles: Vec<String>,
+    /// Confine the stack to task definition families that begin with this, or with a prefix given
+    /// before. Can be repeated
+    #[arg(long = "family-prefix", value_name = "PREFIX", value_parser = filled)]
+    pub family_prefixes: Vec<String>,
+    /// Take a family prefix out of the stack. With none left, any family is allowed. Can be repeated
+    #[arg(long = "remove-family-prefix", value_name = "PREFIX", value_parser = filled)]
+    pub removed_family_prefixes: Vec<String>,
+    /// For how long to keep records, from 90 to 3650. At first, 400
+    #[arg(long, value_name = "DAYS", value_parser = clap::value_parser!(u64).range(RETENTION_DAYS))]
+    pub retention_days: Option<u64>,
+    /// The managed policy, by name or ARN, that is the boundary of the stack's roles, or none
+    #[arg(long, value_name = "POLICY", value_parser = filled)]
+    pub permissions_boundary: Option<String>,
+    /// Tag the stack and its resources. Can be repeated
+    #[arg(long = "tag", value_name = "KEY=VALUE", value_parser = filled)]
+    pub tags: Vec<String>,
+    /// Take a tag off the stack. Can be repeated
+    #[arg(long = "remove-tag", value_name = "KEY", value_parser = filled)]
+    pub removed_tags: Vec<String>,
+    /// The role, by name or ARN, as which CloudFormation acts on the stack from now on
+    #[arg(long, value_name = "ROLE", value_parser = filled)]
+    pub service_role: Option<String>,
     /// What to keep in CloudWatch. Full has a dashboard and every metric. Alarms has only the
     /// alarms, and costs far less
     #[arg(long, value_name = "LEVEL", value_enum, ignore_case = true)]
@@ -63,6 +85,10 @@ pub struct Uninstall {
     /// Leave the daemons' tasks running, with nothing to restart them
     #[arg(long)]
     pub keep_tasks: bool,
+    /// The role, by name or ARN, as which CloudFormation deletes the stack. By default, the
+    /// stack's own
+    #[arg(long, value_name = "ROLE", value_parser = filled)]
+    pub service_role: Option<String>,
     #[command(flatten)]
     pub consent: Consent,
 }

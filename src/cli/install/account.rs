@@ -47,17 +47,32 @@ impl Account {
     pub fn role(&self, name_or_arn: &str) -> Outcome<String> {
         let Self { partition, id, .. } = self;
         let start = format!("arn:{partition}:iam::{id}:role/");
-        // IAM allows a comma too, but the stack's parameter could not hold it.
-        let is_name = |name: &str| {
-            let name = name.strip_suffix('*').unwrap_or(name);
-            !name.is_empty()
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "+=.@_-/".contains(c))
-        };
+        let is_name = |name: &str| is_iam_name(name.strip_suffix('*').unwrap_or(name));
         complete(&start, name_or_arn, is_name).ok_or_else(|| {
             let given = quoted(name_or_arn);
             Failure::usage(format!(
                 "{given} is not the name or ARN of a role in the account {id}; give one role for \
                  each flag, and use * only at the end of a name, as in app-*"
+            ))
+        })
+    }
+
+    pub fn service_role(&self, name_or_arn: Option<&str>) -> Outcome<Option<String>> {
+        name_or_arn.map(|it| self.in_iam(&self.id, "role", it)).transpose()
+    }
+
+    /// One of the account's own managed policies, or one of AWS's by its ARN.
+    pub fn policy(&self, name_or_arn: &str) -> Outcome<String> {
+        let owner = if name_or_arn.contains(":iam::aws:") { "aws" } else { &self.id };
+        self.in_iam(owner, "policy", name_or_arn)
+    }
+
+    fn in_iam(&self, owner: &str, kind: &str, name_or_arn: &str) -> Outcome<String> {
+        let start = format!("arn:{}:iam::{owner}:{kind}/", self.partition);
+        complete(&start, name_or_arn, is_iam_name).ok_or_else(|| {
+            let (given, id) = (quoted(name_or_arn), &self.id);
+            Failure::usage(format!(
+                "{given} is not the name or ARN of a {kind} in the account {id}"
             ))
         })
     }
@@ -70,6 +85,11 @@ impl Account {
         }
         Err(Failure::usage(format!("{} is not the ARN of an SNS topic in {region}", quoted(arn))))
     }
+}
+
+/// With any path. IAM allows a comma too, but the stack's lists could not hold it.
+fn is_iam_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "+=.@_-/".contains(c))
 }
 
 fn complete(start: &str, name_or_arn: &str, is_name: impl Fn(&str) -> bool) -> Option<String> {

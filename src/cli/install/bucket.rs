@@ -8,10 +8,11 @@ use std::time::Duration;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::config::Builder;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
-use aws_sdk_s3::types::{CreateBucketConfiguration, PublicAccessBlockConfiguration};
+use aws_sdk_s3::types::{CreateBucketConfiguration, PublicAccessBlockConfiguration, Tag};
 
 use super::account::Account;
 use super::distribution::Zip;
+use super::stewardship::Tags;
 use crate::aws;
 use crate::aws::fault::OrFault;
 use crate::cli::failure::{Failure, Outcome};
@@ -75,19 +76,29 @@ impl<'a> Bucket<'a> {
         Ok(answer.public_access_block_configuration == Some(all_blocked()))
     }
 
-    pub async fn create(&self) -> Outcome {
+    pub async fn create(&self, tags: &Tags) -> Outcome {
         let Account { id, region, .. } = self.account;
         // S3 rejects a location constraint of us-east-1, which is its default.
-        let location = (region != "us-east-1").then(|| {
-            CreateBucketConfiguration::builder().location_constraint(region.as_str().into()).build()
+        let location = (region != "us-east-1").then(|| region.as_str().into());
+        let tags =
+            tags.iter().flat_map(|(key, value)| Tag::builder().key(key).value(value).build());
+        let tags = Some(tags.collect::<Vec<_>>()).filter(|tags| !tags.is_empty());
+        let settings = (location.is_some() || tags.is_some()).then(|| {
+            let settings = CreateBucketConfiguration::builder().set_location_constraint(location);
+            settings.set_tags(tags).build()
         });
         let request = self.s3.create_bucket().bucket(&self.name);
-        let answer = Box::pin(request.set_create_bucket_configuration(location).send()).await;
+        let answer = Box::pin(request.set_create_bucket_configuration(settings).send()).await;
         match answer.as_ref().err().and_then(ProvideErrorMetadata::code) {
             // The answer to an earlier try was lost.
             Some("BucketAlreadyOwnedByYou") => {}
             Some("BucketAlreadyExists") => return Err(self.unfit("belongs to another account")),
             _ => drop(answer.or_fault("CreateBucket")?),
+        }
+        // New buckets block it already, and so some organizations deny the call that sets it:
+        // https://docs.aws.amazon.com/AmazonS3/latest/userguide/access-control-block-public-access.html
+        if self.blocks_public_access().await? {
+            return Ok(());
         }
         let request =
             self.s3.put_public_access_block().bucket(&self.name).expected_bucket_owner(id);

@@ -1,10 +1,11 @@
 //! A change set: what CloudFormation would do to the stack, and having it do that.
 
-use aws_sdk_cloudformation::types::{self as sdk, Capability, ChangeSetStatus, Parameter};
+use aws_sdk_cloudformation::types::{self as sdk, Capability, ChangeSetStatus, Parameter, Tag};
 use serde::Serialize;
 
 use super::parameters::Parameters;
 use super::stack::{CloudFormation, Operation, Stack, token};
+use super::stewardship::Stewardship;
 use crate::aws::fault::{OrFault, malformed};
 use crate::cli::client::{PATIENTLY, persist};
 use crate::cli::failure::{Failure, Outcome};
@@ -54,6 +55,7 @@ impl CloudFormation<'_> {
         name: &str,
         template: &str,
         wanted: &Parameters,
+        stewardship: &Stewardship,
         current: Option<&Stack>,
     ) -> Outcome<Option<ChangeSet>> {
         let operation = if current.is_some() { Operation::Update } else { Operation::Create };
@@ -66,6 +68,13 @@ impl CloudFormation<'_> {
                 parameter.parameter_value(value).build()
             }
         });
+        // CloudFormation promises to keep a stack's tags through UpdateStack, but not through a
+        // change set. So they are sent again, and an empty list takes the last one off.
+        let mut all = current.map(|it| &it.stewardship).into_iter().chain([stewardship]);
+        let tags = all.any(|it| !it.tags.is_empty()).then(|| {
+            let tags = stewardship.tags.iter();
+            tags.map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
+        });
         let request = (self.client.create_change_set())
             .stack_name(self.name)
             .change_set_name(name)
@@ -74,9 +83,9 @@ impl CloudFormation<'_> {
             .template_body(template)
             .set_parameters(Some(parameters.collect()))
             .capabilities(Capability::CapabilityIam)
-            // CloudFormation promises to keep a stack's tags through UpdateStack, but not through a
-            // change set. So they are sent again.
-            .set_tags(current.map(|stack| stack.tags.clone()).filter(|tags| !tags.is_empty()));
+            .set_tags(tags)
+            // Named even if the stack has it, for organizations that check `cloudformation:RoleArn`.
+            .set_role_arn(stewardship.service_role.clone());
         let answer = Box::pin(request.send()).await.or_fault("CreateChangeSet")?;
         let stack_id = answer.stack_id.ok_or_else(|| malformed("CreateChangeSet"))?;
         let changes = self.changes(name).await?;

@@ -13,6 +13,7 @@ use super::parameters::{ARCHITECTURE, CLUSTERS, Parameters, list};
 use super::plan::{Action, Plan};
 use super::stack::{CloudFormation, Stack, token};
 use super::standing::Standing;
+use super::stewardship::Stewardship;
 use super::{choices, dependents};
 use crate::cli::args::{Global, Install};
 use crate::cli::failure::{Failure, Outcome};
@@ -69,6 +70,10 @@ impl Installer<'_> {
         found.iter().try_for_each(|stack| self.check_may_change(&cloud, stack))?;
 
         let previous = current.map(|stack| stack.parameters.clone()).unwrap_or_default();
+        let previous_stewardship = current.map(|it| it.stewardship.clone()).unwrap_or_default();
+        let role = account.service_role(args.service_role.as_deref())?;
+        let stewardship = (previous_stewardship.edited(&args.tags, &args.removed_tags, role))
+            .map_err(Failure::usage)?;
         let wanted = choices::parameters(session, &account, args, distribution, &previous).await?;
         dependents::check_clusters_may_leave(session, &previous, &wanted).await?;
         let zip = distribution.zip(wanted.get(ARCHITECTURE).map_or("x86_64", String::as_str))?;
@@ -80,7 +85,8 @@ impl Installer<'_> {
             Bucket::new(session, &account, args.bucket.as_deref().or(bucket_in(&deployed)));
         let creates_bucket = !bucket.exists().await?;
         let template = distribution.template_for(&bucket.name, &zip);
-        let prepare = async || self.prepare(&cloud, &template, &wanted, current).await;
+        let prepare =
+            async || self.prepare(&cloud, &template, &wanted, &stewardship, current).await;
         // The change set of a create would itself make a stack, so it waits for the user's yes.
         let mut change_set = if current.is_some() { prepare().await? } else { None };
 
@@ -99,10 +105,13 @@ impl Installer<'_> {
             previous_version: current.map(|stack| stack.version().to_string()),
             parameters: wanted.clone(),
             previous_parameters: previous,
+            stewardship: stewardship.clone(),
+            previous_stewardship,
             bucket: bucket.name.clone(),
             creates_bucket,
             changes,
         };
+        check_takes_the_role(&plan)?;
         screen.say(plan.lines());
         check_keeps_the_table(&plan)?;
         if plan.action != Action::None && consent::ask(screen, args.consent, "Go ahead?").await? {
@@ -110,11 +119,11 @@ impl Installer<'_> {
             dependents::check_clusters_may_leave(session, &plan.previous_parameters, &wanted)
                 .await?;
             if creates_bucket {
-                bucket.create().await?;
+                bucket.create(&stewardship.tags).await?;
             }
             bucket.upload(zip).await?;
             if let Some(failed) = failed {
-                cloud.delete(failed).await?;
+                cloud.delete(failed, stewardship.service_role.clone()).await?;
             }
             if current.is_none() {
                 change_set = prepare().await?;
@@ -151,10 +160,11 @@ impl Installer<'_> {
         cloud: &CloudFormation<'_>,
         template: &str,
         wanted: &Parameters,
+        stewardship: &Stewardship,
         current: Option<&Stack>,
     ) -> Outcome<Option<ChangeSet>> {
         self.is_pending.set(true);
-        cloud.prepare(&self.change_set, template, wanted, current).await
+        cloud.prepare(&self.change_set, template, wanted, stewardship, current).await
     }
 
     fn every_resource(&self) -> Vec<Change> {
@@ -190,6 +200,18 @@ impl Installer<'_> {
         screen.suggest(&Vec::from_iter(cluster.map(hint)));
         Ok(())
     }
+}
+
+/// A stack gets a service role only from a change set that is executed.
+fn check_takes_the_role(plan: &Plan) -> Outcome {
+    let is_new = plan.stewardship.service_role != plan.previous_stewardship.service_role;
+    if is_new && plan.action == Action::None {
+        return Err(Failure::usage(
+            "CloudFormation gives a stack a service role only along with a change, and found none \
+             to make\nGive --service-role with your next upgrade, or now with a new --tag.",
+        ));
+    }
+    Ok(())
 }
 
 fn check_keeps_the_table(plan: &Plan) -> Outcome {

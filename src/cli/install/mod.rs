@@ -1,8 +1,8 @@
 //! `gatepost install` and `gatepost uninstall`. `docs/getting-started/installing.md` is their
 //! manual.
 //!
-//! They act on CloudFormation and S3 with the user's own credentials. [`standing`] and
-//! [`parameters`] decide, and the other modules read and write.
+//! They act on CloudFormation and S3 with the user's own credentials. [`standing`],
+//! [`parameters`], [`limits`] and [`stewardship`] decide, and the other modules read and write.
 
 mod account;
 mod bucket;
@@ -11,9 +11,11 @@ mod choices;
 pub mod create_or_update;
 mod dependents;
 mod distribution;
+mod limits;
 mod parameters;
 mod plan;
 mod roles;
 pub mod stack;
-mod standing;
+pub mod standing;
+mod stewardship;
 pub mod uninstall;

@@ -11,21 +11,23 @@ pub type Parameters = BTreeMap<String, String>;
 
 pub const CLUSTERS: &str = "ClusterArns";
 pub const ROLES: &str = "TaskRoleArns";
+pub const FAMILIES: &str = "FamilyPrefixes";
+pub const RELAY: &str = "RelayImage";
 pub const ARCHITECTURE: &str = "Architecture";
 pub const MONITORING: &str = "Monitoring";
 /// `TaskRoleArns` may not be empty, so this stands in it until there is a role to pass.
 pub const NO_ROLE: &str = "gatepost-no-role";
-/// Lambda allows a function 4,096 bytes of environment. The template's own variables take the rest.
-const MAX_BYTES: usize = 3500;
 
 #[derive(Default)]
 pub struct Named {
     pub clusters: Edit,
     pub roles: Edit,
+    /// Each prefix ends in `*` here, so that it covers longer ones as a role does.
+    pub families: Edit,
     pub others: Parameters,
 }
 
-/// A change to a list of ARNs.
+/// A change to a list.
 #[derive(Default)]
 pub struct Edit {
     pub added: Vec<String>,
@@ -39,12 +41,17 @@ pub fn wanted(
     named: &Named,
     no_role: &str,
 ) -> Result<Parameters, String> {
+    let families = (!named.families.added.is_empty()).then_some(FAMILIES);
+    let mut keys = named.others.keys().map(String::as_str).chain(families);
+    if let Some(key) = keys.find(|key| !defaults.contains_key(*key)) {
+        return Err(format!("this distribution's template has no parameter {key}"));
+    }
     let value = |(key, default): (&String, &String)| {
         let value = named.others.get(key).or(current.get(key)).unwrap_or(default);
         (key.clone(), value.clone())
     };
     let mut wanted: Parameters = defaults.iter().map(value).collect();
-    let clusters = named.clusters.applied_to(current, CLUSTERS)?;
+    let clusters = named.clusters.applied_to(list(current, CLUSTERS), CLUSTERS)?;
     if clusters.is_empty() {
         return Err(if current.is_empty() {
             "give --cluster, with each cluster that gatepost is to act on".into()
@@ -52,25 +59,20 @@ pub fn wanted(
             "that would leave the stack no cluster; to remove the stack, use uninstall".into()
         });
     }
-    let mut roles = named.roles.applied_to(current, ROLES)?;
+    let mut roles = named.roles.applied_to(list(current, ROLES), ROLES)?;
     roles.retain(|role| *role != no_role);
     if roles.is_empty() {
         roles.push(no_role);
     }
-    for (key, items) in [(CLUSTERS, clusters), (ROLES, roles)] {
+    let starred: Vec<_> = list(current, FAMILIES).iter().map(|it| format!("{it}*")).collect();
+    let families =
+        named.families.applied_to(starred.iter().map(String::as_str).collect(), FAMILIES)?;
+    let families = families.iter().map(|it| it.trim_end_matches('*')).collect();
+    for (key, items) in [(CLUSTERS, clusters), (ROLES, roles), (FAMILIES, families)] {
         // A list that is only spaced differently is no change.
         if items != list(current, key) {
             wanted.insert(key.into(), items.join(","));
         }
-    }
-    let in_environment =
-        [CLUSTERS, ROLES, "RelayImage"].into_iter().filter_map(|it| wanted.get(it));
-    let bytes: usize = in_environment.map(String::len).sum();
-    if bytes > MAX_BYTES && wanted != *current {
-        return Err(format!(
-            "the clusters, the roles and the relay's image take {bytes} bytes, and a function has \
-             room for {MAX_BYTES}\nCover several roles with one that ends in *, as in --role 'app-*'."
-        ));
     }
     Ok(wanted)
 }
@@ -84,10 +86,9 @@ pub fn list<'a>(parameters: &'a Parameters, key: &str) -> Vec<&'a str> {
 impl Edit {
     fn applied_to<'a>(
         &'a self,
-        current: &'a Parameters,
+        mut items: Vec<&'a str>,
         key: &str,
     ) -> Result<Vec<&'a str>, String> {
-        let mut items = list(current, key);
         for removed in &self.removed {
             // What has gone already is fine, so that the command can be repeated. What only seems
             // to have gone is not.
@@ -143,7 +144,6 @@ mod tests {
             ("narrowed", "app-*", "-app-* app-web", Some("app-web")),
             ("the last one", "a", "-a", Some("none")),
             ("the first real one", "none", "a", Some("a")),
-            ("too many", "a", &"b".repeat(MAX_BYTES), None),
         ] {
             let current = parameters(&[(CLUSTERS, "prod"), (ROLES, has)]);
             let named = Named { roles: edit(change), ..Named::default() };
@@ -169,5 +169,17 @@ mod tests {
         assert_eq!(wanted(&defaults, &current, &named, "none"), Ok(parameters(&expected)));
         let last = Named { clusters: edit("-prod"), ..Named::default() };
         assert!(wanted(&defaults, &current, &last, "none").is_err());
+    }
+
+    #[test]
+    fn a_flag_whose_parameter_the_template_lacks_is_refused_and_not_dropped() {
+        let current = parameters(&[(CLUSTERS, "prod"), (ROLES, "a")]);
+        for named in [
+            Named { others: parameters(&[("PermissionsBoundary", "p")]), ..Named::default() },
+            Named { families: edit("shop-*"), ..Named::default() },
+        ] {
+            let refusal = wanted(&current, &current, &named, "none").unwrap_err();
+            assert!(refusal.contains("has no parameter"), "{refusal}");
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! What an install will do, as it is shown before the question.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use serde::Serialize;
 
 use super::change_set::Change;
-use super::parameters::{CLUSTERS, Parameters, ROLES, list};
+use super::parameters::{CLUSTERS, FAMILIES, Parameters, ROLES, list};
+use super::stewardship::Stewardship;
 use crate::cli::view::{self, Line, Tone, widest};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -29,6 +31,10 @@ pub struct Plan {
     pub previous_version: Option<String>,
     pub parameters: Parameters,
     pub previous_parameters: Parameters,
+    #[serde(flatten)]
+    pub stewardship: Stewardship,
+    #[serde(skip)]
+    pub previous_stewardship: Stewardship,
     pub bucket: String,
     pub creates_bucket: bool,
     pub changes: Vec<Change>,
@@ -54,6 +60,7 @@ impl Plan {
         };
         let new = if self.creates_bucket { " (new, and private)" } else { "" };
         let mut rows = self.parameter_rows();
+        rows.extend(self.stewardship_rows());
         rows.push(("Bucket".into(), format!("{bucket}{new}, for the functions' zip")));
         rows.extend(self.change_rows());
         let width = widest(rows.iter().map(|(label, _)| label));
@@ -69,20 +76,36 @@ impl Plan {
         let mut rows = Vec::new();
         for key in new.keys().chain(old.keys().filter(|key| !new.contains_key(*key))) {
             let items = |all| match key.as_str() {
-                CLUSTERS | ROLES => list(all, key),
+                CLUSTERS | ROLES | FAMILIES => list(all, key),
                 _ => Vec::from_iter(all.get(key).map(String::as_str).filter(|it| !it.is_empty())),
             };
-            let (before, after) = (items(old), items(new));
-            let kept_or_added = after.iter().map(|item| {
-                let is_new = !old.is_empty() && !before.contains(item);
-                format!("{item}{}", if is_new { " (new)" } else { "" })
-            });
-            let removed =
-                before.iter().filter(|it| !after.contains(it)).map(|it| format!("{it} (removed)"));
-            let labels = [key.clone()].into_iter().chain(std::iter::repeat(String::new()));
-            rows.extend(labels.zip(kept_or_added.chain(removed)));
+            rows.extend(self.item_rows(key, &items(old), &items(new)));
         }
         rows
+    }
+
+    fn stewardship_rows(&self) -> Vec<(String, String)> {
+        let (old, new) = (&self.previous_stewardship, &self.stewardship);
+        let tags = |it: &Stewardship| -> Vec<_> {
+            it.tags.iter().map(|(key, value)| format!("{key}={value}")).collect()
+        };
+        let role =
+            self.item_rows("ServiceRole", old.service_role.as_slice(), new.service_role.as_slice());
+        [self.item_rows("Tags", &tags(old), &tags(new)), role].concat()
+    }
+
+    fn item_rows<T>(&self, label: &str, before: &[T], after: &[T]) -> Vec<(String, String)>
+    where
+        T: Display + PartialEq,
+    {
+        let kept_or_added = after.iter().map(|item| {
+            let is_new = !self.previous_parameters.is_empty() && !before.contains(item);
+            format!("{item}{}", if is_new { " (new)" } else { "" })
+        });
+        let removed =
+            before.iter().filter(|it| !after.contains(it)).map(|it| format!("{it} (removed)"));
+        let labels = [label.to_owned()].into_iter().chain(std::iter::repeat(String::new()));
+        labels.zip(kept_or_added.chain(removed)).collect()
     }
 
     fn change_rows(&self) -> Vec<(String, String)> {

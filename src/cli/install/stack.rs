@@ -8,6 +8,7 @@ use semver::Version;
 
 use super::parameters::{CLUSTERS, Parameters, ROLES};
 use super::standing::Standing;
+use super::stewardship::Stewardship;
 use crate::aws;
 use crate::aws::fault::{OrFault, malformed};
 use crate::cli::client::{PATIENTLY, persist};
@@ -24,7 +25,7 @@ pub struct Stack {
     pub parameters: Parameters,
     pub outputs: BTreeMap<String, String>,
     pub exports: Vec<String>,
-    pub tags: Vec<sdk::Tag>,
+    pub stewardship: Stewardship,
     pub is_protected: bool,
 }
 
@@ -39,6 +40,8 @@ impl Stack {
             Some((it.parameter_key.clone()?, it.parameter_value.clone().unwrap_or_default()))
         });
         let outputs = stack.outputs().iter();
+        let tags = stack.tags().iter().filter_map(|it| it.key.clone().zip(it.value.clone()));
+        let service_role = stack.role_arn.clone().filter(|it| !it.is_empty());
         Some(Self {
             id: stack.stack_id.clone()?,
             standing: Standing::of(&status),
@@ -48,7 +51,7 @@ impl Stack {
             outputs: outputs
                 .filter_map(|it| it.output_key.clone().zip(it.output_value.clone()))
                 .collect(),
-            tags: stack.tags().to_vec(),
+            stewardship: Stewardship { tags: tags.collect(), service_role },
             is_protected: stack.enable_termination_protection == Some(true),
         })
     }
@@ -117,9 +120,11 @@ impl<'a> CloudFormation<'a> {
             .unwrap_or_default())
     }
 
-    pub async fn delete(&self, stack: &Stack) -> Outcome {
+    /// `role` takes the place of the stack's own service role.
+    pub async fn delete(&self, stack: &Stack, role: Option<String>) -> Outcome {
         let request =
             self.client.delete_stack().stack_name(&stack.id).client_request_token(token());
+        let request = request.set_role_arn(role.or_else(|| stack.stewardship.service_role.clone()));
         let begin = async { Ok(Box::pin(request.send()).await.or_fault("DeleteStack").map(drop)?) };
         self.carry_out(&stack.id, Operation::Delete, begin).await
     }

@@ -26,7 +26,9 @@ pub async fn run(session: &Session<'_>, args: &Uninstall) -> Outcome {
 
 async fn uninstall(session: &Session<'_>, args: &Uninstall) -> Outcome {
     let (screen, cloud) = (session.screen, CloudFormation::new(session));
-    let (name, Account { id, region, .. }) = (cloud.name, Account::find(session).await?);
+    let account = Account::find(session).await?;
+    let role = account.service_role(args.service_role.as_deref())?;
+    let (name, Account { id, region, .. }) = (cloud.name, account);
     let place = format!("stack {name} in the account {id} in {region}");
     let Some(stack) = cloud.settled_stack().await? else {
         screen.answer(&json!({}), [Line::new().prose(format!("There is no {place}."))]);
@@ -65,7 +67,7 @@ async fn uninstall(session: &Session<'_>, args: &Uninstall) -> Outcome {
         let newcomers =
             newcomers.map(|target| format!("The {target} was applied during the uninstall."));
         dependents::refuse_if_any("gatepost cannot be removed", newcomers.collect())?;
-        cloud.delete(&stack).await?;
+        cloud.delete(&stack, role).await?;
     }
     let deleted: Vec<_> = targets.iter().map(ToString::to_string).collect();
     let answer = json!({"Stack": name, "Deleted": deleted, "Table": table, "DryRun": !is_real});

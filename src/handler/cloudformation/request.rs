@@ -112,6 +112,18 @@ impl Request {
     }
 }
 
+/// Each partition's `dnsSuffix`, from
+/// <https://github.com/boto/botocore/blob/develop/botocore/data/partitions.json>.
+const PARTITIONS: [&str; 7] = [
+    ".amazonaws.com",
+    ".amazonaws.com.cn",
+    ".amazonaws.eu",
+    ".c2s.ic.gov",
+    ".cloud.adc-e.uk",
+    ".csp.hci.ic.gov",
+    ".sc2s.sgov.gov",
+];
+
 /// Anything else would let a caller aim gatepost's uploads at a host of their choosing.
 fn is_on_s3(url: &str) -> bool {
     let Ok(uri) = url.parse::<Uri>() else { return false };
@@ -120,15 +132,18 @@ fn is_on_s3(url: &str) -> bool {
         .authority()
         .map(http::uri::Authority::as_str)
         .filter(|authority| !authority.contains('@'));
-    let suffixes = [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"];
-    let Some(name) = suffixes.iter().find_map(|suffix| authority?.strip_suffix(suffix)) else {
+    let Some(name) = PARTITIONS.iter().find_map(|suffix| authority?.strip_suffix(suffix)) else {
         return false;
     };
     let is_region = |label: &str| {
         label.split('-').count() >= 3 && label.ends_with(|c: char| c.is_ascii_digit())
     };
     let on_s3 = match name.rsplit('.').collect::<Vec<_>>()[..] {
-        [region, "s3", ..] | [region, "dualstack", "s3", ..] if is_region(region) => true,
+        [region, "s3" | "s3-fips", ..] | [region, "dualstack", "s3" | "s3-fips", ..]
+            if is_region(region) =>
+        {
+            true
+        }
         [service, ..] => service == "s3" || service.starts_with("s3-"),
         [] => false,
     };
@@ -146,6 +161,10 @@ mod tests {
             "b.s3.eu-west-1.amazonaws.com",
             "b.s3-eu-west-1.amazonaws.com",
             "b.s3.cn-north-1.amazonaws.com.cn",
+            "b.s3-fips.us-gov-west-1.amazonaws.com",
+            "b.s3-fips.dualstack.us-east-1.amazonaws.com",
+            "b.s3-fips-us-gov-west-1.amazonaws.com",
+            "b.s3.us-iso-east-1.c2s.ic.gov",
         ] {
             assert!(is_on_s3(&format!("https://{host}/a%3Ab?X-Amz-Signature=c")), "{host}");
             assert!(!is_on_s3(&format!("http://{host}/a")), "{host}");
@@ -157,6 +176,7 @@ mod tests {
             "b.s3.amazonaws.com:8443",
             "example.com/b.s3.amazonaws.com",
             "s3-x.eu-west-1.elb.amazonaws.com",
+            "s3-fips.eu-west-1.elb.amazonaws.com",
             "s3.execute-api.eu-west-1.amazonaws.com",
         ] {
             assert!(!is_on_s3(&format!("https://{authority}/a")), "{authority}");

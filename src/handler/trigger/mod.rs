@@ -28,6 +28,9 @@ pub enum Trigger {
     /// An instance, which may be nobody's host, and when Spot takes it.
     Spot(InstanceId, Timestamp),
     Tick,
+    /// It is about a cluster that is not this stack's, as the error says. The rules let such events
+    /// through from another stack's lifecycle hooks, and where a pattern cannot name every cluster.
+    Foreign(Error),
 }
 
 impl Trigger {
@@ -36,10 +39,8 @@ impl Trigger {
             Some(wake) => Self::Wake(wake?),
             None => Self::from_event(&parse("the event", message)?, cx.now())?,
         };
-        if let Some(cluster) = trigger.cluster() {
-            cx.config.cluster(cluster.as_str())?;
-        }
-        Ok(trigger)
+        let foreign = trigger.cluster().and_then(|it| cx.config.cluster(it.as_str()).err());
+        Ok(foreign.map_or(trigger, Self::Foreign))
     }
 
     fn from_event(event: &EventBridgeEvent, now: Timestamp) -> Result<Self, Error> {
@@ -92,7 +93,8 @@ impl Trigger {
             Self::Wake(Wake::Release(_) | Wake::Spot(_))
             | Self::Deployment(_)
             | Self::Spot(..)
-            | Self::Tick => None,
+            | Self::Tick
+            | Self::Foreign(_) => None,
         }
     }
 }

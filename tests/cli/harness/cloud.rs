@@ -42,6 +42,12 @@ pub struct State {
     /// What a change set says of the table's `Replacement`, if not `False`.
     pub table_replacement: Option<&'static str>,
     pub has_name_clash: bool,
+    /// As on AWS. Other implementations of S3 leave a new bucket open.
+    pub blocks_new_buckets: bool,
+    /// The service role that each call which can have one named.
+    pub roles_named: Vec<Option<String>>,
+    /// The body of `CreateBucket`.
+    pub bucket_settings: String,
     /// Oldest first.
     events: Vec<Event>,
     /// Each read shows one more of these, so the first read after a start shows none.
@@ -54,6 +60,7 @@ pub struct Stack {
     pub parameters: Form,
     pub outputs: Form,
     pub tags: Form,
+    pub role: Option<String>,
     pub template: String,
     pub is_protected: bool,
 }
@@ -138,7 +145,12 @@ impl State {
         let body = String::from_utf8_lossy(body);
         if action == "s3:CreateBucket" {
             assert!(self.bucket.is_none() && body.contains(REGION), "{body}");
-            self.bucket = Some(Bucket { owner: ACCOUNT, is_blocked: false, keys: BTreeSet::new() });
+            if body.contains("<Tag>") {
+                self.authorize("s3:TagResource")?;
+            }
+            self.bucket_settings = body.into();
+            let is_blocked = self.blocks_new_buckets;
+            self.bucket = Some(Bucket { owner: ACCOUNT, is_blocked, keys: BTreeSet::new() });
             return Ok(String::new());
         }
         let bucket = self.bucket.as_mut().ok_or((404, "NoSuchBucket", String::new()))?;
@@ -166,6 +178,9 @@ impl State {
         let form: Form = form_urlencoded::parse(body).into_owned().collect();
         let action = form["Action"].as_str();
         self.authorize(&format!("cloudformation:{action}"))?;
+        if ["CreateChangeSet", "DeleteStack"].contains(&action) {
+            self.roles_named.push(form.get("RoleARN").cloned());
+        }
         let result = match action {
             "DescribeStacks" => self.describe_stack(),
             "DescribeStackEvents" => Ok(self.describe_events(&form)),
@@ -219,6 +234,7 @@ impl State {
             pairs("Parameters", "Parameter", &stack.parameters),
             pairs("Outputs", "Output", &stack.outputs),
             pairs("Tags", "", &stack.tags),
+            stack.role.as_ref().map(|it| tag("RoleARN", it)).unwrap_or_default(),
         ];
         Ok(tag("Stacks", tag("member", fields.concat())))
     }
@@ -262,6 +278,7 @@ impl State {
         let template = form["TemplateBody"].clone();
         assert!(template.len() <= 51_200, "a larger template has to come from S3");
         let mut result = Stack { template, ..Stack::default() };
+        result.role = form.get("RoleARN").cloned().or(old.role);
         for (key, member) in members(form, "Parameters", "ParameterKey") {
             let value = match form.get(&format!("{member}.ParameterValue")) {
                 Some(value) => value,
@@ -294,7 +311,10 @@ impl State {
         if set.reads == 1 {
             return tag("Status", "CREATE_IN_PROGRESS");
         }
-        if (&old.template, &old.parameters) == (&set.result.template, &set.result.parameters) {
+        let new = &set.result;
+        if (&old.template, &old.parameters, &old.tags)
+            == (&new.template, &new.parameters, &new.tags)
+        {
             return tag("Status", "FAILED")
                 + &tag("StatusReason", "No updates are to be performed.");
         }

@@ -2,6 +2,7 @@
 //! them deploy the real thing.
 
 mod failures;
+mod guardrails;
 mod parameters;
 mod uninstall;
 

@@ -7,7 +7,7 @@ use super::{Account, cluster};
 use crate::daemons::AGENT;
 use crate::harness::{Run, container};
 
-fn role(name: &str) -> String {
+pub fn role(name: &str) -> String {
     format!("arn:aws:iam::{ACCOUNT}:role/{name}")
 }
 
@@ -106,4 +106,55 @@ fn a_cluster_leaves_only_once_gatepost_has_nothing_there() {
     account.run(remove).exits(0);
 
     assert_eq!(account.parameter("ClusterArns"), cluster("preview"));
+}
+
+#[test]
+fn family_prefixes_join_those_given_before_and_go_only_by_name() {
+    let account = Account::with_stack();
+    assert_eq!(account.parameter("FamilyPrefixes"), "");
+
+    account.run("install --family-prefix shop-web --family-prefix agent --yes").exits(0);
+    account.run("install --family-prefix shop-* --yes").exits(0).says(&["shop- (new)"]);
+    account.run("install --role a --yes").exits(0);
+    for (flags, complaint) in [
+        ("--family-prefix *", "is not how a family's name can begin"),
+        ("--family-prefix a,b", "repeat the flag"),
+        ("--remove-family-prefix shop-web", "cannot be removed"),
+    ] {
+        account.run(&format!("install {flags} --yes")).exits(2).complains(&[complaint]);
+    }
+    assert_eq!(account.parameter("FamilyPrefixes"), "agent,shop-");
+
+    let ran =
+        account.run("install --remove-family-prefix agent --remove-family-prefix shop- --yes");
+    ran.exits(0).complains(&["allows every family"]);
+    assert_eq!(account.parameter("FamilyPrefixes"), "");
+}
+
+#[test]
+fn no_upgrade_shortens_how_long_records_are_kept() {
+    let account = Account::with_stack();
+    assert_eq!(account.parameter("RetentionDays"), "400");
+    // A stack from before the parameter kept them for 90 days.
+    account.cloud.alter(|stack| drop(stack.parameters.remove("RetentionDays")));
+    account.run("install --yes").exits(0);
+    assert_eq!(account.parameter("RetentionDays"), "400");
+
+    account.run("install --retention-days 3650 --yes").exits(0);
+    account.run("install --role a --yes").exits(0);
+    for days in [89, 3651] {
+        account.run(&format!("install --retention-days {days} --yes")).exits(2);
+    }
+    assert_eq!(account.parameter("RetentionDays"), "3650");
+}
+
+#[test]
+fn too_many_clusters_are_refused_before_any_is_read() {
+    let account = Account::new();
+    let flags: Vec<_> = (0..100).map(|number| format!("--cluster team-{number}")).collect();
+
+    let ran = account.run(&format!("install {} --yes", flags.join(" ")));
+
+    ran.exits(2).complains(&["has room for 3628", "second stack"]);
+    assert!(account.is_untouched());
 }

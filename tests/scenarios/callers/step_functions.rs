@@ -48,6 +48,43 @@ async fn a_caller_that_repeats_an_old_request_is_told_of_the_rollback_that_undid
     assert_eq!(serde_json::from_str::<Value>(output).unwrap()["UndoneBy"], rollback["Id"]);
 }
 
+/// The example's `RequestId`, as Step Functions would work it out.
+fn example_id(redrives: u32) -> String {
+    let example: Value =
+        serde_saphyr::from_str(include_str!("../../../examples/step-functions.yaml")).unwrap();
+    let state =
+        &example["Resources"]["StateMachine"]["Properties"]["Definition"]["States"]["Release"];
+    // Both names are as long as Step Functions allows.
+    let name = "n".repeat(80);
+    let execution =
+        format!("arn:aws-us-gov:states:us-gov-west-1:111122223333:execution:{name}:{name}");
+    let expression = text(&state["Parameters"]["Payload"]["RequestId.$"])
+        .replace("$$.Execution.Id", &execution)
+        .replace("$$.Execution.RedriveCount", &redrives.to_string());
+    let Some((format, values)) =
+        expression.strip_prefix("States.Format('").and_then(|it| it.split_once("', "))
+    else {
+        return expression;
+    };
+    let values = values.trim_end_matches(')').split(", ");
+    values.fold(format.into(), |id: String, value| id.replacen("{}", value, 1))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_redrive_of_the_example_releases_again_and_a_retry_does_not() {
+    let world = World::new();
+    let mut migrations = Vec::new();
+    for redrives in [0, 0, 1] {
+        let failing = spec(json!({"Command": migrate(1, 5)}));
+        let request =
+            json!({"Action": "Release", "RequestId": example_id(redrives), "Spec": failing});
+        world.ended(text(&world.api(request).await["Id"])).await;
+        wait_secs(60).await;
+        migrations.push(world.steps().len());
+    }
+    assert_eq!(migrations, [1, 1, 2]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn every_caller_of_a_failed_release_gets_an_error_that_catch_can_match() {
     let world = World::new();

@@ -94,6 +94,10 @@ def needs_of_call(function: str, call: Call) -> Iterator[Need]:
         yield from needs(function, f"{call.iam_prefix}:{operation}", names, context)
     if request.get("tags") or request.get("propagateTags") or request.get("enableECSManagedTags"):
         yield from needs(function, "ecs:TagResource", names, {"ecs:CreateAction": call.operation})
+    if call.operation in ("FilterLogEvents", "GetLogEvents"):
+        # Any log group may have a customer's key.
+        through = {"kms:ViaService": f"logs.{REGION}.amazonaws.com"}
+        yield from needs(function, "kms:Decrypt", {}, through)
     for member, service in ROLE_RECEIVERS.items():
         for role in values_of(request, member):
             name = {"RoleNameWithPath": role.partition(":role/")[2] or role}
@@ -125,6 +129,8 @@ def allows(grant: Grant, need: Need) -> bool:
     def holds(operator: str, key: str, allowed: list[str]) -> bool:
         if operator == "Null":
             return allowed == [str(key not in context).lower()]
+        if operator == "ForAllValues:StringEquals":
+            return key not in context or set(context[key].split(",")) <= set(allowed)
         assert operator in ("ArnEquals", "StringEquals"), operator
         return context.get(key) in allowed
 
@@ -152,13 +158,24 @@ def unsupported(roles: dict[str, list[Grant]]) -> Iterator[str]:
     """Resources and condition keys that could never match, since the action does not have them."""
     for grant in (grant for grants in roles.values() for grant in grants):
         known = scopes(grant.action)
-        for _, key, _ in grant.conditions:
+        for operator, key, _ in grant.conditions:
+            if operator != "Null" and has_several_values(key) != operator.startswith("For"):
+                yield f"{operator} does not suit the condition key {key}"
             if not all(supports(keys, key) for _, keys in known):
                 yield f"{grant.action} has no condition key {key}"
         formats = [arn for arn, _ in known if arn != "*"]
         for pattern in grant.resources:
             if pattern != "*" and not any(overlaps(pattern, arn) for arn in formats):
                 yield f"{grant.action} takes no resource like {pattern}"
+
+
+def has_several_values(key: str) -> bool:
+    """Such a key needs a set operator, and no other key should have one."""
+    service = key.partition(":")[0]
+    if service == "aws":
+        return key == "aws:TagKeys"
+    details = REFERENCE.conditions.get_condition_key_details(service, key)
+    return bool(details["type"].startswith("ArrayOf"))
 
 
 def overlaps(pattern: str, arn_format: str) -> bool:

@@ -16,16 +16,26 @@ use std::process::Command;
 use crate::account::Account;
 use crate::harness::{CloudFormation, cfn_lint, exit_of, project_file};
 
+const TEMPLATES: [&str; 6] = [
+    cloudformation::EXAMPLE,
+    ecr_push::EXAMPLE,
+    ecs_hook::EXAMPLE,
+    notifications::EXAMPLE,
+    proxy::EXAMPLE,
+    step_functions::EXAMPLE,
+];
+
 #[test]
 fn the_templates_pass_cfn_lint() {
-    cfn_lint(&[
-        cloudformation::EXAMPLE,
-        ecr_push::EXAMPLE,
-        ecs_hook::EXAMPLE,
-        notifications::EXAMPLE,
-        proxy::EXAMPLE,
-        step_functions::EXAMPLE,
-    ]);
+    cfn_lint(&TEMPLATES);
+}
+
+#[test]
+fn no_template_is_tied_to_the_main_partition() {
+    for template in TEMPLATES.into_iter().chain(["template.yaml"]) {
+        let text = fs::read_to_string(project_file(template)).unwrap();
+        assert!(!text.contains("arn:aws:"), "{template}");
+    }
 }
 
 async fn deploy(account: &Account, example: &str, parameters: &[(&str, &str)]) -> CloudFormation {

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use semver::Version;
 
 use crate::cli::doctor::finding::{Finding, or_ok};
+use crate::cli::install::standing::Standing;
 use crate::cli::view::counted;
 use crate::config::Monitoring;
 
@@ -36,13 +37,18 @@ pub fn state(name: &str, status: &str) -> Finding {
     let message = format!("{name} is {status}");
     let events = ["cloudformation", "describe-stack-events", "--stack-name", name];
     let fix = "Find the cause in its events, then deploy it again.";
-    match status {
-        "CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE" => Finding::ok(STACK, message),
-        "UPDATE_ROLLBACK_COMPLETE" => Finding::warning(STACK, message, fix).by_aws(&events),
-        _ if status.ends_with("_IN_PROGRESS") => {
+    match Standing::of(status) {
+        // It works, but is not as its last change would have had it.
+        Standing::Working if status.contains("ROLLBACK") => {
+            Finding::warning(STACK, message, fix).by_aws(&events)
+        }
+        Standing::Working => Finding::ok(STACK, message),
+        Standing::Busy | Standing::Empty => {
             Finding::warning(STACK, message, "Run doctor again once it has settled.")
         }
-        _ => Finding::problem(STACK, message, fix).by_aws(&events),
+        Standing::NeverWorked | Standing::Stuck(_) => {
+            Finding::problem(STACK, message, fix).by_aws(&events)
+        }
     }
 }
 
@@ -140,6 +146,7 @@ mod tests {
         for (status, verdict) in [
             ("UPDATE_COMPLETE", Verdict::Ok),
             ("UPDATE_ROLLBACK_COMPLETE", Verdict::Warning),
+            ("IMPORT_ROLLBACK_COMPLETE", Verdict::Warning),
             ("UPDATE_IN_PROGRESS", Verdict::Warning),
             ("ROLLBACK_COMPLETE", Verdict::Problem),
             ("UPDATE_ROLLBACK_FAILED", Verdict::Problem),
