@@ -26,6 +26,7 @@ pub mod sandbox;
 mod screen;
 mod selftest;
 mod session;
+mod standing;
 mod usage;
 mod version;
 mod view;

@@ -23,6 +23,8 @@ const RARE: &str = "actor allow-downgrade allow-older architecture base bucket b
     request-id rerun sidecar stack step-timeout supersede task-definition timeout";
 /// Those that it leaves out of `deploy` and `validate` too, which have the most.
 const RARE_FOR_RELEASES: &str = "container file json lock";
+const RARE_FOR_INSTALL: &str =
+    "family-prefix remove-family-prefix remove-tag retention-days service-role";
 
 pub fn full() -> Command {
     let command = Cli::command();
@@ -45,7 +47,11 @@ pub fn brief() -> Command {
     let root = Cli::command().help_template(template(&format!("{}\n{more}\n", listing.concat())));
     root.mut_args(|flag| shorten(flag, "")).mut_subcommands(|command| {
         let name = command.get_name().to_owned();
-        let also = if name == "deploy" || name == "validate" { RARE_FOR_RELEASES } else { "" };
+        let also = match name.as_str() {
+            "deploy" | "validate" => RARE_FOR_RELEASES,
+            "install" => RARE_FOR_INSTALL,
+            _ => "",
+        };
         let more = format!("For the other flags, and examples: gatepost {name} --help");
         command.mut_args(|flag| shorten(flag, also)).after_help(more)
     })

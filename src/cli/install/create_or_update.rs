@@ -12,13 +12,13 @@ use super::distribution::{Distribution, bucket_in};
 use super::parameters::{ARCHITECTURE, CLUSTERS, Parameters, list};
 use super::plan::{Action, Plan};
 use super::stack::{CloudFormation, Stack, token};
-use super::standing::Standing;
 use super::stewardship::Stewardship;
 use super::{choices, dependents};
 use crate::cli::args::{Global, Install};
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::screen::Screen;
 use crate::cli::session::{Session, online_then};
+use crate::cli::standing::Standing;
 use crate::cli::{consent, doctor, view};
 use crate::model::{ClusterArn, to_json};
 

@@ -1,8 +1,8 @@
 //! `gatepost install` and `gatepost uninstall`. `docs/getting-started/installing.md` is their
 //! manual.
 //!
-//! They act on CloudFormation and S3 with the user's own credentials. [`standing`],
-//! [`parameters`], [`limits`] and [`stewardship`] decide, and the other modules read and write.
+//! They act on CloudFormation and S3 with the user's own credentials. [`parameters`],
+//! [`limits`] and [`stewardship`] decide, and the other modules read and write.
 
 mod account;
 mod bucket;
@@ -16,6 +16,5 @@ mod parameters;
 mod plan;
 mod roles;
 pub mod stack;
-pub mod standing;
 mod stewardship;
 pub mod uninstall;

@@ -7,13 +7,13 @@ use aws_sdk_cloudformation::types::{self as sdk, StackEvent};
 use semver::Version;
 
 use super::parameters::{CLUSTERS, Parameters, ROLES};
-use super::standing::Standing;
 use super::stewardship::Stewardship;
 use crate::aws;
 use crate::aws::fault::{OrFault, malformed};
 use crate::cli::client::{PATIENTLY, persist};
 use crate::cli::failure::{Failure, Hint, Outcome};
 use crate::cli::session::Session;
+use crate::cli::standing::Standing;
 use crate::cli::{version, view};
 use crate::model::Code;
 

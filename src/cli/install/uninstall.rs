@@ -9,7 +9,6 @@ use super::account::Account;
 use super::dependents;
 use super::parameters::{CLUSTERS, list};
 use super::stack::{CloudFormation, Stack};
-use super::standing::Standing;
 use crate::aws::fault::OrFault;
 use crate::cli::args::Uninstall;
 use crate::cli::commands::delete;
@@ -17,6 +16,7 @@ use crate::cli::consent;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{Kind, Target};
 use crate::cli::session::Session;
+use crate::cli::standing::Standing;
 use crate::cli::view::{self, Line};
 use crate::model::ClusterArn;
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use semver::Version;
 
 use crate::cli::doctor::finding::{Finding, or_ok};
-use crate::cli::install::standing::Standing;
+use crate::cli::standing::Standing;
 use crate::cli::view::counted;
 use crate::config::Monitoring;
 
