@@ -69,6 +69,28 @@ linux_triple() {
     esac
 }
 
+has_standard_library() {
+    [[ -d $(rustc --print target-libdir --target "$1") ]]
+}
+
+# For where rustup cannot add a target: fetches the source from which CARGO_UNSTABLE_BUILD_STD builds
+# its standard library. That option is unstable, so it is only a way to test.
+use_standard_library_source() {
+    local source=$target/ci/rust-src
+    conda_install "$source" "rust-src=$(rustc --version | cut -d' ' -f2)"
+    export __CARGO_TESTS_ONLY_SRC_ROOT=$source/lib/rustlib/src/rust/library
+}
+
+# Fails if the binary $1 needs a dynamic loader or a shared library.
+check_static() {
+    local headers
+    headers=$(readelf --program-headers --dynamic "$1") || fail "readelf cannot read $1"
+    if grep -E 'INTERP|NEEDED' <<<"$headers" >&2; then
+        fail "$1 needs a dynamic loader or a shared library"
+    fi
+    echo "$(basename "$1") is static"
+}
+
 # Fails if the binary $1 needs a newer glibc than the provided.al2023 runtime has.
 check_glibc() {
     local needed lambda_glibc=2.34
