@@ -149,7 +149,8 @@ runs:
   using: composite
   steps:
     - id: deploy
-      shell: bash
+      # Alpine has no bash.
+      shell: sh
       working-directory: ${{ inputs.working-directory }}
       # The inputs come in through the environment: in the script, an expression would run as code.
       env:

@@ -81,6 +81,13 @@ use_standard_library_source() {
     export __CARGO_TESTS_ONLY_SRC_ROOT=$source/lib/rustlib/src/rust/library
 }
 
+# Zips the binary $1 as $2. Lambda runs it as another user, so no umask may reach the zip:
+# https://docs.aws.amazon.com/lambda/latest/dg/troubleshooting-deployment.html
+zip_functions() {
+    chmod 755 "$1"
+    python3 -m zipfile --create "$2" "$1"
+}
+
 # Fails if the binary $1 needs a dynamic loader or a shared library.
 check_static() {
     local headers

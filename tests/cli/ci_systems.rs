@@ -32,10 +32,10 @@ fn use_action(sandbox: &Staged, given: Value) -> Step {
         with(with(defaults.collect(), json!({"cluster": "prod", "service": "web"})), given);
     let script = action["runs"]["steps"][0]["run"].as_str().unwrap();
     assert!(!script.contains("${{"));
-    let mut bash = sandbox.program("bash");
-    bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).current_dir(&workspace);
-    bash.env("GATEPOST_INPUTS", inputs.to_string()).env("GITHUB_ACTION_PATH", project_file(""));
-    let ran = bash.env("GITHUB_OUTPUT", "output").env("GITHUB_STEP_SUMMARY", "summary").run();
+    let mut shell = sandbox.program(action["runs"]["steps"][0]["shell"].as_str().unwrap());
+    shell.args(["-e", "-c", script]).current_dir(&workspace);
+    shell.env("GATEPOST_INPUTS", inputs.to_string()).env("GITHUB_ACTION_PATH", project_file(""));
+    let ran = shell.env("GITHUB_OUTPUT", "output").env("GITHUB_STEP_SUMMARY", "summary").run();
 
     let read = |name| fs::read_to_string(workspace.path().join(name)).unwrap_or_default();
     let (written, mut outputs) = (read("output"), BTreeMap::new());
