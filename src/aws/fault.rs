@@ -1,10 +1,24 @@
 //! What AWS's errors mean, in one place.
 
+use std::error::Error;
+
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_runtime_api::client::result::{DispatchFailure, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
 use crate::model::{Fault, FaultKind, clip, is_transient_cause, printable};
+
+/// Why a request was not sent or not answered, in words that hold nothing of the request.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Explained(pub String);
+
+/// `error` itself, and then each error that led to it.
+pub fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&it| it.source())
+}
 
 pub trait OrFault<T> {
     fn or_fault(self, operation: &str) -> Result<T, Fault>;
@@ -22,8 +36,11 @@ impl<T, E: ProvideErrorMetadata> OrFault<T> for Result<T, SdkError<E, HttpRespon
 
 fn classify<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> (FaultKind, String) {
     let SdkError::ServiceError(answer) = error else {
-        // Only the outermost message is used: the sources can hold the request.
+        // A source that is not `Explained` can hold the request, and is left out.
         return match error {
+            SdkError::DispatchFailure(failure) if let Some(why) = explanation(failure) => {
+                (FaultKind::Unanswered, why)
+            }
             SdkError::ConstructionFailure(_) => (FaultKind::Rejected, error.to_string()),
             _ => (FaultKind::Unanswered, error.to_string()),
         };
@@ -53,6 +70,11 @@ fn classify<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> (Faul
     };
     let code = if code.is_empty() { format!("HTTP {status}") } else { code.to_owned() };
     (kind, format!("{code}: {message}"))
+}
+
+fn explanation(failure: &DispatchFailure) -> Option<String> {
+    causes(failure.as_connector_error()?)
+        .find_map(|it| Some(it.downcast_ref::<Explained>()?.0.clone()))
 }
 
 impl Fault {

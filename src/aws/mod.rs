@@ -17,22 +17,18 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_sdk_ecs::config::retry::RetryPartition;
 use aws_smithy_http_client::tls;
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
 
 pub use dynamodb::DynamoDb;
 pub use replies::AwsReplies;
 pub use sqs::Sqs;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const TLS: tls::Provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
+pub(crate) const TLS: tls::Provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
 
 /// The SDK's configuration, from the environment.
 pub async fn load() -> SdkConfig {
-    aws_config::defaults(BehaviorVersion::latest()).http_client(https_client()).load().await
-}
-
-pub fn https_client() -> SharedHttpClient {
-    aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https()
+    let http = aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https();
+    aws_config::defaults(BehaviorVersion::latest()).http_client(http).load().await
 }
 
 /// A retry budget for one client. The SDK's own is shared by the whole process, where one test's

@@ -3,7 +3,6 @@
 //! Every request that the command sends is safe to repeat, so any call is tried again after a
 //! transient fault.
 
-use std::error::Error as StdError;
 use std::time::Duration;
 
 use aws_config::SdkConfig;
@@ -19,8 +18,10 @@ use tokio::time::Instant;
 
 use super::answer::Answer;
 use super::args::Global;
+use super::connection;
 use super::failure::{Exit, Failure, Outcome};
 use crate::api::{Refusal, Request, payload};
+use crate::aws::fault::causes;
 use crate::model::{Code, Error, clip};
 
 /// For a single question: a person is waiting, and can ask again.
@@ -47,7 +48,7 @@ impl Client {
                 &config.retry_config(RetryConfig::disabled()).build(),
             ),
             function: format!("{}-api", global.stack),
-            profile: global.profile.clone(),
+            profile: connection::profile(global),
             region: sdk.region().map(ToString::to_string).unwrap_or_default(),
         }
     }
@@ -70,24 +71,20 @@ impl Client {
         Refusal::deserialize(&answer).map_or(Ok(answer), |it| Err(Error::from(it).into()))
     }
 
-    /// `None` unless a call to any service failed for lack of credentials.
-    pub fn lacks_keys(&self, error: &(dyn StdError + 'static)) -> Option<Failure> {
-        let found = causes(error).find_map(|cause| cause.downcast_ref::<CredentialsError>());
-        found.filter(|it| !matches!(it, CredentialsError::ProviderTimedOut(_)))?;
+    pub fn lacks_keys(&self, why: &dyn std::error::Error) -> Failure {
         let whose = self.profile.as_ref().map(|name| format!(" in the profile {name}"));
         let whose = whose.unwrap_or_else(|| "; give --profile, or set AWS_PROFILE".into());
         let message = format!("found no usable AWS credentials{whose}");
-        let remark = Some(causes(error).last()?.to_string());
-        Some(Failure { remark, ..Failure::refused(Code::AccessDenied, message) })
+        Failure { remark: Some(why.to_string()), ..Failure::refused(Code::AccessDenied, message) }
     }
 
     fn explain(&self, error: &SdkError<InvokeError>) -> Failure {
         let Self { function, region, .. } = self;
-        if let Some(failure) = self.lacks_keys(error) {
-            return failure;
-        }
         let SdkError::ServiceError(answer) = error else {
             let cause = causes(error).last().unwrap_or(error);
+            if causes(error).any(<dyn std::error::Error>::is::<CredentialsError>) {
+                return self.lacks_keys(cause);
+            }
             return Failure::unknown(format!("{function} could not be reached: {cause}"));
         };
         let status = answer.raw().status().as_u16();
@@ -112,13 +109,6 @@ impl Client {
             _ => Failure::usage(format!("{function} could not be invoked: {said}")),
         }
     }
-}
-
-/// `error` itself, and then each error that led to it.
-pub fn causes<'a>(
-    error: &'a (dyn StdError + 'static),
-) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(error), |&it| it.source())
 }
 
 /// Anything but gatepost's own errors is a crash or a timeout, which may have come at any point.

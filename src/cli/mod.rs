@@ -9,6 +9,7 @@ mod application;
 mod args;
 mod client;
 mod commands;
+mod connection;
 mod consent;
 mod daemon_rules;
 mod demo;

@@ -4,10 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use aws_config::profile::ProfileFileCredentialsProvider;
-use aws_config::provider_config::ProviderConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_config::SdkConfig;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -15,19 +12,20 @@ use tokio::time::Instant;
 use super::answer::Answer;
 use super::args::{AuthorFlags, DEFAULT_STACK, Global};
 use super::client::{self, Client};
+use super::connection::{Bundle, Connection};
 use super::failure::{Exit, Failure, Hint, Outcome};
 use super::identity::{self, Identity};
 use super::screen::Screen;
 pub use super::view::shell;
 use super::{images, version};
 use crate::api::{RefusalOptions, Request, payload};
-use crate::aws;
 use crate::model::{Author, Code};
 
 pub struct Session<'a> {
     pub global: &'a Global,
     pub screen: &'a Screen,
     pub sdk: SdkConfig,
+    pub bundle: Option<Bundle>,
     pub client: Client,
     started: Instant,
     /// What goes on without this command, and how to get back to it.
@@ -67,8 +65,11 @@ pub fn online_then(
     tidy: impl AsyncFnOnce(&Session, Outcome) -> Outcome,
 ) -> Outcome {
     block_on(async {
-        let interrupted = interruption()?;
-        let session = Session::open(global, screen).await?;
+        let mut interrupted = Box::pin(interruption()?);
+        let session = tokio::select! {
+            session = Session::open(global, screen) => session?,
+            () = &mut interrupted => return Err(Failure::unknown("interrupted")),
+        };
         let outcome = session.attend(Box::pin(work(&session)), interrupted).await;
         session.attend(Box::pin(tidy(&session, outcome)), interruption()?).await
     })
@@ -105,15 +106,18 @@ pub fn interruption() -> Outcome<impl Future<Output = ()>> {
 
 impl<'a> Session<'a> {
     async fn open(global: &'a Global, screen: &'a Screen) -> Outcome<Self> {
-        let sdk = configure(global).await;
+        let Connection { sdk, keys, bundle } = Connection::configure(global).await?;
         if sdk.region().is_none() {
             return Err(Failure::usage("no AWS Region is set; give --region, or set AWS_REGION"));
         }
         let client = Client::new(&sdk, global);
+        // Before any call, whose time limit would cut off a person who is signing in.
+        keys.get().await.map_err(|why| client.lacks_keys(&why))?;
         Ok(Self {
             global,
             screen,
             sdk,
+            bundle,
             client,
             started: Instant::now(),
             under_way: RefCell::default(),
@@ -196,7 +200,8 @@ impl<'a> Session<'a> {
             request[RefusalOptions::KEY] = true.into();
         }
         let answer = if R::ACTION.may_ask_about_images() {
-            images::send(request, async |it| self.deliver(it, patience).await).await
+            images::send(request, self.bundle.as_ref(), async |it| self.deliver(it, patience).await)
+                .await
         } else {
             self.deliver(request, patience).await
         };
@@ -288,25 +293,4 @@ impl<'a> Session<'a> {
             [("--profile", profile), ("--region", region), ("--endpoint-url", endpoint_url)];
         options.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?])).flatten()
     }
-}
-
-async fn configure(global: &Global) -> SdkConfig {
-    let http = aws::https_client();
-    let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http.clone());
-    if let Some(region) = &global.region {
-        loader = loader.region(Region::new(region.clone()));
-    }
-    if let Some(url) = &global.endpoint_url {
-        loader = loader.endpoint_url(url);
-    }
-    let Some(profile) = &global.profile else { return loader.load().await };
-    // As in the AWS CLI, the flag wins over keys in the environment. The SDK's chain would prefer
-    // those keys, and so deploy to another account.
-    let sdk = loader.profile_name(profile).load().await;
-    let settings = ProviderConfig::without_region()
-        .with_region(sdk.region().cloned())
-        .with_behavior_version(sdk.behavior_version())
-        .with_http_client(http);
-    let keys = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile);
-    sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(keys.build())).build()
 }

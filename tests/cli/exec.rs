@@ -2,21 +2,26 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, Ran, Run, Staged, container};
+use crate::harness::{Folder, Ran, Run, Staged, Tls, container};
 
 const PLUGIN: &str = "session-manager-plugin";
 const STAND_IN: &str = include_str!("stand_in_plugin.py");
 
 /// Runs `line` where the plugin has `version`.
 fn with_plugin(sandbox: &Staged, version: &str, line: &str) -> Ran {
+    run_with_plugin(&mut sandbox.command(line), version)
+}
+
+fn run_with_plugin(command: &mut Command, version: &str) -> Ran {
     let folder = Folder::with(&[(PLUGIN, STAND_IN)]);
     fs::set_permissions(folder.path().join(PLUGIN), fs::Permissions::from_mode(0o755)).unwrap();
     let path =
         format!("{}:{}", folder.path().display(), gatepost::config::variable("PATH").unwrap());
-    sandbox.command(line).envs([("PATH", &*path), ("PLUGIN_VERSION", version)]).feed("whoami\n")
+    command.envs([("PATH", &*path), ("PLUGIN_VERSION", version)]).feed("whoami\n")
 }
 
 fn opened(sandbox: &Staged) -> Vec<Value> {
@@ -40,6 +45,21 @@ fn the_plugin_gets_the_session_and_the_terminal_and_a_new_one_gets_no_token_in_i
         assert_eq!(!seen["Arguments"].to_string().contains("token-of-"), is_hidden);
         assert!(!ran.err.contains("token-of-"));
     }
+}
+
+#[test]
+fn the_plugin_trusts_the_bundle_too_and_without_it_the_failure_says_why() {
+    let sandbox = Staged::start();
+    sandbox.skip(120);
+    let tls = Tls::before(sandbox.endpoint());
+    let mut exec = sandbox.command("exec --cluster prod --service web");
+    exec.env("AWS_ENDPOINT_URL", &tls.endpoint);
+
+    run_with_plugin(&mut exec, "1.2.694.0").exits(3).complains(&["UnknownIssuer"]);
+    let seen =
+        run_with_plugin(exec.env("AWS_CA_BUNDLE", tls.bundle()), "1.2.694.0").exits(0).json();
+
+    assert_eq!(seen["Trusted"], tls.bundle().to_str().unwrap());
 }
 
 #[test]

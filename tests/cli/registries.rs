@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::registry::{PASSWORD, Registry, USER};
-use crate::harness::{APP, DEPLOY, Ran, Run, Staged, canned, container, offline};
+use crate::harness::{APP, DEPLOY, Ran, Run, Staged, Tls, Tunnels, canned, container, offline};
 
 const PROXY: &str = "{Cluster: prod, Name: proxy, TaskDefinition: proxy, StopSignal: SIGQUIT}";
 const RELAY: [&str; 3] = ["/gatepost/gatepost-relay", "--signal", "QUIT"];
@@ -197,6 +197,27 @@ fn any_registry_but_one_on_loopback_is_called_over_tls_and_through_the_users_pro
     let mut tunnels: Vec<_> = tunnels.try_iter().collect();
     tunnels.sort();
     assert_eq!(tunnels, ["CONNECT 127.0.0.1.invalid:5000", "CONNECT registry.invalid:443"]);
+}
+
+#[test]
+fn a_registry_is_trusted_on_the_word_of_the_bundle_or_of_the_system() {
+    const IMAGE: &str = "registry.invalid/web:1";
+    let empty = canned::serve(|_, _| {
+        let errors = json!({"errors": [{"code": "MANIFEST_UNKNOWN", "message": ""}]});
+        Response::builder().status(404).body(errors.to_string()).unwrap()
+    });
+    let [tls, other] = [(); 2].map(|()| Tls::before(&empty));
+    let proxy = format!("http://{}", Tunnels::to(&tls, 200).address);
+    let [ours, theirs] = [&tls, &other].map(|it| it.bundle().display().to_string());
+    let found = |bundle: &str, system: &str| {
+        let variables =
+            [("HTTPS_PROXY", &*proxy), ("AWS_CA_BUNDLE", bundle), ("SSL_CERT_FILE", system)];
+        reported(&[IMAGE], &variables)[IMAGE].take()
+    };
+
+    assert_eq!([found(&ours, &theirs), found(&theirs, &ours)], ["Missing"; 2]);
+    let untrusted = found(&theirs, &theirs);
+    assert!(untrusted["Unknown"].as_str().unwrap().contains("UnknownIssuer"), "{untrusted}");
 }
 
 #[test]

@@ -27,6 +27,7 @@ def main() -> None:
     session = {name.lower(): value for name, value in json.loads(response).items()}
     seen = {name: session[name.lower()] for name in ("SessionId", "StreamUrl", "TokenValue")}
     seen |= {"Target": json.loads(parameters)["Target"], "Region": region}
+    seen |= {"Trusted": os.environ.get("SSL_CERT_FILE")}
     print(json.dumps(seen | {"Arguments": sys.argv[1:], "Typed": sys.stdin.read()}))
 
 

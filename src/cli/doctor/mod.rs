@@ -66,8 +66,8 @@ pub async fn examine(session: &Session<'_>, only: Option<&str>) -> Outcome<Vec<F
             Vec::new()
         }
         Err(fault) => {
-            // The cause may be missing credentials, or a network that is down. The client explains
-            // those better, so call the API and let that call's error end the command.
+            // If the network is down, no check can be made. So call the API, and let that call's
+            // error end the command.
             if fault.kind != FaultKind::Denied {
                 session.client.try_once(&ListReleases::default()).await?;
             }

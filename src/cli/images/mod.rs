@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::connection::Bundle;
 use super::failure::{Failure, Outcome};
 use crate::api::ImagesToInspect;
 use crate::model::{Inspections, to_json};
@@ -20,6 +21,7 @@ const MOST_ROUNDS: usize = 4;
 /// Has `deliver` send `request` until the stack has no more images to ask about.
 pub async fn send(
     mut request: Value,
+    bundle: Option<&Bundle>,
     deliver: impl AsyncFn(Value) -> Outcome<Value>,
 ) -> Outcome<Value> {
     let mut found = Inspections::new();
@@ -30,7 +32,8 @@ pub async fn send(
             return Ok(answer);
         };
         if round < MOST_ROUNDS {
-            let inspections = join_all(inspect.iter().map(|image| registry::inspect(image))).await;
+            let inspections =
+                join_all(inspect.iter().map(|image| registry::inspect(image, bundle))).await;
             found.extend(inspect.into_iter().zip(inspections));
         }
     }

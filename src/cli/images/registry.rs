@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::future::try_join_all;
-use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::{Client, Reference, RegistryOperation};
 
 use super::login::{self, Login};
-use crate::cli::client::causes;
+use crate::aws::fault::causes;
+use crate::cli::connection::{Bundle, cause_of};
 use crate::model::{Build, Inspection, KnownImage, Manifest, Platform};
 
 /// For the whole of an inspection, with its retries.
@@ -28,15 +29,18 @@ enum Trouble {
     Lasting(String),
 }
 
-pub async fn inspect(image: &str) -> Inspection {
+pub async fn inspect(image: &str, bundle: Option<&Bundle>) -> Inspection {
     let Ok(reference) = image.parse::<Reference>() else {
         return Inspection::Unknown("its name is not one that a registry takes".into());
     };
     let host = reference.registry();
     let mut outage = format!("{host} did not answer in ten seconds");
     let read = async {
-        let reader =
-            Reader { client: client(host)?, login: login::to(host).await, image: &reference };
+        let reader = Reader {
+            client: client(host, bundle)?,
+            login: login::to(host).await,
+            image: &reference,
+        };
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(250))
             .with_max_delay(Duration::from_secs(2))
@@ -69,11 +73,18 @@ fn absence_from(host: &str) -> Inspection {
     }
 }
 
-fn client(host: &str) -> Result<Client, Trouble> {
+fn client(host: &str, bundle: Option<&Bundle>) -> Result<Client, Trouble> {
     // It fails only if it has been done already.
     #[expect(deprecated, reason = "the SDK uses ring too, and aws-lc would be a second TLS stack")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut config = ClientConfig { user_agent: "gatepost", ..ClientConfig::default() };
+    // A proxy that inspects TLS signs for registries too. The system's authorities stay, since a
+    // bundle for AWS may hold only Amazon's.
+    for pem in bundle.iter().flat_map(|it| &it.certificates) {
+        let certificate =
+            Certificate { encoding: CertificateEncoding::Pem, data: pem.clone().into() };
+        config.extra_root_certificates.push(certificate);
+    }
     if is_loopback(host) {
         config.protocol = ClientProtocol::Http;
         // Naming a proxy turns the environment's off, which would see the login in the clear.
@@ -179,7 +190,8 @@ impl Reader<'_> {
             }
             RequestError(request) => {
                 let cause = request.source().and_then(|source| causes(source).last());
-                let said = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+                let said = request.source().map(|it| format!(" ({})", cause_of(it)));
+                let said = said.unwrap_or_default();
                 let why = format!("{host} could not be reached{said}");
                 // A bad certificate and a proxy's refusal will not pass.
                 let is_network = cause.and_then(|it| it.downcast_ref::<io::Error>());

@@ -13,15 +13,10 @@ pub struct Account {
 }
 
 impl Account {
-    /// This is a command's first call, and so the one that finds out that there are no credentials.
     pub async fn find(session: &Session<'_>) -> Outcome<Self> {
         const OPERATION: &str = "GetCallerIdentity";
         let request = aws_sdk_sts::Client::new(&aws::bounded(&session.sdk)).get_caller_identity();
-        let answer = Box::pin(request.send()).await;
-        if let Some(failure) = answer.as_ref().err().and_then(|it| session.client.lacks_keys(it)) {
-            return Err(failure);
-        }
-        let identity = answer.or_fault(OPERATION)?;
+        let identity = Box::pin(request.send()).await.or_fault(OPERATION)?;
         let partition = identity.arn().and_then(|arn| arn.split(':').nth(1));
         let (partition, id) =
             partition.zip(identity.account()).ok_or_else(|| malformed(OPERATION))?;

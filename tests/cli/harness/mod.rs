@@ -3,6 +3,7 @@
 mod account;
 pub mod canned;
 pub mod cloud;
+mod company;
 mod folder;
 mod proxy;
 pub mod registry;
@@ -14,6 +15,7 @@ use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use serde_json::Value;
 
 pub use account::{APP, container, with};
+pub use company::{Tls, Tunnels};
 pub use folder::Folder;
 pub use proxy::Proxy;
 pub use sandbox::{Sandbox, Staged};

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::aws::ecs::ExecSession;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::session::Session;
+use crate::config::variable;
 
 const PROGRAM: &str = "session-manager-plugin";
 /// Later versions take the session from this variable, which other users cannot see as they can an
@@ -48,6 +49,11 @@ impl Plugin {
             command.arg(VARIABLE).env(VARIABLE, answer.to_string());
         } else {
             command.arg(answer.to_string());
+        }
+        // The plugin reads the AWS settings itself, but its WebSocket takes only Go's own:
+        // https://pkg.go.dev/crypto/x509#SystemCertPool
+        if let (Some(bundle), None) = (&session.bundle, variable("SSL_CERT_FILE")) {
+            command.env("SSL_CERT_FILE", &bundle.path);
         }
         let profile = session.global.profile.as_deref().unwrap_or_default();
         command.args([&session.client.region, "StartSession", profile]);
