@@ -115,6 +115,9 @@ inputs:
   stack:
     description: The name of gatepost's stack
     default: (not given)
+  grant:
+    description: The grant to call the stack through, which is the alias that the job's role may invoke
+    default: (not given)
   region:
     description: The AWS Region of the stack
     default: (not given)
@@ -149,7 +152,8 @@ runs:
   using: composite
   steps:
     - id: deploy
-      shell: bash
+      # Alpine has no bash.
+      shell: sh
       working-directory: ${{ inputs.working-directory }}
       # The inputs come in through the environment: in the script, an expression would run as code.
       env:

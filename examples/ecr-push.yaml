@@ -20,6 +20,7 @@ Parameters:
     Default: release-
   Cluster:
     Type: String
+    Description: The name of the cluster, and so of the grant that gatepost install made for it.
   Service:
     Type: String
 
@@ -38,7 +39,10 @@ Resources:
           image-tag: [{prefix: !Ref TagPrefix}]
       Targets:
         - Id: gatepost
-          Arn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
+          Arn:
+            Fn::Sub:
+              - ${ApiArn}:${Cluster}
+              - ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
           InputTransformer:
             InputPathsMap:
               id: $.id
@@ -64,7 +68,10 @@ Resources:
   Permission:
     Type: AWS::Lambda::Permission
     Properties:
-      FunctionName: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
+      FunctionName:
+        Fn::Sub:
+          - ${ApiArn}:${Cluster}
+          - ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
       Action: lambda:InvokeFunction
       Principal: events.amazonaws.com
       SourceArn: !GetAtt Rule.Arn

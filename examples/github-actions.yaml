@@ -2,7 +2,7 @@
 #
 # Copy it to .github/workflows/, and put in your own cluster, service and migration. Set the
 # repository variables AWS_REGION and AWS_ROLE_ARN. The role must trust GitHub's OIDC provider for
-# this repository, and needs only lambda:InvokeFunction on gatepost's api function.
+# this repository, and needs only ci-policy.json, which lets it use the grant of the cluster prod.
 name: Release
 
 on:
@@ -49,7 +49,7 @@ jobs:
 
           while true; do
             # The function waits for up to 900 seconds; by default the CLI gives up after 60.
-            error=$(aws lambda invoke --function-name gatepost-api --payload fileb://request.json \
+            error=$(aws lambda invoke --function-name gatepost-api:prod --payload fileb://request.json \
               --cli-read-timeout 910 --query FunctionError --output text answer.json)
 
             # The CLI exits with 0 after a function error too.

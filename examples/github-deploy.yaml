@@ -3,7 +3,7 @@
 # Copy it to .github/workflows/, and put in your own cluster, service and migration, and your copy of
 # gatepost's repository. Set the repository variables AWS_REGION and AWS_ROLE_ARN, and GATEPOST_WHEEL
 # to where you keep the wheel. The role must trust GitHub's OIDC provider for this repository, and
-# needs only ci-policy.json.
+# needs only ci-policy.json, which lets it use the grant of the cluster prod.
 name: Release
 
 on:
@@ -35,6 +35,7 @@ jobs:
       - id: release
         uses: YOUR-ORGANIZATION/gatepost@main
         with:
+          grant: prod
           cluster: prod
           service: web
           image: ${{ inputs.image }}

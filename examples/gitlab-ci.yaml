@@ -1,9 +1,9 @@
 # Jobs that show a release's plan in a merge request, and release each commit of the default branch.
 #
 # Copy them to .gitlab-ci.yml, after the job that pushes $IMAGE, and put in your own cluster, service
-# and migration. Set the CI/CD variables AWS_REGION and AWS_ROLE_ARN, and GATEPOST_WHEEL to where you
-# keep the wheel. The role must trust GitLab's OIDC provider for this project, and needs only
-# ci-policy.json. That also lets it release, so give it only to branches that you trust.
+# and migration. Set the CI/CD variables AWS_REGION, PLAN_ROLE_ARN and RELEASE_ROLE_ARN, and
+# GATEPOST_WHEEL to where you keep the wheel. Each role must trust GitLab's OIDC provider, and needs
+# only ci-policy.json with its job's grant. Have the second trust only the default branch.
 
 variables:
   IMAGE: $CI_REGISTRY_IMAGE:$CI_COMMIT_SHA
@@ -24,6 +24,9 @@ plan:
   extends: .gatepost
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    AWS_ROLE_ARN: $PLAN_ROLE_ARN
+    GATEPOST_GRANT: read
   script:
     - gatepost deploy --cluster prod --service web --image "$IMAGE" --dry-run -- bin/rails db:migrate
 
@@ -32,6 +35,9 @@ release:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   environment: production
+  variables:
+    AWS_ROLE_ARN: $RELEASE_ROLE_ARN
+    GATEPOST_GRANT: prod
   # gatepost's lock keeps releases apart. This also keeps the second job from using a runner meanwhile.
   resource_group: production
   script:

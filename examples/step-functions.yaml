@@ -15,6 +15,7 @@ Parameters:
     Default: gatepost
   Cluster:
     Type: String
+    Description: The name of the cluster, and so of the grant that gatepost install made for it.
   Service:
     Type: String
 
@@ -24,7 +25,10 @@ Resources:
     Properties:
       RoleArn: !GetAtt Role.Arn
       DefinitionSubstitutions:
-        ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
+        GrantArn:
+          Fn::Sub:
+            - ${ApiArn}:${Cluster}
+            - ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
         Cluster: !Ref Cluster
         Partition: !Ref AWS::Partition
         Service: !Ref Service
@@ -35,7 +39,7 @@ Resources:
             Type: Task
             Resource: arn:${Partition}:states:::lambda:invoke.waitForTaskToken
             Parameters:
-              FunctionName: ${ApiArn}
+              FunctionName: ${GrantArn}
               Payload:
                 Action: Release
                 TaskToken.$: $$.Task.Token
@@ -95,7 +99,10 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: lambda:InvokeFunction
-                Resource: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
+                Resource:
+                  Fn::Sub:
+                    - ${ApiArn}:${Cluster}
+                    - ApiArn: {Fn::ImportValue: !Sub "${Gatepost}-ApiArn"}
 
 Outputs:
   StateMachineArn:

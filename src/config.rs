@@ -8,6 +8,9 @@ use crate::model::{ClusterArn, Error, listed, quoted};
 /// What the stack's `RetentionDays` may be. The least is what a stack without it keeps.
 pub const RETENTION_DAYS: RangeInclusive<u64> = 90..=3650;
 
+/// Begins the name of all that the selftest makes. The template allows such families always.
+pub const SELFTEST_PREFIX: &str = "gatepost-selftest-";
+
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The stack's name, with which its functions' names begin.

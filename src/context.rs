@@ -10,7 +10,7 @@ use crate::aws::ecr::Ecr;
 use crate::aws::ecs::Ecs;
 use crate::aws::eventbridge::Bus;
 use crate::aws::logs::Logs;
-use crate::config::Config;
+use crate::config::{Config, SELFTEST_PREFIX};
 use crate::model::{ClusterArn, Code, Error, Grant, Via, elapsed, listed, name_in, quoted};
 use crate::ports::{Ports, Table, Wake};
 use crate::telemetry::{self, Metric};
@@ -56,7 +56,9 @@ impl Context {
         mut families: impl Iterator<Item = &'a str>,
     ) -> Result<(), Error> {
         let prefixes = &self.config.family_prefixes;
-        let is_outside = |family: &&str| !prefixes.iter().any(|it| family.starts_with(it));
+        let is_outside = |family: &&str| {
+            !family.starts_with(SELFTEST_PREFIX) && !prefixes.iter().any(|it| family.starts_with(it))
+        };
         let Some(family) = families.find(is_outside).filter(|_| !prefixes.is_empty()) else {
             return Ok(());
         };

@@ -8,7 +8,8 @@ use super::answer::Answer;
 use super::failure::{Failure, Outcome};
 use super::session::Session;
 use crate::api::{DeleteGrant, GrantChange, Options, PutGrant, WithSpec};
-use crate::model::Author;
+use crate::aws::fault::OrFault;
+use crate::model::{Author, FaultKind};
 
 /// An alias of a published version would go on running that version's code after an upgrade, and
 /// 0.2's knows of no grant.
@@ -39,12 +40,11 @@ pub async fn make_alias(session: &Session<'_>, name: &str) -> Outcome<String> {
     let (lambda, function) = (aws_sdk_lambda::Client::new(&session.sdk), &session.client.function);
     let create = lambda.create_alias().function_name(function).name(name).function_version(LATEST);
     match Box::pin(create.description("A grant of gatepost's").send()).await {
-        Ok(made) => return Ok(made.alias_arn.unwrap_or_default()),
         Err(error) if error.code() == Some("ResourceConflictException") => {}
-        Err(error) => return Err(session.client.explain_call("CreateAlias", &error)),
+        made => return Ok(made.or_fault("CreateAlias")?.alias_arn.unwrap_or_default()),
     }
     let found = Box::pin(lambda.get_alias().function_name(function).name(name).send()).await;
-    let found = found.map_err(|error| session.client.explain_call("GetAlias", &error))?;
+    let found = found.or_fault("GetAlias")?;
     match found.function_version() {
         Some(LATEST) => Ok(found.alias_arn.unwrap_or_default()),
         version => Err(Failure::failed(format!(
@@ -62,10 +62,9 @@ pub async fn delete(session: &Session<'_>, request: DeleteGrant) -> Outcome<Answ
     if change.grant.is_some() && !request.dry_run {
         let (lambda, client) = (aws_sdk_lambda::Client::new(&session.sdk), &session.client);
         let delete = lambda.delete_alias().function_name(&client.function).name(&request.name);
-        match Box::pin(delete.send()).await {
-            Err(error) if error.code() != Some("ResourceNotFoundException") => {
-                let why = client.explain_call("DeleteAlias", &error).message;
-                session.screen.warn(&format!("its alias stays, and can do nothing: {why}"));
+        match Box::pin(delete.send()).await.or_fault("DeleteAlias") {
+            Err(fault) if fault.kind != FaultKind::NotFound => {
+                session.screen.warn(&format!("its alias stays, and can do nothing: {fault}"));
             }
             _ => {}
         }

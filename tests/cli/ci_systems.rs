@@ -32,10 +32,10 @@ fn use_action(sandbox: &Staged, given: Value) -> Step {
         with(with(defaults.collect(), json!({"cluster": "prod", "service": "web"})), given);
     let script = action["runs"]["steps"][0]["run"].as_str().unwrap();
     assert!(!script.contains("${{"));
-    let mut bash = sandbox.program("bash");
-    bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).current_dir(&workspace);
-    bash.env("GATEPOST_INPUTS", inputs.to_string()).env("GITHUB_ACTION_PATH", project_file(""));
-    let ran = bash.env("GITHUB_OUTPUT", "output").env("GITHUB_STEP_SUMMARY", "summary").run();
+    let mut shell = sandbox.program(action["runs"]["steps"][0]["shell"].as_str().unwrap());
+    shell.args(["-e", "-c", script]).current_dir(&workspace);
+    shell.env("GATEPOST_INPUTS", inputs.to_string()).env("GITHUB_ACTION_PATH", project_file(""));
+    let ran = shell.env("GITHUB_OUTPUT", "output").env("GITHUB_STEP_SUMMARY", "summary").run();
 
     let read = |name| fs::read_to_string(workspace.path().join(name)).unwrap_or_default();
     let (written, mut outputs) = (read("output"), BTreeMap::new());
@@ -65,7 +65,7 @@ fn the_action_has_an_input_for_each_flag_of_deploy_and_passes_it_on_as_its_kind(
     let set = |name: &str| {
         script.split_once(&format!("{name} = {{")).unwrap().1.split('}').next().unwrap()
     };
-    let mut names = BTreeSet::from(["gatepost", "region", "stack", "working-directory"]);
+    let mut names = BTreeSet::from(["gatepost", "grant", "region", "stack", "working-directory"]);
     // The input `file` stands for FILE and for `--file`, which mean the same.
     for flag in flags.filter(|flag| flag.get_id() != "path") {
         names.insert(flag.get_long().unwrap_or(flag.get_id().as_str()));
@@ -162,6 +162,7 @@ fn the_gitlab_jobs_plan_and_release_and_a_retry_runs_no_second_migration() {
         shell
             .args(["-ec", &script.join("\n")])
             .current_dir(&workspace)
+            .env("GATEPOST_GRANT", example[name]["variables"]["GATEPOST_GRANT"].as_str().unwrap())
             .env("TMPDIR", workspace.path());
         shell
             .envs([("IMAGE", "repo/web:9f2c"), ("CI_COMMIT_SHA", "9f2c"), ("CI_JOB_URL", "job/1")])
@@ -176,4 +177,27 @@ fn the_gitlab_jobs_plan_and_release_and_a_retry_runs_no_second_migration() {
     assert!(
         fs::read_to_string(workspace.path().join("release.json")).unwrap().contains("SUCCEEDED")
     );
+}
+
+#[test]
+fn each_job_of_the_environments_workflow_works_under_its_own_grant_and_no_other() {
+    let (sandbox, workspace) = (Staged::hurried(), TempDir::new().unwrap());
+    for file in fs::read_dir(project_file("examples/application")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), workspace.path().join(file.file_name())).unwrap();
+    }
+    sandbox.command("apply grants.yaml").current_dir(&workspace).run().exits(0);
+    let jobs = yaml("examples/github-environments.yaml")["jobs"].take();
+    let run = |job: &str, as_job: &str| {
+        let scripts = jobs[job]["steps"].as_array().unwrap().iter().filter_map(|it| it["run"].as_str());
+        let script: Vec<_> = scripts.filter(|it| it.starts_with("gatepost ")).collect();
+        let mut shell = sandbox.program("sh");
+        shell.args(["-ec", &script.join("\n")]).current_dir(&workspace).env("COMMIT", "9f2c");
+        shell.env("GATEPOST_GRANT", jobs[as_job]["env"]["GATEPOST_GRANT"].as_str().unwrap()).run()
+    };
+
+    run("plan", "plan").exits(0).says(&["would run step migrate", "shop-production-report"]);
+    run("staging", "plan").exits(2).complains(&["does not allow Release"]);
+    run("staging", "staging").exits(0);
+    run("production", "staging").exits(2).complains(&["does not cover the cluster"]);
+    run("production", "production").exits(0).says(&["shop-production-web:2"]);
 }

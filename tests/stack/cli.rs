@@ -60,12 +60,12 @@ async fn doctor_passes_a_new_stack_and_finds_what_is_then_broken() {
 }
 
 #[tokio::test]
-async fn the_policy_for_ci_names_the_api_function_and_nothing_else() {
+async fn the_policy_for_ci_names_a_clusters_grant_and_nothing_else() {
     let stack = crate::fixture::shared_stack().await;
     let policy: Value = read_yaml("examples/ci-policy.json");
 
     let grants: Vec<_> =
         items(&policy["Statement"]).iter().map(|it| [&it["Action"], &it["Resource"]]).collect();
 
-    assert_eq!(grants, [["lambda:InvokeFunction", stack.output("ApiArn")]]);
+    assert_eq!(grants, [["lambda:InvokeFunction", &format!("{}:prod", stack.output("ApiArn"))]]);
 }

@@ -72,7 +72,7 @@ async fn a_stack_is_installed_and_used_and_goes_only_once_nothing_depends_on_it(
     let rule = json!({"Type": "AWS::Events::Rule", "Properties": {
         "Name": "on-push",
         "EventPattern": {"source": ["aws.ecr"]},
-        "Targets": [{"Id": "gatepost", "Arn": {"Fn::ImportValue": "gatepost-ApiArn"}}],
+        "Targets": [{"Id": "gatepost", "Arn": {"Fn::Join": [":", [{"Fn::ImportValue": "gatepost-ApiArn"}, "prod"]]}}],
     }});
     let daemon = json!({"Type": "Custom::GatepostDaemon", "Properties": {
         "ServiceToken": account.stack.output("ServiceToken"),

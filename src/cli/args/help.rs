@@ -81,7 +81,8 @@ Allow releases of a service again:
 
 pub const APPLY: &str = "\
 A daemon is a task that gatepost keeps running on every EC2 host of a cluster. A fleet is an Auto
-Scaling group whose instances wait for their daemons when they launch and when they terminate.
+Scaling group whose instances wait for their daemons when they launch and when they terminate. A grant
+says what may be done through one alias of the stack's function; apply prints the policy that uses it.
 
 With this in daemons.yaml:
   Cluster: prod

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::parameters::{CLUSTERS, Parameters, list};
 use super::stack::{CloudFormation, Stack};
-use crate::api::{ClusterStatus, GetCluster, ListReleases};
+use crate::api::{ClusterStatus, GetCluster, ListReleases, ListGrants};
 use crate::aws;
 use crate::aws::ecs::Ecs;
 use crate::aws::fault::OrFault;
@@ -153,12 +153,18 @@ async fn custom_resources(cloud: &CloudFormation<'_>) -> Outcome<Vec<String>> {
     Ok(found)
 }
 
-/// EventBridge rules that call the API. Once the function was gone, they would fail silently.
+/// EventBridge rules that call the API, by any name. Once the function was gone, they would fail silently.
 async fn rules(session: &Session<'_>, stack: &Stack) -> Outcome<Vec<String>> {
     let Some(api) = stack.outputs.get("ApiArn") else { return Ok(Vec::new()) };
     let client = aws_sdk_eventbridge::Client::new(&aws::bounded(&session.sdk));
-    let answer = Box::pin(client.list_rule_names_by_target().target_arn(api).send()).await;
-    let names = answer.or_fault("ListRuleNamesByTarget")?.rule_names.unwrap_or_default();
+    // A stack that cannot answer must still be removable.
+    let grants = session.client.try_once(&ListGrants {}).await.map(|it| it.read.grants);
+    let aliases = grants.into_iter().flatten().map(|grant| format!("{api}:{}", grant.name));
+    let mut names = std::collections::BTreeSet::new();
+    for target in aliases.chain([api.clone()]) {
+        let answer = Box::pin(client.list_rule_names_by_target().target_arn(target).send()).await;
+        names.extend(answer.or_fault("ListRuleNamesByTarget")?.rule_names.unwrap_or_default());
+    }
     Ok(names
         .iter()
         .map(|it| {

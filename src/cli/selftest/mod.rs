@@ -31,9 +31,9 @@ use super::view::{self, Line};
 use super::{consent, version};
 use crate::api::{GetCluster, VERSION};
 use crate::aws::ecs::Ecs;
+use crate::config::SELFTEST_PREFIX as PREFIX;
 use crate::model::{ClusterArn, HostArn};
 
-const PREFIX: &str = "gatepost-selftest-";
 
 /// What the cleanup needs to know. It is set once the user has said yes.
 struct Begun {
