@@ -57,7 +57,8 @@ impl Context {
     ) -> Result<(), Error> {
         let prefixes = &self.config.family_prefixes;
         let is_outside = |family: &&str| {
-            !family.starts_with(SELFTEST_PREFIX) && !prefixes.iter().any(|it| family.starts_with(it))
+            !family.starts_with(SELFTEST_PREFIX)
+                && !prefixes.iter().any(|it| family.starts_with(it))
         };
         let Some(family) = families.find(is_outside).filter(|_| !prefixes.is_empty()) else {
             return Ok(());

@@ -188,7 +188,8 @@ fn each_job_of_the_environments_workflow_works_under_its_own_grant_and_no_other(
     sandbox.command("apply grants.yaml").current_dir(&workspace).run().exits(0);
     let jobs = yaml("examples/github-environments.yaml")["jobs"].take();
     let run = |job: &str, as_job: &str| {
-        let scripts = jobs[job]["steps"].as_array().unwrap().iter().filter_map(|it| it["run"].as_str());
+        let scripts =
+            jobs[job]["steps"].as_array().unwrap().iter().filter_map(|it| it["run"].as_str());
         let script: Vec<_> = scripts.filter(|it| it.starts_with("gatepost ")).collect();
         let mut shell = sandbox.program("sh");
         shell.args(["-ec", &script.join("\n")]).current_dir(&workspace).env("COMMIT", "9f2c");

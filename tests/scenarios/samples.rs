@@ -209,3 +209,14 @@ async fn the_samples_for_a_daemons_hosts() {
     assert_eq!(feed(&world, "api-list-hosts", &[]).await["Hosts"].as_array().unwrap().len(), 3);
     assert_eq!(feed(&world, "api-restart-daemon", &[]).await["State"], "ROLLING_OUT");
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_samples_of_a_grant_make_it_and_delete_it_and_the_audit_has_both() {
+    let world = quiet_world();
+    feed(&world, "api-put-grant", &[]).await;
+    assert_eq!(feed(&world, "api-list-grants", &[]).await["Grants"][1]["Services"], json!(["web"]));
+    wait_secs(1).await;
+    feed(&world, "api-delete-grant", &[]).await;
+    let audit = feed(&world, "api-list-audit", &[]).await["Audit"].take();
+    assert_eq!([&audit[0]["Action"], &audit[1]["Action"]], ["DeleteGrant", "PutGrant"]);
+}

@@ -82,6 +82,15 @@ impl Account {
         self.stack.ministack().run(env!("CARGO_BIN_EXE_gatepost"), line).await
     }
 
+    /// Makes the grant that `install` would have made for the cluster.
+    pub async fn add_grant(&self) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let grant = json!({"Name": CLUSTER, "Cluster": CLUSTER, "Allow": ["Read", "Release"]});
+        std::fs::write(&file, grant.to_string()).unwrap();
+        let (code, said) = self.gatepost(&format!("apply {}", file.path().display())).await;
+        assert_eq!(code, 0, "{said}");
+    }
+
     pub async fn api(&self, request: Value) -> Result<Value, FunctionError> {
         self.stack.invoke("api", request).await
     }

@@ -68,6 +68,9 @@ async fn a_stack_is_installed_and_used_and_goes_only_once_nothing_depends_on_it(
     let account = install_and_release(GATEPOST.as_ref(), &from).await;
     let (code, said) = account.gatepost(&format!("install {from}")).await;
     assert!(code == 0 && said.contains("nothing to change"), "{said}");
+    let grant = account.api(json!({"Action": "ListGrants"})).await.unwrap()["Grants"][1].take();
+    assert_eq!((&grant["Name"], &grant["Families"]), (&json!("prod"), &json!(["prod-*"])));
+    assert_eq!(account.gatepost("status --cluster prod --grant prod").await.0, 0);
 
     let rule = json!({"Type": "AWS::Events::Rule", "Properties": {
         "Name": "on-push",

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod account;
+mod aliases;
 mod cli;
 mod daemons;
 mod distribution;

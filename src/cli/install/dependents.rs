@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::parameters::{CLUSTERS, Parameters, list};
 use super::stack::{CloudFormation, Stack};
-use crate::api::{ClusterStatus, GetCluster, ListReleases, ListGrants};
+use crate::api::{ClusterStatus, GetCluster, ListGrants, ListReleases};
 use crate::aws;
 use crate::aws::ecs::Ecs;
 use crate::aws::fault::OrFault;

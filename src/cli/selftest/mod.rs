@@ -34,7 +34,6 @@ use crate::aws::ecs::Ecs;
 use crate::config::SELFTEST_PREFIX as PREFIX;
 use crate::model::{ClusterArn, HostArn};
 
-
 /// What the cleanup needs to know. It is set once the user has said yes.
 struct Begun {
     cluster: ClusterArn,

@@ -142,3 +142,16 @@ fn the_templates_version_is_the_commands() {
     let answer = Account::new().run("install --cluster prod --dry-run --json").exits(0).json();
     assert_eq!(answer["Version"], env!("CARGO_PKG_VERSION"));
 }
+
+#[test]
+fn an_install_leaves_a_grant_that_was_narrowed_or_deleted_as_it_is() {
+    let account = Account::with_stack();
+    let plan = "history --grant prod --service web";
+    let narrow = "{Kind: Grant, Name: prod, Cluster: prod, Services: [other]}";
+    account.command("apply -").feed(narrow).exits(0);
+    account.run("install --yes").exits(0);
+    account.run(plan).exits(2).complains(&["does not cover the service web"]);
+    account.run("delete --grant-name prod").exits(0);
+    account.run("install --yes").exits(0);
+    account.run(plan).exits(2).complains(&["no function gatepost-api:prod"]);
+}

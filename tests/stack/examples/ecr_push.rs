@@ -84,6 +84,7 @@ async fn a_push_releases_the_image_by_its_digest_under_the_id_of_the_event() {
 
 /// Returns the rule's name.
 async fn deploy_rule(account: &Account) -> String {
+    account.add_grant().await;
     let parameters = [("Repository", "web"), ("Cluster", CLUSTER), ("Service", "web")];
     super::deploy(account, EXAMPLE, &parameters).await.physical_id("Rule").await
 }

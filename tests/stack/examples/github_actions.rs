@@ -19,6 +19,7 @@ fn no_expression_is_interpolated_into_the_script() {
 async fn the_job_fails_with_its_migration_and_a_rerun_outlasts_a_passing_fault() {
     let account = Account::open().await;
 
+    account.add_grant().await;
     account.migrations_fail();
     let printed = run_job(&account, 1).await.unwrap_err();
     assert!(printed.contains(COMPLAINT), "{printed}");

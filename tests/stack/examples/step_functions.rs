@@ -36,6 +36,7 @@ async fn the_execution_catches_a_failed_migration_and_reads_its_status() {
 
 /// Deploys the example, and runs it to its end.
 async fn execute(account: &Account, definition: &str) -> Value {
+    account.add_grant().await;
     let example =
         super::deploy(account, EXAMPLE, &[("Cluster", CLUSTER), ("Service", "web")]).await;
     let start = json!({
