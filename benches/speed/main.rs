@@ -24,10 +24,11 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 14] = [
+const GROUPS: [Group; 15] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
+    ("grants", |report| simulate(rows::grants::run(report))),
     ("command", rows::command::run),
     ("day", rows::day::run),
     ("growth", rows::growth::run),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use gatepost::app::{App, Function};
 use gatepost::cli::local::Local;
 use gatepost::cli::sample_account::CLUSTER;
-use gatepost::model::Error;
+use gatepost::model::{Error, Via};
 use gatepost_sim::Sim;
 use serde_json::Value;
 use tokio::task::{AbortHandle, JoinSet};
@@ -44,7 +44,12 @@ impl Stack {
 
     /// Each call has an execution environment of its own, as calls that come at once do.
     pub async fn api(&self, request: Value) -> Value {
-        Environment::new(&self.local, &self.meter).invoke(Function::Api, request).await.unwrap()
+        self.through(None, request).await.unwrap()
+    }
+
+    pub async fn through(&self, grant: Option<&str>, request: Value) -> Result<Value, Error> {
+        let via = Via { grant: grant.map(str::to_owned), ..Via::default() };
+        Environment::new(&self.local, &self.meter).invoke(Function::Api, request, via).await
     }
 
     /// Asks the API as an onlooker, which takes no time and is not counted.
@@ -110,9 +115,9 @@ impl Environment {
         Self { app, local: local.clone(), meter: meter.clone(), trace }
     }
 
-    async fn invoke(&self, function: Function, payload: Value) -> Result<Value, Error> {
+    async fn invoke(&self, function: Function, payload: Value, via: Via) -> Result<Value, Error> {
         let began = Instant::now();
-        let answer = self.local.invoke_on(&self.app, function, &payload.to_string()).await;
+        let answer = self.local.invoke_via(&self.app, function, &payload.to_string(), via).await;
         let mut usage = self.meter.usage();
         usage.invocations += 1;
         usage.function_time += began.elapsed();
@@ -129,7 +134,9 @@ impl Environment {
                 continue;
             }
             self.local
-                .hand_over(&batch, |payload| self.invoke(Function::Controller, payload))
+                .hand_over(&batch, |payload| {
+                    self.invoke(Function::Controller, payload, Via::default())
+                })
                 .await;
             let called = std::mem::take(&mut *self.trace.lock().unwrap());
             let mut usage = self.meter.usage();

@@ -5,6 +5,7 @@ pub mod coverage;
 pub mod crowd;
 pub mod day;
 pub mod drain;
+pub mod grants;
 pub mod growth;
 pub mod history;
 pub mod inspection;
