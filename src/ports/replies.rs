@@ -18,7 +18,7 @@ pub enum Reply {
         error: String,
         cause: String,
     },
-    /// A custom resource's response.
+    /// A custom resource's response, or a wait condition's signal.
     Upload {
         url: Secret,
         body: String,

@@ -68,7 +68,7 @@ impl Timing {
 pub struct Waiters {
     #[serde(rename = "unseen")]
     has_poller: bool,
-    /// The task tokens and custom resources that have yet to be answered.
+    /// The task tokens, custom resources and wait conditions that have yet to be answered.
     #[serde(rename = "callers")]
     callbacks: Vec<Waiter>,
     #[serde(rename = "gates")]
@@ -119,7 +119,7 @@ impl Waiters {
         match waiter {
             Waiter::Poller => self.has_poller = true,
             Waiter::Deployment(arn) => add(&mut self.deployments, arn.clone()),
-            Waiter::Task(_) | Waiter::CustomResource(_) => {
+            Waiter::Task(_) | Waiter::CustomResource(_) | Waiter::WaitCondition(_) => {
                 if self.callbacks.len() >= MAX_CALLBACKS && !self.callbacks.contains(waiter) {
                     let message = format!(
                         "{MAX_CALLBACKS} Step Functions tasks and custom resources already wait \

@@ -9,9 +9,11 @@ use crate::ports::Reply;
 
 /// Step Functions' limit on a failure's cause.
 const MAX_CAUSE_BYTES: usize = 32_768;
+/// <https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/using-cfn-waitcondition.html>
+const ENDED: &str = r#"{"Status":"SUCCESS","UniqueId":"gatepost","Reason":"Ended","Data":"Ended"}"#;
 
-/// Whoever sent a request. A task and a custom resource are *callbacks*: gatepost sends them their
-/// answer. The others come and ask for it.
+/// Whoever sent a request. A task, a custom resource and a wait condition are *callbacks*:
+/// gatepost sends them their answer. The others come and ask for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Waiter {
     /// A script or the command. Nothing shows when it has gone, so it counts as waiting for ever.
@@ -22,11 +24,14 @@ pub enum Waiter {
     Task(Secret),
     #[serde(rename = "Resource")]
     CustomResource(CustomResource),
+    /// A CloudFormation wait condition, by its handle. It is told only that the work has ended. It
+    /// has a time limit of its own, which the work may outlast.
+    WaitCondition(Secret),
 }
 
 impl Waiter {
     pub fn is_callback(&self) -> bool {
-        matches!(self, Self::Task(_) | Self::CustomResource(_))
+        matches!(self, Self::Task(_) | Self::CustomResource(_) | Self::WaitCondition(_))
     }
 
     /// When it must have an answer, even if the work has not ended.
@@ -45,7 +50,10 @@ impl Waiter {
     /// Its answer if it is time for one, and otherwise a heartbeat if it takes those.
     pub(super) fn reply(&self, report: &Report, now: Timestamp) -> Option<Reply> {
         match (self, &report.verdict) {
-            (Self::Poller | Self::Deployment(_), _) => None,
+            (Self::Poller | Self::Deployment(_), _) | (Self::WaitCondition(_), None) => None,
+            (Self::WaitCondition(url), Some(_)) => {
+                Some(Reply::Upload { url: url.clone(), body: ENDED.into() })
+            }
             (Self::Task(token), None) => Some(Reply::Heartbeat { token: token.clone() }),
             (Self::Task(token), Some(Ok(()))) => {
                 Some(Reply::TaskSuccess { token: token.clone(), output: report.status.to_string() })

@@ -19,6 +19,7 @@
 # For a service that Terraform does not update, use `settings = { Services = ["web"] }` instead.
 
 terraform {
+  required_version = ">= 1.4"
   required_providers {
     aws = {
       source  = "hashicorp/aws"
@@ -27,72 +28,99 @@ terraform {
   }
 }
 
-variable "gatepost" {
-  description = "The name of the gatepost stack."
-  type        = string
-  default     = "gatepost"
-}
-
-variable "cluster" {
-  description = "The cluster's name or ARN."
-  type        = string
-}
-
-variable "task_definition" {
-  description = "With its revision, since Terraform acts only when the input changes. Just the family if settings.Definitions has it."
-  type        = string
-}
-
-variable "command" {
-  description = "The migration. Leave it out if settings.Steps has the commands."
-  type        = list(string)
-  default     = null
-}
-
-variable "pipeline" {
-  description = "With build: what makes the builds, such as a repository and branch."
-  type        = string
-  default     = null
-}
-
-variable "build" {
-  description = "A whole number or an RFC 3339 time. It is refused if a later build of the pipeline is live."
-  type        = string
-  default     = null
-}
-
-variable "settings" {
-  description = "Any other keys of the release spec."
-  type        = any
-  default     = {}
-}
-
-# Leave `lifecycle_scope` at its default. Under "CRUD" a failed update is never retried, so gatepost
-# refuses it.
-resource "aws_lambda_invocation" "release" {
-  function_name = "${var.gatepost}-api"
-
-  # A key that is not given is left out, since any change to the input makes a new release.
-  input = jsonencode(merge(
-    { for key, value in { Pipeline = var.pipeline, Build = var.build } : key => value if value != null },
-    {
-      Action = "Release"
-      Wait   = true
-      Spec = merge(
-        var.settings,
-        { Cluster = var.cluster, TaskDefinition = var.task_definition },
-        { for key, value in { Command = var.command } : key => value if value != null },
-      )
-    },
+locals {
+  # A key that is not given is left out, since any change here makes a new release.
+  release = jsonencode(merge(
+    var.settings,
+    { Cluster = var.cluster, TaskDefinition = var.task_definition },
+    { for key, value in { Command = var.command, Pipeline = var.pipeline, Build = var.build } : key => value if value != null },
   ))
+
+  # The release may hold secrets, and whoever may read a stack can read its template. So it goes in
+  # NoEcho parameters, of 4,096 bytes at most. Base64 keeps CloudFormation from resolving any of it.
+  # https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/cloudformation-limits.html
+  encoded = base64encode(local.release)
+  pieces = {
+    for index, start in range(0, length(local.encoded), 4096) :
+    format("Release%03d", index) => substr(local.encoded, start, 4096)
+  }
+
+  function = join(":", compact(["${var.gatepost}-api", var.grant]))
+  request = {
+    ServiceToken   = { "Fn::Sub" = "arn:$${AWS::Partition}:lambda:$${AWS::Region}:$${AWS::AccountId}:function:${local.function}" }
+    ServiceTimeout = 600
+    Release        = [for name in keys(local.pieces) : { Ref = name }]
+  }
+
+  # By this, a policy can confine a caller to the stacks of its own grant.
+  name_prefix = "${var.gatepost}-release-${substr(replace(var.grant == null ? "" : var.grant, "_", "-"), 0, 50)}--"
 }
 
-output "task_definition" {
-  description = "The task definition's ARN, known once the release has succeeded."
-  value       = jsondecode(aws_lambda_invocation.release.result).TaskDefinition
+# A plan shows here what has changed.
+resource "terraform_data" "release" {
+  triggers_replace = { gatepost = var.gatepost, release = local.release }
 }
 
-output "release_id" {
-  description = "For GetRelease and GetLogs."
-  value       = jsondecode(aws_lambda_invocation.release.result).Id
+# One attempt at the release. The provider polls a stack, so no connection idles and no function runs
+# meanwhile. A stack that fails is tainted, and so the next apply makes another.
+resource "aws_cloudformation_stack" "release" {
+  # An apply that is killed leaves its stack behind, and that must not be in the next one's way.
+  name         = "${local.name_prefix}${substr(sha1(uuid()), 0, 16)}"
+  iam_role_arn = var.service_role_arn
+  tags         = var.tags
+  on_failure   = "DO_NOTHING"
+  parameters   = sensitive(local.pieces)
+
+  template_body = jsonencode({
+    Description = "Terraform's record of a gatepost release. If it is deleted, the next apply releases again."
+    Parameters  = { for name in keys(local.pieces) : name => { Type = "String", NoEcho = true } }
+    Resources = {
+      Handle = { Type = "AWS::CloudFormation::WaitConditionHandle" }
+      # Retain means that a delete does not call gatepost, which may be gone by then.
+      Start = {
+        Type           = "Custom::GatepostTerraformRelease"
+        DeletionPolicy = "Retain"
+        Properties     = merge(local.request, { Handle = { Ref = "Handle" }, StartBy = timeadd(timestamp(), "5m") })
+      }
+      # 12 hours is the most that it takes.
+      # https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/aws-resource-cloudformation-waitcondition.html
+      Wait = {
+        Type       = "AWS::CloudFormation::WaitCondition"
+        DependsOn  = "Start"
+        Properties = { Handle = { Ref = "Handle" }, Timeout = "43200" }
+      }
+      Result = {
+        Type           = "Custom::GatepostTerraformRelease"
+        DeletionPolicy = "Retain"
+        DependsOn      = "Wait"
+        Properties     = local.request
+      }
+    }
+    Outputs = {
+      Change         = { Value = terraform_data.release.id }
+      Id             = { Value = { "Fn::GetAtt" = ["Result", "Id"] } }
+      TaskDefinition = { Value = { "Fn::GetAtt" = ["Result", "TaskDefinition"] } }
+    }
+  })
+
+  timeouts {
+    create = "13h"
+  }
+
+  lifecycle {
+    # It is never updated. A new grant, role or tag waits for the next release.
+    ignore_changes       = all
+    replace_triggered_by = [terraform_data.release]
+
+    precondition {
+      condition     = length(local.pieces) <= 100
+      error_message = "The release has over 300 KiB of JSON. Register its Definitions with aws_ecs_task_definition instead."
+    }
+
+    # Terraform forgets a trigger once it has been applied, even if this stack was not replaced then.
+    postcondition {
+      condition     = try(self.outputs["Change"], null) == terraform_data.release.id
+      error_message = "An earlier apply recorded a change, and stopped before it released it. Apply with -replace and this resource's address."
+    }
+  }
 }

@@ -4,7 +4,7 @@
 # `gatepost doctor` can check them. Upgrade it here, and not with `gatepost install`.
 
 terraform {
-  required_version = ">= 1.5"
+  required_version = ">= 1.7"
   required_providers {
     aws = {
       source  = "hashicorp/aws"
@@ -15,23 +15,39 @@ terraform {
 
 locals {
   zip = "${var.distribution}/functions-${var.architecture}.zip"
+
+  # One that is null is left out, and so has the template's default.
+  parameters = {
+    AlarmTopicArn       = var.alarm_topic_arn
+    Architecture        = var.architecture
+    ClusterArns         = join(",", var.cluster_arns)
+    FamilyPrefixes      = var.family_prefixes == null ? null : join(",", var.family_prefixes)
+    Monitoring          = var.monitoring
+    PermissionsBoundary = var.permissions_boundary
+    RelayImage          = var.relay_image
+    RetentionDays       = var.retention_days
+    TaskRoleArns        = join(",", var.task_role_arns)
+  }
 }
 
+# A new bucket blocks public access already, and some organizations deny the call that sets that.
+# https://docs.aws.amazon.com/AmazonS3/latest/userguide/access-control-block-public-access.html
 resource "aws_s3_bucket" "code" {
   bucket_prefix = "gatepost-"
   force_destroy = true
+  tags          = var.tags
 }
 
-resource "aws_s3_bucket_public_access_block" "code" {
-  bucket                  = aws_s3_bucket.code.id
-  block_public_acls       = true
-  block_public_policy     = true
-  ignore_public_acls      = true
-  restrict_public_buckets = true
+# A state from 0.2 has this. To destroy it would open the bucket's settings to public access.
+removed {
+  from = aws_s3_bucket_public_access_block.code
+  lifecycle {
+    destroy = false
+  }
 }
 
 resource "aws_s3_object" "code" {
-  bucket = aws_s3_bucket_public_access_block.code.bucket
+  bucket = aws_s3_bucket.code.bucket
   # CloudFormation updates a function only if its key changes.
   key    = "${filesha256(local.zip)}.zip"
   source = local.zip
@@ -45,6 +61,7 @@ resource "aws_s3_object" "code" {
 resource "aws_cloudformation_stack" "gatepost" {
   name         = var.name
   capabilities = ["CAPABILITY_AUTO_EXPAND", "CAPABILITY_IAM"]
+  iam_role_arn = var.service_role_arn
   tags         = var.tags
 
   template_body = replace(
@@ -53,12 +70,5 @@ resource "aws_cloudformation_stack" "gatepost" {
     "CodeUri: s3://${aws_s3_object.code.bucket}/${aws_s3_object.code.key}",
   )
 
-  parameters = {
-    AlarmTopicArn = var.alarm_topic_arn
-    Architecture  = var.architecture
-    ClusterArns   = join(",", var.cluster_arns)
-    Monitoring    = var.monitoring
-    RelayImage    = var.relay_image
-    TaskRoleArns  = join(",", var.task_role_arns)
-  }
+  parameters = { for key, value in local.parameters : key => value if value != null }
 }

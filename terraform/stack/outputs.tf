@@ -8,6 +8,11 @@ output "api_arn" {
   value       = aws_cloudformation_stack.gatepost.outputs["ApiArn"]
 }
 
+output "read_arn" {
+  description = "The alias of the grant `read`, which may read and plan in every cluster. Null for a distribution of 0.2."
+  value       = lookup(aws_cloudformation_stack.gatepost.outputs, "ReadArn", null)
+}
+
 output "service_token" {
   description = "The ServiceToken of gatepost's custom resources."
   value       = aws_cloudformation_stack.gatepost.outputs["ServiceToken"]

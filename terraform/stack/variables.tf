@@ -44,7 +44,41 @@ variable "architecture" {
 }
 
 variable "tags" {
-  description = "Tags for the stack, which passes them on to its resources."
+  description = "Tags for the bucket and the stack, which passes them on to its resources."
   type        = map(string)
   default     = {}
+}
+
+variable "permissions_boundary" {
+  description = "The ARN of a policy to set as the permissions boundary of each of the stack's roles."
+  type        = string
+  default     = null
+}
+
+variable "service_role_arn" {
+  description = "A role for CloudFormation to act as, in place of the caller. It must be able to read the bucket."
+  type        = string
+  default     = null
+}
+
+variable "family_prefixes" {
+  description = "gatepost may register and run only the families that begin with one of these. By default, any."
+  type        = list(string)
+  default     = null
+
+  validation {
+    condition     = var.family_prefixes == null ? true : length(var.family_prefixes) > 0 && alltrue([for it in var.family_prefixes : can(regex("^[\\w-]+$", it))])
+    error_message = "Give at least one prefix, of letters, digits, _ and -. To allow any family, leave family_prefixes out."
+  }
+}
+
+variable "retention_days" {
+  description = "How long gatepost keeps its records: 90 to 3650 days."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = var.retention_days == null ? true : var.retention_days >= 90 && var.retention_days <= 3650 && var.retention_days % 1 == 0
+    error_message = "Give a whole number from 90 to 3650."
+  }
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::VariantNames;
 
+use super::cloudformation::terraform;
 use super::{in_time, malformed};
 use crate::api::{
     Action, GetLogs, GetVersion, ImagesToInspect, LogPage, Nothing, Options, Request, StackVersion,
@@ -36,6 +37,9 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     }
     let mut input: Input =
         serde_json::from_str(payload).map_err(|error| malformed("the request", &error))?;
+    if terraform::is_sender(&input) {
+        return terraform::handle(cx, payload).await;
+    }
     let action = read_action(&input.take("Action"))
         .map_err(|message| Error::invalid(format!("Action: {message}")))?;
     in_time(cx, Duration::from_secs(1), dispatch(cx, action, input)).await

@@ -7,6 +7,7 @@
 mod history;
 mod request;
 mod resources;
+pub(super) mod terraform;
 
 use std::time::Duration;
 
@@ -37,7 +38,15 @@ enum Outcome {
 
 pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     let request = Request::read(payload, cx.config.endpoint_overridden)?;
-    let verdict = match in_time(cx, RESERVE, with_retries(|| decide(cx, &request))).await {
+    answer(cx, &request, || decide(cx, &request)).await
+}
+
+async fn answer<F: Future<Output = Result<Outcome, Error>>>(
+    cx: &Context,
+    request: &Request,
+    decide: impl FnMut() -> F,
+) -> Result<Value, Error> {
+    let verdict = match in_time(cx, RESERVE, with_retries(decide)).await {
         Ok(Outcome::NotHere) => return Ok(json!({})),
         Ok(Outcome::Now(data)) => Ok(data),
         Err(error) => {

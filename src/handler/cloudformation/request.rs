@@ -21,7 +21,7 @@ pub struct Request {
     kind: String,
     #[serde(rename = "ResponseURL")]
     response_url: Secret,
-    stack_id: String,
+    pub stack_id: String,
     #[serde(rename = "RequestId")]
     id: String,
     #[serde(default)]
@@ -113,7 +113,7 @@ impl Request {
 }
 
 /// Anything else would let a caller aim gatepost's uploads at a host of their choosing.
-fn is_on_s3(url: &str) -> bool {
+pub fn is_on_s3(url: &str) -> bool {
     let Ok(uri) = url.parse::<Uri>() else { return false };
     // The whole authority, so that a user name or a port does not match.
     let authority = uri

@@ -6,6 +6,7 @@ mod hook;
 mod stale_rollbacks;
 mod step_functions;
 mod terraform;
+mod terraform_module;
 
 use gatepost::ports::Reply;
 use gatepost::ports::memory::MemoryReplies;
