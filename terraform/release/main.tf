@@ -45,13 +45,6 @@ locals {
     format("Release%03d", index) => substr(local.encoded, start, 4096)
   }
 
-  function = join(":", compact(["${var.gatepost}-api", var.grant]))
-  request = {
-    ServiceToken   = { "Fn::Sub" = "arn:$${AWS::Partition}:lambda:$${AWS::Region}:$${AWS::AccountId}:function:${local.function}" }
-    ServiceTimeout = 600
-    Release        = [for name in keys(local.pieces) : { Ref = name }]
-  }
-
   # By this, a policy can confine a caller to the stacks of its own grant.
   name_prefix = "${var.gatepost}-release-${substr(replace(var.grant == null ? "" : var.grant, "_", "-"), 0, 50)}--"
 }
@@ -59,6 +52,19 @@ locals {
 # A plan shows here what has changed.
 resource "terraform_data" "release" {
   triggers_replace = { gatepost = var.gatepost, release = local.release }
+}
+
+# Fails at once if gatepost cannot be called, as through an alias that has no grant.
+resource "aws_lambda_invocation" "release" {
+  function_name = "${var.gatepost}-api"
+  qualifier     = var.grant
+  # Until the first change, a state from 0.2 keeps its own input here, which may hold secrets.
+  input = sensitive(jsonencode({ Action = "GetVersion" }))
+
+  lifecycle {
+    ignore_changes       = all
+    replace_triggered_by = [terraform_data.release]
+  }
 }
 
 # One attempt at the release. The provider polls a stack, so no connection idles and no function runs
@@ -69,39 +75,9 @@ resource "aws_cloudformation_stack" "release" {
   iam_role_arn = var.service_role_arn
   tags         = var.tags
   on_failure   = "DO_NOTHING"
-  parameters   = sensitive(local.pieces)
+  parameters   = merge(sensitive(local.pieces), { StartBy = timeadd(timestamp(), "5m") })
 
-  template_body = jsonencode({
-    Description = "Terraform's record of a gatepost release. If it is deleted, the next apply releases again."
-    Parameters  = { for name in keys(local.pieces) : name => { Type = "String", NoEcho = true } }
-    Resources = {
-      Handle = { Type = "AWS::CloudFormation::WaitConditionHandle" }
-      # Retain means that a delete does not call gatepost, which may be gone by then.
-      Start = {
-        Type           = "Custom::GatepostTerraformRelease"
-        DeletionPolicy = "Retain"
-        Properties     = merge(local.request, { Handle = { Ref = "Handle" }, StartBy = timeadd(timestamp(), "5m") })
-      }
-      # 12 hours is the most that it takes.
-      # https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/aws-resource-cloudformation-waitcondition.html
-      Wait = {
-        Type       = "AWS::CloudFormation::WaitCondition"
-        DependsOn  = "Start"
-        Properties = { Handle = { Ref = "Handle" }, Timeout = "43200" }
-      }
-      Result = {
-        Type           = "Custom::GatepostTerraformRelease"
-        DeletionPolicy = "Retain"
-        DependsOn      = "Wait"
-        Properties     = local.request
-      }
-    }
-    Outputs = {
-      Change         = { Value = terraform_data.release.id }
-      Id             = { Value = { "Fn::GetAtt" = ["Result", "Id"] } }
-      TaskDefinition = { Value = { "Fn::GetAtt" = ["Result", "TaskDefinition"] } }
-    }
-  })
+  template_body = local.is_released_by_0_2 ? jsonencode(local.adoption) : jsonencode(local.template)
 
   timeouts {
     create = "13h"
@@ -110,7 +86,7 @@ resource "aws_cloudformation_stack" "release" {
   lifecycle {
     # It is never updated. A new grant, role or tag waits for the next release.
     ignore_changes       = all
-    replace_triggered_by = [terraform_data.release]
+    replace_triggered_by = [terraform_data.release, aws_lambda_invocation.release]
 
     precondition {
       condition     = length(local.pieces) <= 100
@@ -120,7 +96,7 @@ resource "aws_cloudformation_stack" "release" {
     # Terraform forgets a trigger once it has been applied, even if this stack was not replaced then.
     postcondition {
       condition     = try(self.outputs["Change"], null) == terraform_data.release.id
-      error_message = "An earlier apply recorded a change, and stopped before it released it. Apply with -replace and this resource's address."
+      error_message = "An earlier apply recorded a change, and stopped before it released it. Apply with -replace and the address of this module's aws_lambda_invocation.release."
     }
   }
 }

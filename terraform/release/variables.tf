@@ -50,7 +50,7 @@ variable "grant" {
 }
 
 variable "service_role_arn" {
-  description = "A role for CloudFormation to act as. It then invokes gatepost in place of the caller."
+  description = "A role for CloudFormation to act as. It must be allowed to invoke gatepost, as the caller is."
   type        = string
   default     = null
 }

@@ -83,6 +83,8 @@ async fn the_examples_grant_confines_the_release_module() {
     let outside = r#"-var task_definition=agent:1 -var settings={LaunchType="EC2"}"#;
     let printed = pipeline.apply(outside).await.unwrap_err();
     assert!(printed.contains("Gatepost.AccessDenied"), "{printed}");
+    let printed = pipeline.apply("-var task_definition=web:3 -var grant=read").await.unwrap_err();
+    assert!(printed.contains("does not allow Release"), "{printed}");
     assert_eq!((account.web(), account.migrated()), ("web:2".into(), vec!["web:2".into()]));
 }
 

@@ -121,7 +121,9 @@ async fn an_apply_releases_definitions_and_publishes_a_family_only_after_the_mig
 
     let stack = stacks(&account).await.remove(0);
     let parameters = items(&stack["Parameters"]);
-    assert!(parameters.len() > 1 && parameters.iter().all(|it| it["ParameterValue"] == "****"));
+    let shown = parameters.iter().filter(|it| it["ParameterValue"] != "****");
+    assert_eq!(shown.map(|it| text(&it["ParameterKey"])).collect::<Vec<_>>(), ["StartBy"]);
+    assert!(parameters.len() > 2);
     let input = json!({"StackName": stack["StackId"]});
     let template = account.stack.call("cloudformation", "GetTemplate", input).await.to_string();
     assert!(template.contains("NoEcho") && template.len() < 2000, "{template}");
@@ -161,7 +163,7 @@ async fn a_change_that_was_recorded_and_not_released_is_no_success() {
     let printed = workspace.apply(WEB_3).await.unwrap_err();
 
     assert!(printed.contains("Apply with -replace"), "{printed}");
-    workspace.apply(&format!("{WEB_3} -replace aws_cloudformation_stack.release")).await.unwrap();
+    workspace.apply(&format!("{WEB_3} -replace aws_lambda_invocation.release")).await.unwrap();
     assert_eq!(account.web(), "web:3");
 }
 

@@ -59,25 +59,29 @@ async fn one_apply_installs_the_stack_and_releases_and_a_new_zip_upgrades_it() {
 
 #[tokio::test]
 #[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
-async fn a_state_of_the_released_modules_moves_to_these_and_no_migration_runs_twice() {
+async fn a_state_of_the_released_modules_moves_to_these_and_nothing_is_released_again() {
     let (bare, distribution) = (Bare::open().await, Build::current().as_distribution());
     let workspace = Workspace::new(&bare.ministack, &example_variables(distribution.path()));
     workspace.use_example_with_released_modules(EXAMPLE).await;
     let account = install(bare, &workspace).await;
 
+    let release_id = workspace.tofu("output -raw release_id").await.unwrap();
+    assert_eq!(account.gatepost("rollback --cluster prod --service web").await.0, 0);
+
     // The changelog describes this plan.
     workspace.use_example(EXAMPLE).await;
     let printed = workspace.apply("").await.unwrap();
+
     for line in [
-        "module.release.aws_lambda_invocation.release will be destroyed",
         "module.release.terraform_data.release will be created",
         "module.release.aws_cloudformation_stack.release will be created",
-        "aws_s3_bucket_public_access_block.code will be removed from the OpenTofu state but will not be destroyed",
-        "2 added, 0 changed, 1 destroyed",
+        "aws_s3_bucket_public_access_block.code will be removed from the OpenTofu state but will not",
+        "2 added, 0 changed, 0 destroyed",
     ] {
         assert!(printed.contains(line), "{line}: {printed}");
     }
-    assert_eq!(account.migrated(), ["web:2"]);
+    assert_eq!((account.web(), account.migrated()), ("web:1".into(), vec!["web:2".into()]));
+    assert_eq!(workspace.tofu("output -raw release_id").await, Ok(release_id));
     workspace.tofu("plan -detailed-exitcode").await.unwrap();
 }
 
@@ -109,6 +113,11 @@ async fn the_move_joins_a_release_that_the_released_module_left_running() {
     assert_eq!(workspace.tofu("output -raw release_id").await.unwrap(), running["Id"]);
     assert_eq!(account.web(), "web:3");
     assert_eq!(account.migrated(), ["web:2", "web:3"]);
+
+    // The input of 0.2's last success is no longer what is live.
+    account.migrations_pass();
+    workspace.apply("").await.unwrap();
+    assert_eq!(account.web(), "web:2");
 }
 
 #[tokio::test]
@@ -138,10 +147,11 @@ async fn a_company_gives_a_boundary_tags_a_service_role_and_limits() {
         workspace.tofu("plan -var family_prefixes=[] -var retention_days=89").await.unwrap_err();
     assert!(printed.contains("at least one prefix") && printed.contains("90 to 3650"), "{printed}");
 
-    workspace.apply("").await.unwrap();
+    let printed = workspace.apply("").await.unwrap();
 
+    // ministack does not keep a stack's role.
+    assert!(printed.contains(&format!("iam_role_arn  = \"{role}\"")), "{printed}");
     let stack = call("cloudformation", "DescribeStacks", json!({})).await["Stacks"][0].take();
-    assert_eq!(stack["RoleARN"], role);
     assert_eq!(stack["Tags"], json!([{"Key": "team", "Value": "platform"}]));
     for (key, value) in [
         ("PermissionsBoundary", boundary),
