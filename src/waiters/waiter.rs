@@ -22,6 +22,8 @@ pub enum Waiter {
     Deployment(DeploymentArn),
     /// A Step Functions task, by its token.
     Task(Secret),
+    /// The same, through a grant that allows no logs.
+    TaskWithoutLogs(Secret),
     #[serde(rename = "Resource")]
     CustomResource(CustomResource),
     /// A CloudFormation wait condition, by its handle. It is told only that the work has ended. It
@@ -31,7 +33,7 @@ pub enum Waiter {
 
 impl Waiter {
     pub fn is_callback(&self) -> bool {
-        matches!(self, Self::Task(_) | Self::CustomResource(_) | Self::WaitCondition(_))
+        !matches!(self, Self::Poller | Self::Deployment(_))
     }
 
     /// When it must have an answer, even if the work has not ended.
@@ -53,6 +55,9 @@ impl Waiter {
             (Self::Poller | Self::Deployment(_), _) | (Self::WaitCondition(_), None) => None,
             (Self::WaitCondition(url), Some(_)) => {
                 Some(Reply::Upload { url: url.clone(), body: ENDED.into() })
+            }
+            (Self::TaskWithoutLogs(token), _) => {
+                Self::Task(token.clone()).reply(&report.without_logs(), now)
             }
             (Self::Task(token), None) => Some(Reply::Heartbeat { token: token.clone() }),
             (Self::Task(token), Some(Ok(()))) => {

@@ -18,9 +18,10 @@ use serde_json::Value;
 
 use super::request::{Action, Request, is_on_s3};
 use super::{Outcome, answer};
-use crate::api::{Order, ReleaseKind};
+use crate::api::{self, Order, ReleaseKind};
 use crate::cluster::Canaries;
 use crate::context::Context;
+use crate::grant;
 use crate::handler::malformed;
 use crate::inspect::Asked;
 use crate::model::{Author, Code, Error, Secret, digest};
@@ -94,6 +95,7 @@ fn wait_condition(cx: &Context, handle: &Input) -> Result<Waiter, Error> {
 }
 
 async fn accept(cx: &Context, request: &Request, waiter: Waiter) -> Result<Accepted, Error> {
+    grant::permit(cx.grant(), api::Action::Release, false)?;
     let mut input = decode(request.resource_properties.get("Release"))?;
     let order = Order::take(&mut input);
     let (spec, order) = Problems::both(spec::read(&input), order)?;

@@ -1,6 +1,5 @@
 //! The stacks of `terraform/release`, with the test as CloudFormation.
 
-use gatepost::app::Function;
 use gatepost::ports::Reply;
 use serde_json::{Value, json};
 
@@ -16,13 +15,14 @@ struct Stack<'a> {
     world: &'a World,
     name: &'a str,
     pieces: Vec<String>,
+    grant: Option<&'a str>,
 }
 
 impl<'a> Stack<'a> {
     fn new(world: &'a World, name: &'a str, changes: Value) -> Self {
         let encoded = aws_smithy_types::base64::encode(spec(changes).to_string());
         let pieces = encoded.as_bytes().chunks(50).map(|it| String::from_utf8_lossy(it).into());
-        Self { world, name, pieces: pieces.collect() }
+        Self { world, name, pieces: pieces.collect(), grant: None }
     }
 
     fn url(&self, key: &str) -> String {
@@ -60,7 +60,10 @@ impl<'a> Stack<'a> {
     /// Lambda may deliver a request twice, so this always does. No execution waits for a release.
     async fn send(&self, request: &Value) -> Value {
         let began = tokio::time::Instant::now();
-        let deliver = async || self.world.invoke(Function::Api, request).await.unwrap();
+        let deliver = async || match self.grant {
+            Some(grant) => self.world.through(grant, request.clone()).await.unwrap(),
+            None => self.world.try_api(request.clone()).await.unwrap(),
+        };
         tokio::join!(deliver(), deliver());
         assert!(began.elapsed() < secs(5));
         self.uploads(text(&request["LogicalResourceId"])).pop().unwrap()
@@ -188,4 +191,28 @@ async fn a_request_that_is_late_or_wrong_is_answered_and_starts_nothing() {
         assert_failed(&stack.send(&request).await, &[why]);
     }
     assert_eq!(world.api(json!({"Action": "ListReleases"})).await["Releases"], json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_grant_confines_a_stack() {
+    let world = World::new();
+    for (name, service, allow) in
+        [("web", "web", "Release"), ("other", "other", "Release"), ("runs", "web", "Run")]
+    {
+        let grant =
+            json!({"Name": name, "Cluster": "prod", "Services": [service], "Allow": [allow]});
+        world.api(json!({"Action": "PutGrant", "Spec": grant})).await;
+    }
+    let under = |grant| Stack { grant: Some(grant), ..Stack::new(&world, "a", json!({})) };
+
+    let result = under("web").apply().await;
+
+    assert_eq!(result["Status"], "SUCCESS", "{result}");
+    assert_eq!(world.status(text(&result["Data"]["Id"])).await["Grant"], "web");
+    for stack in ["other", "runs", "read"].map(under) {
+        let as_dry_run = merged(stack.start_request(json!({})), json!({"DryRun": true}));
+        assert_failed(&stack.send(&as_dry_run).await, &["Gatepost.AccessDenied"]);
+        assert_failed(&stack.result().await, &["Gatepost.AccessDenied"]);
+    }
+    world.finish().await;
 }

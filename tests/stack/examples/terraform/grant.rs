@@ -1,19 +1,13 @@
 //! `terraform/grant`, and a release under its grant.
+//!
+//! ministack does not tell a function by which alias it was invoked. So what a grant confines is
+//! tested in `tests/scenarios`.
 
 use serde_json::{Value, json};
 
 use super::workspace::Workspace;
 use crate::account::{Account, CLUSTER};
 use crate::harness::{Ministack, items, text};
-
-/// Whether a dry run of a release of `web` is allowed through an alias.
-async fn may_plan(account: &Account, grant: &str) -> bool {
-    let spec =
-        json!({"Cluster": CLUSTER, "Services": ["web"], "TaskDefinition": "web:2", "Steps": []});
-    let request = json!({"Action": "Release", "DryRun": true, "Spec": spec});
-    let answer = account.stack.invoke(&format!("api:{grant}"), request).await;
-    answer.map_err(|it| assert_eq!(it.error_type, "Gatepost.AccessDenied", "{it:?}")).is_ok()
-}
 
 #[tokio::test]
 #[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
@@ -27,13 +21,17 @@ async fn a_grant_is_made_narrowed_renamed_and_destroyed() {
         let names = items(&listed["Aliases"]).iter().map(|it| text(&it["Name"]));
         names.filter(|name| name != "read").collect()
     };
-    let grants = async || account.api(json!({"Action": "ListGrants"})).await.unwrap().to_string();
+    let grants = async || -> Value {
+        let listed = account.api(json!({"Action": "ListGrants"})).await.unwrap();
+        let own = items(&listed["Grants"]).iter().filter(|it| it["Name"] != "read");
+        own.map(|it| json!([it["Name"], it["Services"]])).collect()
+    };
 
     workspace.apply("-var name=shop").await.unwrap();
-    assert!(may_plan(&account, "shop").await);
+    assert_eq!(grants().await, json!([["shop", ["*"]]]));
 
-    workspace.apply(r#"-var name=shop -var services=["other-*"]"#).await.unwrap();
-    assert!(!may_plan(&account, "shop").await);
+    workspace.apply(r#"-var name=shop -var services=["shop-*"]"#).await.unwrap();
+    assert_eq!(grants().await, json!([["shop", ["shop-*"]]]));
 
     // A change that fails must fail again, and not pass for one that was made.
     for _ in 0..2 {
@@ -42,16 +40,16 @@ async fn a_grant_is_made_narrowed_renamed_and_destroyed() {
     }
 
     workspace.apply("-var name=store").await.unwrap();
-    assert!(may_plan(&account, "store").await);
-    assert!(aliases().await == ["store"] && !grants().await.contains("shop"));
+    assert_eq!(grants().await, json!([["store", ["*"]]]));
+    assert_eq!(aliases().await, ["store"]);
 
     workspace.apply("-destroy -var name=store").await.unwrap();
-    assert!(aliases().await.is_empty() && !grants().await.contains("store"));
+    assert_eq!((grants().await, aliases().await.len()), (json!([]), 0));
 }
 
 #[tokio::test]
 #[ignore = "needs OpenTofu and its AWS provider: run `bash .ci/examples`"]
-async fn the_examples_grant_confines_the_release_module() {
+async fn the_release_module_calls_what_the_examples_policies_allow() {
     let account = Account::open().await;
     let role = json!({"RoleName": "pipeline", "AssumeRolePolicyDocument": "{}"});
     account.stack.call("iam", "CreateRole", role).await;
@@ -80,11 +78,10 @@ async fn the_examples_grant_confines_the_release_module() {
     let prefix = pattern.rsplit('/').next().unwrap().trim_end_matches('*');
     assert!(text(&stack["StackName"]).starts_with(prefix), "{stack}");
 
-    let outside = r#"-var task_definition=agent:1 -var settings={LaunchType="EC2"}"#;
-    let printed = pipeline.apply(outside).await.unwrap_err();
-    assert!(printed.contains("Gatepost.AccessDenied"), "{printed}");
-    let printed = pipeline.apply("-var task_definition=web:3 -var grant=read").await.unwrap_err();
-    assert!(printed.contains("does not allow Release"), "{printed}");
+    let input = json!({"StackName": stack["StackId"]});
+    let template = account.stack.call("cloudformation", "GetTemplate", input).await.to_string();
+    let count = |text| template.matches(text).count();
+    assert_eq!((count("ServiceToken"), count(":function:gatepost-api:shop")), (2, 2), "{template}");
     assert_eq!((account.web(), account.migrated()), ("web:2".into(), vec!["web:2".into()]));
 }
 
