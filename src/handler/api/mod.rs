@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::VariantNames;
 
+use super::cloudformation::terraform;
 use super::{in_time, malformed};
 use crate::api::{
     Action, DeleteGrant, GetLogs, GetVersion, ImagesToInspect, ListAudit, ListGrants, LogPage,
@@ -39,6 +40,9 @@ pub async fn handle(cx: &Context, payload: &str) -> Result<Value, Error> {
     }
     let mut input: Input =
         serde_json::from_str(payload).map_err(|error| malformed("the request", &error))?;
+    if terraform::is_sender(&input) {
+        return terraform::handle(cx, payload).await;
+    }
     let action = read_action(&input.take("Action"))
         .map_err(|message| Error::invalid(format!("Action: {message}")))?;
     grant::permit(cx.grant(), action, is_set(&input, "DryRun"))?;
