@@ -411,7 +411,7 @@ Resources:
       AlarmDescription: A cluster's sweeps have stopped finishing. Run `gatepost doctor`.
       Namespace: gatepost
       MetricName: SilentClusters # missing when the controller does not run at all
-      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref "AWS::StackName"}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 2
@@ -428,7 +428,7 @@ Resources:
       AlarmDescription: A step's outcome is unknown or its task does not stop, and its lock waits for `gatepost resolve`.
       Namespace: gatepost
       MetricName: BlockedLocks
-      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref "AWS::StackName"}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -445,7 +445,7 @@ Resources:
       AlarmDescription: A host has lacked a daemon for too long. `gatepost status` says why.
       Namespace: gatepost
       MetricName: UncoveredHosts
-      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref AWS::StackName}], !Ref AWS::NoValue]
+      Dimensions: !If [HasStackDimension, [{Name: Stack, Value: !Ref "AWS::StackName"}], !Ref AWS::NoValue]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 2
@@ -689,7 +689,8 @@ Resources:
                 Action: kms:Decrypt
                 Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
                 Condition:
-                  StringEquals: {kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"}
+                  StringEquals:
+                    kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"
               # IAM's reference gives this key several values, so it needs a set operator:
               # https://docs.aws.amazon.com/service-authorization/latest/reference/list_amazoneventbridge.html
               - Sid: PublishEvents
@@ -774,7 +775,8 @@ Resources:
                 Action: kms:Decrypt
                 Resource: !Sub arn:${AWS::Partition}:kms:*:*:key/*
                 Condition:
-                  StringEquals: {kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"}
+                  StringEquals:
+                    kms:ViaService: !Sub "logs.${AWS::Region}.amazonaws.com"
               # Cannot be scoped further: each task definition names its own log group.
               - Sid: ReadServiceLogs
                 Effect: Allow
