@@ -11,7 +11,7 @@ use crate::aws::ecs::Ecs;
 use crate::aws::eventbridge::Bus;
 use crate::aws::logs::Logs;
 use crate::config::{Config, SELFTEST_PREFIX};
-use crate::model::{ClusterArn, Code, Error, Grant, Via, elapsed, listed, name_in, quoted};
+use crate::model::{ClusterArn, Code, Error, Grant, Via, elapsed, listed, quoted};
 use crate::ports::{Ports, Table, Wake};
 use crate::telemetry::{self, Metric};
 
@@ -39,13 +39,14 @@ impl Context {
 
     /// The cluster that a request names, if it is the stack's and the grant's.
     pub fn cluster(&self, name: &str) -> Result<ClusterArn, Error> {
-        match self.grant().filter(|grant| !grant.is_read() && grant.cluster != name_in(name)) {
-            Some(grant) => Err(grant.refusal(&format!(
-                "the cluster {}; its Cluster is {}",
-                quoted(name),
-                grant.cluster
-            ))),
-            None => self.config.cluster(name),
+        let found = self.config.cluster(name);
+        match self.grant().filter(|grant| !grant.is_read()) {
+            // The stack's own refusal lists its other clusters.
+            Some(grant) if !found.as_ref().is_ok_and(|it| it.name() == grant.cluster) => {
+                let (name, own) = (quoted(name), &grant.cluster);
+                Err(grant.refusal(&format!("the cluster {name}; its Cluster is {own}")))
+            }
+            _ => found,
         }
     }
 

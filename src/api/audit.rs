@@ -28,6 +28,7 @@ impl Spec for ListAudit {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct AuditList {
+    #[serde(default)]
     pub audit: Vec<AuditEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,

@@ -19,7 +19,9 @@ pub struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     pub fn new(cx: &'a Context) -> Self {
-        Self { cx, held: Holdings::default(), services: None }
+        let account = cx.config.clusters.first().and_then(|it| it.as_str().split(':').nth(4));
+        let held = Holdings { account: account.unwrap_or_default().into(), ..Holdings::default() };
+        Self { cx, held, services: None }
     }
 
     /// `None` if nothing is outside it, and there is no need to judge.

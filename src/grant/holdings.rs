@@ -8,6 +8,8 @@ use crate::spec::Input;
 
 #[derive(Default)]
 pub struct Holdings {
+    /// The stack's own.
+    pub account: String,
     pub placements: Vec<Placement>,
     /// The revisions that the services run, or are being moved to.
     pub revisions: BTreeSet<DefinitionArn>,

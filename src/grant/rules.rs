@@ -57,21 +57,23 @@ pub fn permit(grant: Option<&Grant>, action: Action, is_dry_run: bool) -> Result
     if is_a_plan || permissions.iter().any(|it| grant.allows(*it)) {
         return Ok(());
     }
-    require(grant, permissions[0], &format!("{action:?}"))
+    let names: Vec<_> = permissions.iter().map(ToString::to_string).collect();
+    Err(lacks(grant, &names.join(" or "), &format!("{action:?}")))
 }
 
 /// `what` is an action or a key that needs `permission`.
 pub fn require(grant: &Grant, permission: Permission, what: &str) -> Result<(), Error> {
-    if grant.allows(permission) {
-        return Ok(());
-    }
+    if grant.allows(permission) { Ok(()) } else { Err(lacks(grant, &permission.to_string(), what)) }
+}
+
+fn lacks(grant: &Grant, permission: &str, what: &str) -> Error {
     let advice = if grant.is_read() {
         format!("use one that has {permission} in its Allow")
     } else {
         format!("add {permission} to its Allow")
     };
     let why = format!("the grant {} does not allow {what}; {advice}", grant.name);
-    Err(Error::new(Code::AccessDenied, why))
+    Error::new(Code::AccessDenied, why)
 }
 
 /// The first of `things` that `grant` does not cover. Locks come last, since it may take reads of
@@ -116,14 +118,19 @@ fn covers(grant: &Grant, held: &Holdings, thing: &Thing) -> bool {
     }
 }
 
-/// A role's name is unique in its account whatever its path, and only the account's own roles can
-/// be passed. <https://docs.aws.amazon.com/IAM/latest/UserGuide/id_roles_use_passrole.html>
+/// A name alone means the role of that name in the stack's account, whatever its path.
 fn has_role(grant: &Grant, held: &Holdings, role: &str) -> bool {
-    let (arns, names): (Vec<_>, Vec<_>) =
-        grant.roles.iter().cloned().partition(|it| it.starts_with("arn:"));
+    let is_an_arn = |it: &str| it.starts_with("arn:");
+    let name = |it: &'_ str| -> Option<String> {
+        it.split(':').nth(4).is_none_or(|of| of == held.account).then(|| name_in(it).to_owned())
+    };
+    let (arns, names): (Vec<_>, Vec<_>) = grant.roles.iter().cloned().partition(|it| is_an_arn(it));
+    let is_it = |own: &String| {
+        own == role || (is_an_arn(own) != is_an_arn(role) && name(own) == name(role))
+    };
     matches_any(&arns, role)
-        || matches_any(&names, name_in(role))
-        || held.roles.iter().any(|own| name_in(own) == name_in(role))
+        || name(role).is_some_and(|name| matches_any(&names, &name))
+        || held.roles.iter().any(is_it)
 }
 
 /// A task with no security group gets its VPC's default one.

@@ -127,3 +127,26 @@ fn no_grant_reaches_grants_and_read_allows_only_what_changes_nothing() {
         "GetLogs CancelRelease ResolveStep DeleteDaemon DeleteFleet PutGrant DeleteGrant ListGrants"
     );
 }
+
+#[test]
+fn a_role_of_the_same_name_in_another_account_or_path_is_another_role() {
+    let roles = ["arn:aws:iam::1:role/app/task", "bare"].map(str::to_owned).into();
+    let held = Holdings { account: "1".into(), roles, ..Holdings::default() };
+    let grant =
+        Grant { roles: vec!["shop-*".into(), "arn:aws:iam::1:role/ebs/*".into()], ..grant() };
+    for (role, expected) in [
+        ("arn:aws:iam::1:role/app/task", true),
+        ("task", true),
+        ("arn:aws:iam::1:role/bank/task", false),
+        ("arn:aws:iam::2:role/app/task", false),
+        ("arn:aws:iam::1:role/bare", true),
+        ("arn:aws:iam::2:role/bare", false),
+        ("arn:aws:iam::1:role/any/shop-task", true),
+        ("arn:aws:iam::2:role/shop-task", false),
+        ("arn:aws:iam::1:role/shop-x/bank", false),
+        ("arn:aws:iam::1:role/ebs/any", true),
+    ] {
+        let things = [Thing::Role(role.into())];
+        assert_eq!(first_outside(&grant, &held, &things).is_none(), expected, "{role}");
+    }
+}

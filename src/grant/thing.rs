@@ -1,7 +1,9 @@
 //! The things that a request can reach, and how a grant refuses each.
 
 use super::powers::{Power, powers_of};
-use crate::model::{Code, Definition, Error, Grant, Placement, Volume, Vpc, listed, printable};
+use crate::model::{
+    Code, Definition, Error, Grant, Placement, PublicIp, Volume, Vpc, listed, printable,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Thing {
@@ -68,8 +70,13 @@ impl Thing {
                 "the cluster's hosts; to allow that, its {key} must have *, or its Allow Daemons"
             ),
             Self::Network(Some(vpc)) => format!(
-                "the network of {}, which none of its {key} has. {borrow} NetworkConfiguration",
-                printable(&listed(vpc.subnets.iter().chain(&vpc.security_groups)))
+                "the network of {}{}, which none of its {key} has. {borrow} NetworkConfiguration",
+                printable(&listed(vpc.subnets.iter().chain(&vpc.security_groups))),
+                if vpc.assign_public_ip == Some(PublicIp::Enabled) {
+                    " with a public address"
+                } else {
+                    ""
+                }
             ),
             Self::Network(None) => format!(
                 "a task in a host's own network, since all of its {key} use awsvpc. Give the task \

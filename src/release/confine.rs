@@ -163,7 +163,7 @@ impl<'a> Confinement<'a> {
 
     pub(super) async fn require_to_see(&mut self, release: &Release) -> Result<(), Error> {
         let things = self.reach_of(release, release.subjects().next().is_none());
-        self.require_unnamed(&format!("release {} has", release.id), &things).await
+        self.require_unnamed("that release has", &things).await
     }
 
     /// To end a release, or to resolve its step, frees its locks.

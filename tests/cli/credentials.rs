@@ -110,8 +110,8 @@ fn a_session_of_aws_login_signs_requests() {
     let config = format!("[default]\nlogin_session = {SESSION}\n");
     let home = Folder::with(&[("config", &config), (&cached, &token.to_string())]);
 
-    at(&home, &aws.endpoint, "history").run().exits(0);
-    at(&home, &aws.endpoint, "history --profile default").run().exits(0);
+    at(&home, &aws.endpoint, "hosts --cluster prod").run().exits(0);
+    at(&home, &aws.endpoint, "hosts --cluster prod --profile default").run().exits(0);
     assert_eq!(aws.requests().matches("Credential=LOGIN/").count(), 2);
 
     fs::remove_file(home.path().join(&cached)).unwrap();

@@ -112,5 +112,6 @@ fn a_day_on_call_needs_only_the_command_and_the_applications_folder() {
     shop.ask(&format!("status {}", then.id())).exits(0).says(&[&second, "acme/shop:b2"]);
     let day = shop.ask("history");
     let ids = [&restart, &third, &second, &first].map(|id| &id[..then.id().len()]);
-    assert_eq!(day.exits(0).says(&ids).out.lines().count(), 6, "{}", day.out);
+    day.says(&["unfroze the service", "Restart", "froze the service", "Rollback"]);
+    assert_eq!(day.exits(0).says(&ids).out.lines().count(), 10, "{}", day.out);
 }

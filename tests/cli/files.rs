@@ -171,7 +171,7 @@ fn the_schema_has_each_kind_in_standard_keywords() {
 
     let kinds = schema["anyOf"].as_array().unwrap();
     let names: Vec<_> = kinds.iter().map(|kind| &kind["properties"]["Kind"]["const"]).collect();
-    assert_eq!(names, ["Release", "Daemon", "Fleet"]);
+    assert_eq!(names, ["Release", "Daemon", "Fleet", "Grant"]);
     assert!(kinds.iter().all(|kind| kind["additionalProperties"] == false));
     assert_eq!(kinds[0]["properties"]["Services"]["items"]["type"], json!(["object", "string"]));
     assert!(!ran.out.contains("\"x-"));

@@ -52,7 +52,7 @@ fn the_sandbox_has_the_grants_that_an_install_makes() {
         sandbox.command(&plan).env("GATEPOST_GRANT", grant).run().exits(code);
     }
     let started = sandbox.run(&format!("{DEPLOY} --grant prod --no-wait -- migrate"));
-    started.exits(0).complains(&["gatepost status", "--grant prod"]);
+    started.exits(0).says(&["gatepost status", "--grant prod"]);
     let seen = sandbox.run("history --grant preview --json").exits(0).json();
     assert_eq!(seen["Releases"], json!([]));
 }

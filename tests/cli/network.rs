@@ -88,7 +88,8 @@ fn a_proxy_may_be_named_in_lower_case_and_with_no_scheme() {
     let sandbox = Sandbox::start();
     let tls = Tls::before(sandbox.endpoint());
     let proxy = Tunnels::to(&tls, 200);
-    let mut command = sandbox.command(&format!("history --endpoint-url {}", tls.endpoint));
+    let line = format!("hosts --cluster prod --endpoint-url {}", tls.endpoint);
+    let mut command = sandbox.command(&line);
     command.env("HTTPS_PROXY", "").env("NO_PROXY", "").env("https_proxy", &proxy.address);
 
     command.env("AWS_CA_BUNDLE", tls.bundle()).run().exits(0);

@@ -78,7 +78,7 @@ fn a_dry_run_and_a_refused_request_start_nothing() {
     sandbox.command("deploy - --image ''").feed(&file).exits(2).complains(&["it is empty"]);
     sandbox.run("status prod").exits(2).complains(&["gatepost status --cluster prod"]);
 
-    assert_eq!(sandbox.run("history --json").exits(0).json(), json!({"Releases": []}));
+    assert_eq!(sandbox.run("history --json").exits(0).json(), json!({"Releases": [], "Audit": []}));
 }
 
 #[test]

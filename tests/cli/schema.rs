@@ -102,6 +102,12 @@ async fn exchanges() -> Vec<(Value, Value)> {
         send(json!({"Action": "ListServices", "Cluster": "prod"})).await;
     }
     send(json!({"Action": "GetLogs", "Cluster": "prod", "Service": "web"})).await;
+    send(json!({"Action": "PutGrant", "Spec": {"Name": "team", "Cluster": "prod"}})).await;
+    send(json!({"Action": "ListGrants"})).await;
+    for _ in 0..2 {
+        send(json!({"Action": "DeleteGrant", "Name": "team"})).await;
+    }
+    send(json!({"Action": "ListAudit"})).await;
     exchanges
 }
 

@@ -32,10 +32,10 @@ async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if ReleaseId::is_shortened(id) {
         let mut ids = history::beginning_with(cx, id).await?;
         if ids.len() > 1 {
-            return Err(Error::invalid(format!(
-                "Id: several releases begin with {id}, such as {}; give more of the id",
-                listed(ids)
-            )));
+            let is_free = !Confinement::new(cx).is_on();
+            let such = is_free.then(|| format!(", such as {}", listed(ids))).unwrap_or_default();
+            let why = format!("Id: several releases begin with {id}{such}; give more of the id");
+            return Err(Error::invalid(why));
         }
         meant = ids.pop().unwrap_or(meant);
     }
@@ -203,7 +203,9 @@ async fn intervene(
         let mut stored = load(cx, id).await?;
         let before = stored.value.clone();
         if request.is_some() {
-            Confinement::new(cx).require_to_end(&before).await?;
+            let mut confinement = Confinement::new(cx);
+            confinement.require_to_see(&before).await?;
+            confinement.require_to_end(&before).await?;
         }
         edit(&mut stored.value)?;
         let (is_changed, mut writes) = (stored.value != before, Vec::new());

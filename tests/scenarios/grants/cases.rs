@@ -291,3 +291,20 @@ async fn a_grant_costs_a_request_one_read_of_the_table() {
     }
     assert_eq!(reads[0], reads[1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_gives_away_no_other_cluster_and_no_other_releases_id() {
+    let world = company();
+    world.grant(json!({})).await;
+    let elsewhere = json!({"Cluster": "arn:aws:ecs:eu-west-1:999922223333:cluster/prod"});
+    assert!(!world.denial(shop(elsewhere)).await.message.contains("empty"));
+    let mut ids = Vec::new();
+    for service in ["bank-web", "bank-worker"] {
+        ids.push(world.begin(release(&[service], "2", json!({}))).await);
+        for action in ["GetRelease", "CancelRelease", "Rollback"] {
+            let error = world.through("g", json!({"Action": action, "Id": ids[0][..7]})).await;
+            let told = error.unwrap_err().message;
+            assert!(ids.iter().all(|id| !told.contains(id)), "{told}");
+        }
+    }
+}

@@ -113,7 +113,7 @@ impl World {
             self.try_api(merged(request, json!({"DryRun": true}))).await,
             Err(error.clone())
         );
-        assert_eq!(self.local.store.items(), before);
+        self.assert_unchanged(before);
         error
     }
 

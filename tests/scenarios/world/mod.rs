@@ -10,6 +10,7 @@ use gatepost::cli::local::Local;
 use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost::config::Monitoring;
 use gatepost::model::{Error, Via};
+use gatepost::ports::Item;
 use gatepost_sim::{Options, Program, Sim, TaskRecord};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -139,8 +140,16 @@ impl World {
         let before = self.local.store.items();
         let error =
             self.try_api(json!({"Action": "Release", "Spec": spec(changes)})).await.unwrap_err();
-        assert_eq!(self.local.store.items(), before);
+        self.assert_unchanged(before);
         error
+    }
+
+    /// An earlier request's event may have been published meanwhile.
+    #[track_caller]
+    pub fn assert_unchanged(&self, mut before: Vec<Item>) {
+        let now = self.local.store.items();
+        before.retain(|item| item.key.pk != "outbox" || now.contains(item));
+        assert_eq!(now, before);
     }
 
     /// Every task that a release has launched.
