@@ -24,7 +24,9 @@ pub async fn read(cx: &Context, cluster: &ClusterArn) -> Result<ClusterStatus, F
         if guard.covers(&[Thing::Hosts]).await? { (fleets, hosts) } else { Default::default() };
     let mut drains: Vec<_> = hosts.iter().filter_map(drain_status).take(MOST_LISTED).collect();
     if !guard.covers(&[Thing::EveryService]).await? {
-        drains.iter_mut().for_each(|drain| drain.waits_for.clear());
+        for drain in &mut drains {
+            drain.waits_for.clear();
+        }
     }
     let may_read = cx.grant().is_none_or(|grant| grant.allows(Permission::Read));
     let unready = hosts

@@ -124,7 +124,9 @@ impl<'a> Guard<'a> {
         }
         let names: Vec<_> = names.iter().map(|it| name_in(it)).filter(|it| self.has(it)).collect();
         let services = self.cx.ecs.services(&cluster, &names).await?;
-        services.iter().for_each(|service| self.note_service(service, None));
+        for service in &services {
+            self.note_service(service, None);
+        }
         self.services = Some(services.iter().map(|it| it.arn.name().to_owned()).collect());
         Ok(())
     }

@@ -48,7 +48,9 @@ pub fn powers_of(document: &Document) -> BTreeSet<Power> {
     for (field, value) in fields(task.json()) {
         match field {
             "containerDefinitions" => {
-                items(value).iter().for_each(|it| powers.container(it, volumes))
+                for container in items(value) {
+                    powers.container(container, volumes);
+                }
             }
             "volumes" => volumes.iter().for_each(|volume| powers.volume(volume)),
             "networkMode" | "pidMode" | "ipcMode" if value != "host" => {}
@@ -143,6 +145,6 @@ fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     all.filter(|(_, value)| **value != false).map(|(name, value)| (name.as_str(), value))
 }
 
-fn texts<'a>(list: &'a Value, of: fn(&Value) -> &Value) -> impl Iterator<Item = &'a str> {
+fn texts(list: &Value, of: fn(&Value) -> &Value) -> impl Iterator<Item = &str> {
     items(list).iter().filter_map(move |item| of(item).as_str())
 }

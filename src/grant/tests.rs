@@ -85,7 +85,8 @@ fn to_undo_a_restriction_is_to_gain_a_power() {
 #[test]
 fn a_steps_network_is_part_of_one_services_and_no_mixture() {
     let vpc = |subnets: &str, groups: &str, public: &str| -> Vpc {
-        let [subnets, groups] = [subnets, groups].map(|it| Vec::from_iter(it.split_whitespace()));
+        let [subnets, groups] =
+            [subnets, groups].map(|it| it.split_whitespace().collect::<Vec<_>>());
         let json = json!({"Subnets": subnets, "SecurityGroups": groups, "AssignPublicIp": public});
         serde_json::from_value(json).unwrap()
     };

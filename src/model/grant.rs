@@ -62,7 +62,7 @@ pub struct Via {
     /// The grant that it came through. Absent if it came by a function's plain name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
-    /// The `requestID` of the invocation in CloudTrail.
+    /// Lambda's id for the invocation, by which its data event is found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lambda_request_id: Option<String>,
 }

@@ -74,7 +74,9 @@ impl<'a> Confinement<'a> {
         others.retain(|name| !self.remembered.contains(name));
         let mut reader = Reader::new(self.cx, &cluster);
         reader.load(others.iter().cloned().map(Subject::Service).collect::<Vec<_>>()).await?;
-        others.iter().for_each(|name| self.note_lock(name, &reader.timelines));
+        for name in &others {
+            self.note_lock(name, &reader.timelines);
+        }
         self.guard.first_outside(things).await
     }
 

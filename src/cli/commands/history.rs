@@ -50,9 +50,11 @@ fn check_times(History { since, until, .. }: &History) -> Outcome {
 /// The newest `limit` items of a list that comes in pages.
 async fn pages<R: Request, T>(
     session: &Session<'_>,
-    (mut filter, limit): (ListReleases, usize),
+    mut filter: ListReleases,
+    limit: usize,
     request: fn(ListReleases) -> R,
-    (key, open): (&str, fn(R::Answer) -> Vec<T>),
+    key: &str,
+    open: fn(R::Answer) -> Vec<T>,
 ) -> Outcome<(Vec<T>, Vec<Value>)> {
     let mut found = Vec::new();
     loop {
@@ -69,17 +71,14 @@ async fn list(session: &Session<'_>, filter: ListReleases, args: &History) -> Ou
     let limit =
         args.limit.or(args.since.is_none().then_some(USUAL_LIMIT)).map_or(usize::MAX, usize::from);
     let (releases, audit) = tokio::join!(
+        pages(session, filter.clone(), limit, |it| it, "Releases", |it: ReleaseList| it.releases),
         pages(
             session,
-            (filter.clone(), limit),
-            |it| it,
-            ("Releases", |page: ReleaseList| page.releases)
-        ),
-        pages(
-            session,
-            (filter, limit),
+            filter,
+            limit,
             |filter| ListAudit { filter },
-            ("Audit", |page: AuditList| page.audit)
+            "Audit",
+            |it: AuditList| it.audit
         ),
     );
     let (releases, of_releases) = releases?;

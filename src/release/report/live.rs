@@ -26,9 +26,9 @@ pub async fn list_services(
     request: &ListServices,
 ) -> Result<ServiceList, Error> {
     let mut confinement = Confinement::new(cx);
-    let named = request.services.iter().flatten().map(|it| Thing::Service(name_in(it).to_owned()));
-    let named = named.chain(request.families.iter().flatten().cloned().map(Thing::Family));
-    confinement.require(&named.collect::<Vec<_>>()).await?;
+    let things = request.services.iter().flatten().map(|it| Thing::Service(name_in(it).to_owned()));
+    let things = things.chain(request.families.iter().flatten().cloned().map(Thing::Family));
+    confinement.require(&things.collect::<Vec<_>>()).await?;
     let listed = match &request.services {
         Some(named) => named.clone(),
         None => cx.ecs.list_services(cluster).await?,

@@ -206,7 +206,7 @@ pub async fn play(seed: u64, outcomes: &mut BTreeSet<(String, bool)>) -> Vec<Str
     let mut generator = Generator { dice: fastrand::Rng::with_seed(seed), ids };
     let covered = Covered::generate(&mut generator);
     world.grant(covered.spec.clone()).await;
-    if seed % 2 == 0 {
+    if seed.is_multiple_of(2) {
         let why = json!({"Action": "ResolveStep", "Id": generator.ids[5], "Step": "migrate", "As": "Failed", "Reason": "r"});
         world.api(why).await;
     }
