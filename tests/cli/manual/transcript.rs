@@ -15,7 +15,8 @@ static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
     // A line of a service's log begins with its time and the start of its task's id.
     let origin = r"^\d\d:\d\d:\d\d [0-9a-f]{8}\b";
     let duration = r"\b(\d+ ?(h|m|min|s|seconds?|minutes?)\b ?)+";
-    Regex::new(&format!(r"{date}|{origin}|\b\d+:\d\d\b|{duration}|\b[0-9a-f]{{12,}}\b")).unwrap()
+    let id = r"\b([0-9a-f]{8}(-[0-9a-f]{4}){3}-)?[0-9a-f]{12,}\b";
+    Regex::new(&format!(r"{date}|{origin}|\b\d+:\d\d\b|{duration}|{id}")).unwrap()
 });
 /// A follow's news and a step's output. Their order depends on when the command happens to look.
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ +(\d+:\d\d |\|)").unwrap());
