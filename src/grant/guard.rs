@@ -66,7 +66,7 @@ impl<'a> Guard<'a> {
     pub async fn first_outside(&mut self, things: &[Thing]) -> Result<Option<Thing>, Fault> {
         let Some(grant) = self.grant() else { return Ok(None) };
         while let Some(thing) = first_outside(grant, &self.held, things) {
-            if !self.learn_about(grant, thing).await? {
+            if !self.learn_about(grant, thing, things).await? {
                 return Ok(Some(thing.clone()));
             }
         }
@@ -93,7 +93,12 @@ impl<'a> Guard<'a> {
     }
 
     /// Reads something that could bring `thing` into the grant. False if there is nothing left.
-    async fn learn_about(&mut self, grant: &Grant, thing: &Thing) -> Result<bool, Fault> {
+    async fn learn_about(
+        &mut self,
+        grant: &Grant,
+        thing: &Thing,
+        all: &[Thing],
+    ) -> Result<bool, Fault> {
         match thing {
             Thing::Cluster(_) | Thing::Service(_) | Thing::EveryService | Thing::Hosts => Ok(false),
             _ if self.services.is_none() => self.read_services(grant).await.map(|()| true),
@@ -105,7 +110,12 @@ impl<'a> Guard<'a> {
             Thing::Power { family, power } => {
                 self.read_revisions(|it| power.is_file_system || it.family() == family).await
             }
-            Thing::Role(_) => self.read_revisions(|_| true).await,
+            // A gate's role is most likely that of the service which runs its family.
+            Thing::Role(_) => {
+                let is_reached =
+                    |it: &DefinitionArn| all.contains(&Thing::Family(it.family().into()));
+                Ok(self.read_revisions(is_reached).await? || self.read_revisions(|_| true).await?)
+            }
             Thing::Family(_)
             | Thing::Lock(_)
             | Thing::Network(_)

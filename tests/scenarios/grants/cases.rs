@@ -308,3 +308,16 @@ async fn a_refusal_gives_away_no_other_cluster_and_no_other_releases_id() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_gate_finds_its_role_without_reading_what_the_other_services_run() {
+    let world = company();
+    world.grant(json!({"Services": null})).await;
+    world.ecs("RegisterTaskDefinition", definition("shop-web"));
+    world.sim.clear_calls();
+    let gate = json!({"Service": null, "TaskDefinition": "shop-web:2", "LaunchType": "FARGATE"});
+    let gate = merged(gate, json!({"NetworkConfiguration": network("shop")}));
+    world.through("g", merged(run(gate), json!({"DryRun": true}))).await.unwrap();
+    let reads = world.sim.calls_to("DescribeTaskDefinition");
+    assert!(reads.iter().all(|it| text(&it.request["taskDefinition"]).contains("shop-web")));
+}
