@@ -106,13 +106,13 @@ impl App {
         Context { config, ports, table, ecs, ecr, scaling, logs, bus, deadline, via, grant: None }
     }
 
-    /// The future is boxed because it is large, and so that the handlers are compiled here instead
-    /// of again in each caller's crate.
+    /// Keep it boxed and free of type parameters. Otherwise each caller's crate compiles the
+    /// handlers again, and in a first build their depth passes that crate's recursion limit.
     pub fn invoke<'a>(
         &self,
         function: Function,
         payload: &'a str,
-        invocation: impl Into<Invocation>,
+        invocation: Invocation,
     ) -> BoxFuture<'a, Result<Value, Error>> {
         let cx = self.context(function, invocation);
         match function {

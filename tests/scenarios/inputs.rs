@@ -196,7 +196,7 @@ async fn with_30_seconds_left_and_a_silent_ecs_each_function_returns_in_time() {
         (Function::Controller, tick),
     ] {
         let began = world.sim.now();
-        let _either = app.invoke(function, &payload.to_string(), began + secs(30)).await;
+        let _either = app.invoke(function, &payload.to_string(), (began + secs(30)).into()).await;
         assert!(world.sim.now() <= began + secs(13), "a call's own timeout ends it");
     }
     world.sim.clear_faults();

@@ -34,7 +34,8 @@ impl Stack {
         let limit = secs(if function == Function::Api { 900 } else { 60 });
         let (began, deadline, payload) = (self.sim.now(), clock.now() + limit, payload.to_string());
         let mut result = Err(Error::unavailable("the invocation was killed"));
-        let invocation = async { result = sandbox.app.invoke(function, &payload, deadline).await };
+        let invocation =
+            async { result = sandbox.app.invoke(function, &payload, deadline.into()).await };
         tokio::select! {
             biased;
             () = tokio::time::sleep(limit) => {}

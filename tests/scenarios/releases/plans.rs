@@ -176,7 +176,8 @@ async fn a_role_outside_the_stacks_is_refused_by_a_dry_run() {
         for steps in [json!([]), Value::Null] {
             let spec = spec(json!({"TaskDefinition": "web", "Steps": steps}));
             let request = json!({"Action": "Release", "DryRun": true, "Spec": spec}).to_string();
-            let answer = app.invoke(Function::Api, &request, world.sim.now() + secs(60)).await;
+            let answer =
+                app.invoke(Function::Api, &request, (world.sim.now() + secs(60)).into()).await;
             assert_eq!(answer.err().map(|error| error.code), expected, "{task} {execution}");
         }
     }
