@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::model::{ClusterArn, Error, listed, quoted};
+use crate::model::{ClusterArn, Error, account_in, listed, quoted};
 
 /// What the stack's `RetentionDays` may be. The least is what a stack without it keeps.
 pub const RETENTION_DAYS: RangeInclusive<u64> = 90..=3650;
@@ -143,7 +143,7 @@ impl Config {
         };
         let handler = session.strip_prefix(&self.stack).and_then(|rest| rest.strip_prefix('-'));
         matches!(handler, Some("controller" | "api" | "cloudformation" | "hook"))
-            && self.clusters.iter().any(|arn| arn.as_str().split(':').nth(4) == Some(account))
+            && self.clusters.iter().any(|arn| account_in(arn.as_str()) == Some(account))
     }
 
     /// The cluster with this name or ARN, if it is one of ours.

@@ -37,10 +37,15 @@ impl Context {
         self.grant.as_deref()
     }
 
+    /// The grant, unless nothing is outside it and there is no need to judge.
+    pub fn confining_grant(&self) -> Option<&Grant> {
+        self.grant().filter(|grant| !grant.is_read())
+    }
+
     /// The cluster that a request names, if it is the stack's and the grant's.
     pub fn cluster(&self, name: &str) -> Result<ClusterArn, Error> {
         let found = self.config.cluster(name);
-        match self.grant().filter(|grant| !grant.is_read()) {
+        match self.confining_grant() {
             // The stack's own refusal lists its other clusters.
             Some(grant) if !found.as_ref().is_ok_and(|it| it.name() == grant.cluster) => {
                 let (name, own) = (quoted(name), &grant.cluster);

@@ -1,7 +1,6 @@
 //! Taking a request to put or delete a daemon.
 
 use super::account::{Resolved, resolve};
-use super::confine;
 use super::image::Sender;
 use super::needs::cycle_through;
 use super::record::{Daemon, Phase, ServiceStage};
@@ -27,7 +26,6 @@ pub async fn put(
     spec: &DaemonSpec,
     sender: &Sender,
 ) -> Result<Asked<Progress>, Error> {
-    confine::require_by_name(cx, table, &spec.name).await?;
     let fresh = match resolve(cx, table.cluster, spec, sender).await {
         Ok(Asked::Inspect(images)) => return Ok(Asked::Inspect(images)),
         Ok(Asked::Answer(fresh)) => Ok(fresh),
@@ -50,9 +48,6 @@ pub async fn dry_run(
         Asked::Answer(fresh) => fresh,
     };
     let before = cx.table.value::<Daemon>(daemon_key(table, &spec.name)).await?;
-    if let Some(before) = &before {
-        confine::require(cx, before).await?;
-    }
     let (_, daemon) = record(cx, table, request, spec, Ok(&fresh)).await?;
     let summary = describe_change(before.as_ref(), &daemon);
     Ok(Asked::Answer((read_progress(table, &daemon, cx.now()).await?, summary)))
@@ -92,7 +87,6 @@ pub async fn delete(
     name: &str,
     deletion: Deletion<'_>,
 ) -> Result<Option<Progress>, Error> {
-    confine::require_by_name(cx, table, name).await?;
     let begin = |daemon: &mut Daemon| {
         if let Some(service) = &mut daemon.service {
             // Nothing would follow a deployment that began now. A rollback still goes ahead.

@@ -1,14 +1,13 @@
 //! Keeping daemons within a grant.
 
 use super::record::{Daemon, Revision};
-use super::storage::{daemon_key, read_daemons};
+use super::spec::DaemonSpec;
+use super::storage::read_daemons;
 use crate::api::Audited;
 use crate::context::Context;
 use crate::grant::{Guard, Thing};
-use crate::model::{ClusterArn, DefinitionArn, Error, Fault, name_in};
+use crate::model::{ClusterArn, Error, Fault, family_in, name_in};
 use crate::resource::ClusterTable;
-
-use super::spec::DaemonSpec;
 
 /// What a daemon is made of, as its entries in the audit say it.
 pub(super) fn about(cluster: &ClusterArn, daemon: &Daemon) -> Audited {
@@ -38,20 +37,6 @@ pub async fn require(cx: &Context, daemon: &Daemon) -> Result<(), Error> {
     guard.refuse(outside, Some(&format!("the daemon {} has", daemon.name)))
 }
 
-/// As [`require`], if there is a daemon of this name.
-pub async fn require_by_name(
-    cx: &Context,
-    table: ClusterTable<'_>,
-    name: &str,
-) -> Result<(), Error> {
-    if Guard::new(cx).grant().is_some()
-        && let Some(daemon) = cx.table.value(daemon_key(table, name)).await?
-    {
-        require(cx, &daemon).await?;
-    }
-    Ok(())
-}
-
 /// Those of a cluster's daemons that the request may see.
 pub async fn read_shown(cx: &Context, table: ClusterTable<'_>) -> Result<Vec<Daemon>, Fault> {
     let (mut guard, mut shown) = (Guard::new(cx), Vec::new());
@@ -65,7 +50,7 @@ pub async fn read_shown(cx: &Context, table: ClusterTable<'_>) -> Result<Vec<Dae
 
 /// What `spec` names, so that no refusal tells of what is outside the grant.
 pub(super) fn named_in(spec: &DaemonSpec) -> Vec<Thing> {
-    let family = |it: &String| Thing::Family(DefinitionArn::from(it.as_str()).family().to_owned());
+    let family = |it: &String| Thing::Family(family_in(it).to_owned());
     let service = spec.service.iter().map(|it| Thing::Service(name_in(it).to_owned()));
     service.chain(spec.task_definition.iter().map(family)).collect()
 }
@@ -80,7 +65,7 @@ pub(super) async fn admit(
     let run = [&daemon.wanted].into_iter().chain(daemon.canary()).filter(|_| !is_only_watched);
     let run: Vec<_> = run.collect();
     cx.check_families(run.iter().map(|it| it.definition.family()))?;
-    if guard.grant().is_none() {
+    if cx.confining_grant().is_none() {
         return Ok(());
     }
     let mut things = reach_of(daemon);

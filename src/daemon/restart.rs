@@ -1,6 +1,5 @@
 //! Taking a request to restart a daemon: a rollout to the revision that it has.
 
-use super::confine;
 use super::record::{Backing, Daemon, HostRecord, Phase, Scope, ServiceStage};
 use super::status::read_progress;
 use super::storage::{daemon_key, find_host, no_such_daemon};
@@ -21,7 +20,6 @@ pub async fn restart(
     request: &Put<'_>,
     Restart { name, host, is_dry_run }: Restart<'_>,
 ) -> Result<Progress, Error> {
-    confine::require_by_name(cx, table, name).await?;
     let host = match host {
         Some(host) => Some(find_host(table, host).await?),
         None => None,

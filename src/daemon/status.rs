@@ -16,7 +16,7 @@ use crate::api::{
 };
 use crate::audit;
 use crate::context::Context;
-use crate::model::{Author, ClusterArn, Event, Fault, some_of, to_json};
+use crate::model::{Author, ClusterArn, Error, Event, Fault, some_of, to_json};
 use crate::outbox;
 use crate::ports::Write;
 use crate::resource::{Change, ClusterTable, Progress, ReadStatus, Resource};
@@ -254,6 +254,10 @@ impl ReadStatus for Daemon {
         now: Timestamp,
     ) -> Result<ResourceStatus, Fault> {
         Ok(ResourceStatus::Daemon(status(self, &read_all_hosts(table).await?, now)))
+    }
+
+    async fn require_in_grant(&self, cx: &Context) -> Result<(), Error> {
+        confine::require(cx, self).await
     }
 
     fn audit(

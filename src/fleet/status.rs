@@ -9,7 +9,7 @@ use crate::api::{Action, Audited, FleetStatus, HostProblem, ResourceState, Resou
 use crate::audit;
 use crate::context::Context;
 use crate::daemon::record::HostRecord;
-use crate::model::{Author, ClusterArn, Fault, Hook};
+use crate::model::{Author, ClusterArn, Error, Fault, Hook};
 use crate::ports::Write;
 use crate::resource::{Change, ClusterTable, Progress, ReadStatus, Resource};
 
@@ -66,6 +66,11 @@ impl ReadStatus for Fleet {
         _: Timestamp,
     ) -> Result<ResourceStatus, Fault> {
         Ok(ResourceStatus::Fleet(status(self)))
+    }
+
+    /// A fleet has no service or family, so the permission `Daemons` is all that it takes.
+    async fn require_in_grant(&self, _: &Context) -> Result<(), Error> {
+        Ok(())
     }
 
     fn audit(

@@ -6,7 +6,7 @@ use super::holdings::Holdings;
 use super::rules::first_outside;
 use super::thing::Thing;
 use crate::context::Context;
-use crate::model::{Definition, DefinitionArn, Error, Fault, Grant, Service, name_in};
+use crate::model::{Definition, DefinitionArn, Error, Fault, Grant, Service, account_in, name_in};
 
 /// It begins with what the request has read in any case, and asks ECS about the grant's other
 /// services only before it would refuse. With no grant, it lets everything through.
@@ -19,14 +19,9 @@ pub struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     pub fn new(cx: &'a Context) -> Self {
-        let account = cx.config.clusters.first().and_then(|it| it.as_str().split(':').nth(4));
+        let account = cx.config.clusters.first().and_then(|it| account_in(it.as_str()));
         let held = Holdings { account: account.unwrap_or_default().into(), ..Holdings::default() };
         Self { cx, held, services: None }
-    }
-
-    /// `None` if nothing is outside it, and there is no need to judge.
-    pub fn grant(&self) -> Option<&'a Grant> {
-        self.cx.grant().filter(|grant| !grant.is_read())
     }
 
     /// `live` is what it is on, if that is known better than from a read.
@@ -60,11 +55,11 @@ impl<'a> Guard<'a> {
     }
 
     fn has(&self, service: &str) -> bool {
-        self.grant().is_some_and(|grant| grant.has_service(service))
+        self.cx.confining_grant().is_some_and(|grant| grant.has_service(service))
     }
 
     pub async fn first_outside(&mut self, things: &[Thing]) -> Result<Option<Thing>, Fault> {
-        let Some(grant) = self.grant() else { return Ok(None) };
+        let Some(grant) = self.cx.confining_grant() else { return Ok(None) };
         while let Some(thing) = first_outside(grant, &self.held, things) {
             if !self.learn_about(grant, thing, things).await? {
                 return Ok(Some(thing.clone()));
@@ -85,7 +80,7 @@ impl<'a> Guard<'a> {
     /// Refuses `outside`, if it is anything. With a `subject`, such as "the rollback would reach",
     /// the refusal does not give its name away.
     pub fn refuse(&self, outside: Option<Thing>, subject: Option<&str>) -> Result<(), Error> {
-        match (outside.zip(self.grant()), subject) {
+        match (outside.zip(self.cx.confining_grant()), subject) {
             (None, _) => Ok(()),
             (Some((thing, grant)), None) => Err(thing.refusal(grant)),
             (Some((thing, grant)), Some(subject)) => Err(thing.nameless_refusal(grant, subject)),

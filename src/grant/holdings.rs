@@ -34,7 +34,7 @@ impl Holdings {
         // Under an external controller, only its task sets say where it runs.
         self.placements
             .extend((service.controller != "EXTERNAL").then(|| service.placement.clone()));
-        let hooks = service.hook_functions.iter().filter(|it| it.name == format!("{stack}-hook"));
+        let hooks = service.hooks_of(stack);
         let details =
             hooks.filter_map(|it| serde_json::from_str::<Input>(it.details.expose()).ok());
         self.locks.extend(details.filter_map(|it| Some(it.get("Lock")?.text()?.to_owned())));

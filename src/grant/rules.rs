@@ -4,7 +4,9 @@ use super::holdings::Holdings;
 use super::thing::Thing;
 use crate::api::Action;
 use crate::model::Permission::{Daemons, Freeze, Read, Release, Rollback, Run};
-use crate::model::{Code, Error, Grant, Permission, PublicIp, Volume, Vpc, matches_any, name_in};
+use crate::model::{
+    Code, Error, Grant, Permission, PublicIp, Volume, Vpc, account_in, matches_any, name_in,
+};
 
 /// Any one of an action's permissions allows it. An action that is not here is denied.
 const ACTIONS: [(Action, &[Permission]); 22] = [
@@ -122,7 +124,7 @@ fn covers(grant: &Grant, held: &Holdings, thing: &Thing) -> bool {
 fn has_role(grant: &Grant, held: &Holdings, role: &str) -> bool {
     let is_an_arn = |it: &str| it.starts_with("arn:");
     let name = |it: &'_ str| -> Option<String> {
-        it.split(':').nth(4).is_none_or(|of| of == held.account).then(|| name_in(it).to_owned())
+        account_in(it).is_none_or(|of| of == held.account).then(|| name_in(it).to_owned())
     };
     let (arns, names): (Vec<_>, Vec<_>) = grant.roles.iter().cloned().partition(|it| is_an_arn(it));
     let is_it = |own: &String| {

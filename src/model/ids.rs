@@ -11,6 +11,16 @@ pub fn name_in(reference: &str) -> &str {
     reference.rsplit('/').next().unwrap_or_default()
 }
 
+/// The family of a task definition that is named by its ARN, its family or `family:revision`.
+pub fn family_in(reference: &str) -> &str {
+    name_in(reference).split(':').next().unwrap_or_default()
+}
+
+/// The account of an ARN. A name has none.
+pub fn account_in(reference: &str) -> Option<&str> {
+    reference.split(':').nth(4)
+}
+
 /// Whether an item of the stack's `TaskRoleArns`, which may end in `*`, allows `role`.
 pub fn covers_role(item: &str, role: &str) -> bool {
     item.strip_suffix('*').map_or(item == role, |start| role.starts_with(start))
@@ -92,7 +102,7 @@ impl ClusterArn {
 
 impl DefinitionArn {
     pub fn family(&self) -> &str {
-        self.name().split(':').next().unwrap_or_default()
+        family_in(&self.0)
     }
 
     pub fn revision(&self) -> Option<u32> {

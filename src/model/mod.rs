@@ -47,7 +47,7 @@ pub use group::{
 pub use host::{CANARY_PREFIX, Host, HostDetails, HostStatus, READY_ATTRIBUTE, names_attribute};
 pub use ids::{
     ClusterArn, DefinitionArn, DeploymentArn, HostArn, InstanceId, ReleaseId, ServiceArn, TaskArn,
-    covers_role, name_in,
+    account_in, covers_role, family_in, name_in,
 };
 pub use image::{
     Digests, by_tag, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,

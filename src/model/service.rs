@@ -62,6 +62,11 @@ pub struct ServiceEvent {
 }
 
 impl Service {
+    /// Those of its lifecycle hooks that call the gatepost of this stack.
+    pub fn hooks_of(&self, stack: &str) -> impl Iterator<Item = &HookFunction> {
+        self.hook_functions.iter().filter(move |it| it.name.strip_suffix("-hook") == Some(stack))
+    }
+
     /// The deployment that ECS is working towards.
     pub fn primary(&self) -> Option<&Deployment> {
         self.deployments.iter().find(|deployment| deployment.primary)

@@ -8,7 +8,9 @@ use super::spec::ReleaseSpec;
 use super::timeline::{Reader, Subject, Timelines};
 use crate::context::Context;
 use crate::grant::{self, Guard, Thing};
-use crate::model::{Definition, DefinitionArn, Edits, Error, Fault, Permission, Service, name_in};
+use crate::model::{
+    Definition, DefinitionArn, Edits, Error, Fault, Grant, Permission, Service, family_in, name_in,
+};
 
 pub(super) const REACHED_BY_ROLLBACK: &str = "the rollback would reach";
 
@@ -28,10 +30,6 @@ impl<'a> Confinement<'a> {
         Self { cx, guard: Guard::new(cx), definitions, remembered }
     }
 
-    pub fn is_on(&self) -> bool {
-        self.guard.grant().is_some()
-    }
-
     pub(super) fn note_account(&mut self, account: &Account) {
         let definitions = account.definitions.values().chain(account.given.values());
         let latest = account.definitions.iter().filter(|(key, it)| *key == it.arn.family());
@@ -46,7 +44,7 @@ impl<'a> Confinement<'a> {
         definitions: impl Iterator<Item = &'d Definition>,
         latest: impl Iterator<Item = &'d Definition>,
     ) {
-        if !self.is_on() {
+        if self.cx.confining_grant().is_none() {
             return;
         }
         for service in services {
@@ -68,7 +66,8 @@ impl<'a> Confinement<'a> {
 
     async fn first_outside(&mut self, things: &[Thing]) -> Result<Option<Thing>, Fault> {
         let outside = self.guard.first_outside(things).await?;
-        let cluster = self.guard.grant().and_then(|it| self.cx.config.cluster(&it.cluster).ok());
+        let cluster =
+            self.cx.confining_grant().and_then(|it| self.cx.config.cluster(&it.cluster).ok());
         let (Some(Thing::Lock(_)), Some(cluster)) = (&outside, cluster) else { return Ok(outside) };
         let mut others = self.guard.services().to_vec();
         others.retain(|name| !self.remembered.contains(name));
@@ -110,18 +109,18 @@ impl<'a> Confinement<'a> {
     ) -> Result<(), Error> {
         let tried = untried.iter().map(|planned| (planned, planned.edits()));
         let all: Vec<_> = definitions(release).chain(tried).collect();
-        if self.is_on() {
-            self.admit_to_grant(release, &all).await?;
+        if let Some(grant) = self.cx.confining_grant() {
+            self.admit_to_grant(grant, release, &all).await?;
         }
         self.cx.check_families(all.iter().map(|(planned, _)| planned.arn().family()))
     }
 
     async fn admit_to_grant(
         &mut self,
+        grant: &Grant,
         release: &Release,
         all: &[(&Planned, Edits)],
     ) -> Result<(), Error> {
-        let Some(grant) = self.guard.grant() else { return Ok(()) };
         // Without `Release`, this is only a plan.
         if release.policy().ignores_freeze && grant.allows(Permission::Release) {
             grant::require(grant, Permission::Freeze, "IgnoreFreeze")?;
@@ -175,7 +174,7 @@ impl<'a> Confinement<'a> {
     }
 
     fn reach_of(&self, release: &Release, with_locks: bool) -> Vec<Thing> {
-        let Some(grant) = self.guard.grant() else { return Vec::new() };
+        let Some(grant) = self.cx.confining_grant() else { return Vec::new() };
         let mut things = places(release);
         // The rest was judged when this grant started it.
         if release.via.grant.as_ref() == Some(&grant.name) {
@@ -202,8 +201,7 @@ pub(super) fn services_in(spec: &ReleaseSpec) -> Vec<Thing> {
 pub(super) fn families_in(spec: &ReleaseSpec) -> Vec<Thing> {
     let mut names: Vec<_> = spec.clone().references_mut().map(std::mem::take).collect();
     names.extend(spec.given().iter().map(|it| it.family().to_owned()));
-    let family = |name: &String| DefinitionArn::from(name.as_str()).family().to_owned();
-    names.iter().chain(spec.families()).map(family).map(Thing::Family).collect()
+    names.iter().chain(spec.families()).map(|it| Thing::Family(family_in(it).to_owned())).collect()
 }
 
 pub(super) fn thing_of(queue: &QueueId) -> Option<Thing> {

@@ -13,7 +13,7 @@ use super::timeline::{Reader, Timelines};
 use crate::context::Context;
 use crate::model::{
     ClusterArn, Definition, DefinitionArn, Error, Fault, FaultKind, Observed, Service, ServiceArn,
-    has_digest,
+    family_in, has_digest,
 };
 
 /// One page of a family's revisions.
@@ -159,9 +159,7 @@ impl Account {
     /// A hook whose details are not a valid spec runs no step, so there is none to replace.
     fn read_hooks(&mut self, stack: &str) {
         for service in &self.services {
-            let ours =
-                service.hook_functions.iter().filter(|it| it.name == format!("{stack}-hook"));
-            let specs = ours.filter_map(|hook| {
+            let specs = service.hooks_of(stack).filter_map(|hook| {
                 let details = serde_json::from_str(hook.details.expose()).ok()?;
                 Some(
                     ReleaseSpec::of_hook(details, &self.cluster, service.definition.as_ref()?)
@@ -207,9 +205,7 @@ impl Account {
         references.extend(live.iter().map(|(_, arn)| arn.to_string()));
 
         // A family's latest revision is usually the one that is named, and is then read only once.
-        let family =
-            |reference: &String| DefinitionArn::from(reference.as_str()).family().to_owned();
-        let families: BTreeSet<_> = references.iter().map(family).collect();
+        let families: BTreeSet<_> = references.iter().map(|it| family_in(it).to_owned()).collect();
         self.read_definitions(cx, families.clone()).await?;
         self.read_definitions(cx, references).await?;
         reader.read_families(families.iter().filter_map(|it| self.definitions.get(it))).await?;

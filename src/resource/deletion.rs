@@ -33,6 +33,7 @@ pub async fn record_deletion<T: ReadStatus>(
             return Ok((Vec::new(), None));
         };
         let resource = &mut stored.value;
+        resource.require_in_grant(cx).await?;
         if let Some(owner) = deletion.owner
             && resource.ownership().owners != BTreeSet::from([owner.to_owned()])
         {

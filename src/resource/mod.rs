@@ -42,6 +42,10 @@ pub trait ReadStatus: Resource {
         now: Timestamp,
     ) -> Result<ResourceStatus, Fault>;
 
+    /// Refuses a change to a record that is outside the request's grant. It is given the record
+    /// that the write replaces, so that no rival can put another there in between.
+    async fn require_in_grant(&self, cx: &Context) -> Result<(), Error>;
+
     /// The writes that put `change` in the audit.
     fn audit(
         &self,

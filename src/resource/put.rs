@@ -39,6 +39,9 @@ pub async fn record_put<T: ReadStatus>(
     let now = cx.now();
     let stored = table.whole.get::<T>(key.clone()).await?;
     let mut before = stored.as_ref().map(|stored| stored.value.clone());
+    if let Some(before) = &before {
+        before.require_in_grant(cx).await?;
+    }
     let note_key =
         put.request_id.map(|id| table.key(format!("{}request#{id}", cx.via.key_prefix())));
     let note = match &note_key {

@@ -205,7 +205,11 @@ async fn a_stack_without_a_relay_image_refuses_a_stop_signal() {
     let request =
         json!({"Action": "Release", "Spec": spec(json!({"StopSignal": "QUIT", "EntryPoint": []}))});
     let refusal = app
-        .invoke(Function::Api, &request.to_string(), world.sim.now() + crate::world::secs(60))
+        .invoke(
+            Function::Api,
+            &request.to_string(),
+            (world.sim.now() + crate::world::secs(60)).into(),
+        )
         .await;
     assert_says(&refusal.unwrap_err(), &["StopSignal: needs the stack's RelayImage"]);
 }

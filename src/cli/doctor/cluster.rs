@@ -32,10 +32,9 @@ pub async fn check(
     let hosts = async { ecs.hosts(arn, &ecs.list_hosts(arn, None).await?).await };
     let (check, read) = (title("hosts"), hosts.await);
     let mut findings = or_unread(&check, read.map(|it| rules::hosts(&check, &it)));
-    let hook = format!("{}-hook", session.global.stack);
     let (check, services) = (title("services"), ecs.all_services(arn).await);
     findings.extend(match &services {
-        Ok(services) => rules::services(&check, services, &hook),
+        Ok(services) => rules::services(&check, services, &session.global.stack),
         Err(fault) => vec![Finding::unread(&check, fault)],
     });
     let status = match status {

@@ -62,9 +62,9 @@ pub async fn in_cluster(
     if ecs.providers(cluster).await?.is_none() {
         return Ok((status, found));
     }
-    let hook = format!("{}-hook", session.global.stack);
     let services = ecs.all_services(cluster).await?;
-    for service in services.iter().filter(|it| it.hook_functions.iter().any(|it| it.name == hook)) {
+    for service in services.iter().filter(|it| it.hooks_of(&session.global.stack).next().is_some())
+    {
         found.push(format!(
             "Take gatepost's hook out of the service {} of {name}.",
             service.arn.name()

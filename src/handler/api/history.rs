@@ -20,7 +20,8 @@ pub async fn audit(cx: &Context, request: ListReleases) -> Result<AuditList, Err
     let mut page = audit::page(cx, filter, request.next_token.as_deref()).await?;
     for entry in std::mem::take(&mut page.audit) {
         let is_of_grants = entry.action == Action::PutGrant || entry.action == Action::DeleteGrant;
-        if !(is_of_grants && confinement.is_on()) && confinement.covers(&reach_of(&entry)).await? {
+        let is_hidden = is_of_grants && cx.confining_grant().is_some();
+        if !is_hidden && confinement.covers(&reach_of(&entry)).await? {
             page.audit.push(entry);
         }
     }
@@ -29,7 +30,7 @@ pub async fn audit(cx: &Context, request: ListReleases) -> Result<AuditList, Err
 
 /// A grant's history is that of its cluster.
 fn cluster_of(cx: &Context, request: &ListReleases) -> Result<Option<ClusterArn>, Error> {
-    let own = cx.grant().filter(|grant| !grant.is_read()).map(|grant| &grant.cluster);
+    let own = cx.confining_grant().map(|grant| &grant.cluster);
     request.cluster.as_ref().or(own).map(|name| cx.cluster(name)).transpose()
 }
 

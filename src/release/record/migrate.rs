@@ -15,7 +15,7 @@ use super::{
 use crate::deployment::Update;
 use crate::model::{
     ClusterArn, ContainerImages, DefinitionArn, Digests, Edits, Image, Images, ReleaseId,
-    has_digest, items, name_in, to_json,
+    family_in, has_digest, items, name_in, to_json,
 };
 
 /// A record that is damaged is left as it is, and so stays unreadable.
@@ -127,7 +127,7 @@ impl<'a> Old<'a> {
                 (Some(Retreat { cause, extent, abandoned: Some(forward) }), back)
             }
         };
-        let family = DefinitionArn::from(work["definition"].as_str()?).family().to_owned();
+        let family = family_in(work["definition"].as_str()?).to_owned();
         let is_default = old["lock"] == QueueId::default_lock(&self.cluster, &family);
         let deploy = Deploy {
             fingerprints,

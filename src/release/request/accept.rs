@@ -178,7 +178,7 @@ async fn draft<'a>(
     let mut confinement = Confinement::new(cx);
     confinement.require(&services_in(spec)).await?;
     let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
-    if confinement.is_on() {
+    if cx.confining_grant().is_some() {
         confinement.note_account(&account);
         confinement.require(&families_in(spec)).await?;
     }
@@ -344,7 +344,7 @@ async fn queue(cx: &Context, queues: &mut Queues, release: &Release) -> Result<P
 async fn check_superseded(cx: &Context, queues: &Queues, release: &Release) -> Result<(), Error> {
     let (policy, mut confinement) = (release.policy(), Confinement::new(cx));
     let build = release.provenance().filter(|_| !policy.allows_older);
-    if !policy.supersedes || (build.is_none() && !confinement.is_on()) {
+    if !policy.supersedes || (build.is_none() && cx.confining_grant().is_none()) {
         return Ok(());
     }
     let own = queues.iter().filter(|(id, _)| release.queues.contains(id));

@@ -32,7 +32,7 @@ async fn load(cx: &Context, id: &str) -> Result<Stored<Release>, Error> {
     if ReleaseId::is_shortened(id) {
         let mut ids = history::beginning_with(cx, id).await?;
         if ids.len() > 1 {
-            let is_free = !Confinement::new(cx).is_on();
+            let is_free = cx.confining_grant().is_none();
             let such = if is_free { format!(", such as {}", listed(ids)) } else { String::new() };
             let why = format!("Id: several releases begin with {id}{such}; give more of the id");
             return Err(Error::invalid(why));

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::model::{ClusterArn, ContainerImages, Definition, DefinitionArn, Service, ServiceArn};
+use crate::model::{
+    ClusterArn, ContainerImages, Definition, DefinitionArn, Service, ServiceArn, family_in,
+};
 use crate::release::spec::ReleaseSpec;
 use crate::release::timeline::Timelines;
 
@@ -51,7 +53,7 @@ impl Account {
 
     /// The one of the spec's `Definitions` that stands in for `reference`.
     pub fn given_for(&self, reference: &str) -> Option<&Definition> {
-        self.given.get(DefinitionArn::from(reference).family())
+        self.given.get(family_in(reference))
     }
 
     /// The latest ACTIVE revision in the family of `definition`.

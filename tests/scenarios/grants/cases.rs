@@ -26,6 +26,15 @@ fn rollback() -> Value {
     json!({"Action": "Rollback", "Cluster": "prod", "Service": "shop-web"})
 }
 
+fn put_daemon(family: &str) -> Value {
+    let spec = json!({"Cluster": "prod", "Name": "a", "TaskDefinition": family});
+    json!({"Action": "PutDaemon", "Spec": spec})
+}
+
+fn on_daemon(action: &str) -> Value {
+    json!({"Action": action, "Cluster": "prod", "Name": "a"})
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_refusal_names_the_key_that_would_allow_it_and_that_key_does() {
     let world = company();
@@ -235,6 +244,19 @@ async fn terraform_renames_and_destroys_a_grant() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn another_applications_daemon_is_not_planned_put_restarted_or_deleted() {
+    let world = company();
+    world.grant(json!({"Families": ["shop-*"]})).await;
+    world.api(put_daemon("bank-agent")).await;
+    let plan = merged(put_daemon("shop-agent"), json!({"DryRun": true}));
+    for request in
+        [plan, put_daemon("shop-agent"), on_daemon("RestartDaemon"), on_daemon("DeleteDaemon")]
+    {
+        assert!(!world.denial(request).await.message.contains("bank"));
+    }
+}
+
 struct Counted(Arc<dyn Store>, AtomicUsize);
 
 #[async_trait]
@@ -261,6 +283,7 @@ async fn a_grant_costs_a_request_one_read_of_the_table() {
         let world = company();
         world.grant(json!({"Families": ["shop-*"], "Roles": ["shop-*"]})).await;
         let both = ["shop-web", "shop-worker"];
+        world.api(put_daemon("shop-agent")).await;
         let id = world
             .succeed(release(&both, "2", json!({"Lock": "db", "Publish": ["shop-cron"]})))
             .await;
@@ -281,6 +304,9 @@ async fn a_grant_costs_a_request_one_read_of_the_table() {
             json!({"Action": "GetCluster", "Cluster": "prod"}),
             json!({"Action": "ListAudit"}),
             json!({"Action": "Unfreeze", "Cluster": "prod", "Service": "shop-web"}),
+            put_daemon("shop-agent"),
+            on_daemon("RestartDaemon"),
+            on_daemon("DeleteDaemon"),
         ] {
             let via = Via { grant: grant.clone(), ..Via::default() };
             world.local.invoke_via(&app, Function::Api, &request.to_string(), via).await.unwrap();

@@ -11,7 +11,7 @@ use crate::cli::args::ReleaseFlags;
 use crate::cli::failure::{Failure, Outcome};
 use crate::cli::files::{Draft, Kind, Reader, Rules, Sources, Spec};
 use crate::cli::screen::Screen;
-use crate::model::name_in;
+use crate::model::{family_in, name_in};
 use crate::spec::Input;
 use services::has_services;
 pub use setting::{Setting, overlay, variables};
@@ -118,7 +118,7 @@ fn check_task_definition(flag: &str, spec: &Input) -> Result<(), &'static str> {
     let own: Vec<_> = services.iter().map(|it| it.get("TaskDefinition")?.text()).collect();
     let reaches_a_service =
         own.iter().any(|own| own.is_none_or(|own| name_in(own) == name_in(flag)));
-    let is_overridden = own.iter().flatten().any(|own| family(own) == family(flag));
+    let is_overridden = own.iter().flatten().any(|own| family_in(own) == family_in(flag));
     let reaches_a_step = some_step(spec, |step| step.get("TaskDefinition").is_none());
     let is_all_there_is = services.is_empty() && !some_step(spec, |_| true);
     if reaches_a_service || (reaches_a_step && !is_overridden) || is_all_there_is {
@@ -129,10 +129,6 @@ fn check_task_definition(flag: &str, spec: &Input) -> Result<(), &'static str> {
         Err("--task-definition would update no service, since each has its own TaskDefinition; \
              change those in the file, or name the services with --service")
     }
-}
-
-fn family(reference: &str) -> &str {
-    name_in(reference).split(':').next().unwrap_or_default()
 }
 
 /// With no `Steps`, a release has one step, which has no keys of its own.

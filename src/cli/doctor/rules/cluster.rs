@@ -36,10 +36,10 @@ pub fn hosts(check: &str, hosts: &[Host]) -> Vec<Finding> {
     or_ok(check, wrong, format!("{}, and no disconnected agent", counted(hosts.len(), "host")))
 }
 
-/// `hook` is the name of the stack's hook function.
-pub fn services(check: &str, services: &[Service], hook: &str) -> Vec<Finding> {
+pub fn services(check: &str, services: &[Service], stack: &str) -> Vec<Finding> {
     let misplaced = services.iter().filter_map(|service| {
-        let stage = hook_stages(service, hook).find(|stage| *stage != "PRE_SCALE_UP")?;
+        let mut stages = service.hooks_of(stack).flat_map(|it| &it.stages);
+        let stage = stages.find(|stage| *stage != "PRE_SCALE_UP")?;
         let message = format!("{} calls gatepost's hook at {stage}", service.arn.name());
         Some(Finding::problem(
             check,
@@ -47,14 +47,9 @@ pub fn services(check: &str, services: &[Service], hook: &str) -> Vec<Finding> {
             "Set the hook's lifecycle stages to PRE_SCALE_UP only.",
         ))
     });
-    let gated = services.iter().filter(|it| hook_stages(it, hook).next().is_some()).count();
+    let gated = services.iter().filter(|it| it.hooks_of(stack).next().is_some()).count();
     let fine = format!("{}, {gated} with gatepost's hook", counted(services.len(), "service"));
     or_ok(check, misplaced, fine)
-}
-
-/// The stages at which `service` calls the function `hook`.
-fn hook_stages<'a>(service: &'a Service, hook: &str) -> impl Iterator<Item = &'a String> {
-    service.hook_functions.iter().filter(move |it| it.name == hook).flat_map(|it| &it.stages)
 }
 
 pub fn locks(
