@@ -112,7 +112,7 @@ pub async fn resolve(
         ownership: Ownership::default(),
         announced: None,
     };
-    confine::admit(&mut guard, cx, &daemon).await?;
+    confine::admit(&mut guard, cx, &daemon, &named).await?;
     Ok(Asked::Answer(Resolved { daemon, current, matches_no_host: tried == Ok(true) }))
 }
 

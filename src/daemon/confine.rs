@@ -6,7 +6,7 @@ use super::storage::read_daemons;
 use crate::api::Audited;
 use crate::context::Context;
 use crate::grant::{Guard, Thing};
-use crate::model::{ClusterArn, Error, Fault, family_in, name_in};
+use crate::model::{ClusterArn, Definition, Error, Fault, family_in, name_in};
 use crate::resource::ClusterTable;
 
 /// What a daemon is made of, as its entries in the audit say it.
@@ -55,11 +55,13 @@ pub(super) fn named_in(spec: &DaemonSpec) -> Vec<Thing> {
     service.chain(spec.task_definition.iter().map(family)).collect()
 }
 
-/// For a daemon that is about to be put: all that its tasks would have.
+/// For a daemon that is about to be put: all that its tasks would have. `definition` is the one that
+/// its wanted revision and its canary are made from.
 pub(super) async fn admit(
     guard: &mut Guard<'_>,
     cx: &Context,
     daemon: &Daemon,
+    definition: &Definition,
 ) -> Result<(), Error> {
     let is_only_watched = daemon.service.is_some() && daemon.canary().is_none();
     let run = [&daemon.wanted].into_iter().chain(daemon.canary()).filter(|_| !is_only_watched);
@@ -69,11 +71,8 @@ pub(super) async fn admit(
         return Ok(());
     }
     let mut things = reach_of(daemon);
-    for Revision { definition, placement, .. } in run {
-        let gone =
-            || Error::not_found(format!("there is no task definition {}", definition.name()));
-        let read = cx.ecs.definition(definition.as_str()).await?.ok_or_else(gone)?;
-        things.extend(Thing::in_definition(&read));
+    for Revision { placement, .. } in run {
+        things.extend(Thing::in_definition(definition));
         // A daemon is on every host by its nature, and an empty volume holds nobody's data.
         for thing in Thing::in_placement(placement) {
             things.extend(match thing {
