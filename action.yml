@@ -76,6 +76,12 @@ inputs:
   version:
     description: Names the code, such as a commit; a step that has passed for it is skipped
     default: (not given)
+  run-if-changed:
+    description: Image labels, one on each line; a step is skipped if they are as they were when it last passed
+    default: (not given)
+  parallel:
+    description: How many of a file's consecutive gates may run at once
+    default: (not given)
   rerun:
     description: If true, run the steps whatever has passed before
     default: (not given)

@@ -17,7 +17,17 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-LISTS = {"service", "image", "definition", "publish", "var", "vars", "set-env", "sidecar"}
+LISTS = {
+    "definition",
+    "image",
+    "publish",
+    "run-if-changed",
+    "service",
+    "set-env",
+    "sidecar",
+    "var",
+    "vars",
+}
 SWITCHES = {
     "allow-older",
     "capture-logs",
@@ -106,10 +116,10 @@ def run(command: list[str], stderr: int | None = None) -> tuple[int, str]:
     return child.returncode, printed
 
 
-def last_answer(printed: str) -> Status:
-    """A file of several releases gives an answer for each, as far as the first that fails."""
+def deciding_answer(printed: str) -> Status:
+    """A file of several releases gives an answer for each: the first that failed, or the last."""
     answer: Status = {}
-    while printed := printed.lstrip():
+    while (printed := printed.lstrip()) and answer.get("State") != "FAILED":
         answer, end = json.JSONDecoder().raw_decode(printed)
         printed = printed[end:]
     return answer
@@ -167,7 +177,7 @@ def main() -> int:
         return code
 
     code, printed = run([*deploy, "--json", *arguments])
-    status = last_answer(printed)
+    status = deciding_answer(printed)
     set_outputs(status)
     if "Id" in status:
         summarize(f"Release {status['Id']}: {status['State']}", summary_of(status))

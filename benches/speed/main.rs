@@ -5,6 +5,7 @@
 
 mod baseline;
 mod bill;
+mod fargate;
 mod meter;
 mod report;
 mod rows;
@@ -24,14 +25,16 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 15] = [
+const GROUPS: [Group; 17] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
     ("grants", |report| simulate(rows::grants::run(report))),
-    ("command", rows::command::run),
-    ("day", rows::day::run),
-    ("growth", rows::growth::run),
+    ("race", |report| in_real_time(rows::race::run(report))),
+    ("wide", |report| in_real_time(rows::wide::run(report))),
+    ("command", |report| in_real_time(rows::command::run(report))),
+    ("day", |report| in_real_time(rows::day::run(report))),
+    ("growth", |report| in_real_time(rows::growth::run(report))),
     ("crowd", |report| simulate(rows::crowd::run(report))),
     ("traffic", |report| simulate(rows::traffic::run(report))),
     ("drain", |report| simulate(rows::drain::run(report))),
@@ -67,4 +70,8 @@ fn main() -> ExitCode {
 fn simulate(group: impl Future<Output = ()>) {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build().unwrap().block_on(group);
+}
+
+fn in_real_time(group: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(group);
 }

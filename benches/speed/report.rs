@@ -10,7 +10,7 @@ pub struct Report {
     /// Of all the stacks so far.
     most_reads_a_minute: Option<usize>,
     /// Printed after the rows.
-    pub bill: Option<String>,
+    pub tables: Vec<String>,
 }
 
 struct Row {
@@ -60,8 +60,8 @@ impl Report {
         for Row { what, measured, target, holds } in &self.rows {
             println!("| {what} | {measured} | {target} | {} |", if *holds { "yes" } else { "NO" });
         }
-        if let Some(bill) = self.bill {
-            println!("\n{bill}");
+        for table in self.tables {
+            println!("\n{table}");
         }
     }
 }

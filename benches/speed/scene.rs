@@ -19,23 +19,29 @@ pub const AGENT_SECONDS: f64 = 1.0;
 pub const DAEMONS: [(&str, Option<&str>); 3] =
     [("logs", None), ("metrics", None), ("proxy", Some("attribute:ecs.os-type == linux"))];
 
-/// An account with a Fargate service, and a group of hosts. Also gives their instances.
-pub async fn account(hosts: usize) -> (Sim, Vec<String>) {
+/// An account in which the command `sleep` takes its seconds.
+pub fn empty(options: Options) -> Sim {
     fastrand::seed(7);
-    let options = Options { latency: LATENCY, ..Options::default() };
+    let options = Options { latency: LATENCY, ..options };
     let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
-    sample_account::set_up(&sim, 0).unwrap();
-    for (name, _) in DAEMONS {
-        let mut definition = sample_account::agent(name);
-        definition["family"] = name.into();
-        sim.ecs("RegisterTaskDefinition", definition).unwrap();
-    }
     sim.on_launch(|launch| match &launch.command[..] {
         [program, seconds] if program == "sleep" => {
             Some(Program::exits(0, Duration::from_secs_f64(seconds.parse().unwrap())))
         }
         _ => None,
     });
+    sim
+}
+
+/// An account with a Fargate service, and a group of hosts. Also gives their instances.
+pub async fn account(hosts: usize) -> (Sim, Vec<String>) {
+    let sim = empty(Options::default());
+    sample_account::set_up(&sim, 0).unwrap();
+    for (name, _) in DAEMONS {
+        let mut definition = sample_account::agent(name);
+        definition["family"] = name.into();
+        sim.ecs("RegisterTaskDefinition", definition).unwrap();
+    }
     sim.add_group(GROUP, sample_account::group());
     let instances = (0..hosts).map(|_| sim.launch_instance(GROUP, Some(Duration::ZERO))).collect();
     tokio::time::sleep(Duration::from_mins(1)).await;

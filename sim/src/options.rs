@@ -15,6 +15,10 @@ pub struct Options {
     /// the state of this long ago, so new ones are missing. What is staged at the very start has
     /// always been there.
     pub read_lag: Duration,
+    /// How long a Fargate task takes to pull its images, once it has its network interface.
+    pub fargate_pull: Duration,
+    /// How long ECS waits before it trusts a service's task that has no health check.
+    pub warm_up: Duration,
     /// No page is longer than this, whatever the caller asks for.
     pub page_size: usize,
     /// Calls draw on the account's token buckets, and are throttled when one is empty.
@@ -88,6 +92,8 @@ impl Default for Options {
         Self {
             latency: Duration::from_millis(10),
             read_lag: Duration::ZERO,
+            fargate_pull: Duration::from_secs(12),
+            warm_up: Duration::from_secs(40),
             page_size: usize::MAX,
             rate_limits: true,
             empty_log_pages: true,

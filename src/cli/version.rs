@@ -28,7 +28,8 @@ const ADDED: [(Version, &str); 2] = [
     (
         Version::new(0, 3, 0),
         "AllowOlder Base Build DeleteGrant Exact Inspected LeftOutDefinitions ListAudit ListGrants \
-         ListProblems ListServices Only Pipeline ProgressTimeout PutGrant Restart SetEnvironment Since To Until",
+         ListProblems ListServices Only Pipeline ProgressTimeout PutGrant Restart RunIfChanged \
+         SetEnvironment Since To Until",
     ),
 ];
 

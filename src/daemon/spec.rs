@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
 use crate::model::{
-    Environment, ImageList, Images, Network, READY_ATTRIBUTE, Seconds, Tags, names_attribute,
+    Environment, Images, Network, OneOrSeveral, READY_ATTRIBUTE, Seconds, Tags, names_attribute,
 };
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions, check_image_name, excerpt};
 
@@ -26,7 +26,7 @@ pub struct DaemonSpec {
     pub task_definition: Option<String>,
     /// A new image, or a list of them. Each replaces the images in `TaskDefinition` that are from the
     /// same repository.
-    pub image: Option<ImageList>,
+    pub image: Option<OneOrSeveral>,
     /// A service with the DAEMON strategy, which starts and stops the tasks itself.
     pub service: Option<String>,
     /// A cluster query expression that picks the hosts.

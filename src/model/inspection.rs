@@ -40,14 +40,17 @@ pub struct Build {
     pub labels: BTreeMap<String, String>,
 }
 
-impl Inspection {
-    /// Before it is stored. No rule reads a label, and they can be large.
-    pub fn forget_labels(&mut self) {
-        if let Self::Known(image) = self {
-            image.builds.iter_mut().for_each(|build| build.labels.clear());
+/// For inspections that are to be stored, since labels can be large.
+pub fn keep_only_labels(inspections: &mut Inspections, names: &[String]) {
+    for inspection in inspections.values_mut() {
+        let Inspection::Known(image) = inspection else { continue };
+        for build in &mut image.builds {
+            build.labels.retain(|name, _| names.contains(name));
         }
     }
+}
 
+impl Inspection {
     pub fn known(&self) -> Option<&KnownImage> {
         if let Self::Known(image) = self { Some(image) } else { None }
     }
@@ -56,7 +59,12 @@ impl Inspection {
 impl KnownImage {
     /// The build that a task on `platform` would pull.
     pub fn build_for(&self, platform: &Platform) -> Option<&Build> {
-        self.builds.iter().find(|build| platform.mismatch(&build.platform).is_none())
+        self.builds_for(platform).next()
+    }
+
+    /// There are several if `platform` leaves the choice to a host.
+    pub fn builds_for(&self, platform: &Platform) -> impl Iterator<Item = &Build> {
+        self.builds.iter().filter(|build| platform.mismatch(&build.platform).is_none())
     }
 
     /// Every digest by which ECS may report this image: its own first, and then its builds'.

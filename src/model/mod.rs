@@ -18,6 +18,7 @@ mod in_flight;
 mod inspection;
 mod launch;
 mod manifest;
+mod one_or_several;
 mod platform;
 mod provenance;
 mod room;
@@ -53,14 +54,15 @@ pub use image::{
     Digests, by_tag, digest_in, has_digest, is_digest, is_same_image, pinned, repository, tag,
     without_registry,
 };
-pub use images::{ImageList, Images};
+pub use images::Images;
 pub use in_flight::{InFlight, Sending};
-pub use inspection::{Build, Inspection, Inspections, KnownImage};
+pub use inspection::{Build, Inspection, Inspections, KnownImage, keep_only_labels};
 pub use launch::{
     CapacityShare, Constraint, ConstraintType, ContainerSize, Launch, LaunchType, Launched,
     Network, Overrides, Placement, PublicIp, TagSettings, Vpc,
 };
 pub use manifest::{IndexEntry, Manifest};
+pub use one_or_several::OneOrSeveral;
 pub use platform::Platform;
 pub use provenance::{Ordinal, Provenance};
 pub use room::{Footprint, Room};

@@ -28,6 +28,12 @@ impl Platform {
         }
     }
 
+    /// What a task of `definition` needs.
+    pub fn of_task(definition: &Definition, on_fargate: bool) -> Self {
+        let stated = Self::of(definition);
+        if on_fargate { stated.on_fargate() } else { stated }
+    }
+
     /// What Fargate gives a task for whatever its definition does not state.
     /// <https://docs.aws.amazon.com/AmazonECS/latest/APIReference/API_RuntimePlatform.html>
     #[must_use]

@@ -36,10 +36,7 @@ pub fn save(cx: &Context, before: Option<&Release>, stored: &mut Stored<Release>
             writes.push(Stored::replacing(key, Listing::of(release)).put().expiring(expires));
         }
     }
-    for (index, step) in release.work.steps.iter().enumerate() {
-        let was = before.and_then(|before| before.work.steps.get(index));
-        writes.extend(passes::record(release, was, step, now));
-    }
+    writes.extend(passes::record(before, release, now));
     writes.extend(timeline::writes(before, release));
     for target in &release.work.changes.services {
         let was =

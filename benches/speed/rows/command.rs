@@ -21,9 +21,8 @@ use crate::stack::Stack;
 /// These end at many points between two of the command's looks.
 const MIGRATION_SECONDS: [f64; 6] = [1.0, 5.2, 20.4, 40.6, 60.8, 120.0];
 
-pub fn run(report: &mut Report) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let added = runtime.block_on(join_all(MIGRATION_SECONDS.map(added_seconds)));
+pub async fn run(report: &mut Report) {
+    let added = join_all(MIGRATION_SECONDS.map(added_seconds)).await;
     let most = added.into_iter().fold(0.0, f64::max);
     let what = "What gatepost adds to a release, from the command's start to its exit";
     report.row(what, format!("{most:.1} s"), "3 s", most <= 3.0);

@@ -18,35 +18,34 @@ use crate::report::Report;
 use crate::scene;
 use crate::stack::Stack;
 
-pub fn run(report: &mut Report) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        for (services, most) in [(20, 1.0), (200, 3.0)] {
-            let (seconds, used) = status(services).await;
-            let count = |operation| used.ecs.get(operation).copied().unwrap_or_default();
-            let (reads, definitions) = (count("DescribeServices"), count("DescribeTaskDefinition"));
-            report.row(
-                &format!("`status` of {services} services: time, and reads of services and of definitions"),
-                format!("{seconds:.2} s, {reads} and {definitions}"),
-                &format!("{most} s, {} and 0", services / 10),
-                seconds <= most && reads <= services / 10 && definitions == 0,
-            );
-        }
-        let (few, many) = (history(100).await, history(10_000).await);
+pub async fn run(report: &mut Report) {
+    for (services, most) in [(20, 1.0), (200, 3.0)] {
+        let (seconds, used) = status(services).await;
+        let count = |operation| used.ecs.get(operation).copied().unwrap_or_default();
+        let (reads, definitions) = (count("DescribeServices"), count("DescribeTaskDefinition"));
         report.row(
-            "From 100 older releases to 10,000: the reads of `history --since 1h`",
-            format!("{} to {} calls, {} to {} units", few.0, many.0, few.1, many.1),
-            "No change",
-            few == many,
+            &format!(
+                "`status` of {services} services: time, and reads of services and of definitions"
+            ),
+            format!("{seconds:.2} s, {reads} and {definitions}"),
+            &format!("{most} s, {} and 0", services / 10),
+            seconds <= most && reads <= services / 10 && definitions == 0,
         );
-        let (seconds, rate) = follow().await;
-        report.row(
-            "From a line's reaching CloudWatch to `logs --follow`, with 20 tasks",
-            format!("{seconds:.1} s, at {rate:.1} reads a second"),
-            "3 s, at 2",
-            seconds <= 3.0 && rate <= 2.0,
-        );
-    });
+    }
+    let (few, many) = (history(100).await, history(10_000).await);
+    report.row(
+        "From 100 older releases to 10,000: the reads of `history --since 1h`",
+        format!("{} to {} calls, {} to {} units", few.0, many.0, few.1, many.1),
+        "No change",
+        few == many,
+    );
+    let (seconds, rate) = follow().await;
+    report.row(
+        "From a line's reaching CloudWatch to `logs --follow`, with 20 tasks",
+        format!("{seconds:.1} s, at {rate:.1} reads a second"),
+        "3 s, at 2",
+        seconds <= 3.0 && rate <= 2.0,
+    );
 }
 
 /// A stack that `stage` has set up on the virtual clock, and that is at rest.

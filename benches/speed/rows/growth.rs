@@ -41,12 +41,7 @@ struct Cost {
     megabytes: f64,
 }
 
-pub fn run(report: &mut Report) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(measure(report));
-}
-
-async fn measure(report: &mut Report) {
+pub async fn run(report: &mut Report) {
     let (local, folder) = (sandbox::stage(), tempfile::tempdir().unwrap());
     for number in 0..20 {
         let (name, definition) = (format!("app{number}"), definition(number));

@@ -70,7 +70,7 @@ pub async fn run(report: &mut Report) {
     let measured = format!("{} to {}", calls[0], calls[1]);
     let what = "From 100 hosts to 1,000: a release's AWS calls";
     report.row(what, measured, "No change", calls[0] == calls[1]);
-    report.bill = Some(bill::table(&clusters));
+    report.tables.push(bill::table(&clusters));
 }
 
 async fn measure(report: &mut Report, hosts: usize) -> Costs {

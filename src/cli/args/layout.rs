@@ -19,8 +19,8 @@ const GROUPS: [(&str, &[&str]); 6] = [
 /// The flags that `-h` leaves to `--help`.
 const RARE: &str = "actor allow-downgrade allow-older architecture base bucket build capture-logs cpu \
     definition endpoint-url force-new-deployment from grant ignore-freeze launch-like max-failed-tasks memory \
-    no-sidecars no-wait note on-failure pipeline profile progress-timeout publish region relay-image \
-    request-id rerun sidecar stack step-timeout supersede task-definition timeout";
+    no-sidecars no-wait note on-failure parallel pipeline profile progress-timeout publish region relay-image \
+    request-id rerun run-if-changed sidecar stack step-timeout supersede task-definition timeout";
 /// Those that it leaves out of `deploy` and `validate` too, which have the most.
 const RARE_FOR_RELEASES: &str = "container file json lock";
 const RARE_FOR_INSTALL: &str =

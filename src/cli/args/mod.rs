@@ -8,6 +8,7 @@ mod incident;
 mod layout;
 mod stack;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand};
@@ -273,6 +274,11 @@ pub struct ReleaseFlags {
     /// version is skipped
     #[arg(long, value_name = "TEXT", value_parser = filled, help_heading = STEPS)]
     pub version: Option<String>,
+    /// Skip a step if this label of its image, which holds a hash of your migrations, is the same
+    /// as when the step last passed. Can be repeated
+    #[arg(long, value_name = "LABEL", value_parser = filled, help_heading = STEPS)]
+    #[arg(conflicts_with = "no_steps")]
+    pub run_if_changed: Vec<String>,
     /// Run the steps even if they have passed before
     #[arg(long, help_heading = STEPS)]
     pub rerun: bool,
@@ -293,6 +299,10 @@ pub struct ReleaseFlags {
     /// and no new one starts
     #[arg(long, value_name = "ID", value_parser = label)]
     pub request_id: Option<String>,
+    /// Run up to this many of a file's consecutive gates at once, as for one database to each
+    /// tenant. A gate is a release with no services
+    #[arg(long, value_name = "COUNT", conflicts_with = "no_wait", help_heading = STEPS)]
+    pub parallel: Option<NonZeroUsize>,
     #[command(flatten)]
     pub mode: Mode,
     #[command(flatten)]

@@ -1,10 +1,15 @@
 //! `gatepost deploy`.
 
+use std::num::NonZeroUsize;
+
+use futures_util::stream::{self, StreamExt};
+
 use super::flags;
 use super::follow_release::{Manner, follow_unless_detached};
+use super::gates::{self, CALLS_AT_ONCE, Gate};
 use super::promote::Source;
 use super::submission::Submission;
-use crate::api::{DryRunRelease, Release, WithSpec};
+use crate::api::DryRunRelease;
 use crate::cli::application::find_file;
 use crate::cli::args::{Deploy, Global, ReleaseFlags};
 use crate::cli::destination::Destination;
@@ -48,28 +53,41 @@ async fn send(
 ) -> Outcome {
     let screen = session.screen;
     session.has_filled_in(filled_in);
+    let most = args.parallel.map_or(1, NonZeroUsize::get);
+    // For each spec, its gate if that may run beside others.
+    let mut gates = Vec::new();
     // With several releases, each gets a dry run first. Otherwise a late refusal would leave the
     // file half deployed.
     if args.mode.dry_run || specs.len() > 1 {
-        for spec in specs {
+        let plans = stream::iter(specs).map(|spec| async move {
             let request = DryRunRelease::of(spec.value()).in_order(order.clone());
-            let plan = session.ask(&request).await.map_err(|it| spec.add_origin(it))?;
+            (spec, session.ask(&request).await.map_err(|it| spec.add_origin(it)))
+        });
+        let mut plans = plans.buffered(most.min(CALLS_AT_ONCE));
+        while let Some((spec, plan)) = plans.next().await {
+            let plan = plan?;
             if args.mode.dry_run {
                 screen.answer(&plan.json, view::plan::plan(&plan));
             }
+            gates.push(Gate::new(gates.len() + 1, spec, &plan).filter(|_| most > 1));
         }
     }
     if args.mode.dry_run {
         return Ok(());
     }
     let submission = Submission::new(session, args.request_id.as_deref(), &args.author).await;
-    for (number, spec) in (1..).zip(specs) {
-        session.still_to_come(specs[number..].iter().map(|spec| &spec.origin));
-        let options = submission.options(session, "release", number);
-        let request =
-            Release(WithSpec { order: order.clone(), ..WithSpec::with(spec.value(), options) });
-        let release = submission.send(session, &request).await.map_err(|it| spec.add_origin(it))?;
-        follow_unless_detached(session, args.mode, release, Manner::Story).await?;
+    let submission = submission.in_order(order.clone());
+    let mut done = 0;
+    while let Some(spec) = specs.get(done) {
+        let together: Vec<_> = gates.iter_mut().skip(done).map_while(Option::take).collect();
+        done += together.len().max(1);
+        session.still_to_come(specs[done..].iter().map(|spec| &spec.origin));
+        if together.len() > 1 {
+            gates::run(session, &submission, together, most).await?;
+        } else {
+            let release = submission.release(session, spec, done).await?;
+            follow_unless_detached(session, args.mode, release, Manner::Story).await?;
+        }
     }
     Ok(())
 }

@@ -83,7 +83,10 @@ pub async fn follow(
 }
 
 /// Only the first answer says that a request was a replay, so this carries that over.
-async fn look_again(session: &Session<'_>, last: &ReleaseStatus) -> Outcome<Answer<ReleaseStatus>> {
+pub async fn look_again(
+    session: &Session<'_>,
+    last: &ReleaseStatus,
+) -> Outcome<Answer<ReleaseStatus>> {
     let mut status = session.look(&GetRelease { id: last.id.to_string() }).await?;
     if last.replayed {
         (status.read.replayed, status.json["Replayed"]) = (true, true.into());

@@ -8,6 +8,7 @@ mod flags;
 pub mod follow_release;
 mod follow_rollout;
 pub mod freeze;
+mod gates;
 pub mod history;
 pub mod hosts;
 pub mod intervene;

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use crate::api::{Options, ReleaseStatus, Request};
+use crate::api::{Options, Order, Release, ReleaseStatus, Request, WithSpec};
 use crate::cli::answer::Answer;
 use crate::cli::args::AuthorFlags;
-use crate::cli::failure::Outcome;
+use crate::cli::failure::{Hint, Outcome};
+use crate::cli::files::Spec;
 use crate::cli::session::{Session, shell};
 use crate::model::Author;
 
@@ -14,6 +15,7 @@ pub struct Submission {
     request_id: String,
     is_made_up: bool,
     author: Author,
+    order: Order,
 }
 
 impl Submission {
@@ -27,7 +29,29 @@ impl Submission {
             request_id: request_id.map_or_else(made_up, str::to_owned),
             is_made_up: request_id.is_none(),
             author: session.author(author).await,
+            order: Order::default(),
         }
+    }
+
+    pub fn in_order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    pub fn way_back(&self) -> Hint {
+        let purpose = "To follow it without starting another, repeat this command with";
+        (purpose, shell(["--request-id", &self.request_id]))
+    }
+
+    /// Sends the release that has this `number` in its file.
+    pub async fn release(
+        &self,
+        session: &Session<'_>,
+        spec: &Spec,
+        number: usize,
+    ) -> Outcome<Answer<ReleaseStatus>> {
+        let request = WithSpec::with(spec.value(), self.options(session, "release", number));
+        let request = Release(WithSpec { order: self.order.clone(), ..request });
+        self.send(session, &request).await.map_err(|it| spec.add_origin(it))
     }
 
     /// The options for a request that is about to be sent. A file may hold several releases, so
@@ -35,11 +59,7 @@ impl Submission {
     /// told if the answer never comes.
     pub fn options(&self, session: &Session, what: &str, number: usize) -> Options {
         let id = &self.request_id;
-        let hint = (
-            "To follow it without starting another, repeat this command with",
-            shell(["--request-id", id]),
-        );
-        session.if_cut_off(format!("The {what} may have been accepted."), vec![hint]);
+        session.if_cut_off(format!("The {what} may have been accepted."), vec![self.way_back()]);
         let request_id = Some(if number == 1 { id.clone() } else { format!("{id}/{number}") });
         Options { request_id, author: self.author.clone(), ..Options::default() }
     }

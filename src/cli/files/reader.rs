@@ -14,7 +14,7 @@ use crate::cli::args::Vars;
 use crate::cli::failure::{Failure, Outcome};
 use crate::daemon::DaemonSpec;
 use crate::fleet::FleetSpec;
-use crate::model::{Grant, ImageList, Images, name_in};
+use crate::model::{Grant, Images, OneOrSeveral, name_in};
 use crate::release::ReleaseSpec;
 use crate::spec::{self, Input, Problems};
 
@@ -202,7 +202,9 @@ pub fn images_of(spec: &Input) -> Images {
     let listed = spec.get("Image").map(Input::items).unwrap_or_default();
     let named = spec.get("Images").and_then(|it| spec::read_pairs(it).ok()).unwrap_or_default();
     Images {
-        by_repository: ImageList(listed.iter().filter_map(Input::text).map(Into::into).collect()),
+        by_repository: OneOrSeveral(
+            listed.iter().filter_map(Input::text).map(Into::into).collect(),
+        ),
         by_container: named.into_iter().collect(),
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::app::Function;
 use crate::cli::local::Local;
+use crate::model::digest;
 
 /// Also plays a CI system, which pushes over each tag that names no version just before a release.
 pub fn set_up(local: &mut Local) {
@@ -31,6 +32,10 @@ fn described(tag: &str) -> Option<Image> {
     }
     if tag.contains("shell") {
         image.entry_point = vec!["sh".into(), "-c".into()];
+    }
+    let digits = tag.rsplit_once("-m").map(|(_, digits)| digits).unwrap_or_default();
+    if !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit()) {
+        image.labels.insert("migrations".into(), digest(&digits));
     }
     (!tag.contains("missing")).then_some(image)
 }

@@ -1,15 +1,17 @@
 //! Lambda's `Invoke`, `GetFunctionConfiguration` and aliases, for the stack's functions.
 
 use std::io;
+use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, FutureExt, ready};
 use http::request::Parts;
 use http::{Method, Response};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::aliases::Aliases;
 use super::cluster_arns;
-use crate::app::Function;
+use crate::app::{App, Function};
 use crate::cli::local::Local;
 use crate::model::{Error, Via};
 use gatepost_sim::{ACCOUNT, REGION};
@@ -24,6 +26,8 @@ pub struct Functions {
     pub local: Local,
     pub stack: String,
     pub aliases: Aliases,
+    /// Execution environments. As on Lambda, each has one invocation at a time.
+    pub idle: Arc<Mutex<Vec<App>>>,
 }
 
 impl Functions {
@@ -78,10 +82,14 @@ impl Functions {
         }
         // As on Lambda, an invocation goes on when its caller hangs up.
         let (local, id) = (self.local.clone(), via.lambda_request_id.clone().unwrap_or_default());
-        let running =
-            tokio::spawn(
-                async move { local.invoke_via(&local.handler, function, &payload, via).await },
-            );
+        let idle = Arc::clone(&self.idle);
+        let running = tokio::spawn(async move {
+            let warm = idle.lock().await.pop();
+            let app = warm.unwrap_or_else(|| local.app(local.ports(), local.sim.http_client()));
+            let answer = local.invoke_via(&app, function, &payload, via).await;
+            idle.lock().await.push(app);
+            answer
+        });
         if kind == Some(b"Event") {
             return ready(bodiless(202)).boxed();
         }

@@ -17,6 +17,7 @@ mod tests;
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -109,7 +110,8 @@ fn cluster_arns() -> String {
 pub async fn serve(local: Local, stack: String, listener: TcpListener) -> io::Result<()> {
     let sim = local.sim.clone();
     let aliases = aliases::Aliases::of_install(&local, &clusters()).await;
-    let functions = lambda::Functions { local: local.clone(), stack, aliases };
+    let functions =
+        lambda::Functions { local: local.clone(), stack, aliases, idle: Arc::default() };
     let server = sim.serve_beside(listener, move |head, body| {
         let of_stack = || cloudformation::answer(&functions.stack, body);
         let of_account = || sts::answer(body).or_else(|| schedules::answer(head));

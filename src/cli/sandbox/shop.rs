@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::cli::files::{Text, Variables};
 use crate::cli::sample_account;
-use crate::model::{Document, Edits, ImageList, Images};
+use crate::model::{Document, Edits, Images, OneOrSeveral};
 use crate::spec;
 
 pub const CLUSTERS: [&str; 2] = ["shop-staging", "shop-production"];
@@ -38,7 +38,7 @@ pub fn set_up(sim: &Sim) -> Result<(), ApiError> {
 fn definitions(variables: &str) -> Result<Vec<Value>, String> {
     let text = |content: &str| Text { name: String::new(), content: content.into() };
     let variables = Variables::parse(&text(variables))?;
-    let by_repository = ImageList(vec!["acme/shop:1".into(), "acme/shop-nginx:1".into()]);
+    let by_repository = OneOrSeveral(vec!["acme/shop:1".into(), "acme/shop-nginx:1".into()]);
     let images = Edits::of_images(Images { by_repository, ..Images::default() });
     let read = |file| {
         let mut input = text(file).documents()?.remove(0);

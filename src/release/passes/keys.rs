@@ -1,4 +1,4 @@
-//! Where a step's passes are kept. The lock is in every key, and so is the cluster.
+//! Where a step's passes are kept. The lock is in every key.
 
 use crate::model::digest;
 use crate::ports::Key;
@@ -9,13 +9,20 @@ pub struct Keys {
     pub latest: Key,
     /// The last release to pass this very task, if its code is pinned.
     pub same_task: Option<Key>,
+    /// The last release to start the step, whatever its code and its command.
+    pub last_run: Key,
+    /// The last release to start any step of its name. With other variables, that may be another
+    /// tenant's step, or this very one.
+    pub last_of_name: Key,
 }
 
 impl Keys {
-    pub fn of(release: &Release, identity: &Identity) -> Self {
+    pub fn of(release: &Release, name: &str, identity: &Identity) -> Self {
         Self {
             latest: key(release, &format!("latest#{}", in_cluster(release, identity))),
             same_task: identity.task.as_ref().map(|task| key(release, &format!("task#{task}"))),
+            last_run: key(release, &format!("run#{}", identity.lineage)),
+            last_of_name: key(release, &format!("name#{name}")),
         }
     }
 }

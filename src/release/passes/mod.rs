@@ -1,4 +1,4 @@
-//! The lasting record of what has passed, and the two cases in which it lets a step be skipped.
+//! The lasting record of what has passed, and the cases in which it lets a step be skipped.
 
 mod keys;
 mod older;
@@ -6,12 +6,13 @@ mod skip;
 #[cfg(test)]
 mod tests;
 
+use futures_util::future::try_join;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use skip::{Evidence, may_be_skipped};
 
-use super::record::{Phase, Release, Step, StepState, Verdict};
+use super::record::{Labelled, Phase, Release, Step, StepState, Verdict};
 use super::timeline::Reader;
 use crate::context::Context;
 use crate::model::{ContainerImages, Fault, Observed, ReleaseId, ServiceArn};
@@ -27,43 +28,63 @@ pub struct Pass {
     pub database: Option<String>,
     #[serde(default)]
     pub code: ContainerImages,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled: Option<Labelled>,
     /// This is no pass: `release` began the step again, and was not seen to finish it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withdrawn: bool,
 }
 
-/// The writes that record, or withdraw, the passes of a step that has changed from `was`. They
-/// never expire.
-pub fn record(release: &Release, was: Option<&Step>, step: &Step, now: Timestamp) -> Vec<Write> {
+/// The writes that record, or withdraw, the passes of a release that has changed from `before`.
+/// They never expire.
+pub fn record(before: Option<&Release>, release: &Release, now: Timestamp) -> Vec<Write> {
     // Checks and runs are never skipped, so they need no pass. One would also let a migration with
     // the same name and command be skipped.
-    let (Some(identity), Some(deploy)) = (&step.identity, release.deploy()) else {
-        return Vec::new();
-    };
+    let Some((before, deploy)) = before.zip(release.deploy()) else { return Vec::new() };
+    let is_pending = |step: &Step| step.state == StepState::Pending;
     let has_passed = |step: &Step| step.verdict() == Some(Verdict::Passed);
-    let starts = step.is_under_way() && was.is_some_and(|was| was.state == StepState::Pending);
-    if step.phase == Phase::Check || !(starts || (has_passed(step) && !was.is_some_and(has_passed)))
-    {
-        return Vec::new();
+    // `Rerun` says that the database may have lost what any earlier pass did. That holds for its
+    // later steps too, which it never reaches if the first fails.
+    let begins_rerun = deploy.policy.rerun
+        && before.work.steps.iter().all(is_pending)
+        && release.work.steps.iter().any(Step::is_under_way);
+    let mut writes = Vec::new();
+    for (was, step) in before.work.steps.iter().zip(&release.work.steps) {
+        let Some(identity) = step.identity.as_ref().filter(|_| step.phase != Phase::Check) else {
+            continue;
+        };
+        let Keys { latest, same_task, last_run, last_of_name } =
+            Keys::of(release, &step.name, identity);
+        let withdrawn = begins_rerun || (step.is_under_way() && is_pending(was));
+        if !(withdrawn || (has_passed(step) && !has_passed(was))) {
+            continue;
+        }
+        let pass = Pass {
+            release: release.id.clone(),
+            at: Some(now),
+            database: identity.database.clone(),
+            code: step.code.clone(),
+            labelled: identity.labelled.clone(),
+            withdrawn,
+        };
+        let latest = Some(latest).filter(|_| !withdrawn || deploy.policy.rerun);
+        let of_labels = [last_run, last_of_name].into_iter();
+        let of_labels = of_labels.filter(|_| withdrawn || pass.labelled.is_some());
+        let keys = latest.into_iter().chain(same_task).chain(of_labels);
+        writes.extend(keys.map(|key| Stored::replacing(key, &pass).put()));
     }
-    let pass = Pass {
-        release: release.id.clone(),
-        at: Some(now),
-        database: identity.database.clone(),
-        code: step.code.clone(),
-        withdrawn: starts,
-    };
-    let Keys { latest, same_task } = Keys::of(release, identity);
-    // `Rerun` says that the database may have lost what any earlier pass did.
-    let latest = Some(latest).filter(|_| !starts || deploy.policy.rerun);
-    latest.into_iter().chain(same_task).map(|key| Stored::replacing(key, &pass).put()).collect()
+    writes
 }
 
 /// Reads what [`Evidence::skip_reason`] needs, and no more.
 pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Evidence, Fault> {
     let mut evidence = Evidence::default();
     let Some(identity) = &step.identity else { return Ok(evidence) };
-    let keys = Keys::of(release, identity);
+    let keys = Keys::of(release, &step.name, identity);
+    if identity.labelled.is_some() {
+        (evidence.last_run, evidence.last_of_name) =
+            try_join(cx.table.value(keys.last_run), cx.table.value(keys.last_of_name)).await?;
+    }
     if let Some(key) = keys.same_task.filter(|_| skip::is_pinned(release, step)) {
         evidence.same_task = match read(cx, key, step).await? {
             None => older::same_task(cx, release, step, identity).await?,

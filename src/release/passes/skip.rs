@@ -15,6 +15,9 @@ pub struct Evidence {
     pub same_task: Option<Pass>,
     /// The step's last pass.
     pub latest: Option<Pass>,
+    /// How the step's last run ended, and the last run of any step of its name.
+    pub last_run: Option<Pass>,
+    pub last_of_name: Option<Pass>,
     /// Those of the release's services, if the answer depends on them.
     pub timelines: Timelines,
 }
@@ -47,6 +50,8 @@ impl Evidence {
         let stands = |pass: &&Pass| step.phase != Phase::After || self.has_not_been_undone(pass);
         let why = if let Some(pass) = self.same_code(release, step).filter(stands) {
             format!("the same code passed it in release {}", pass.release)
+        } else if let Some(pass) = self.same_labels(step).filter(stands) {
+            format!("its image has the labels with which it passed in release {}", pass.release)
         } else {
             let latest = self.other_code(release, step).filter(stands)?;
             let (wanted, passed) = (step.image()?, latest.code.get(&step.overrides.container)?);
@@ -64,7 +69,7 @@ impl Evidence {
     }
 
     pub fn needs_timelines(&self, release: &Release, step: &Step) -> bool {
-        match self.same_code(release, step) {
+        match self.same_code(release, step).or(self.same_labels(step)) {
             Some(_) => step.phase == Phase::After,
             None => self.other_code(release, step).is_some(),
         }
@@ -76,6 +81,15 @@ impl Evidence {
             self.same_task.as_ref().filter(|it| !it.withdrawn && is_pinned(release, step))?;
         // A digest that was typed is part of the pass's key.
         (step.has_typed_digests() || differing(step, pass).next().is_none()).then_some(pass)
+    }
+
+    /// The step's last run, if it passed with the labels and the task that the step has now.
+    fn same_labels(&self, step: &Step) -> Option<&Pass> {
+        let own = step.identity.as_ref()?.labelled.as_ref()?;
+        let (pass, namesake) = (self.last_run.as_ref()?, self.last_of_name.as_ref()?);
+        let is_same = pass.labelled.as_ref() == Some(own)
+            && namesake.labelled.as_ref().is_some_and(|it| it.labels == own.labels);
+        (is_same && !pass.withdrawn && !namesake.withdrawn).then_some(pass)
     }
 
     /// The step's last pass, if that was with other code.

@@ -25,7 +25,8 @@ enum Fate {
 fn pass(place: u32, revision: u32) -> Pass {
     let entry = Entry::deploy(place, revision);
     let release = entry.release().unwrap().clone();
-    Pass { release, at: Some(entry.at), database: None, code: entry.state.images, withdrawn: false }
+    let (at, code) = (Some(entry.at), entry.state.images);
+    Pass { release, at, database: None, code, labelled: None, withdrawn: false }
 }
 
 fn unknown(name: &str) -> Image {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use kind::{Deploy, Extent, Kind, LockSource, Policy, Retreat, Rollback};
 pub use progress::{FailedTask, Problem, Progress};
 pub use registration::{IfOvertaken, Purpose, Registered, Registration, RegistrationState};
-pub use step::{Attempt, Identity, Lingering, Outcome, Run, Step, StepState, Verdict};
+pub use step::{Attempt, Identity, Labelled, Lingering, Outcome, Run, Step, StepState, Verdict};
 pub use target::{
     Before, Binding, IfMoved, Obstruction, Replaced, Restarted, Setback, Target, TargetState,
 };

@@ -38,6 +38,21 @@ pub struct Identity {
     pub task: Option<String>,
     /// A digest of all in its definition that could name a database. Absent in formats 1 and 2.
     pub database: Option<String>,
+    /// A digest of its cluster, name and environment, less any variable that holds the `Version`.
+    #[serde(default)]
+    pub lineage: String,
+    /// Set if it has `RunIfChanged`, and its image has hashes in those labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled: Option<Labelled>,
+}
+
+/// What stays the same from one release to the next, for as long as a step has nothing new to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Labelled {
+    /// A digest of the labels.
+    pub labels: String,
+    /// A digest of its whole task, but for its code and `Version`.
+    pub task: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use crate::api::{Change, DryRunStatus, Order, ReleaseKind, StepInputs};
 use crate::context::Context;
 use crate::inspect::{Asked, inspect, to_ask_about};
 use crate::model::{
-    Author, ClusterArn, Code, Environment, Error, Inspection, Inspections, Observed, Placement,
-    Provenance, ReleaseId, ServiceArn, digest, quoted,
+    Author, ClusterArn, Code, Environment, Error, Inspections, Observed, Placement, Provenance,
+    ReleaseId, ServiceArn, digest, keep_only_labels, quoted,
 };
 use crate::ports::{Stored, Wake, Write};
 use crate::release::confine::{Confinement, families_in, services_in};
@@ -24,7 +24,7 @@ use crate::release::record::{
 use crate::release::report::dry_run_status;
 use crate::release::resolve::{Account, Origin, Resolved, default_timeout, needs, resolve};
 use crate::release::save::save;
-use crate::release::spec::{OnFailure, ReleaseSpec};
+use crate::release::spec::{FullStep, OnFailure, ReleaseSpec};
 use crate::release::store::{self, RequestNote, given, size};
 use crate::release::timeline::Reader;
 use crate::waiters::Waiter;
@@ -195,7 +195,8 @@ async fn draft<'a>(
     }
     let resolved = resolve(spec, &account, origin, &needs, &inspections)?;
 
-    inspections.values_mut().for_each(Inspection::forget_labels);
+    let labels: Vec<_> = spec.full_steps().iter().flat_map(FullStep::labels).cloned().collect();
+    keep_only_labels(&mut inspections, &labels);
     let unprepared = Unprepared::Unresolved {
         spec: Box::new(ReleaseSpec { definitions: None, ..account.pin(spec) }),
         given: account.given.keys().cloned().collect(),

@@ -7,7 +7,7 @@ use crate::api::DryRunStatus;
 use crate::context::Context;
 use crate::grant::Thing;
 use crate::inspect::{Asked, inspect, to_ask_about};
-use crate::model::{ClusterArn, Error, Inspections, digest};
+use crate::model::{ClusterArn, Error, Inspections, digest, keep_only_labels};
 use crate::ports::{Stored, Write};
 use crate::release::confine::Confinement;
 use crate::release::queue::{Queues, go_ahead, place_in};
@@ -113,7 +113,7 @@ async fn draft<'a>(
     if release.place == Place::Holder && reader.is_up_to_date().await? {
         obstacles.or(())?;
     } else {
-        inspections.values_mut().for_each(crate::model::Inspection::forget_labels);
+        keep_only_labels(&mut inspections, &[]);
         release.unprepared = Some(Unprepared::Restart(inspections));
     }
     size::check(&release)?;

@@ -40,8 +40,7 @@ impl<'a> Resolver<'a> {
         definition: &Definition,
         on_fargate: bool,
     ) -> Option<&'a Build> {
-        let (stated, name) = (Platform::of(definition), image.pinned());
-        let platform = if on_fargate { stated.on_fargate() } else { stated };
+        let (platform, name) = (Platform::of_task(definition, on_fargate), image.pinned());
         let is_brought = self.images.iter().any(|it| *it == name);
         let (path, place) = if is_brought {
             ("Image", String::new())

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::containers;
 use crate::model::{
-    ClusterArn, ContainerEdits, Definition, Document, Placement, digest, has_digest,
+    ClusterArn, ContainerEdits, Definition, Document, Environment, Image, Placement, digest,
+    has_digest, items, repository,
 };
 use crate::release::record::{Identity, Step};
 
@@ -31,7 +32,41 @@ pub fn identity(
         step: step_digest(step, typed),
         task: pinned_task(step, definition, setting).map(|task| digest(&task)),
         database: Some(database_digest(definition)),
+        lineage: digest(&(setting.cluster, &step.name, variables_of(step, setting))),
+        labelled: None,
     }
+}
+
+/// The step's own variables, less those that hold the `Version`.
+fn variables_of(step: &Step, setting: Setting) -> Environment {
+    step.overrides.environment.iter().filter(|(_, it)| Some(*it) != setting.version).collect()
+}
+
+/// A digest of the step's task, but for its code and `Version`.
+///
+/// A pass under this stands for many releases, so it also has the rarer ways to choose a database.
+pub fn task_but_for_code(step: &Step, definition: &Definition, setting: Setting) -> Option<String> {
+    let mut json = definition.document.json().clone();
+    let mut reach = BTreeMap::new();
+    for container in json["containerDefinitions"].as_array_mut()? {
+        if let Some(Value::Array(variables)) = container.get_mut("environment") {
+            variables.retain(|it| it["value"].as_str() != setting.version);
+        }
+        let name = container["name"].as_str()?.to_owned();
+        let fields = ["dnsSearchDomains", "dnsServers", "extraHosts", "mountPoints"];
+        let own = fields.map(|field| items(&container[field]).to_vec());
+        reach.extend(step.containers.contains(&name).then_some((name, own)));
+    }
+    let volumes = (items(&json["volumes"]).to_vec(), &step.volume);
+    let definition = Definition::given(definition.arn.clone(), Document::from(json));
+    let mut task = task(step, &definition, Setting { version: None, ..setting })?;
+    task["environment"] = json!(variables_of(step, setting));
+    for image in task["images"].as_object_mut()?.values_mut() {
+        if let Some(code) = step.code.values().map(Image::name).find(|name| image == name) {
+            *image = repository(code).into();
+        }
+    }
+    Some(digest(&(task, reach, volumes)))
 }
 
 fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {
@@ -51,14 +86,16 @@ fn database_digest(definition: &Definition) -> String {
     digest(&(settings.collect::<BTreeMap<_, _>>(), &definition.task_role))
 }
 
-/// Everything that decides which code runs, and against which database. `None` unless the code is
-/// pinned.
+/// `None` unless the code is pinned.
 fn pinned_task(step: &Step, definition: &Definition, setting: Setting) -> Option<Value> {
     let main = definition.container(&step.overrides.container)?;
     let has_digests = definition.code_of(main).values().all(|image| has_digest(image));
-    if setting.version.is_none() && !has_digests {
-        return None;
-    }
+    task(step, definition, setting).filter(|_| setting.version.is_some() || has_digests)
+}
+
+/// Everything that decides which code runs, and against which database.
+fn task(step: &Step, definition: &Definition, setting: Setting) -> Option<Value> {
+    let main = definition.container(&step.overrides.container)?;
     let document = definition.document.normalized();
     let settings = |name: &str| settings_in(&document, name);
     let mut own = settings(&main.name);

@@ -14,6 +14,7 @@ mod given;
 mod identity;
 mod images;
 mod inputs;
+mod labels;
 mod lock;
 mod narrow;
 mod placement;
@@ -132,6 +133,8 @@ struct Resolver<'a> {
     /// Those of them that would be left on old code if they took none of the images, each with the
     /// path that named it.
     must_get_code: Vec<(String, Draft<'a>)>,
+    /// Each step whose `RunIfChanged` can have no effect, and why.
+    unlabelled: Vec<(String, String)>,
     problems: Problems,
 }
 
@@ -143,7 +146,7 @@ impl<'a> Resolver<'a> {
         needs: &'a Needs,
         inspections: &'a Inspections,
     ) -> Self {
-        let (asked, drafts, must_get_code, problems) = Default::default();
+        let (asked, drafts, must_get_code, unlabelled, problems) = Default::default();
         let images = spec.all_images();
         Self {
             spec,
@@ -155,6 +158,7 @@ impl<'a> Resolver<'a> {
             images,
             drafts,
             must_get_code,
+            unlabelled,
             problems,
         }
     }

@@ -1,13 +1,13 @@
 //! Working out one step's task.
 
 use super::draft::{Draft, check_copy};
-use super::identity::{Setting, identity};
+use super::identity::{Setting, identity, task_but_for_code};
 use super::{Resolver, containers, size};
 use crate::model::{
     CapturedLogs, ContainerDefinition, ContainerImages, Definition, Edits, Overrides, Placement,
     Platform, Seconds, items, quoted,
 };
-use crate::release::record::{Step, StepState};
+use crate::release::record::{Identity, Labelled, Step, StepState};
 use crate::release::spec::{FullStep, TaskSpec};
 use crate::spec::IntendedTask;
 
@@ -39,10 +39,10 @@ impl<'a> Resolver<'a> {
         let on_its_processor =
             definition.edited(&Edits { processor: processor.clone(), ..Edits::default() });
         let (mut code, mut image) = (ContainerImages::new(), None);
-        for (name, named) in named {
-            let build = self.build(&named, &on_its_processor, placement.is_fargate());
-            image = if name == container.name { build } else { image };
-            code.insert(name, self.inspected(&named));
+        for (name, named) in &named {
+            let build = self.build(named, &on_its_processor, placement.is_fargate());
+            image = if *name == container.name { build } else { image };
+            code.insert(name.clone(), self.inspected(named));
         }
 
         let logs = self.captured_logs(path, &spec.task, container);
@@ -101,7 +101,11 @@ impl<'a> Resolver<'a> {
         let version = self.spec.version.as_deref();
         let setting = Setting { cluster: &self.account.cluster, version, placement };
         let typed = command.map(|command| &command.0);
-        step.identity = Some(identity(&step, typed, definition, setting));
+        let platform = Platform::of_task(&on_its_processor, placement.is_fargate());
+        let labelled = self.labels(full, &step, &named, &platform).and_then(|labels| {
+            Some(Labelled { labels, task: task_but_for_code(&step, definition, setting)? })
+        });
+        step.identity = Some(Identity { labelled, ..identity(&step, typed, definition, setting) });
         Some(step)
     }
 

@@ -16,6 +16,11 @@ impl Resolver<'_> {
             warnings.extend(self.dropped_variables(target));
         }
         warnings.extend(work.steps.iter().find_map(|step| self.no_role_for_logs(work, step)));
+        for (name, why) in &self.unlabelled {
+            if work.steps.iter().any(|step| step.name == *name) {
+                warnings.push(format!("RunIfChanged cannot skip the step {name}, since {why}."));
+            }
+        }
         warnings
             .extend(self.account.given.values().flat_map(|given| self.warnings_of_given(given)));
 

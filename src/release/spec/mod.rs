@@ -3,6 +3,7 @@
 mod code;
 mod hook;
 mod intent;
+mod labels;
 #[cfg(test)]
 mod properties;
 mod run;
@@ -15,8 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use run::RunSpec;
 
 use crate::model::{
-    CapacityShare, Constraint, ConstraintType, DefinitionArn, Document, Environment, ImageList,
-    Images, LaunchType, Network, Overrides, Seconds, Tags, cpu_units, memory_mib, name_in,
+    CapacityShare, Constraint, ConstraintType, DefinitionArn, Document, Environment, Images,
+    LaunchType, Network, OneOrSeveral, Overrides, Seconds, Tags, cpu_units, memory_mib, name_in,
 };
 use crate::spec::{Command, Name, Problems, Spec, TaskOptions};
 
@@ -67,7 +68,7 @@ pub struct ReleaseSpec {
     #[serde(default)]
     pub force_new_deployment: bool,
     /// A new image, or a list of them. Each replaces the images from the same repository.
-    pub image: Option<ImageList>,
+    pub image: Option<OneOrSeveral>,
     /// New images by container name. They may be from any repository.
     #[schemars(with = "Option<Tags>")]
     pub images: Option<BTreeMap<String, String>>,
@@ -172,6 +173,9 @@ pub struct TaskSpec {
     pub memory: Option<String>,
     /// Sends the step's output to gatepost's log group, in place of its own log driver.
     pub capture_logs: Option<bool>,
+    /// An image label that holds a hash, or a list of them. The step is skipped if it last passed
+    /// with the same values.
+    pub run_if_changed: Option<OneOrSeveral>,
     #[serde(flatten)]
     pub options: TaskOptions,
 }
@@ -186,6 +190,7 @@ impl TaskSpec {
             cpu: self.cpu.clone().or_else(|| defaults.cpu.clone()),
             memory: self.memory.clone().or_else(|| defaults.memory.clone()),
             capture_logs: self.capture_logs.or(defaults.capture_logs),
+            run_if_changed: self.run_if_changed.clone().or_else(|| defaults.run_if_changed.clone()),
             options: self.options.or(&defaults.options),
         }
     }
@@ -223,6 +228,12 @@ impl FullStep {
     /// Where a problem with the step as a whole is reported.
     pub fn own_path(&self) -> &str {
         self.path.strip_suffix('.').unwrap_or("Command")
+    }
+
+    /// Its `RunIfChanged`. The steps' default is not for a check.
+    pub fn labels(&self) -> &[String] {
+        let labels = self.spec.task.run_if_changed.as_ref().filter(|_| self.phase != Phase::Check);
+        labels.map_or(&[], |labels| &labels.0)
     }
 }
 
@@ -434,5 +445,6 @@ impl Spec for ReleaseSpec {
     fn check(&self, problems: &mut Problems) {
         self.check_code(problems);
         self.check_shared_keys(problems);
+        self.check_labels(problems);
     }
 }

@@ -83,6 +83,9 @@ impl Spec for RunSpec {
         if spec.steps.as_ref().is_some_and(Vec::is_empty) {
             problems.add("Steps", "may not be empty, since a run does nothing else");
         }
+        for (path, _) in spec.stated_labels() {
+            problems.add(path, "cannot be used in a run, which is never skipped");
+        }
         spec.check_shared_keys(problems);
     }
 }

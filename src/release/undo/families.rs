@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::rules::{Ground, Undo};
-use crate::model::{ContainerImages, Definition, DefinitionArn, ImageList, Images, repository};
+use crate::model::{ContainerImages, Definition, DefinitionArn, Images, OneOrSeveral, repository};
 use crate::release::record::{IfOvertaken, Planned, Purpose, Registration, Wanted};
 use crate::release::resolve::changes_between;
 use crate::release::timeline::{Course, Entry, Maker, Timeline};
@@ -146,7 +146,7 @@ impl<'a> Ground<'a> {
             services.flat_map(|wanted| self.names_in(&wanted).into_values()).collect();
         others.sort_by(|a, b| repository(a).cmp(repository(b)));
         others.dedup_by(|a, b| repository(a) == repository(b));
-        Images { by_repository: ImageList(others), by_container }
+        Images { by_repository: OneOrSeveral(others), by_container }
     }
 
     /// By container, the images in the revision that `wanted` is or will be.

@@ -142,6 +142,8 @@ pub fn random_options() -> (Options, Vec<(&'static str, bool)>) {
         overlaps_split_traffic: true,
         early_success_stays_in_progress: flip("early_success_stays_in_progress"),
         constraints_hold_up_scale_out: flip("constraints_hold_up_scale_out"),
+        fargate_pull: Options::default().fargate_pull,
+        warm_up: Options::default().warm_up,
     };
     (options, switches)
 }

@@ -159,6 +159,7 @@ impl Generator {
             "PlacementConstraints" => json!([{"Type": "distinctInstance"}]),
             "PlatformVersion" => "1.4.0".into(),
             "Container" => "app".into(),
+            "RunIfChanged" => "migrations".into(),
             "Sidecars" => json!([]),
             "EntryPoint" => json!(["env"]),
             "Environment" | "SetEnvironment" | "Tags" => json!({"N": number}),

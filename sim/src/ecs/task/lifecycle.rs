@@ -18,10 +18,7 @@ use crate::{Timer, World};
 const CAPACITY_RETRY: Duration = Duration::from_secs(15);
 const ATTACHING: Duration = Duration::from_secs(8);
 const PULL_ON_HOST: Duration = Duration::from_secs(3);
-const PULL_ON_FARGATE: Duration = Duration::from_secs(12);
 const ACTIVATION: Duration = Duration::from_secs(2);
-/// How long ECS waits before it trusts a service's task that has no health check.
-const WARM_UP: Duration = Duration::from_secs(40);
 const AGENT_REACTION: Duration = Duration::from_secs(1);
 const DEACTIVATION: Duration = Duration::from_secs(5);
 const DETACHING_ON_HOST: Duration = Duration::from_secs(10);
@@ -83,7 +80,7 @@ impl World {
             }
             (Step::Activate, Status::Activating) if wanted => {
                 self.enter(id, Status::Running);
-                self.after(WARM_UP, Timer::Task(id, Step::WarmUp));
+                self.after(self.options.warm_up, Timer::Task(id, Step::WarmUp));
             }
             (Step::WarmUp, Status::Running) => {
                 self.task_mut(id).warmed_up = true;
@@ -165,7 +162,11 @@ impl World {
             return self.fail(id, StopCode::TaskFailedToStart, &reason);
         }
         self.enter(id, Status::Pending);
-        let pull = if self.tasks[&id].plan.on_fargate() { PULL_ON_FARGATE } else { PULL_ON_HOST };
+        let pull = if self.tasks[&id].plan.on_fargate() {
+            self.options.fargate_pull
+        } else {
+            PULL_ON_HOST
+        };
         self.after(pull, Timer::Task(id, Step::Start));
     }
 

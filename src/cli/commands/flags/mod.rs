@@ -42,6 +42,7 @@ pub fn specs(
     kinds: &[Kind],
 ) -> Outcome<Vec<Spec>> {
     let some_have_services = drafts.iter().any(|draft| has_services(&draft.input));
+    let some_take_labels = drafts.iter().any(|draft| takes_labels(&draft.input));
     let add_flags = |spec: &mut Input, sources: &mut Sources| {
         // A gate would refuse these, and they are meant for the releases around it.
         if has_services(spec) || !some_have_services {
@@ -50,6 +51,10 @@ pub fn specs(
         }
         images::apply("--image", &args.images, spec, sources)?;
         overlay(other_flags(args), spec, sources);
+        if takes_labels(spec) || !some_take_labels {
+            let labels = Setting::list("--run-if-changed", "RunIfChanged", &args.run_if_changed);
+            overlay(vec![labels], spec, sources);
+        }
         Ok(settle_steps(args, spec)?)
     };
     let may_be_a_repeat = args.request_id.is_some();
@@ -138,6 +143,12 @@ fn some_step(spec: &Input, test: impl Fn(&Input) -> bool) -> bool {
     items(Some(steps)).iter().chain(later).any(test)
 }
 
+/// Whether a `RunIfChanged` at its top would reach a step.
+fn takes_labels(spec: &Input) -> bool {
+    let steps = items(Some(spec.get("Steps").unwrap_or(&Input::Null)));
+    steps.iter().chain(items(spec.get("After"))).any(|step| step.get("RunIfChanged").is_none())
+}
+
 fn items(list: Option<&Input>) -> &[Input] {
     list.map(Input::items).unwrap_or_default()
 }
@@ -152,6 +163,7 @@ fn leave_out_steps(spec: &mut Input) {
     }
     spec.set("Steps", Input::List(Vec::new()));
     spec.set("After", Input::List(Vec::new()));
+    spec.take("RunIfChanged");
     let checks = items(spec.get("Checks"));
     let unused: &[&str] = if checks.is_empty() {
         &["Command", "Environment", "Cpu", "Memory"]

@@ -65,7 +65,7 @@ pub fn check_no_wait(drafts: &[Draft]) -> Outcome {
         None => Ok(()),
         Some((gate, later)) => Err(Failure::usage(format!(
             "--no-wait would send {} at once, so its services would not wait for {} to pass; leave \
-             out --no-wait, or make both one spec",
+             out --no-wait. To run gates side by side, give --parallel",
             later.origin, gate.origin
         ))),
     }

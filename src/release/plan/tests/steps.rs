@@ -14,6 +14,7 @@ impl Case {
         self.release.deploy_mut().unwrap().version = Some("9f2c".into());
         let code = self.release.work.steps[0].code.clone();
         let pass = Pass {
+            labelled: None,
             database: None,
             release: "r-1".into(),
             at: Some(ago(900)),
