@@ -20,9 +20,9 @@ pub const DAEMONS: [(&str, Option<&str>); 3] =
     [("logs", None), ("metrics", None), ("proxy", Some("attribute:ecs.os-type == linux"))];
 
 /// An account in which the command `sleep` takes its seconds.
-pub fn empty(options: Options) -> Sim {
+pub fn empty(mut options: Options) -> Sim {
     fastrand::seed(7);
-    let options = Options { latency: LATENCY, ..options };
+    options.latency = LATENCY;
     let sim = Sim::with_options(Timestamp::constant(1_800_000_000, 0), options);
     sim.on_launch(|launch| match &launch.command[..] {
         [program, seconds] if program == "sleep" => {

@@ -27,6 +27,7 @@ mod install;
 mod manual;
 mod network;
 mod output;
+mod parallel;
 mod placeholders;
 mod policies;
 mod promote;

@@ -24,7 +24,7 @@ enum Tool {
 
 const TOOLS: [(&str, Tool); 3] = [
     ("gatepost, with `RunIfChanged`", Tool::Gatepost),
-    ("`ecs-deploy`, and the AWS CLI to wait for the task", Tool::Script("ecs-deploy.sh")),
+    ("`ecs-deploy`, and the AWS CLI for the task", Tool::Script("ecs-deploy.sh")),
     ("A script on the AWS CLI's waiters", Tool::Script("aws-cli.sh")),
 ];
 

@@ -5,6 +5,7 @@ mod blocks;
 mod links;
 mod page;
 mod picture;
+mod recipes;
 mod reference;
 mod sessions;
 mod transcript;

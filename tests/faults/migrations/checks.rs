@@ -36,7 +36,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Every release here has a migration step, and only gatepost's calls are on the wire.
+    /// Every release here has a migration step or follows a gate, and only gatepost's calls are on the wire.
     fn no_service_is_moved_ahead_of_its_database(&self, update: &Call) {
         let Ok(reply) = &update.reply else { return };
         let deployment = text(&reply["service"]["deployments"][0]["id"]);

@@ -3,7 +3,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use gatepost_sim::{ACCOUNT, REGION, Sim};
+use gatepost::model::digest;
+use gatepost_sim::{ACCOUNT, Image, REGION, Sim};
+
+use crate::frame::dice::{chance, pick};
+
+pub const LABEL: &str = "migrations";
 
 /// How the team names an image when it releases one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,12 +19,33 @@ pub enum Tags {
     Moving,
 }
 
+/// What the team's builds put in [`LABEL`]. Its specs have `RunIfChanged` unless they put nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Labels {
+    Absent,
+    Hashes,
+    /// The recipe's path is wrong, so every build has this.
+    Broken(&'static str),
+}
+
+impl Labels {
+    pub fn random() -> Self {
+        let broken = Self::Broken(pick(&["", "HEAD:db/migrate", "e3b0c44298fc1c14"]));
+        pick(&[Self::Absent, Self::Absent, Self::Hashes, Self::Hashes, Self::Hashes, broken])
+    }
+
+    /// For a spec's `RunIfChanged`.
+    pub fn key(self) -> Option<&'static str> {
+        (self != Self::Absent).then_some(LABEL)
+    }
+}
+
 /// A commit of the one repository that all the apps are built from.
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub name: String,
-    /// Every commit adds a migration to each app. These are the commits whose migrations it has,
-    /// with itself last.
+    /// A commit adds a migration to each app, or to none. These are the commits whose migrations it
+    /// has, the newest last.
     ancestry: Vec<String>,
 }
 
@@ -27,6 +53,7 @@ pub struct Code {
     sim: Sim,
     apps: Vec<&'static str>,
     pub tags: Tags,
+    pub labels: Labels,
     commits: RefCell<Vec<Commit>>,
     /// By digest.
     builds: RefCell<BTreeMap<String, Build>>,
@@ -42,24 +69,30 @@ struct Build {
 impl Code {
     pub fn new(sim: &Sim, apps: Vec<&'static str>, tags: Tags) -> Self {
         let (commits, builds) = Default::default();
-        Self { sim: sim.clone(), apps, tags, commits, builds }
+        Self { sim: sim.clone(), apps, tags, labels: Labels::random(), commits, builds }
     }
 
     /// A commit on the main branch, into which every hotfix so far has been merged.
     pub fn commit(&self) -> Commit {
-        let all = self.commits.borrow().iter().map(|commit| commit.name.clone()).collect();
-        self.build(all)
+        let is_first = self.commits.borrow().is_empty();
+        self.commit_that_migrates(is_first || self.labels == Labels::Absent || chance(55))
+    }
+
+    pub fn commit_that_migrates(&self, migrates: bool) -> Commit {
+        let commits = self.commits.borrow().clone();
+        let all = commits.into_iter().filter(|it| it.ancestry.contains(&it.name));
+        self.build(all.map(|commit| commit.name).collect(), migrates)
     }
 
     /// A hotfix on top of `live`, and a commit on the main branch that does not have it yet.
     pub fn fork(&self, live: &Commit) -> (Commit, Commit) {
         let main = self.commit();
-        (self.build(live.ancestry.clone()), main)
+        (self.build(live.ancestry.clone(), true), main)
     }
 
-    fn build(&self, mut ancestry: Vec<String>) -> Commit {
+    fn build(&self, mut ancestry: Vec<String>, migrates: bool) -> Commit {
         let name = format!("c{}", self.commits.borrow().len());
-        ancestry.push(name.clone());
+        ancestry.extend(migrates.then(|| name.clone()));
         let commit = Commit { name, ancestry };
         self.commits.borrow_mut().push(commit.clone());
         self.rebuild(&commit);
@@ -75,7 +108,15 @@ impl Code {
             let name =
                 commit.name.clone() + &"+".repeat(builds.values().filter(is_earlier).count());
             let migrations = commit.ancestry.iter().map(|it| format!("{app}/{it}")).collect();
-            let digest = self.sim.push_image(&tagged(app, &commit.name));
+            let label = match self.labels {
+                Labels::Absent => None,
+                Labels::Hashes => Some(digest(&migrations)),
+                Labels::Broken(text) => Some(text.to_owned()),
+            };
+            let labels = label.map(|value| (LABEL.to_owned(), value)).into_iter().collect();
+            let tag = tagged(app, &commit.name);
+            let digest = self.sim.push_image(&tag);
+            self.sim.describe_image(&tag, Image { labels, ..Image::default() });
             builds.insert(digest, Build { app, name, migrations });
         }
     }
@@ -83,7 +124,7 @@ impl Code {
     /// Pushes a new commit, with a migration of its own, over the tag that `commit` is released by.
     /// [`Self::promote`] puts that right again.
     pub fn push_over(&self, commit: &Commit) {
-        let other = self.commit();
+        let other = self.commit_that_migrates(true);
         for app in &self.apps {
             self.sim.tag_image(&self.image(app, commit), &self.digest(app, &other));
         }

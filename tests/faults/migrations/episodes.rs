@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use gatepost_sim::TaskRecord;
 use serde_json::json;
 
-use super::code::{Commit, Tags};
+use super::code::{Commit, Labels, Tags};
 use super::databases::{CONTAINER, UNDO, finished_at};
 use super::pipeline::{Job, Pipeline, Way};
 use super::scene::Layout;
@@ -24,12 +24,15 @@ pub enum Episode {
     Deregister,
     PushOver,
     GoBackToMovedTag,
+    NoNews,
+    Gates,
 }
 
 /// Each episode gives the commit that is live after it, or `None` if the team had to give up.
 pub async fn play_some(pipeline: &Pipeline<'_>) {
     use Episode::{
-        Abandon, Deregister, Forward, GoBack, GoBackToMovedTag, HalfRerun, Hotfix, PushOver, Repeat,
+        Abandon, Deregister, Forward, Gates, GoBack, GoBackToMovedTag, HalfRerun, Hotfix, NoNews,
+        PushOver, Repeat,
     };
     let mut live = pipeline.scene.first.clone();
     for _ in 0..fastrand::usize(1..=3) {
@@ -40,11 +43,15 @@ pub async fn play_some(pipeline: &Pipeline<'_>) {
             Tags::Moving => &[PushOver],
             Tags::Digests => &[],
         });
+        episodes.extend([NoNews; 3].iter().filter(|_| pipeline.scene.code.labels != Labels::Absent));
+        episodes.extend([Gates; 4].iter().filter(|_| pipeline.has_own_locks));
         let episode = pick(&episodes);
         pipeline.episode.set(episode);
         pipeline.play.stack.count(format!("episode {episode:?}"));
         let next = match episode {
             Forward => forward(pipeline).await,
+            NoNews => no_news(pipeline).await,
+            Gates => gates(pipeline).await,
             Repeat => repeat(pipeline).await,
             Hotfix => hotfix(pipeline, &live).await,
             GoBack => go_back(pipeline, &live).await,
@@ -75,10 +82,44 @@ async fn forward(pipeline: &Pipeline<'_>) -> Option<Commit> {
     release_all(pipeline, pipeline.jobs(&pipeline.scene.code.commit(), any_way())).await
 }
 
+/// A commit with a migration, and then one with none. The team labels its images so that the second
+/// starts no task.
+async fn no_news(pipeline: &Pipeline<'_>) -> Option<Commit> {
+    let (code, layout) = (&pipeline.scene.code, pipeline.scene.layout);
+    release_all(pipeline, pipeline.jobs(&code.commit_that_migrates(true), any_way())).await?;
+    let mut jobs = pipeline.jobs(&code.commit_that_migrates(false), any_way());
+    // Otherwise the services' steps look alike, and each cannot know whose ran last.
+    let are_told_apart = pipeline.has_own_locks
+        || matches!(layout, Layout::OneService | Layout::TwoClusters | Layout::TenantsByStepVariable);
+    if code.labels == Labels::Hashes && are_told_apart {
+        for job in &mut jobs {
+            job.spared = Some("no-news");
+        }
+    }
+    release_all(pipeline, jobs).await
+}
+
+/// As `deploy --parallel` does: every tenant's gate at once, and then the services with no step.
+async fn gates(pipeline: &Pipeline<'_>) -> Option<Commit> {
+    let scene = &pipeline.scene;
+    let jobs = pipeline.jobs(&scene.code.commit(), any_way());
+    let gate = |job: &Job| {
+        let mut gate =
+            json!({"Services": null, "LaunchLike": job.target.service, "Base": null, "Definitions": null});
+        if job.spec["TaskDefinition"].is_null() {
+            gate["TaskDefinition"] = scene.revision(&job.target, &scene.first).into();
+        }
+        job.with(gate)
+    };
+    release_all(pipeline, jobs.iter().map(gate).collect()).await?;
+    let services = jobs.iter().map(|job| job.with(json!({"Steps": [], "RunIfChanged": null})));
+    release_all(pipeline, services.collect()).await
+}
+
 /// The CI job is run twice. A team that pins its code does so to have it migrate once.
 async fn repeat(pipeline: &Pipeline<'_>) -> Option<Commit> {
     let code = &pipeline.scene.code;
-    let mut jobs = pipeline.jobs(&code.commit(), any_way());
+    let mut jobs = pipeline.jobs(&code.commit_that_migrates(true), any_way());
     release_all(pipeline, jobs.clone()).await?;
     if (pipeline.versioned || code.tags == Tags::Digests) && chance(80) {
         pipeline.outwait_stale_reads().await;

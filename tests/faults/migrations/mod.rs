@@ -33,10 +33,11 @@ fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
     let layouts = "OneService SharedLock TwoClusters TenantsByVariable TenantsBySecret \
                    TenantsInOneFamily TenantsByStepVariable TenantsByStepCommand";
     let episodes =
-        "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister PushOver GoBackToMovedTag";
+        "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister PushOver GoBackToMovedTag NoNews \
+                    Gates";
     let cases = "shell-entry-point rolled-back-hotfix rerun-stopped-halfway moved-tag-deployed \
                  spared-repeat spared-going-back reused-version pushed-during-step \
-                 back-to-moved-tag";
+                 back-to-moved-tag spared-no-news";
     let expected = vec![
         ("layout", layouts),
         ("tags", "PerCommit Digests Moving"),

@@ -73,6 +73,8 @@ pub struct Pipeline<'a> {
     pub versioned: bool,
     /// That is the same word each time, and not the commit.
     pub reuses_version: bool,
+    /// Each tenant's database has a lock of its own.
+    pub has_own_locks: bool,
     on_hosts: bool,
     /// Its specs give images by container name.
     by_name: bool,
@@ -90,6 +92,7 @@ impl<'a> Pipeline<'a> {
     pub fn new(play: &'a Play<'a>, scene: Scene) -> Self {
         Self {
             play,
+            has_own_locks: scene.targets[0].database != "main" && chance(40),
             scene,
             versioned: chance(60),
             reuses_version: chance(35),
@@ -127,7 +130,8 @@ impl<'a> Pipeline<'a> {
         let spec = json!({
             "Cluster": target.cluster,
             "Services": [target.service],
-            "Lock": "databases",
+            "Lock": if self.has_own_locks { target.service } else { "databases" },
+            "RunIfChanged": scene.code.labels.key(),
             "Steps": [merged(json!({"Name": "migrate", "Command": MIGRATE}), own)],
             "Image": image.as_ref().filter(|_| !self.by_name),
             "Images": image.as_ref().filter(|_| self.by_name).map(|it| json!({CONTAINER: it})),

@@ -129,7 +129,7 @@ impl Team<'_> {
             "Publish": (brings_image && !published.is_empty()).then_some(published),
             "Base": self.bases.get(&pipeline).filter(|_| way == Way::Image),
             "ForceNewDeployment": (way == Way::Restart).then_some(true),
-            "Steps": step(MIGRATE[1]),
+            "Steps": [merged(step(MIGRATE[1])[0].take(), json!({"RunIfChanged": self.account.code.labels.key()}))],
             "Checks": habits.checks.then(|| step(CHECK)),
             "After": habits.tidies.then(|| step(AFTER)),
             "OnFailure": habits.rolls_back.then_some("Rollback"),

@@ -11,6 +11,7 @@ mod early_verdict;
 mod given_definitions;
 mod images;
 mod inspection;
+mod labels;
 mod large;
 mod launches;
 mod lock;

@@ -169,3 +169,16 @@ async fn a_migration_that_the_database_refuses_leaves_the_service_alone_and_show
     assert_eq!((database.total().as_str(), world.web_runs().as_str()), ("7", "web:1"));
     world.finish().await;
 }
+
+#[tokio::test(start_paused = true)]
+#[ignore = "needs PostgreSQL: run .ci/postgres"]
+async fn a_migration_runs_once_for_each_change_of_its_label() {
+    let database = Postgres::start();
+    let world = database.world().with_labels();
+    for (tag, total) in [("1-m1", "700"), ("2-m1", "700"), ("3-m2", "70000"), ("4-m2", "70000")] {
+        let code = json!({"Image": format!("repo/web:{tag}"), "Version": tag, "RunIfChanged": "migrations"});
+        let status = world.release(merged(database.migration(TO_CENTS), code)).await;
+        assert_eq!((verdict(&status), database.total().as_str()), ("SUCCEEDED", total), "{tag}");
+    }
+    world.finish().await;
+}

@@ -1,4 +1,4 @@
-//! A step is skipped in two cases, and no others.
+//! A step with no `RunIfChanged` is skipped in two cases, and no others.
 
 use gatepost::cli::sample_account;
 use gatepost_sim::Fault;
