@@ -101,6 +101,7 @@ impl App {
         // Only an alias of `api` is a grant.
         let via = Via::of(if function == Function::Api { &function_arn } else { "" }, request_id);
         let Self { config, ports, ecs, ecr, scaling, logs, bus } = self.clone();
+        let ecs = ecs.for_one_invocation();
         let ecs = if function == Function::Controller { ecs } else { ecs.patient() };
         let table = Table(ports.store.clone());
         Context { config, ports, table, ecs, ecr, scaling, logs, bus, deadline, via, grant: None }

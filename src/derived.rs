@@ -33,7 +33,7 @@ pub async fn copy(
         let gone = Fault::new(FaultKind::NotFound, "RegisterTaskDefinition", why);
         Ok(document(&cx.ecs.definition(source.as_str()).await?.ok_or(gone)?, edits))
     };
-    find_or_register(cx, key(source, edits), copy).await
+    find_or_register(cx, source, key(source, edits), copy).await
 }
 
 /// As [`copy`], for a definition that a spec gives in full.
@@ -43,7 +43,7 @@ pub async fn copy_given(
     edits: &Edits,
 ) -> Result<DefinitionArn, Fault> {
     let copy = document(source, edits);
-    find_or_register(cx, key(&source.arn, &copy), async { Ok(copy) }).await
+    find_or_register(cx, &source.arn, key(&source.arn, &copy), async { Ok(copy) }).await
 }
 
 fn document(source: &Definition, edits: &Edits) -> Document {
@@ -53,9 +53,11 @@ fn document(source: &Definition, edits: &Edits) -> Document {
 /// `copy` is awaited only if the table knows of no ACTIVE revision, since it may take a read.
 async fn find_or_register(
     cx: &Context,
+    source: &DefinitionArn,
     key: Key,
     copy: impl Future<Output = Result<Document, Fault>>,
 ) -> Result<DefinitionArn, Fault> {
+    let _turn = cx.ecs.turn_in(&Edits::derived_family(source)).await;
     if let Some(known) = cx.table.value::<DefinitionArn>(key.clone()).await?
         && is_active(cx, &known).await?
     {

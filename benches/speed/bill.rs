@@ -37,14 +37,22 @@ const METRIC: f64 = 0.30;
 const LEVELS: [Monitoring; 3] = [Monitoring::Full, Monitoring::Alarms, Monitoring::None];
 
 pub fn total(costs: &Costs, monitoring: Monitoring) -> f64 {
-    let watching = match monitoring {
+    month(costs).iter().sum::<f64>() + watching(monitoring)
+}
+
+/// For a stack that does nothing but `sweep`, with its alarms.
+pub fn idle(sweep: &Usage) -> f64 {
+    price(&[(sweep, MINUTES)], 0).iter().sum::<f64>() + watching(Monitoring::Alarms)
+}
+
+fn watching(monitoring: Monitoring) -> f64 {
+    match monitoring {
         // Ten metrics, both with and without the cluster.
         Monitoring::Full => DASHBOARD + 4.0 * ALARM + 20.0 * METRIC,
         // The fourth alarm is on a metric of SQS, which is free.
         Monitoring::Alarms => 4.0 * ALARM + 3.0 * METRIC,
         Monitoring::None => 0.0,
-    };
-    month(costs).iter().sum::<f64>() + watching
+    }
 }
 
 pub fn table(clusters: &[Costs]) -> String {
@@ -91,6 +99,11 @@ fn month(costs: &Costs) -> [f64; 4] {
         (&costs.event, HOST_EVENTS * hosts),
     ];
     work.extend(costs.busy_sweeps.iter().map(|sweep| (sweep, replacements)));
+    price(&work, costs.table_bytes)
+}
+
+/// The same, for so many times each piece of `work`.
+fn price(work: &[(&Usage, f64)], table_bytes: usize) -> [f64; 4] {
     let total = |of: fn(&Usage) -> f64| work.iter().map(|(usage, n)| of(usage) * n).sum::<f64>();
     let invocations = total(|usage| usage.invocations as f64);
     let seconds = total(|usage| usage.function_time.as_secs_f64())
@@ -101,7 +114,7 @@ fn month(costs: &Costs) -> [f64; 4] {
         seconds * FUNCTION_GB * GB_SECOND + invocations * INVOCATION,
         total(|usage| usage.read_units as f64) * READ_UNIT
             + total(|usage| usage.write_units as f64) * WRITE_UNIT
-            + costs.table_bytes as f64 / 1e9 * TABLE_GB,
+            + table_bytes as f64 / 1e9 * TABLE_GB,
         queue_requests * QUEUE_REQUEST,
         invocations * LOG_GB_AN_INVOCATION * LOG_GB,
     ]

@@ -25,13 +25,14 @@ static HEAP: PeakAlloc = PeakAlloc;
 
 type Group = (&'static str, fn(&mut Report));
 
-const GROUPS: [Group; 17] = [
+const GROUPS: [Group; 18] = [
     ("package", rows::package::run),
     ("release", |report| simulate(rows::release::run(report))),
     ("inspection", |report| simulate(rows::inspection::run(report))),
     ("grants", |report| simulate(rows::grants::run(report))),
     ("race", |report| in_real_time(rows::race::run(report))),
     ("wide", |report| in_real_time(rows::wide::run(report))),
+    ("plan", rows::plan::run),
     ("command", |report| in_real_time(rows::command::run(report))),
     ("day", |report| in_real_time(rows::day::run(report))),
     ("growth", |report| in_real_time(rows::growth::run(report))),

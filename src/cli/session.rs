@@ -257,6 +257,12 @@ impl<'a> Session<'a> {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 
+    /// As [`Self::pause`], after so many `looks` at a release. One that has nothing to do ends within
+    /// moments, and a file may have a hundred.
+    pub async fn pause_after(&self, looks: u32) {
+        tokio::time::sleep(Duration::from_millis(250) * (looks + 1).min(4)).await;
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }

@@ -35,6 +35,18 @@ pub async fn inspect(
     read(cx, images, reported).await.0
 }
 
+/// Leaves `found` with just `images`, and inspects only those that it lacks.
+pub async fn inspect_rest(
+    cx: &Context,
+    images: &BTreeSet<String>,
+    found: &mut Inspections,
+    reported: Option<&Inspections>,
+) {
+    found.retain(|image, _| images.contains(image));
+    let rest = images.iter().filter(|image| !found.contains_key(*image)).cloned().collect();
+    found.extend(inspect(cx, rest, reported).await);
+}
+
 /// As [`inspect`], for a caller that would sooner try again than go on without ECR's answer.
 pub async fn inspect_or_fail(cx: &Context, images: BTreeSet<String>) -> Result<Inspections, Fault> {
     match read(cx, images, None).await {

@@ -252,9 +252,21 @@ impl Account {
         };
         let (family, origin) = (live.family(), self.timelines.settings_of(&live).clone());
         let wants_latest = spec.base == Some(Base::Latest);
+        // Revisions are numbered with no gaps, so a list could show only those that no release
+        // is known to have registered.
+        let may_hide_one = |latest: &DefinitionArn| {
+            let timeline = reader.timelines.family(family);
+            let newer =
+                origin.revision().filter(|_| origin.family() == family).zip(latest.revision());
+            newer.is_none_or(|(origin, latest)| {
+                let revision = |number| self.cluster.family(&format!("{family}:{number}"));
+                let mut numbers = (origin + 1..=latest).rev().take(REVISIONS_LISTED);
+                numbers.any(|number| timeline.registration_of(&revision(number)).is_none())
+            })
+        };
         let revisions = match self.definitions.get(family) {
             Some(latest) if wants_latest && !reader.is_ours(latest) => vec![latest.arn.clone()],
-            Some(latest) if wants_latest || (spec.base.is_none() && latest.arn != origin) => {
+            Some(latest) if wants_latest || (spec.base.is_none() && may_hide_one(&latest.arn)) => {
                 cx.ecs.active_revisions(family, REVISIONS_LISTED).await?
             }
             Some(_) | None => return Ok(()),

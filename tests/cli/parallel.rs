@@ -45,9 +45,12 @@ impl Staged {
     }
 
     fn set_exit_code(&self, failing: &'static str, code: i32) {
-        let program = Program::exits(code, std::time::Duration::from_secs(1)).prints(["no such column"]);
+        let program =
+            Program::exits(code, std::time::Duration::from_secs(1)).prints(["no such column"]);
         self.stage(|sim| {
-            sim.on_launch(move |it| (it.environment.get("TENANT")? == failing).then(|| program.clone()));
+            sim.on_launch(move |it| {
+                (it.environment.get("TENANT")? == failing).then(|| program.clone())
+            });
         });
     }
 
@@ -80,13 +83,17 @@ impl Staged {
 #[test]
 fn up_to_so_many_gates_run_at_once_and_a_release_with_no_new_migration_runs_none() {
     let shop = shop();
-    for (tag, migrations, tasks) in [("a1-m1", "-m1", 5), ("b2-m1", "-m1", 5), ("c3-m2", "-m2", 10)] {
+    for (tag, migrations, tasks) in [("a1-m1", "-m1", 5), ("b2-m1", "-m1", 5), ("c3-m2", "-m2", 10)]
+    {
         let image = format!("repo/app:{tag}");
         let flags = format!("--parallel 3 --image {image} --run-if-changed migrations");
 
         shop.deploy_all(&file("abcde"), &flags).exits(0).says(&["All 5 gates passed", "Succeeded"]);
 
-        assert_eq!((shop.ready_for(&image, migrations).as_str(), shop.steps().len()), ("abcde", tasks));
+        assert_eq!(
+            (shop.ready_for(&image, migrations).as_str(), shop.steps().len()),
+            ("abcde", tasks)
+        );
     }
     assert_eq!(shop.most_at_once(), 3);
 }
@@ -121,10 +128,13 @@ fn after_a_failure_no_gate_starts_and_a_second_try_runs_only_those_that_did_not_
 #[test]
 fn a_gate_that_would_only_queue_behind_one_that_fails_is_never_sent() {
     let unlocked = |family| json!({"Lock": null, "TaskDefinition": family});
-    for changes in [[json!({"Lock": "db"}), json!({"Lock": "db"})], ["migrate", "app"].map(unlocked)] {
+    for changes in
+        [[json!({"Lock": "db"}), json!({"Lock": "db"})], ["migrate", "app"].map(unlocked)]
+    {
         let shop = shop();
         shop.set_exit_code("a", 1);
-        let gates: Vec<_> = ["a", "b"].into_iter().zip(changes).map(|it| gate(it.0, it.1)).collect();
+        let gates: Vec<_> =
+            ["a", "b"].into_iter().zip(changes).map(|it| gate(it.0, it.1)).collect();
 
         let ran = shop.deploy_all(&gates, "--parallel 2 --image repo/app:2");
 
@@ -139,9 +149,12 @@ fn a_release_that_publishes_waits_for_the_gates_before_it() {
     let shop = shop();
     shop.register("cron", &[container("app", "repo/app:1", json!({}))]);
     shop.set_exit_code("b", 1);
-    let specs = [gate("a", json!({})), gate("b", json!({})), gate("c", json!({"Publish": ["cron"]}))];
+    let specs =
+        [gate("a", json!({})), gate("b", json!({})), gate("c", json!({"Publish": ["cron"]}))];
 
-    shop.deploy_all(&specs, "--parallel 3 --image repo/app:2").exits(1).complains(&["was left out"]);
+    shop.deploy_all(&specs, "--parallel 3 --image repo/app:2")
+        .exits(1)
+        .complains(&["was left out"]);
 
     assert_eq!((shop.steps().len(), shop.definition("cron")["revision"].take()), (2, json!(1)));
 }

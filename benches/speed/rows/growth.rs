@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use crate::report::Report;
 
 /// In ECR, so that the command calls no registry.
-const REPOSITORY: &str = "111122223333.dkr.ecr.eu-west-1.amazonaws.com/web";
+pub const REPOSITORY: &str = "111122223333.dkr.ecr.eu-west-1.amazonaws.com/web";
 const MOST_MEGABYTES: f64 = 200.0;
 /// Enough to make a definition of 6 KB, so that the largest input is near the command's limit.
 const VARIABLES: usize = 130;
@@ -83,7 +83,7 @@ async fn compare(report: &mut Report, folder: &Path, endpoint: &str) {
     }
 }
 
-fn definition(number: usize) -> Value {
+pub fn definition(number: usize) -> Value {
     let mut definition = json!({
         "family": format!("app{number}"),
         "requiresCompatibilities": ["FARGATE"],

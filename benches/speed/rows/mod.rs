@@ -10,6 +10,7 @@ pub mod growth;
 pub mod history;
 pub mod inspection;
 pub mod package;
+pub mod plan;
 pub mod race;
 pub mod release;
 pub mod steady;

@@ -12,6 +12,9 @@ use crate::scene::{self, DAEMONS, GROUP};
 use crate::stack::Stack;
 use crate::{HEAP, bill};
 
+/// What an idle stack has been seen to cost, which no change may raise.
+const IDLE: f64 = 1.70;
+
 pub struct Costs {
     pub hosts: usize,
     pub sweep: Usage,
@@ -55,6 +58,10 @@ pub async fn run(report: &mut Report) {
         let what = format!("A month with {name} hosts, `Monitoring: Alarms`");
         report.row(&what, format!("${dollars:.2}"), &format!("${most}"), dollars <= most);
     }
+
+    let dollars = bill::idle(&idle_sweep(report).await);
+    let what = "A month with no daemon and no release, `Monitoring: Alarms`";
+    report.row(what, format!("${dollars:.2}"), &format!("${IDLE}"), dollars < IDLE + 0.005);
 
     let mut growth = |what: &str, unit: &str, of: fn(&Costs) -> usize| {
         let (small, large) = (of(small), of(large));
@@ -102,6 +109,16 @@ async fn measure(report: &mut Report, hosts: usize) -> Costs {
     let table_bytes = stack.local.store.items().iter().map(meter::size).sum();
     report.retire(stack);
     Costs { hosts, sweep, sweep_bytes, event, release, replacement, busy_sweeps, table_bytes }
+}
+
+/// Of a stack that has only ever released.
+async fn idle_sweep(report: &mut Report) -> Usage {
+    let mut stack = Stack::deploy(&scene::account(0).await.0);
+    stack.release(scene::release(1)).await;
+    stack.stop_schedule().await;
+    let [_, usage] = two_sweeps(&stack).await;
+    report.retire(stack);
+    usage
 }
 
 async fn two_sweeps(stack: &Stack) -> [Usage; 2] {

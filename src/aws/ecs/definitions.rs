@@ -3,6 +3,7 @@
 //! The SDK's types drop every field that ECS has gained since the SDK was built. So the SDK signs
 //! and sends these calls, but their bodies are ECS's own JSON.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use aws_sdk_ecs::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_ecs::error::BoxError;
 use aws_sdk_ecs::types as sdk;
 use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
 use super::Ecs;
@@ -19,12 +21,40 @@ use crate::model::{Definition, DefinitionArn, Document, Environment, Fault, Faul
 
 const DESCRIBE: &str = "DescribeTaskDefinition";
 const REGISTER: &str = "RegisterTaskDefinition";
-const REGISTRATION_PAUSE: Duration = Duration::from_secs(8);
+const REGISTRATION_PAUSE: Duration = Duration::from_secs(1);
+
+/// Shared by the reconciles of one invocation, which may be those of many tenants' gates.
+#[derive(Default)]
+pub struct Memory {
+    /// Only its status and its tags can change, and any read of those may be minutes old.
+    revisions: Mutex<BTreeMap<String, Definition>>,
+    turns: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().expect("nothing panics with the lock")
+}
 
 impl Ecs {
     /// `reference` is an ARN, `family:revision`, or a family for its latest ACTIVE revision.
     pub async fn definition(&self, reference: &str) -> Observed<Definition> {
-        self.sit_out_throttles(|| self.describe_definition(reference)).await
+        let revisions = || self.memory.as_ref().map(|memory| locked(&memory.revisions));
+        if let Some(known) = revisions().and_then(|known| known.get(reference).cloned()) {
+            return Ok(Some(known));
+        }
+        let found = self.sit_out_throttles(|| self.describe_definition(reference)).await?;
+        if let Some((mut known, found)) = revisions().zip(found.as_ref()) {
+            known.insert(found.arn.to_string(), found.clone());
+        }
+        Ok(found)
+    }
+
+    /// Hold this from looking for a revision until registering it. Otherwise reconciles that want
+    /// the same one would each register it, out of the account's one call a second.
+    pub async fn turn_in(&self, family: &str) -> Option<OwnedMutexGuard<()>> {
+        let turn =
+            Arc::clone(locked(&self.memory.as_ref()?.turns).entry(family.into()).or_default());
+        Some(turn.lock_owned().await)
     }
 
     async fn describe_definition(&self, reference: &str) -> Observed<Definition> {
@@ -84,14 +114,12 @@ impl Ecs {
     /// Fails if ECS has just throttled a registration. The account gets only one a second, so the
     /// next would most likely be throttled too, and the reads that lead up to it would be wasted.
     pub fn check_can_register(&self) -> Result<(), Fault> {
-        if self.throttled_at().is_some_and(|at| at.elapsed() < REGISTRATION_PAUSE) {
+        if locked(&self.registration_throttled_at)
+            .is_some_and(|at| at.elapsed() < REGISTRATION_PAUSE)
+        {
             return Err(Fault::new(FaultKind::Throttled, REGISTER, "ECS is throttling this call"));
         }
         Ok(())
-    }
-
-    fn throttled_at(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.registration_throttled_at.lock().expect("nothing panics with the lock")
     }
 
     async fn send_registration(&self, document: &Document) -> Result<DefinitionArn, Fault> {
@@ -103,7 +131,7 @@ impl Ecs {
             });
         let answer = request.send().await.or_fault(REGISTER).inspect_err(|fault| {
             if fault.kind == FaultKind::Throttled {
-                *self.throttled_at() = Some(Instant::now());
+                *locked(&self.registration_throttled_at) = Some(Instant::now());
             }
         })?;
         let arn = answer.task_definition().and_then(sdk::TaskDefinition::task_definition_arn);
@@ -117,7 +145,7 @@ struct AnswerBody(Arc<Mutex<Value>>);
 
 impl AnswerBody {
     fn take(&self) -> Value {
-        self.0.lock().expect("nothing panics with the lock").take()
+        locked(&self.0).take()
     }
 }
 
@@ -140,8 +168,7 @@ impl Intercept for AnswerBody {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let bytes = context.response().body().bytes().unwrap_or_default();
-        *self.0.lock().expect("nothing panics with the lock") =
-            serde_json::from_slice(bytes).unwrap_or_default();
+        *locked(&self.0) = serde_json::from_slice(bytes).unwrap_or_default();
         Ok(())
     }
 }

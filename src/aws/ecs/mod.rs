@@ -56,6 +56,8 @@ pub struct Ecs {
     registration_throttled_at: Arc<Mutex<Option<Instant>>>,
     /// Until then, a throttled read of a cluster, a service or a definition is tried again.
     patient_until: Option<Instant>,
+    /// What one invocation knows of task definitions. The command keeps none, since it runs long.
+    memory: Option<Arc<definitions::Memory>>,
 }
 
 /// Part of a listing.
@@ -75,7 +77,13 @@ impl Ecs {
             definition_pacer: Arc::new(Pacer::for_definitions()),
             registration_throttled_at: Arc::default(),
             patient_until: None,
+            memory: None,
         }
+    }
+
+    #[must_use]
+    pub fn for_one_invocation(self) -> Self {
+        Self { memory: Some(Arc::default()), ..self }
     }
 
     /// For an invocation that answers a caller. The controller can come back to a throttled read

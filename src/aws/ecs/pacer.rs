@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const BURST: u32 = 20;
-
 pub struct Pacer {
     interval: Duration,
+    burst: u32,
     /// When the reads made so far would have ended, at one for each `interval`. A read waits if
     /// this is more than a burst ahead.
     paid_at: Mutex<Option<Instant>>,
@@ -19,18 +18,18 @@ impl Pacer {
     /// At most two controllers run at once, so this keeps gatepost under half of the account's rate
     /// in any minute.
     pub fn for_tasks_and_hosts() -> Self {
-        Self { interval: Duration::from_millis(220), paid_at: Mutex::default() }
+        Self { interval: Duration::from_millis(220), burst: 20, paid_at: Mutex::default() }
     }
 
-    /// These come in short bursts, as when a pipeline sends many releases at once.
+    /// These come in short bursts. The largest release has 40 families, and ECS saves up 50 reads.
     pub fn for_definitions() -> Self {
-        Self { interval: Duration::from_millis(125), paid_at: Mutex::default() }
+        Self { interval: Duration::from_millis(125), burst: 40, paid_at: Mutex::default() }
     }
 
     /// Whether half of the burst is used up.
     pub fn is_busy(&self) -> bool {
         let paid_at = *self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
-        paid_at.is_some_and(|at| at > Instant::now() + self.interval * BURST / 2)
+        paid_at.is_some_and(|at| at > Instant::now() + self.interval * self.burst / 2)
     }
 
     pub async fn turn(&self) {
@@ -40,7 +39,7 @@ impl Pacer {
             let next = paid_at.map_or(now, |at| at.max(now)) + self.interval;
             *paid_at.insert(next)
         };
-        let wait = (paid_at - now).saturating_sub(self.interval * BURST);
+        let wait = (paid_at - now).saturating_sub(self.interval * self.burst);
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }

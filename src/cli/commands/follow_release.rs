@@ -65,7 +65,7 @@ pub async fn follow(
         screen.answer(&status.json, []);
         return verdict(&status, false);
     }
-    let mut warned = BTreeSet::new();
+    let (mut warned, mut looks) = (BTreeSet::new(), 0);
     loop {
         for warning in status.warnings.iter().filter(|&warning| warned.insert(warning.clone())) {
             screen.warn(warning);
@@ -77,7 +77,8 @@ pub async fn follow(
         }
         follower.report(&status);
         follower.stream(status.steps.iter().filter(|step| !step.has_ended())).await;
-        session.pause().await;
+        session.pause_after(looks).await;
+        looks += 1;
         status = look_again(session, &status).await?;
     }
 }

@@ -1,5 +1,7 @@
 //! The calls that the planner can ask for, and the results that it must record.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use crate::model::{
@@ -42,7 +44,7 @@ pub enum Call {
     ReadServiceLogs,
     /// For the values to hide, in what ECS says of a task.
     ReadDefinition(DefinitionArn),
-    CountOldTasks,
+    FindOldTasks,
     Prepare,
     /// Moves a restart ahead of the releases that it need not wait for.
     GoAhead,
@@ -50,7 +52,7 @@ pub enum Call {
     CatchUp,
     /// Looks at the steps' loose tags once more.
     InspectTags,
-    /// Gives these families their revisions, in order.
+    /// Gives these families their revisions.
     Register(Vec<usize>),
     /// Works out how a release that has failed undoes its own changes.
     FindWayBack,
@@ -67,10 +69,8 @@ pub enum Call {
         service: usize,
         arn: DeploymentArn,
     },
-    UpdateService {
-        service: usize,
-        send: Sending,
-    },
+    /// Updates these services, all at once.
+    UpdateServices(BTreeMap<usize, Sending>),
     /// Sends each callback a heartbeat, or its answer.
     Notify,
 }
@@ -79,7 +79,7 @@ pub enum Call {
 /// table, but this cannot, so it is kept until it has been stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CallResult {
-    Prepared(Result<Prepared, Error>),
+    Prepared(Result<Box<Prepared>, Error>),
     /// `at` is that of the changes which the families are in.
     Registered {
         at: Timestamp,
@@ -93,11 +93,8 @@ pub enum CallResult {
         send: Sending,
         result: Result<Launched, Fault>,
     },
-    Updated {
-        service: usize,
-        send: Sending,
-        result: Result<Service, Fault>,
-    },
+    /// Each service, with its send and its answer.
+    Updated(Vec<(usize, Sending, Result<Service, Fault>)>),
     /// `at` is that of the changes which the service is in.
     Stopped {
         at: Timestamp,

@@ -135,8 +135,10 @@ impl Planner<'_> {
                     changes.services[*service].obstruct(self.now).stopped = Some(arn.clone());
                 }
             }
-            Some(CallResult::Updated { service, send, result }) => {
-                self.record_update(*service, *send, result);
+            Some(CallResult::Updated(updates)) => {
+                for (service, send, result) in updates {
+                    self.record_update(*service, *send, result);
+                }
             }
         }
     }
@@ -156,6 +158,7 @@ impl Planner<'_> {
         }
         self.check_wanted()?;
         self.take_turn()?;
+        self.skip_ahead()?;
         if self.release.unprepared.is_some() {
             return self.retry(Call::Prepare);
         }

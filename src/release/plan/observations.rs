@@ -17,8 +17,9 @@ pub struct Observations {
     pub queues: QueueMap,
     /// Tasks as events told of them.
     pub events: Vec<Task>,
-    /// Whether this reconcile comes before its wake-up, and no event tells of a deployment's end.
+    /// Whether this reconcile comes before its wake-up, because of an event.
     pub is_early: bool,
+    pub a_deployment_ended: bool,
     pub result: Option<CallResult>,
     /// Every call of this reconcile, so that none is repeated.
     pub made: Vec<Call>,
@@ -43,7 +44,7 @@ pub struct Observations {
     /// The deployments whose hooks wait for this release.
     pub held_hooks: Vec<DeploymentArn>,
     pub definitions: BTreeMap<DefinitionArn, Definition>,
-    pub old_tasks: Option<usize>,
+    pub has_old_tasks: Option<bool>,
     /// The release's changes, with what restarts have done since they were worked out.
     pub caught_up: Option<Changes>,
 }

@@ -54,7 +54,10 @@ impl<'a> Planner<'a> {
             }
             self.note_problems(index, service)?;
             self.enforce_limit(index);
-            if let Some(service) = fresh {
+            // This reads each service's tasks, which must not hold up the news of another's end.
+            if let Some(service) =
+                fresh.filter(|_| !self.observed.is_early || !self.observed.a_deployment_ended)
+            {
                 self.enforce_pace(index, service, is_slow)?;
             }
         }

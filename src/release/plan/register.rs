@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Call, Flow, Next, Planner, Registering, Wait};
-use crate::model::{Error, InFlight, clip, poll_at};
+use crate::model::{Error, InFlight, clip, elapsed};
 use crate::release::record::{Planned, Registration, RegistrationState, Setback};
 
 /// ECS saves up only 20 seconds' worth of registrations. If releases that wait for one all slept
@@ -20,12 +20,14 @@ impl Planner<'_> {
         let families = self.release.work.changes.families.iter().enumerate();
         let due = families.filter(|(_, it)| is_meant(it) && it.is_unfinished());
         let due: Vec<_> = due.map(|(index, _)| index).collect();
-        let Some(first) = due.first() else { return Continue(()) };
+        if due.is_empty() {
+            return Continue(());
+        }
         self.end_if_superseded()?;
         let was_tried =
-            |call: &Call| matches!(call, Call::Register(tried) if tried.contains(first));
+            |call: &Call| matches!(call, Call::Register(tried) if tried.contains(&due[0]));
         if self.observed.made.iter().any(was_tried) {
-            return self.wait_to_retry();
+            return self.wait_to_retry(due.len());
         }
         // An earlier call may be on its way, and must not land after a later release's.
         let sending =
@@ -49,12 +51,14 @@ impl Planner<'_> {
     pub(super) fn retry(&mut self, call: Call) -> Flow {
         self.end_if_superseded()?;
         self.make(call)?;
-        self.wait_to_retry()
+        self.wait_to_retry(1)
     }
 
-    fn wait_to_retry(&mut self) -> Flow {
-        let since = self.troubled_since();
-        self.wait(Wait::Aws, poll_at(since, self.now).min(self.now + LONGEST_WAIT_TO_REGISTER))
+    /// For as long as ECS takes to allow so many `registrations`, or as the trouble has lasted.
+    fn wait_to_retry(&mut self, registrations: usize) -> Flow {
+        let pause =
+            elapsed(self.troubled_since(), self.now).max(Duration::from_secs(registrations as u64));
+        self.wait(Wait::Aws, self.now + pause.min(LONGEST_WAIT_TO_REGISTER))
     }
 
     pub(super) fn record_registrations(&mut self, at: Timestamp, results: &[(usize, Registering)]) {

@@ -8,7 +8,9 @@ use super::verdict::{Judgement, can_be_judged, judge};
 use super::{Flow, LONGEST_WAIT, Planner, STOP_GRACE, Wait};
 use crate::model::{Code, LOG_DELAY, READ_LAG, Task, TaskStatus, elapsed};
 use crate::release::passes::may_be_skipped;
-use crate::release::record::{Failure, Lingering, Outcome, Phase, Run, StepState, Verdict};
+use crate::release::record::{
+    Failure, Lingering, Outcome, Phase, Run, Step, StepState, Unprepared, Verdict,
+};
 
 /// An event normally reports a step's end. The task is polled only in case that event is lost, so
 /// this can be long.
@@ -49,6 +51,23 @@ impl Planner<'_> {
         }
         if let StepState::Running(run) = self.release.work.steps[index].state.clone() {
             self.follow_run(index, run)?;
+        }
+        Continue(())
+    }
+
+    /// Skips the first steps, if they may be, before copies are registered for them.
+    pub(super) fn skip_ahead(&mut self) -> Flow {
+        let Some(Unprepared::Uncopied(untried)) = self.release.unprepared.clone() else {
+            return Continue(());
+        };
+        self.end_if_superseded()?;
+        for index in 0..self.release.work.steps_in(Phase::Before).count() {
+            if !self.release.work.steps[index].is_cleared() && !self.skip(index)? {
+                break;
+            }
+        }
+        if untried.is_empty() && !self.release.work.steps.iter().any(Step::needs_copy) {
+            self.release.unprepared = None;
         }
         Continue(())
     }

@@ -2,8 +2,8 @@
 //!
 //! A service that seems to be on the revision already is updated too. That changes nothing if the
 //! read was right, and the answer, unlike a read, is never stale.
-//!
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow::{Break, Continue};
 
 use jiff::Timestamp;
@@ -25,10 +25,20 @@ impl Planner<'_> {
             let only_follows = services.iter().filter(|it| is_unfinished(it)).all(is_followed);
             self.end_if_superseded()?;
             // A crashing service sends many events, and each must not cost a read.
-            if !(only_follows && self.observed.is_early) {
+            if !(only_follows && self.observed.is_early && !self.observed.a_deployment_ended) {
                 self.make(Call::ReadServices)?;
             }
-            (0..count).try_for_each(|index| self.move_service(index))?;
+            let mut due = Vec::new();
+            for index in 0..count {
+                due.extend(self.follow_service(index)?.then_some(index));
+            }
+            // If ECS refuses an update, a release that rolls back must spare the other services.
+            if self.would_roll_back() {
+                due.truncate(1);
+            }
+            if !self.gives_up() {
+                self.update(&due)?;
+            }
         }
         (0..count).try_for_each(|index| self.note_progress(index))?;
 
@@ -81,18 +91,19 @@ impl Planner<'_> {
         self.fail_or_roll_back(failure)
     }
 
-    fn move_service(&mut self, index: usize) -> Flow {
-        let Some(observed) = &self.observed.services else { return Continue(()) };
+    /// Takes in the read of a service, and says whether it is to be updated now.
+    fn follow_service(&mut self, index: usize) -> Flow<bool> {
+        let Some(observed) = &self.observed.services else { return Continue(false) };
         let (gives_up, is_going_back) = (self.gives_up(), self.release.is_going_back());
         let target = &mut self.release.work.changes.services[index];
         if !is_unfinished(target) {
-            return Continue(());
+            return Continue(false);
         }
         let Some((service, primary)) =
             observed.get(&target.arn).and_then(|s| Some((s, s.primary()?)))
         else {
             target.fail(Setback::Failed, "is no longer an active service");
-            return Continue(());
+            return Continue(false);
         };
         trace(target, service, self.now, target.is_forced || service.strategy.shifts_traffic);
         if matches!(&target.state, TargetState::Deploying(it) if it.needs_record(service)) {
@@ -105,10 +116,10 @@ impl Planner<'_> {
         let target = &mut self.release.work.changes.services[index];
 
         let updated =
-            |call: &Call| matches!(call, Call::UpdateService { service, .. } if *service == index);
+            |call: &Call| matches!(call, Call::UpdateServices(sent) if sent.contains_key(&index));
         // An earlier release's update may be on its way, and must not land after ours.
         if !is_due || target.update.must_wait(self.now) || self.observed.made.iter().any(updated) {
-            return Continue(());
+            return Continue(false);
         }
         match (was_moved(target, service, self.now), target.before.if_moved) {
             (false, _) => {}
@@ -118,24 +129,31 @@ impl Planner<'_> {
             }
             (true, IfMoved::Fail) => {
                 moved(target, primary);
-                return Continue(());
+                return Continue(false);
             }
             (true, IfMoved::Spare) => {
                 target.state = TargetState::Spared;
-                return Continue(());
+                return Continue(false);
             }
         }
         // An earlier try at the same rollback has failed, and ECS would not try again by itself.
         let has_failed = matches!(primary.rollout, RolloutState::Failed(_));
         target.is_forced |=
             is_going_back && has_failed && primary.definition == *target.definition();
+        Continue(true)
+    }
 
-        let send = target.update.record(self.now, self.deadline);
-        target.state = TargetState::Updating {
-            before: service.deployments.iter().map(|d| d.id.clone()).collect(),
-        };
-
-        Break(Next::Call(Call::UpdateService { service: index, send }))
+    fn update(&mut self, due: &[usize]) -> Flow {
+        let mut sends = BTreeMap::new();
+        for &index in due {
+            let target = &mut self.release.work.changes.services[index];
+            let deployments =
+                self.observed.service(&target.arn).into_iter().flat_map(|it| &it.deployments);
+            target.state =
+                TargetState::Updating { before: deployments.map(|it| it.id.clone()).collect() };
+            sends.insert(index, target.update.record(self.now, self.deadline));
+        }
+        if sends.is_empty() { Continue(()) } else { Break(Next::Call(Call::UpdateServices(sends))) }
     }
 
     pub(super) fn record_update(

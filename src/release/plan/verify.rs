@@ -123,8 +123,8 @@ impl Planner<'_> {
 
     /// Holds back the first `After` step until nothing runs the old code.
     pub(super) fn await_old_tasks(&mut self) -> Flow {
-        self.make(Call::CountOldTasks)?;
-        if self.observed.old_tasks == Some(0) {
+        self.make(Call::FindOldTasks)?;
+        if self.observed.has_old_tasks == Some(false) {
             Continue(())
         } else {
             self.poll(Wait::OldTasks, self.now)

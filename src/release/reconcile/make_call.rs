@@ -1,5 +1,9 @@
 //! Making the calls that the planner asks for.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::{FutureExt, join_all, try_join_all};
+
 use super::prepare::{catch_up, prepare};
 use super::register::register;
 use crate::aws::ecs::TaskFilter;
@@ -11,7 +15,7 @@ use crate::model::{
 };
 use crate::release::plan::{Call, CallResult, Observations, WayBack};
 use crate::release::queue::{QueueMap, Queues, go_ahead};
-use crate::release::record::{Release, TargetState};
+use crate::release::record::{Release, Target};
 use crate::release::report::{logs, report, status_now};
 use crate::release::{passes, store, undo};
 use crate::waiters::{self, Report, Timing};
@@ -75,11 +79,11 @@ pub async fn make_call(
             let found = optional(cx.ecs.definition(arn.as_str()).await).flatten();
             observed.definitions.extend(found.map(|definition| (arn.clone(), definition)));
         }
-        Call::CountOldTasks => observed.old_tasks = Some(count_old_tasks(cx, release).await?),
+        Call::FindOldTasks => observed.has_old_tasks = Some(has_old_tasks(cx, release).await?),
         Call::Prepare => {
             let Some(unprepared) = &release.unprepared else { return Ok(()) };
             cx.ecs.check_can_register()?;
-            let result = prepare(cx, release, unprepared).await;
+            let result = prepare(cx, release, unprepared).await.map(Box::new);
             observed.result = Some(CallResult::Prepared(result.clone()));
             result.map_err(|error| as_fault("Preparing", &error))?;
         }
@@ -108,9 +112,7 @@ pub async fn make_call(
             result?;
         }
         Call::StopTask { ref task, why } => cx.ecs.stop_task(cluster, task, why).await?,
-        Call::UpdateService { service, send } => {
-            update_service(cx, release, service, send, observed).await?;
-        }
+        Call::UpdateServices(ref sends) => update_services(cx, release, sends, observed).await?,
         Call::Notify => {
             observed.notified = Some(!release.is_in_progress());
             // A caller that repeats an old request must learn if that has been undone since.
@@ -176,22 +178,30 @@ async fn read_record(
     Ok(())
 }
 
-async fn update_service(
+async fn update_services(
     cx: &Context,
     release: &Release,
-    service: usize,
-    send: Sending,
+    sends: &BTreeMap<usize, Sending>,
     observed: &mut Observations,
 ) -> Result<(), Fault> {
-    let target = &release.work.changes.services[service];
-
-    let result = cx
-        .ecs
-        .update_service(&release.cluster, &target.arn, Some(target.definition()), target.is_forced)
-        .await;
-    observed.result = Some(CallResult::Updated { service, send, result: result.clone() });
-    observed.services.get_or_insert_default().insert(target.arn.clone(), result?);
-    Ok(())
+    let update = async |index: usize, send: Sending| {
+        let target = &release.work.changes.services[index];
+        let (cluster, revision) = (&release.cluster, Some(target.definition()));
+        (index, send, cx.ecs.update_service(cluster, &target.arn, revision, target.is_forced).await)
+    };
+    let updates = join_all(sends.iter().map(|(index, send)| update(*index, *send).boxed())).await;
+    let mut outcome = Ok(());
+    for (index, _, result) in &updates {
+        let arn = release.work.changes.services[*index].arn.clone();
+        match result {
+            Ok(service) => {
+                _ = observed.services.get_or_insert_default().insert(arn, service.clone())
+            }
+            Err(fault) => outcome = Err(fault.clone()),
+        }
+    }
+    observed.result = Some(CallResult::Updated(updates));
+    outcome
 }
 
 /// For a read that only explains what happens. Its fault must not hold a release up, or fail it.
@@ -205,20 +215,25 @@ fn as_fault(what: &str, error: &Error) -> Fault {
     Fault::new(FaultKind::Unanswered, what, clip(&error.message, 1000))
 }
 
-async fn count_old_tasks(cx: &Context, release: &Release) -> Result<usize, Fault> {
-    let mut count = 0;
-    for target in &release.work.changes.services {
-        let TargetState::Deployed(followed) = &target.state else { continue };
-        let replaced = |task: &Task| {
-            task.definition != *target.definition()
-                || (target.is_forced && task.started_by != followed.deployment)
+/// The services' old tasks stop at about the same time. So the first is asked about alone, and the
+/// reads of the others are saved up for when they are likely to have none.
+async fn has_old_tasks(cx: &Context, release: &Release) -> Result<bool, Fault> {
+    let (cluster, services) = (&release.cluster, &release.work.changes.services);
+    for targets in <[_; 2]>::from(services.split_at(services.len().min(1))) {
+        let list = |it: &'_ Target| {
+            let name = it.arn.name().to_owned();
+            async move { cx.ecs.list_all_tasks(cluster, TaskFilter::Service(&name)).await }.boxed()
         };
-        let tasks =
-            cx.ecs.find_tasks(&release.cluster, TaskFilter::Service(target.arn.name())).await?;
-        count += tasks
-            .iter()
-            .filter(|task| task.status != TaskStatus::Stopped && replaced(task))
-            .count();
+        let arns = try_join_all(targets.iter().map(list)).await?.concat();
+        let is_old = |task: &Task| {
+            let target = targets
+                .iter()
+                .find(|it| task.service().is_some_and(|own| own.name() == it.arn.name()));
+            task.status != TaskStatus::Stopped && target.is_none_or(|it| it.has_replaced(task))
+        };
+        if cx.ecs.tasks(cluster, &arns).await?.iter().any(is_old) {
+            return Ok(true);
+        }
     }
-    Ok(count)
+    Ok(false)
 }

@@ -42,7 +42,8 @@ pub async fn reconcile(cx: &Context, id: &ReleaseId, news: News) -> Result<(), F
         observed = Observations {
             queues: queues.to_map(),
             events: observed.events,
-            is_early: !is_due && !news.a_deployment_ended,
+            is_early: !is_due,
+            a_deployment_ended: news.a_deployment_ended,
             result: observed.result,
             ..Observations::default()
         };

@@ -3,10 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::{FutureExt, join_all};
+
 use crate::context::Context;
 use crate::derived::{copy_given, derive};
 use crate::grant;
-use crate::inspect::inspect;
+use crate::inspect::{inspect, inspect_rest};
 use crate::model::{Definition, DefinitionArn, Edits, Error, Fault, Inspections, digest};
 use crate::release::confine::Confinement;
 use crate::release::plan::Prepared;
@@ -33,9 +35,9 @@ pub async fn prepare(
     };
     // Only ECS knows all of its rules. A definition that it refuses must stop the release now, and
     // not after a migration has run.
-    for untried in &untried {
-        copy(cx, release, untried, &untried.edits()).await?;
-    }
+    let tries = untried.iter().map(|it| async { copy(cx, release, it, &it.edits()).await }.boxed());
+    // None is dropped halfway, or a copy could be registered and not remembered.
+    join_all(tries).await.into_iter().collect::<Result<Vec<_>, _>>()?;
     let mut copies = BTreeMap::new();
     for step in work.steps.iter_mut().filter(|step| step.needs_copy()) {
         let key = (step.definition.arn().clone(), digest(&step.edits));
@@ -68,9 +70,7 @@ async fn resolve_again(
     };
     let (account, reader) = Account::read(cx, &release.cluster, &spec, origin.gated).await?;
     let needs = needs(&spec, &account, origin);
-    let new =
-        needs.images.iter().filter(|image| !inspections.contains_key(*image)).cloned().collect();
-    inspections.extend(inspect(cx, new, None).await);
+    inspect_rest(cx, &needs.images, &mut inspections, None).await;
     let resolved = resolve(&spec, &account, origin, &needs, &inspections)?;
     let afresh = Release { work: resolved.work.clone(), unprepared: None, ..release.clone() };
     // The work may have changed while it waited, and so may its grant.

@@ -1,5 +1,9 @@
 //! Giving families their new revisions, or their old ones again.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::{FutureExt, join_all};
+
 use crate::context::Context;
 use crate::model::{
     Code, Definition, DefinitionArn, Document, Edits, Error, Fault, FaultKind, Images,
@@ -12,14 +16,25 @@ use crate::release::store::given;
 use crate::release::timeline::Reader;
 use crate::release::undo;
 
-/// Registers these families in order, until one must wait. Also gives the fault that it waits for.
-pub async fn register(
-    cx: &Context,
-    release: &Release,
-    families: &[usize],
-) -> (Vec<(usize, Registering)>, Option<Fault>) {
+/// What came of each registration, and a fault that one of them waits for.
+type Results = (Vec<(usize, Registering)>, Option<Fault>);
+
+/// Makes these registrations, with each family's beside the others'.
+pub async fn register(cx: &Context, release: &Release, due: &[usize]) -> Results {
+    let mut by_family = BTreeMap::<_, Vec<_>>::new();
+    for &index in due {
+        by_family.entry(release.work.changes.families[index].family()).or_default().push(index);
+    }
+    let each = by_family.iter().map(|(family, due)| register_in(cx, release, family, due).boxed());
+    let (results, faults): (Vec<_>, Vec<_>) = join_all(each).await.into_iter().unzip();
+    (results.concat(), faults.into_iter().flatten().next())
+}
+
+/// In order, until one must wait.
+async fn register_in(cx: &Context, release: &Release, family: &str, due: &[usize]) -> Results {
+    let _turn = cx.ecs.turn_in(family).await;
     let (mut results, mut fault, mut is_over) = (Vec::new(), None, false);
-    for &index in families {
+    for &index in due {
         let mut was_sent = false;
         let registration = &release.work.changes.families[index];
         let result = if is_over {

@@ -134,9 +134,9 @@ impl Step {
         format!("{} {}", if self.phase == Phase::Check { "check" } else { "step" }, self.name)
     }
 
-    /// Whether its task needs a definition that ECS does not have yet.
+    /// Whether it is to have a task, which needs a definition that ECS does not have yet.
     pub fn needs_copy(&self) -> bool {
-        !self.edits.is_empty() || !self.definition.is_registered()
+        !self.is_cleared() && (!self.edits.is_empty() || !self.definition.is_registered())
     }
 
     /// The definition that its task is launched from.

@@ -9,7 +9,7 @@ use super::{FailedTask, Progress, Wanted};
 use crate::deployment::{Followed, Pace, Update};
 use crate::model::{
     Code, ContainerDefinition, DefinitionArn, Deployment, DeploymentArn, Digests, Service,
-    ServiceArn, clip, has_digest,
+    ServiceArn, Task, clip, has_digest,
 };
 
 /// A service that the release updates.
@@ -171,6 +171,13 @@ impl Setback {
 }
 
 impl Target {
+    /// Whether `task`, which is of its service, is one that its deployment has taken the place of.
+    pub fn has_replaced(&self, task: &Task) -> bool {
+        let TargetState::Deployed(followed) = &self.state else { return false };
+        task.definition != *self.definition()
+            || (self.is_forced && task.started_by != followed.deployment)
+    }
+
     pub fn new(arn: ServiceArn, wanted: Wanted, before: Before) -> Self {
         Self {
             arn,

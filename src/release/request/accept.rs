@@ -4,10 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::future::{FutureExt, try_join};
+
 use super::freeze::refuse_if_frozen;
 use crate::api::{Change, DryRunStatus, Order, ReleaseKind, StepInputs};
 use crate::context::Context;
-use crate::inspect::{Asked, inspect, to_ask_about};
+use crate::inspect::{Asked, inspect, inspect_rest, to_ask_about};
 use crate::model::{
     Author, ClusterArn, Code, Environment, Error, Inspections, Observed, Placement, Provenance,
     ReleaseId, ServiceArn, digest, keep_only_labels, quoted,
@@ -177,7 +179,14 @@ async fn draft<'a>(
 
     let mut confinement = Confinement::new(cx);
     confinement.require(&services_in(spec)).await?;
-    let (mut account, reader) = Account::read(cx, &cluster, spec, origin.gated).await?;
+    // The images that the request gives need not wait for the account.
+    let (given, reported) =
+        (spec.all_images().iter().cloned().collect(), request.reported.as_ref());
+    let ((mut account, reader), mut inspections) = try_join(
+        Account::read(cx, &cluster, spec, origin.gated).boxed(),
+        inspect(cx, given, reported).map(Ok).boxed(),
+    )
+    .await?;
     if cx.confining_grant().is_some() {
         confinement.note_account(&account);
         confinement.require(&families_in(spec)).await?;
@@ -187,8 +196,8 @@ async fn draft<'a>(
         account.read_canaries(cx, daemons).await?;
     }
 
-    let (needs, reported) = (needs(spec, &account, origin), request.reported.as_ref());
-    let mut inspections = inspect(cx, needs.images.clone(), reported).await;
+    let needs = needs(spec, &account, origin);
+    inspect_rest(cx, &needs.images, &mut inspections, reported).await;
     let untried = to_ask_about(&inspections, reported);
     if !untried.is_empty() {
         return Ok(Asked::Inspect(untried));

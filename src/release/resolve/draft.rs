@@ -189,12 +189,19 @@ impl<'a> Resolver<'a> {
     }
 
     /// The given definitions to try on ECS before any step runs, by registering a copy. One whose
-    /// copy would pass ECS's limits is left out, and is first tried when it gets its revision.
+    /// copy would pass ECS's limits is left out, and is first tried when it gets its revision. So is
+    /// one that ECS has taken already, with other images.
     pub(super) fn untried(&self) -> Vec<Planned> {
         let given = self.drafts.iter().filter(|it| matches!(it.planned(), Planned::Given { .. }));
         let fits =
             |draft: &&Draft| check_copy(&draft.source.edited(&draft.planned().edits())).is_ok();
-        given.filter(fits).map(|draft| draft.planned().clone()).collect()
+        let is_new = |draft: &&Draft| {
+            self.account.latest(draft.source).is_none_or(|latest| {
+                let edits = Edits { images: latest.images().into(), ..draft.planned().edits() };
+                !edits.applied_to(&draft.source.document).is_equivalent(&latest.document)
+            })
+        };
+        given.filter(fits).filter(is_new).map(|draft| draft.planned().clone()).collect()
     }
 
     /// The latest revision of a family, as it is before the release.

@@ -84,6 +84,11 @@ impl Judge<'_> {
         else {
             return;
         };
+        // An image with a typed digest is known even while ECR is out, but its labels are not.
+        let lacked_labels = |it: &Sent| format!("{:?}", it.outcome).contains("not be inspected");
+        if why == "no-news" && self.pipeline.sent.borrow().iter().any(lacked_labels) {
+            return;
+        }
         assert!(sent.tasks.is_empty(), "{}", self.report("migrated again", sent.over_at, why));
         self.pipeline.play.stack.count(format!("case spared-{why}"));
     }

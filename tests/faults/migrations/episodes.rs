@@ -43,7 +43,8 @@ pub async fn play_some(pipeline: &Pipeline<'_>) {
             Tags::Moving => &[PushOver],
             Tags::Digests => &[],
         });
-        episodes.extend([NoNews; 3].iter().filter(|_| pipeline.scene.code.labels != Labels::Absent));
+        episodes
+            .extend([NoNews; 3].iter().filter(|_| pipeline.scene.code.labels != Labels::Absent));
         episodes.extend([Gates; 4].iter().filter(|_| pipeline.has_own_locks));
         let episode = pick(&episodes);
         pipeline.episode.set(episode);
@@ -90,7 +91,10 @@ async fn no_news(pipeline: &Pipeline<'_>) -> Option<Commit> {
     let mut jobs = pipeline.jobs(&code.commit_that_migrates(false), any_way());
     // Otherwise the services' steps look alike, and each cannot know whose ran last.
     let are_told_apart = pipeline.has_own_locks
-        || matches!(layout, Layout::OneService | Layout::TwoClusters | Layout::TenantsByStepVariable);
+        || matches!(
+            layout,
+            Layout::OneService | Layout::TwoClusters | Layout::TenantsByStepVariable
+        );
     if code.labels == Labels::Hashes && are_told_apart {
         for job in &mut jobs {
             job.spared = Some("no-news");
@@ -104,8 +108,7 @@ async fn gates(pipeline: &Pipeline<'_>) -> Option<Commit> {
     let scene = &pipeline.scene;
     let jobs = pipeline.jobs(&scene.code.commit(), any_way());
     let gate = |job: &Job| {
-        let mut gate =
-            json!({"Services": null, "LaunchLike": job.target.service, "Base": null, "Definitions": null});
+        let mut gate = json!({"Services": null, "LaunchLike": job.target.service, "Base": null, "Definitions": null});
         if job.spec["TaskDefinition"].is_null() {
             gate["TaskDefinition"] = scene.revision(&job.target, &scene.first).into();
         }

@@ -32,8 +32,7 @@ fn replay_exactly() {
 fn campaign() -> Campaign<impl AsyncFn(&Stack) + Sync> {
     let layouts = "OneService SharedLock TwoClusters TenantsByVariable TenantsBySecret \
                    TenantsInOneFamily TenantsByStepVariable TenantsByStepCommand";
-    let episodes =
-        "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister PushOver GoBackToMovedTag NoNews \
+    let episodes = "Forward Repeat Hotfix GoBack Abandon HalfRerun Deregister PushOver GoBackToMovedTag NoNews \
                     Gates";
     let cases = "shell-entry-point rolled-back-hotfix rerun-stopped-halfway moved-tag-deployed \
                  spared-repeat spared-going-back reused-version pushed-during-step \

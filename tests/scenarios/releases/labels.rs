@@ -4,6 +4,7 @@ use gatepost::cli::sample_account::{self, CLUSTER};
 use gatepost_sim::{Image, Program};
 use serde_json::{Value, json};
 
+use super::of_code;
 use crate::world::{World, assert_says, merged, migrate, secs, states, text, verdict};
 
 impl World {
@@ -11,10 +12,16 @@ impl World {
     pub fn with_labels(self) -> Self {
         self.sim.describe_images(|tag| {
             let label = |part: &str| {
-                let name = [("m", "migrations"), ("g", "gems")].iter().find(|it| part.starts_with(it.0))?.1;
+                let name = [("m", "migrations"), ("g", "gems")]
+                    .iter()
+                    .find(|it| part.starts_with(it.0))?
+                    .1;
                 Some((name.to_owned(), format!("abcdef{}", &part[1..])))
             };
-            Some(Image { labels: tag.split('-').skip(1).filter_map(label).collect(), ..Image::default() })
+            Some(Image {
+                labels: tag.split('-').skip(1).filter_map(label).collect(),
+                ..Image::default()
+            })
         });
         self
     }
@@ -22,7 +29,7 @@ impl World {
 
 fn of(tag: &str, changes: Value) -> Value {
     let image = format!("repo/web:{tag}");
-    merged(json!({"Image": image, "Version": tag, "RunIfChanged": "migrations"}), changes)
+    of_code(merged(json!({"Image": image, "Version": tag, "RunIfChanged": "migrations"}), changes))
 }
 
 /// What becomes of the first step of the last of these releases. Its plan must say the same.
@@ -59,7 +66,8 @@ async fn only_the_last_run_counts() {
     let plain = |tag| of(tag, json!({}));
     let tenant = |tag, name: &str| of(tag, json!({"Environment": {"TENANT": name}}));
     let both = |tag| of(tag, json!({"RunIfChanged": ["migrations", "gems"]}));
-    let stamped = |tag| of(tag, json!({"Environment": {"SHA": tag}, "SetEnvironment": {"DD": tag}}));
+    let stamped =
+        |tag| of(tag, json!({"Environment": {"SHA": tag}, "SetEnvironment": {"DD": tag}}));
     let set = |tag, value: &str| of(tag, json!({"SetEnvironment": {"DB": value}}));
     let unlabelled = of("b2-m2", json!({"RunIfChanged": null}));
     for (rule, releases, expected) in [
@@ -103,7 +111,9 @@ async fn only_the_last_run_counts() {
 #[tokio::test(start_paused = true)]
 async fn a_run_that_failed_is_no_pass_and_a_failed_rerun_leaves_none_for_its_later_steps() {
     let world = World::new().with_labels();
-    let two = |tag, rerun| of(tag, json!({"Steps": [{"Name": "migrate"}, {"Name": "seed"}], "Rerun": rerun}));
+    let two = |tag, rerun| {
+        of(tag, json!({"Steps": [{"Name": "migrate"}, {"Name": "seed"}], "Rerun": rerun}))
+    };
     world.release(two("a1-m1", false)).await;
     world.script_steps(Program::exits(1, secs(5)));
     assert_eq!(states(&world.release(two("a1-m1", true)).await["Steps"])[0], "FAILED");
@@ -134,7 +144,8 @@ async fn whatever_else_could_choose_the_database_or_hold_migrations_counts() {
     let with = |app: Value, other: Value, volumes: Value| {
         let mut definition = sample_account::web("repo/web:1");
         let app = merged(definition["containerDefinitions"][0].take(), app);
-        let others = other.is_object().then(|| merged(json!({"name": "other", "essential": false}), other));
+        let others =
+            other.is_object().then(|| merged(json!({"name": "other", "essential": false}), other));
         definition["containerDefinitions"] = [app].into_iter().chain(others).collect();
         merged(definition, json!({"volumes": volumes}))
     };
@@ -156,9 +167,8 @@ async fn whatever_else_could_choose_the_database_or_hold_migrations_counts() {
         ("a lender with another", [lender("1-m1"), lender("2-m2")], "PASSED"),
         ("an init container of the same image", [init(), init()], "SKIPPED"),
     ] {
-        let keys = |(tag, definition)| {
-            of(tag, json!({"TaskDefinition": null, "Definitions": [definition], "Container": "app"}))
-        };
+        let keys =
+            |(tag, definition)| of(tag, json!({"Definitions": [definition], "Container": "app"}));
         let releases: Vec<_> = ["a1-m1", "b2-m1"].into_iter().zip(definitions).map(keys).collect();
         assert_eq!(last_of(&World::new().with_labels(), &releases).await, expected, "{rule}");
     }
@@ -186,7 +196,7 @@ async fn a_plan_says_why_the_key_can_have_no_effect() {
     world.sim.deny_repository("repo/secret");
     let secret = json!({"Image": null, "Images": {"app": "repo/secret:b2-m1"}});
     for (keys, why) in [
-        (of("a1", json!({})), "has no label `migrations`"),
+        (of("a1", json!({})), "has no label"),
         (of("a1-m", json!({})), "seven or more hexadecimal digits"),
         (of("b2-m1", secret), "could not be inspected"),
     ] {

@@ -283,7 +283,7 @@ async fn ended_releases_expire_after_90_days_and_passes_never_do() {
     let of = |part: &str| -> Vec<_> {
         items.iter().filter(|item| format!("{:?}", item.key).contains(part)).map(days).collect()
     };
-    assert_eq!(of("pass#"), [None; 2]);
+    assert_eq!(of("pass#"), [None; 4]);
     assert_eq!(of("timeline#").into_iter().max(), Some(None));
     assert_eq!(of(&id).into_iter().flatten().collect::<Vec<_>>(), [90; 3]);
 }

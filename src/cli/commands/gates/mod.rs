@@ -110,12 +110,14 @@ impl Group<'_> {
     }
 
     async fn follow(&mut self, most: usize) -> Outcome {
+        let mut looks = 0;
         loop {
             let mut next = self.to_send(most);
             // A few at a time, so that a refusal keeps the others back.
             next.truncate(CALLS_AT_ONCE);
             if !next.is_empty() {
                 self.send(&next).await;
+                looks = 0;
                 continue;
             }
             let under_way = self.at(Stage::UnderWay);
@@ -123,7 +125,8 @@ impl Group<'_> {
                 return Ok(());
             }
             self.show_progress(under_way.len());
-            self.session.pause().await;
+            self.session.pause_after(looks).await;
+            looks += 1;
             for indexes in under_way.chunks(CALLS_AT_ONCE) {
                 let last = indexes.iter().filter_map(|index| self.gates[*index].status.as_ref());
                 let statuses = join_all(last.map(|last| look_again(self.session, last))).await;

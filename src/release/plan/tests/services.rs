@@ -24,7 +24,7 @@ fn failed() -> Deployment {
 }
 
 fn updates(serial: u32) -> Next {
-    calls(Call::UpdateService { service: 0, send: Sending { serial, ..send_now() } })
+    calls(Call::UpdateServices([(0, Sending { serial, ..send_now() })].into()))
 }
 
 impl Case {
@@ -63,15 +63,15 @@ impl Case {
     }
 
     /// The service is deployed, and the step `clean` is to follow.
-    fn has_old_tasks(&mut self, count: Option<usize>) {
+    fn has_old_tasks(&mut self, found: Option<bool>) {
         self.release
             .work
             .steps
             .push(Step { phase: Phase::After, ..example::step("clean", example::image(2)) });
         self.is_deploying()
             .shows([ours(RolloutState::Completed)])
-            .made(Call::CountOldTasks)
-            .old_tasks = count;
+            .made(Call::FindOldTasks)
+            .has_old_tasks = found;
     }
 }
 
@@ -252,8 +252,13 @@ fn nothing_is_registered_or_updated_over_a_move_that_it_would_undo() {
 fn an_after_step_waits_until_no_old_task_is_left() {
     const WAITING: &str = "step migrate passed; web is on web:2; waiting for the old tasks to stop";
     check(vec![
-        ("one is left", |it| it.has_old_tasks(Some(1)), WAITING, waits(Wait::OldTasks)),
-        ("they could not be counted", |it| it.has_old_tasks(None), WAITING, waits(Wait::OldTasks)),
-        ("none is", |it| it.has_old_tasks(Some(0)), DEPLOYED, calls(Call::ReadPasses { step: 1 })),
+        ("one is left", |it| it.has_old_tasks(Some(true)), WAITING, waits(Wait::OldTasks)),
+        ("they could not be read", |it| it.has_old_tasks(None), WAITING, waits(Wait::OldTasks)),
+        (
+            "none is",
+            |it| it.has_old_tasks(Some(false)),
+            DEPLOYED,
+            calls(Call::ReadPasses { step: 1 }),
+        ),
     ]);
 }
