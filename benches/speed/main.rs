@@ -32,7 +32,7 @@ const GROUPS: [Group; 18] = [
     ("grants", |report| simulate(rows::grants::run(report))),
     ("race", |report| in_real_time(rows::race::run(report))),
     ("wide", |report| in_real_time(rows::wide::run(report))),
-    ("plan", rows::plan::run),
+    ("plan", |report| in_real_time(rows::plan::run(report))),
     ("command", |report| in_real_time(rows::command::run(report))),
     ("day", |report| in_real_time(rows::day::run(report))),
     ("growth", |report| in_real_time(rows::growth::run(report))),

@@ -105,6 +105,18 @@ impl Document {
         digest(&json)
     }
 
+    /// This document less its images and its variables' values, which usually change with each
+    /// commit. ECS takes any text for a value, and images are checked by themselves.
+    #[must_use]
+    pub fn outline(&self) -> Self {
+        let mut json = self.comparable().0;
+        for container in items_mut(&mut json, "containerDefinitions") {
+            container["image"] = Value::Null;
+            items_mut(container, "environment").for_each(|it| it["value"] = Value::Null);
+        }
+        Self(json)
+    }
+
     pub fn is_equivalent(&self, other: &Self) -> bool {
         self.comparable() == other.comparable()
     }

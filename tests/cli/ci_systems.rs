@@ -7,7 +7,7 @@ use gatepost::cli::grammar;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Ran, Run, Staged, with};
+use crate::harness::{Folder, Ran, Run, Staged, with};
 use crate::tools::project_file;
 
 struct Step {
@@ -85,6 +85,20 @@ fn the_action_has_an_input_for_each_flag_of_deploy_and_passes_it_on_as_its_kind(
 
     let action = yaml("action.yml");
     assert_eq!(names, action["inputs"].as_object().unwrap().keys().map(String::as_str).collect());
+}
+
+#[test]
+fn the_actions_outputs_are_those_of_a_gate_that_failed_beside_one_that_passed() {
+    let gate = |name: &str| json!({"LaunchLike": "web", "Lock": name, "Command": [name]});
+    let folder = Folder::with(&[("gates.json", &format!("{}{}", gate("false"), gate("true")))]);
+    let file = folder.path().join("gates.json");
+    let inputs =
+        json!({"file": file, "service": null, "task-definition": "web:2", "parallel": "2"});
+
+    let step = use_action(&Staged::hurried(), inputs);
+
+    step.ran.exits(1);
+    assert_eq!([&step.outputs["state"], &step.outputs["error-code"]], ["FAILED", "StepFailed"]);
 }
 
 #[test]

@@ -126,6 +126,22 @@ fn after_a_failure_no_gate_starts_and_a_second_try_runs_only_those_that_did_not_
 }
 
 #[test]
+fn no_gate_starts_while_one_that_has_failed_waits_for_its_log() {
+    // On the real clock, and on Fargate, where that wait is longest.
+    let shop = Staged::start();
+    let on_fargate = |tenant, command: &[&str]| {
+        let keys = json!({"Cluster": "shop-staging", "TaskDefinition": "shop-staging-worker", "LaunchLike": "worker"});
+        gate(tenant, with(keys, json!({"Command": command, "CaptureLogs": true})))
+    };
+    let gates =
+        [on_fargate("a", &["false"]), on_fargate("b", &["sleep", "4"]), on_fargate("c", &["true"])];
+
+    shop.deploy_all(&gates, "--parallel 2").exits(1).complains(&["2 of 3 gates did not pass"]);
+
+    assert_eq!(shop.steps().len(), 2);
+}
+
+#[test]
 fn a_gate_that_would_only_queue_behind_one_that_fails_is_never_sent() {
     let unlocked = |family| json!({"Lock": null, "TaskDefinition": family});
     for changes in

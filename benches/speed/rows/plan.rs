@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::process::{Command, Stdio};
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use gatepost::cli::sample_account::{self, CLUSTER};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::growth::{REPOSITORY, definition};
 use crate::baseline::given;
 use crate::report::Report;
 
-pub fn run(report: &mut Report) {
+pub async fn run(report: &mut Report) {
     let mut sandbox = Command::new(given("BENCH_RELEASE"));
     sandbox.args(["sandbox", "--json"]).env_clear().stdout(Stdio::piped()).stderr(Stdio::null());
     let mut sandbox = sandbox.spawn().unwrap();
@@ -49,7 +49,7 @@ pub fn run(report: &mut Report) {
     });
     fs::write(folder.path().join("release.json"), spec.to_string()).unwrap();
     // Until the services are steady.
-    sleep(Duration::from_secs(70));
+    sleep(Duration::from_secs(70)).await;
     let (output, seconds) = run(&given("BENCH_RELEASE"), &["deploy", "--dry-run", "release.json"]);
     sandbox.kill().and_then(|()| sandbox.wait()).unwrap();
     assert_eq!(outputs.iter().chain([&output]).find(|it| !it.status.success()), None);

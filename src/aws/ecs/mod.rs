@@ -93,6 +93,11 @@ impl Ecs {
         Self { patient_until: Some(Instant::now() + PATIENCE), ..self }
     }
 
+    #[must_use]
+    pub fn urgent(self) -> Self {
+        Self { definition_pacer: Arc::new(Pacer::for_urgent_definitions()), ..self }
+    }
+
     async fn sit_out_throttles<T, F>(&self, read: impl FnMut() -> F) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, Fault>>,

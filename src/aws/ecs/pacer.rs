@@ -26,6 +26,11 @@ impl Pacer {
         Self { interval: Duration::from_millis(125), burst: 40, paid_at: Mutex::default() }
     }
 
+    /// All that ECS allows, for the few seconds that a large rollback needs.
+    pub fn for_urgent_definitions() -> Self {
+        Self { interval: Duration::from_millis(50), ..Self::for_definitions() }
+    }
+
     /// Whether half of the burst is used up.
     pub fn is_busy(&self) -> bool {
         let paid_at = *self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);

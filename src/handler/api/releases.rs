@@ -83,6 +83,7 @@ pub async fn rollback(cx: &Context, mut input: Input) -> Result<Value, Error> {
     if options.dry_run {
         return release::dry_run_rollback(cx, &request).await.map(answer_or_ask);
     }
+    let cx = &Context { ecs: cx.ecs.clone().urgent(), ..cx.clone() };
     answer(cx, release::roll_back(cx, &request).await?, &options).await
 }
 

@@ -190,16 +190,14 @@ impl<'a> Resolver<'a> {
 
     /// The given definitions to try on ECS before any step runs, by registering a copy. One whose
     /// copy would pass ECS's limits is left out, and is first tried when it gets its revision. So is
-    /// one that ECS has taken already, with other images.
+    /// one whose outline ECS has taken already.
     pub(super) fn untried(&self) -> Vec<Planned> {
         let given = self.drafts.iter().filter(|it| matches!(it.planned(), Planned::Given { .. }));
         let fits =
             |draft: &&Draft| check_copy(&draft.source.edited(&draft.planned().edits())).is_ok();
         let is_new = |draft: &&Draft| {
-            self.account.latest(draft.source).is_none_or(|latest| {
-                let edits = Edits { images: latest.images().into(), ..draft.planned().edits() };
-                !edits.applied_to(&draft.source.document).is_equivalent(&latest.document)
-            })
+            let outline = draft.planned().edits().applied_to(&draft.source.document).outline();
+            self.account.latest(draft.source).is_none_or(|it| it.document.outline() != outline)
         };
         given.filter(fits).filter(is_new).map(|draft| draft.planned().clone()).collect()
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::follow_release::{look_again, verdict, way_to_resolve};
 use super::submission::Submission;
-use crate::api::{DryRunStatus, ReleaseStatus};
+use crate::api::{DryRunStatus, ReleaseStatus, StepState, StepStatus};
 use crate::cli::answer::Answer;
 use crate::cli::failure::{Exit, Failure, Outcome};
 use crate::cli::files::Spec;
@@ -47,16 +47,15 @@ impl<'a> Gate<'a> {
     }
 
     fn stage(&self) -> Stage {
+        let has_failed =
+            |it: &StepStatus| it.state == StepState::Failed || it.state == StepState::Unknown;
         match (&self.outcome, &self.status) {
             (Some(Ok(())), _) => Stage::Passed,
             (Some(Err(_)), _) => Stage::NotPassed,
+            (None, Some(status)) if status.steps.iter().any(has_failed) => Stage::Failing,
             (None, Some(_)) => Stage::UnderWay,
             (None, None) => Stage::Unsent,
         }
-    }
-
-    fn name(&self) -> String {
-        format!("{} ({})", self.lock, self.spec.origin)
     }
 }
 
@@ -120,7 +119,7 @@ impl Group<'_> {
                 looks = 0;
                 continue;
             }
-            let under_way = self.at(Stage::UnderWay);
+            let under_way = [self.at(Stage::Failing), self.at(Stage::UnderWay)].concat();
             if under_way.is_empty() {
                 return Ok(());
             }
@@ -209,7 +208,7 @@ impl Group<'_> {
                 (Some(status), _) => {
                     hints.extend(way_to_resolve(session, status));
                     let code = status.error.iter().map(|error| format!(" with {}", error.code));
-                    format!("failed{}, as release {}", code.collect::<String>(), status.id)
+                    format!("failed{} in release {}", code.collect::<String>(), status.id)
                 }
                 (None, Some(Err(Failure { exit: Exit::Unknown, .. }))) => {
                     hints.push(self.submission.way_back());
@@ -218,7 +217,7 @@ impl Group<'_> {
                 (None, Some(_)) => "was refused".into(),
                 (None, None) => "was not started".into(),
             };
-            lines.push(format!("{} {fate}", gate.name()));
+            lines.push(format!("{}, on the lock {}, {fate}", gate.spec.origin, gate.lock));
         }
         hints.dedup();
         let message =

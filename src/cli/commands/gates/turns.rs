@@ -14,6 +14,8 @@ pub enum Turn {
 pub enum Stage {
     Unsent,
     UnderWay,
+    /// Its step has failed. It ends some seconds later, once the step's last lines are in its log.
+    Failing,
     Passed,
     NotPassed,
 }
@@ -27,7 +29,8 @@ pub fn to_send<'a>(
     most: usize,
 ) -> Vec<usize> {
     let count = |stage| gates.clone().filter(|gate| gate.0 == stage).count();
-    let room = if count(Stage::NotPassed) > 0 { 0 } else { most - count(Stage::UnderWay) };
+    let has_failed = count(Stage::Failing) + count(Stage::NotPassed) > 0;
+    let room = if has_failed { 0 } else { most - count(Stage::UnderWay) };
     let (mut taken, mut free) = (BTreeSet::new(), Vec::new());
     for (index, (stage, turns)) in gates.enumerate().filter(|(_, gate)| gate.0 != Stage::Passed) {
         if stage == Stage::Unsent && turns.iter().all(|turn| !taken.contains(turn)) {
@@ -41,7 +44,7 @@ pub fn to_send<'a>(
 
 #[cfg(test)]
 mod tests {
-    use super::Stage::{NotPassed, Passed, UnderWay, Unsent};
+    use super::Stage::{Failing, NotPassed, Passed, UnderWay, Unsent};
     use super::*;
 
     #[test]
@@ -51,6 +54,7 @@ mod tests {
             ("no room", [(UnderWay, "a"), (UnderWay, "b"), (Unsent, "c")], 2, &[]),
             ("a pass makes room", [(UnderWay, "a"), (Passed, "b"), (Unsent, "c")], 2, &[2]),
             ("a failure", [(NotPassed, "a"), (Passed, "b"), (Unsent, "c")], 3, &[]),
+            ("a failed step", [(Failing, "a"), (Passed, "b"), (Unsent, "c")], 3, &[]),
             ("a shared lock", [(Unsent, "a"), (Unsent, "a"), (Unsent, "c")], 3, &[0, 2]),
             ("it is held", [(UnderWay, "a"), (Unsent, "a"), (Unsent, "a")], 3, &[]),
             ("it is free again", [(Passed, "a"), (Unsent, "a"), (Unsent, "a")], 3, &[1]),
