@@ -117,12 +117,17 @@ def run(command: list[str], stderr: int | None = None) -> tuple[int, str]:
 
 
 def deciding_answer(printed: str) -> Status:
-    """A file of several releases gives an answer for each: the first that failed, or the last."""
-    answer: Status = {}
-    while (printed := printed.lstrip()) and answer.get("State") != "FAILED":
+    """Of a file's releases: one with an unknown outcome, or else one that failed, or the last."""
+    answers: list[Status] = []
+    while printed := printed.lstrip():
         answer, end = json.JSONDecoder().raw_decode(printed)
+        answers.insert(0, answer)
         printed = printed[end:]
-    return answer
+    return max(
+        answers,
+        key=lambda it: (it.get("Error", {}).get("Code") == "OutcomeUnknown", "Error" in it),
+        default={},
+    )
 
 
 def set_outputs(status: Status) -> None:

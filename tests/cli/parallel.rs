@@ -161,6 +161,19 @@ fn a_gate_that_would_only_queue_behind_one_that_fails_is_never_sent() {
 }
 
 #[test]
+fn a_gate_that_takes_its_code_from_an_earlier_ones_family_waits_for_that() {
+    let shop = shop();
+    let gates =
+        [gate("a", json!({"Image": "repo/app:2"})), gate("b", json!({})), gate("c", json!({}))];
+
+    shop.deploy_all(&gates, "--parallel 3").exits(0).complains(&["2 gates must wait"]);
+
+    let images: Vec<_> =
+        shop.steps().into_iter().map(|it| it.containers[0].image.clone()).collect();
+    assert_eq!((images, shop.most_at_once()), (vec!["repo/app:2".to_owned(); 3], 2));
+}
+
+#[test]
 fn a_release_that_publishes_waits_for_the_gates_before_it() {
     let shop = shop();
     shop.register("cron", &[container("app", "repo/app:1", json!({}))]);

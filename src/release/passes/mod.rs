@@ -43,19 +43,16 @@ pub fn record(before: Option<&Release>, release: &Release, now: Timestamp) -> Ve
     let Some((before, deploy)) = before.zip(release.deploy()) else { return Vec::new() };
     let is_pending = |step: &Step| step.state == StepState::Pending;
     let has_passed = |step: &Step| step.verdict() == Some(Verdict::Passed);
-    // `Rerun` says that the database may have lost what any earlier pass did. That holds for its
-    // later steps too, which it never reaches if the first fails.
-    let begins_rerun = deploy.policy.rerun
-        && before.work.steps.iter().all(is_pending)
-        && release.work.steps.iter().any(Step::is_under_way);
+    let mut earlier = before.work.steps.iter().filter(|step| step.phase != Phase::Check);
+    let is_first = earlier.all(is_pending);
     let mut writes = Vec::new();
     for (was, step) in before.work.steps.iter().zip(&release.work.steps) {
         let Some(identity) = step.identity.as_ref().filter(|_| step.phase != Phase::Check) else {
             continue;
         };
-        let Keys { latest, same_task, last_run, last_of_name } =
+        let Keys { latest, same_task, last_run, last_of_name, rerun } =
             Keys::of(release, &step.name, identity);
-        let withdrawn = begins_rerun || (step.is_under_way() && is_pending(was));
+        let withdrawn = step.is_under_way() && is_pending(was);
         if !(withdrawn || (has_passed(step) && !has_passed(was))) {
             continue;
         }
@@ -67,11 +64,13 @@ pub fn record(before: Option<&Release>, release: &Release, now: Timestamp) -> Ve
             labelled: identity.labelled.clone(),
             withdrawn,
         };
-        let latest = Some(latest).filter(|_| !withdrawn || deploy.policy.rerun);
-        let of_labels = [last_run, last_of_name].into_iter();
-        let of_labels = of_labels.filter(|_| withdrawn || pass.labelled.is_some());
-        let keys = latest.into_iter().chain(same_task).chain(of_labels);
-        writes.extend(keys.map(|key| Stored::replacing(key, &pass).put()));
+        let mut keys = Vec::from_iter(same_task);
+        keys.extend((!withdrawn).then_some(latest));
+        keys.extend((is_first && deploy.policy.rerun).then_some(rerun));
+        if withdrawn || pass.labelled.is_some() {
+            keys.extend([last_run, last_of_name]);
+        }
+        writes.extend(keys.into_iter().map(|key| Stored::replacing(key, &pass).put()));
     }
     writes
 }
@@ -96,6 +95,9 @@ pub async fn evidence(cx: &Context, release: &Release, step: &Step) -> Result<Ev
             None => older::latest(cx, release, step, identity).await?,
             found => found,
         };
+    }
+    if evidence.same_task.is_some() || evidence.latest.is_some() || evidence.last_run.is_some() {
+        evidence.rerun = cx.table.value(keys.rerun).await?;
     }
     if evidence.needs_timelines(release, step) {
         let launched_like = release.deploy().and_then(|deploy| deploy.launched_like.as_ref());

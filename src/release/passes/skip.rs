@@ -18,6 +18,8 @@ pub struct Evidence {
     /// How the step's last run ended, and the last run of any step of its name.
     pub last_run: Option<Pass>,
     pub last_of_name: Option<Pass>,
+    /// When a release with `Rerun` last started its first step on the lock.
+    pub rerun: Option<Pass>,
     /// Those of the release's services, if the answer depends on them.
     pub timelines: Timelines,
 }
@@ -75,10 +77,17 @@ impl Evidence {
         }
     }
 
+    /// `Rerun` says that the database may have lost what any earlier pass did, even that of a step
+    /// which the release never came to.
+    fn holds(&self, pass: &Pass) -> bool {
+        let is_newer = |rerun: &Pass| pass.release == rerun.release || pass.at > rerun.at;
+        !pass.withdrawn && self.rerun.as_ref().is_none_or(is_newer)
+    }
+
     /// The pass of this very task, if it ran the digests that the step would.
     fn same_code(&self, release: &Release, step: &Step) -> Option<&Pass> {
         let pass =
-            self.same_task.as_ref().filter(|it| !it.withdrawn && is_pinned(release, step))?;
+            self.same_task.as_ref().filter(|it| self.holds(it) && is_pinned(release, step))?;
         // A digest that was typed is part of the pass's key.
         (step.has_typed_digests() || differing(step, pass).next().is_none()).then_some(pass)
     }
@@ -89,12 +98,12 @@ impl Evidence {
         let (pass, namesake) = (self.last_run.as_ref()?, self.last_of_name.as_ref()?);
         let is_same = pass.labelled.as_ref() == Some(own)
             && namesake.labelled.as_ref().is_some_and(|it| it.labels == own.labels);
-        (is_same && !pass.withdrawn && !namesake.withdrawn).then_some(pass)
+        (is_same && self.holds(pass) && !namesake.withdrawn).then_some(pass)
     }
 
     /// The step's last pass, if that was with other code.
     fn other_code(&self, release: &Release, step: &Step) -> Option<&Pass> {
-        let pass = self.latest.as_ref().filter(|it| !it.withdrawn && may_go_back(release))?;
+        let pass = self.latest.as_ref().filter(|it| self.holds(it) && may_go_back(release))?;
         differing(step, pass).next().map(|_| pass)
     }
 

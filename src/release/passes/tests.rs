@@ -105,6 +105,8 @@ fn a_task_that_has_passed_is_skipped_only_if_its_code_is_pinned_and_is_what_pass
             ("a typed digest", |it| _ = it.has_a_typed_digest(), SkippedAsSameCode),
             ("only an inspected digest", |it| it.deploy().version = None, Runs),
             ("no pass", |it| it.evidence.same_task = None, Runs),
+            ("a Rerun since", |it| it.evidence.rerun = Some(pass(3, 3)), Runs),
+            ("a Rerun before", |it| it.evidence.rerun = Some(pass(1, 1)), SkippedAsSameCode),
             ("a withdrawn pass", |it| it.same_task().withdrawn = true, Runs),
             (
                 "its tag was pushed over",

@@ -19,20 +19,22 @@ use crate::release::undo;
 /// What came of each registration, and a fault that one of them waits for.
 type Results = (Vec<(usize, Registering)>, Option<Fault>);
 
-/// Makes these registrations, with each family's beside the others'.
+/// Makes these registrations, with each family's beside the others'. But a release publishes in
+/// order, so that no schedule gets its code once it has failed.
 pub async fn register(cx: &Context, release: &Release, due: &[usize]) -> Results {
-    let mut by_family = BTreeMap::<_, Vec<_>>::new();
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
     for &index in due {
-        by_family.entry(release.work.changes.families[index].family()).or_default().push(index);
+        let it = &release.work.changes.families[index];
+        let is_free = !it.is_publication() || release.is_going_back();
+        lines.entry(is_free.then(|| it.family())).or_default().push(index);
     }
-    let each = by_family.iter().map(|(family, due)| register_in(cx, release, family, due).boxed());
+    let each = lines.values().map(|line| register_in_order(cx, release, line).boxed());
     let (results, faults): (Vec<_>, Vec<_>) = join_all(each).await.into_iter().unzip();
     (results.concat(), faults.into_iter().flatten().next())
 }
 
-/// In order, until one must wait.
-async fn register_in(cx: &Context, release: &Release, family: &str, due: &[usize]) -> Results {
-    let _turn = cx.ecs.turn_in(family).await;
+/// Stops at the first that must wait.
+async fn register_in_order(cx: &Context, release: &Release, due: &[usize]) -> Results {
     let (mut results, mut fault, mut is_over) = (Vec::new(), None, false);
     for &index in due {
         let mut was_sent = false;
@@ -79,6 +81,7 @@ async fn register_one(
     registration: &Registration,
     was_sent: &mut bool,
 ) -> Result<Registering, Obstacle> {
+    let _turn = cx.ecs.turn_in(registration.family()).await;
     cx.ecs.check_can_register()?;
     let latest = cx.ecs.definition(registration.family()).await?;
     let newer = latest.as_ref().filter(|it| Some(&it.arn) != registration.follows.as_ref());

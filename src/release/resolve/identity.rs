@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::containers;
 use crate::model::{
-    ClusterArn, ContainerEdits, Definition, Document, Environment, Image, Placement, digest,
+    Build, ClusterArn, ContainerEdits, Definition, Document, Environment, Image, Placement, digest,
     has_digest, items, repository,
 };
 use crate::release::record::{Identity, Step};
@@ -45,7 +45,12 @@ fn variables_of(step: &Step, setting: Setting) -> Environment {
 /// A digest of the step's task, but for its code and `Version`.
 ///
 /// A pass under this stands for many releases, so it also has the rarer ways to choose a database.
-pub fn task_but_for_code(step: &Step, definition: &Definition, setting: Setting) -> Option<String> {
+pub fn task_but_for_code(
+    step: &Step,
+    definition: &Definition,
+    image: &Build,
+    setting: Setting,
+) -> Option<String> {
     let mut json = definition.document.json().clone();
     let mut reach = BTreeMap::new();
     for container in json["containerDefinitions"].as_array_mut()? {
@@ -66,7 +71,9 @@ pub fn task_but_for_code(step: &Step, definition: &Definition, setting: Setting)
             *image = repository(code).into();
         }
     }
-    Some(digest(&(task, reach, volumes)))
+    // No label's recipe covers the Dockerfile.
+    let command = Some(&image.command).filter(|_| step.overrides.command.is_none());
+    Some(digest(&(task, reach, volumes, &image.entry_point, command)))
 }
 
 fn step_digest(step: &Step, typed: Option<&Vec<String>>) -> String {

@@ -103,7 +103,7 @@ impl<'a> Resolver<'a> {
         let typed = command.map(|command| &command.0);
         let platform = Platform::of_task(&on_its_processor, placement.is_fargate());
         let labelled = self.labels(full, &step, &named, &platform).and_then(|labels| {
-            Some(Labelled { labels, task: task_but_for_code(&step, definition, setting)? })
+            Some(Labelled { labels, task: task_but_for_code(&step, definition, image?, setting)? })
         });
         step.identity = Some(Identity { labelled, ..identity(&step, typed, definition, setting) });
         Some(step)

@@ -20,6 +20,7 @@ impl World {
             };
             Some(Image {
                 labels: tag.split('-').skip(1).filter_map(label).collect(),
+                entry_point: Vec::from_iter(tag.ends_with("-env").then(|| "env".into())),
                 ..Image::default()
             })
         });
@@ -82,6 +83,7 @@ async fn only_the_last_run_counts() {
         ("the second differs", vec![both("a1-m1-g1"), both("b2-m1-g2")], "PASSED"),
         ("the second is missing", vec![both("a1-m1"), both("b2-m1")], "PASSED"),
         ("a label is added", vec![plain("a1-m1-g1"), both("b2-m1-g1")], "PASSED"),
+        ("another entry point", vec![plain("a1-m1"), plain("b2-m1-env")], "PASSED"),
         ("Rerun", vec![plain("a1-m1"), of("b2-m1", json!({"Rerun": true}))], "PASSED"),
         ("another lock", vec![plain("a1-m1"), of("b2-m1", json!({"Lock": "b"}))], "PASSED"),
         ("variables that hold the Version", vec![stamped("a1-m1"), stamped("b2-m1")], "SKIPPED"),

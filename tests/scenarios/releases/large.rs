@@ -68,7 +68,7 @@ async fn twenty_services_and_their_families_go_back_when_a_check_fails() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rerun_withdraws_the_passes_of_nineteen_steps_as_twenty_deployments_end() {
+async fn a_rerun_of_twenty_steps_begins_as_twenty_deployments_end() {
     let world = wide().await;
     let after: Vec<_> = names("drop")[1..].iter().map(|name| json!({"Name": name})).collect();
     let keys = json!({
@@ -125,9 +125,9 @@ async fn gates_of_one_family_that_come_together_share_their_revisions() {
     {
         assert_eq!(verdict(&status), "SUCCEEDED");
     }
-    // A copy and a revision, for each of two controllers at most.
+    // A copy and a revision at most, for each of this world's three controllers.
     assert!(
-        world.count("RegisterTaskDefinition") <= 4,
+        world.count("RegisterTaskDefinition") <= 6,
         "{}",
         world.count("RegisterTaskDefinition")
     );

@@ -5,7 +5,6 @@ mod turns;
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use super::follow_release::{look_again, verdict, way_to_resolve};
 use super::submission::Submission;
@@ -16,7 +15,7 @@ use crate::cli::files::Spec;
 use crate::cli::session::Session;
 use crate::cli::view::{self, Line, Tone, counted, release};
 use crate::model::items;
-use turns::{Stage, Turn};
+use turns::{Needs, Stage};
 
 /// Each call takes an instance of the function, and a new account may have only ten of those.
 /// <https://docs.aws.amazon.com/lambda/latest/dg/gettingstarted-limits.html>
@@ -27,7 +26,7 @@ pub struct Gate<'a> {
     number: usize,
     spec: &'a Spec,
     lock: String,
-    turns: BTreeSet<Turn>,
+    needs: Needs,
     status: Option<Answer<ReleaseStatus>>,
     outcome: Option<Outcome>,
 }
@@ -40,10 +39,8 @@ impl<'a> Gate<'a> {
         if ["Services", "Publish"].iter().any(|key| !items(&keys[key]).is_empty()) {
             return None;
         }
-        let steps = plan.steps.iter().filter(|_| keys["Lock"] == Value::Null);
-        let steps = steps.map(|step| Turn::Step(step.image.clone(), step.inputs.command.clone()));
-        let turns = steps.chain([Turn::Lock(plan.lock.clone())]).collect();
-        Some(Self { number, spec, lock: plan.lock.clone(), turns, status: None, outcome: None })
+        let (lock, needs) = (plan.lock.clone(), Needs::of(&keys, plan));
+        Some(Self { number, spec, lock, needs, status: None, outcome: None })
     }
 
     fn stage(&self) -> Stage {
@@ -92,7 +89,7 @@ impl Group<'_> {
     }
 
     fn to_send(&self, most: usize) -> Vec<usize> {
-        turns::to_send(self.gates.iter().map(|gate| (gate.stage(), &gate.turns)), most)
+        turns::to_send(self.gates.iter().map(|gate| (gate.stage(), &gate.needs)), most)
     }
 
     fn introduce(&self, most: usize) {
@@ -101,8 +98,9 @@ impl Group<'_> {
         let held = count - self.to_send(count).len();
         if held > 0 {
             screen.warn(&format!(
-                "{} must wait for an earlier one, on the same lock or with the same step and no \
-                 Lock. If their databases differ, give each a Lock of its own",
+                "{} must wait for an earlier one that has the same lock, has the same step and no \
+                 Lock, or gives new code to the same family. If their databases differ, give each \
+                 gate a Lock of its own, and the same images",
                 counted(held, "gate")
             ));
         }
@@ -203,6 +201,8 @@ impl Group<'_> {
             return Ok(());
         };
         let (mut lines, mut hints) = (Vec::new(), Vec::new());
+        let is_replay =
+            self.gates.iter().any(|gate| gate.status.as_ref().is_some_and(|it| it.replayed));
         for gate in self.gates.iter().filter(|gate| gate.stage() != Stage::Passed) {
             let fate = match (&gate.status, &gate.outcome) {
                 (Some(status), _) => {
@@ -215,6 +215,9 @@ impl Group<'_> {
                     "may have been accepted".into()
                 }
                 (None, Some(_)) => "was refused".into(),
+                (None, None) if is_replay => {
+                    "was not sent this time, but may have been before".into()
+                }
                 (None, None) => "was not started".into(),
             };
             lines.push(format!("{}, on the lock {}, {fate}", gate.spec.origin, gate.lock));
@@ -222,6 +225,10 @@ impl Group<'_> {
         hints.dedup();
         let message =
             format!("{} of {count} gates did not pass:\n{}", lines.len(), lines.join("\n"));
-        Err(Failure { message, hints, ..worst.clone() })
+        let is_owed =
+            |gate: &Gate| gate.stage() != Stage::Passed && gate.spec.value()["Rerun"] == true;
+        let rerun = "Keep Rerun (--rerun) when you try again: a gate that did not start still has its old pass.";
+        let remark = self.gates.iter().any(is_owed).then(|| rerun.into()).or(worst.remark.clone());
+        Err(Failure { message, remark, hints, ..worst.clone() })
     }
 }

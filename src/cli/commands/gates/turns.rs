@@ -2,12 +2,59 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
+use crate::api::DryRunStatus;
+use crate::model::{digest, family_in, items};
+
+/// What decides whether two gates can run side by side.
+#[derive(Default)]
+pub struct Needs {
+    turns: BTreeSet<Turn>,
+    /// The families that it runs, and those of them that it takes from ECS.
+    families: BTreeSet<String>,
+    families_read: BTreeSet<String>,
+    /// A digest of the images and definitions that it brings, if it brings any.
+    code: Option<String>,
+}
+
 /// Something that the stack gives to one release at a time.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Turn {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
     Lock(String),
     /// An image and a command, in a release that states no lock.
     Step(Option<String>, Vec<String>),
+}
+
+impl Needs {
+    pub fn of(spec: &Value, plan: &DryRunStatus) -> Self {
+        let steps = plan.steps.iter().filter(|_| spec["Lock"].is_null());
+        let steps = steps.map(|step| Turn::Step(step.image.clone(), step.inputs.command.clone()));
+        let named = items(&spec["Steps"]).iter().filter_map(|step| step["TaskDefinition"].as_str());
+        let families: BTreeSet<_> = named
+            .map(family_in)
+            .chain([plan.task_definition.family()])
+            .map(str::to_owned)
+            .collect();
+        let is_given = |family: &&String| {
+            items(&spec["Definitions"]).iter().any(|it| it["family"] == **family)
+        };
+        let code = ["Definitions", "Image", "Images"].map(|key| &spec[key]);
+        Self {
+            turns: steps.chain([Turn::Lock(plan.lock.clone())]).collect(),
+            families_read: families.iter().filter(|it| !is_given(it)).cloned().collect(),
+            families,
+            code: code.iter().any(|it| !it.is_null()).then(|| digest(&code)),
+        }
+    }
+
+    /// With a turn in common, it would wait in the stack's queue, and start even if `earlier` failed.
+    /// And a family has the code of `earlier` only once that has passed.
+    fn must_follow(&self, earlier: &Self) -> bool {
+        let lacks_its_code = earlier.code.is_some() && earlier.code != self.code;
+        !self.turns.is_disjoint(&earlier.turns)
+            || (lacks_its_code && !self.families_read.is_disjoint(&earlier.families))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,22 +68,19 @@ pub enum Stage {
 }
 
 /// The indexes of the gates to send now, so that `most` are under way.
-///
-/// A gate is kept back while an earlier one needs the same turn. Sent, it would wait in the stack's
-/// queue, and start even if that one failed.
 pub fn to_send<'a>(
-    gates: impl Iterator<Item = (Stage, &'a BTreeSet<Turn>)> + Clone,
+    gates: impl Iterator<Item = (Stage, &'a Needs)> + Clone,
     most: usize,
 ) -> Vec<usize> {
     let count = |stage| gates.clone().filter(|gate| gate.0 == stage).count();
     let has_failed = count(Stage::Failing) + count(Stage::NotPassed) > 0;
     let room = if has_failed { 0 } else { most - count(Stage::UnderWay) };
-    let (mut taken, mut free) = (BTreeSet::new(), Vec::new());
-    for (index, (stage, turns)) in gates.enumerate().filter(|(_, gate)| gate.0 != Stage::Passed) {
-        if stage == Stage::Unsent && turns.iter().all(|turn| !taken.contains(turn)) {
+    let (mut ahead, mut free) = (Vec::<&Needs>::new(), Vec::new());
+    for (index, (stage, needs)) in gates.enumerate().filter(|(_, gate)| gate.0 != Stage::Passed) {
+        if stage == Stage::Unsent && ahead.iter().all(|earlier| !needs.must_follow(earlier)) {
             free.push(index);
         }
-        taken.extend(turns);
+        ahead.push(needs);
     }
     free.truncate(room);
     free
@@ -61,7 +105,8 @@ mod tests {
             ("behind one that waits", [(UnderWay, "a"), (Unsent, "a b"), (Unsent, "b")], 3, &[]),
         ] {
             let turns = |locks: &str| locks.split(' ').map(|it| Turn::Lock(it.into())).collect();
-            let gates = gates.map(|(stage, locks)| (stage, turns(locks)));
+            let gates = gates
+                .map(|(stage, locks)| (stage, Needs { turns: turns(locks), ..Needs::default() }));
             assert_eq!(to_send(gates.iter().map(|it| (it.0, &it.1)), most), expected, "{rule}");
         }
     }
