@@ -1,6 +1,6 @@
 //! Completing a lifecycle hook, which lets its instance go into service or be terminated.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 
@@ -10,7 +10,7 @@ use super::storage::{hold_key, read_fleets};
 use crate::context::Context;
 use crate::daemon::reconcile::Fleets;
 use crate::daemon::record::HostRecord;
-use crate::model::{Action, Fault, HookResult, Seconds};
+use crate::model::{Action, Fault, Hook, HookResult, InstanceId, Seconds};
 use crate::ports::{Key, Stored};
 use crate::resource::ClusterTable;
 
@@ -25,6 +25,17 @@ impl Fleets for StoredFleets {
     ) -> Result<BTreeMap<String, Seconds>, Fault> {
         let fleets = read_fleets(table).await?.into_iter().map(|stored| stored.value);
         Ok(fleets.map(|fleet| (fleet.group, fleet.drain_timeout)).collect())
+    }
+
+    async fn leaving(
+        &self,
+        table: ClusterTable<'_>,
+        instances: Vec<InstanceId>,
+    ) -> Result<Vec<InstanceId>, Fault> {
+        let keys: BTreeSet<_> =
+            instances.iter().map(|it| hold_key(table, it, Hook::Terminate)).collect();
+        let holds = table.whole.get_each::<Hold>(&Vec::from_iter(keys)).await?;
+        Ok(holds.into_iter().flatten().flatten().map(|hold| hold.value.action.instance).collect())
     }
 
     async fn let_go(

@@ -11,12 +11,12 @@ use super::backlog;
 use super::observe::{Observer, Reads};
 use super::rollout::review_by;
 use crate::context::Context;
-use crate::daemon::observations::Hints;
+use crate::daemon::observations::{Hints, Observations};
 use crate::daemon::plan::host::{Plan, plan};
-use crate::daemon::record::{Daemon, HostRecord};
+use crate::daemon::record::{Daemon, HostRecord, Notice, Stage};
 use crate::daemon::storage::{daemon_key, read_daemons, read_hosts};
 use crate::daemon::volumes;
-use crate::model::{ClusterArn, Fault, HostArn, Seconds};
+use crate::model::{ClusterArn, Fault, HostArn, InstanceId, Seconds};
 use crate::ports::{Stored, Wake, Write, values};
 use crate::resource::ClusterTable;
 
@@ -34,6 +34,13 @@ pub trait Fleets: Sync {
         &self,
         table: ClusterTable<'_>,
     ) -> Result<BTreeMap<String, Seconds>, Fault>;
+
+    /// Those of `instances` that wait in a terminate hook.
+    async fn leaving(
+        &self,
+        table: ClusterTable<'_>,
+        instances: Vec<InstanceId>,
+    ) -> Result<Vec<InstanceId>, Fault>;
 
     /// Completes the lifecycle hooks that wait for these hosts, if they are ready or drained.
     async fn let_go(
@@ -207,6 +214,35 @@ impl Reconciler<'_> {
         Ok(given_back)
     }
 
+    /// What was observed of each host whose notice of a scale-in is out of date, less that notice. An
+    /// invocation can be paused for as long as a host takes to drain and come back from a warm pool.
+    async fn without_old_notices(
+        &self,
+        records: &[Stored<HostRecord>],
+    ) -> Result<BTreeMap<HostArn, Observations>, Fault> {
+        let is_scale_in = |notice: &Notice| matches!(notice, Notice::ScaleIn { .. });
+        let mut doubted = Vec::new();
+        for host in values(records).into_iter().filter(|host| host.room_drain.is_none()) {
+            let observed = &self.reads.hosts[&host.arn];
+            let would_begin = host.drain.as_ref().is_none_or(|drain| drain.stage == Stage::Undoing);
+            let read = observed.host.as_ref().and_then(|it| it.instance_id.clone());
+            let instance = read.or_else(|| host.instance_id.clone());
+            let is_doubted = would_begin && observed.notices.iter().any(is_scale_in);
+            doubted.extend(instance.filter(|_| is_doubted).map(|it| (&host.arn, it)));
+        }
+        if let Some(fleets) = self.fleets.filter(|_| !doubted.is_empty()) {
+            let leaving =
+                fleets.leaving(self.table, doubted.iter().map(|it| it.1.clone()).collect()).await?;
+            doubted.retain(|(_, instance)| !leaving.contains(instance));
+        }
+        let without = |(arn, _): (&HostArn, _)| {
+            let mut observed = self.reads.hosts[arn].clone();
+            observed.notices.retain(|notice| !is_scale_in(notice));
+            (arn.clone(), observed)
+        };
+        Ok(doubted.into_iter().map(without).collect())
+    }
+
     async fn decide(
         &self,
         arns: &[HostArn],
@@ -216,6 +252,7 @@ impl Reconciler<'_> {
             Some(loaded) => loaded,
             None => tokio::try_join!(read_daemons(self.table), read_hosts(self.table, arns))?,
         };
+        let corrected = self.without_old_notices(&records).await?;
         let now = self.cx.now();
         let (mut writes, mut plans, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
         // A slot of an unknown daemon is dropped, but that daemon may be newer than our list.
@@ -230,7 +267,7 @@ impl Reconciler<'_> {
             let plan = plan(
                 &stored.value,
                 &values(&daemons),
-                &self.reads.hosts[&arn],
+                corrected.get(&arn).unwrap_or(&self.reads.hosts[&arn]),
                 now,
                 self.cx.deadline,
             );

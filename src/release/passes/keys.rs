@@ -14,7 +14,7 @@ pub struct Keys {
     /// The last release to start any step of its name. With other variables, that may be another
     /// tenant's step, or this very one.
     pub last_of_name: Key,
-    /// The last release with `Rerun` to start any step.
+    /// The last release with `Rerun` and this step to have started any of its steps.
     pub rerun: Key,
 }
 
@@ -25,7 +25,7 @@ impl Keys {
             same_task: identity.task.as_ref().map(|task| key(release, &format!("task#{task}"))),
             last_run: key(release, &format!("run#{}", identity.lineage)),
             last_of_name: key(release, &format!("name#{name}")),
-            rerun: key(release, &format!("rerun#{}", release.cluster)),
+            rerun: key(release, &format!("rerun#{}", identity.lineage)),
         }
     }
 }

@@ -44,7 +44,9 @@ pub fn record(before: Option<&Release>, release: &Release, now: Timestamp) -> Ve
     let is_pending = |step: &Step| step.state == StepState::Pending;
     let has_passed = |step: &Step| step.verdict() == Some(Verdict::Passed);
     let mut earlier = before.work.steps.iter().filter(|step| step.phase != Phase::Check);
-    let is_first = earlier.all(is_pending);
+    let begins_rerun = deploy.policy.rerun
+        && earlier.all(is_pending)
+        && release.work.steps.iter().any(|step| step.is_under_way() && step.phase != Phase::Check);
     let mut writes = Vec::new();
     for (was, step) in before.work.steps.iter().zip(&release.work.steps) {
         let Some(identity) = step.identity.as_ref().filter(|_| step.phase != Phase::Check) else {
@@ -52,22 +54,20 @@ pub fn record(before: Option<&Release>, release: &Release, now: Timestamp) -> Ve
         };
         let Keys { latest, same_task, last_run, last_of_name, rerun } =
             Keys::of(release, &step.name, identity);
-        let withdrawn = step.is_under_way() && is_pending(was);
-        if !(withdrawn || (has_passed(step) && !has_passed(was))) {
-            continue;
-        }
+        let starts = step.is_under_way() && is_pending(was);
+        let passes = has_passed(step) && !has_passed(was);
         let pass = Pass {
             release: release.id.clone(),
             at: Some(now),
             database: identity.database.clone(),
             code: step.code.clone(),
             labelled: identity.labelled.clone(),
-            withdrawn,
+            withdrawn: !passes,
         };
-        let mut keys = Vec::from_iter(same_task);
-        keys.extend((!withdrawn).then_some(latest));
-        keys.extend((is_first && deploy.policy.rerun).then_some(rerun));
-        if withdrawn || pass.labelled.is_some() {
+        let mut keys = Vec::from_iter(same_task.filter(|_| starts || passes));
+        keys.extend(passes.then_some(latest));
+        keys.extend(begins_rerun.then_some(rerun));
+        if starts || (passes && pass.labelled.is_some()) {
             keys.extend([last_run, last_of_name]);
         }
         writes.extend(keys.into_iter().map(|key| Stored::replacing(key, &pass).put()));

@@ -18,7 +18,7 @@ pub struct Evidence {
     /// How the step's last run ended, and the last run of any step of its name.
     pub last_run: Option<Pass>,
     pub last_of_name: Option<Pass>,
-    /// When a release with `Rerun` last started its first step on the lock.
+    /// When a release with `Rerun` and this step last began.
     pub rerun: Option<Pass>,
     /// Those of the release's services, if the answer depends on them.
     pub timelines: Timelines,

@@ -22,6 +22,11 @@ fn keep_their_promises() {
 }
 
 #[test]
+fn a_paused_controller_does_not_drain_a_host_that_has_since_come_back() {
+    campaign().assert_clean(4050);
+}
+
+#[test]
 fn replay_exactly() {
     campaign().assert_replays();
 }

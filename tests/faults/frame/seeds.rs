@@ -67,6 +67,11 @@ impl<W: AsyncFn(&Stack) + Sync> Campaign<W> {
         tally
     }
 
+    /// For a seed that tells a story which the quick ones do not.
+    pub fn assert_clean(&self, seed: u64) {
+        assert!(self.run_seed(seed, &Tally::default(), false).is_some());
+    }
+
     /// Runs some seeds in one order and then the other, so that none can owe anything to another.
     pub fn assert_replays(&self) {
         let trace = |seed| self.run_seed(seed, &Tally::default(), false).expect("a clean seed");
