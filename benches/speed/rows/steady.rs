@@ -13,7 +13,7 @@ use crate::stack::Stack;
 use crate::{HEAP, bill};
 
 /// What an idle stack has been seen to cost, which no change may raise.
-const IDLE: f64 = 1.70;
+const IDLE: f64 = 1.67;
 
 pub struct Costs {
     pub hosts: usize,
